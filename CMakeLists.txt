@@ -1,0 +1,38 @@
+cmake_minimum_required(VERSION 3.18)
+project(phpperf VERSION 0.1.0 LANGUAGES C)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
+endif()
+option(PHPPERF_SANITIZE "Build everything with ASan and UBSan" OFF)
+option(PHPPERF_TESTS "Build the tests" OFF)
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+include(GNUInstallDirs)
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+
+add_compile_definitions(_GNU_SOURCE PHPPERF_VERSION="${PROJECT_VERSION}")
+add_compile_options(-Wall -Wextra -Werror -Wshadow -Wformat=2 -Wstrict-prototypes
+                    -Wmissing-prototypes -Wno-missing-field-initializers -fstack-protector-strong)
+add_link_options(-Wl,--as-needed -Wl,-z,relro,-z,now)
+if(PHPPERF_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+include_directories(${PROJECT_SOURCE_DIR}/user ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR}/user)
+
+if(EXISTS ${PROJECT_SOURCE_DIR}/bpf/CMakeLists.txt)
+  add_subdirectory(bpf)
+endif()
+add_subdirectory(user)
+if(EXISTS ${PROJECT_SOURCE_DIR}/packaging/CMakeLists.txt)
+  add_subdirectory(packaging)
+endif()
+if(PHPPERF_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

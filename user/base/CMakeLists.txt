@@ -1,0 +1,1 @@
+phpperf_module(base USES Threads::Threads m PACKAGES libxxhash)

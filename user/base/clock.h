@@ -1,0 +1,21 @@
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define NS_PER_MS INT64_C(1000000)
+#define NS_PER_S INT64_C(1000000000)
+
+/* CLOCK_MONOTONIC, which is also bpf_ktime_get_ns()'s clock. */
+int64_t clock_now_ns(void);
+int64_t clock_epoch_ns(void);
+
+#define DURATION_EXAMPLES "200ms, 30s, 5m or 1h"
+/* Parses a positive number with the unit us, ms, s, m, h or d; with none it is seconds. */
+bool duration_parse(const char *text, int64_t *ns);
+
+struct duration_text {
+    char text[24];
+};
+/* "850 us", "12.3 ms", "4.2 s", "3m07s", "2h05m" */
+struct duration_text duration_format(int64_t ns);

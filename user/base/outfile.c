@@ -1,0 +1,103 @@
+#include "base/outfile.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/caller.h"
+
+static int create_temporary(struct outfile *file, const struct stat *existing)
+{
+    /* A link keeps pointing at the file that it names. */
+    char *resolved = existing ? realpath(file->path, NULL) : NULL;
+    if (resolved) {
+        free(file->path);
+        file->path = resolved;
+    }
+    unsigned long long nonce = 0;
+    if (getrandom(&nonce, sizeof(nonce), 0) < 0)
+        return -1;
+    int folder_length = (int)(basename(file->path) - file->path);
+    char *name = xasprintf("%.*s.phpperf-%016llx.tmp", folder_length, file->path, nonce);
+    int fd = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+                  existing ? existing->st_mode & 0777 : 0666);
+    if (fd < 0) {
+        free(name);
+        return -1;
+    }
+    file->temporary = name;
+    caller_give(fd);
+    return fd;
+}
+
+static int open_descriptor(struct outfile *file)
+{
+    struct stat existing;
+    if (!strcmp(file->path, "-") || !strcmp(file->path, "/dev/stdout"))
+        return fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3);
+    if (stat(file->path, &existing) != 0)
+        return errno == ENOENT && *file->path ? create_temporary(file, NULL) : -1;
+    if (S_ISREG(existing.st_mode))
+        return create_temporary(file, &existing);
+    return open(file->path, O_WRONLY | O_CLOEXEC);
+}
+
+static int give_up(struct outfile *file, int code, struct error *error)
+{
+    const char *fix = code == ENOSPC || code == EDQUOT ? "free some space or choose another path"
+                      : code == ENOENT                 ? "make its folder or choose another path"
+                                                       : "choose another path";
+    int result = FAIL(error, code, "cannot write '%s': %s; %s", file->path, strerror(code), fix);
+    outfile_discard(file);
+    return result;
+}
+
+int outfile_open(struct outfile *file, const char *path, struct error *error)
+{
+    *file = (struct outfile){.path = xstrdup(path)};
+    int fd = open_descriptor(file);
+    if (fd < 0)
+        return give_up(file, errno, error);
+    file->stream = fdopen(fd, "w");
+    if (!file->stream)
+        out_of_memory();
+    return 0;
+}
+
+int outfile_commit(struct outfile *file, struct error *error)
+{
+    if (fflush(file->stream) != 0 || ferror(file->stream))
+        return give_up(file, errno ? errno : EIO, error);
+    if (file->temporary &&
+        (fsync(fileno(file->stream)) != 0 || rename(file->temporary, file->path) != 0))
+        return give_up(file, errno, error);
+    free(file->temporary);
+    file->temporary = NULL;
+    outfile_discard(file);
+    return 0;
+}
+
+void outfile_discard(struct outfile *file)
+{
+    if (file->stream)
+        fclose(file->stream);
+    if (file->temporary)
+        unlink(file->temporary);
+    free(file->temporary);
+    free(file->path);
+    *file = (struct outfile){0};
+}
+
+int outfile_write(const char *path, const void *bytes, size_t size, struct error *error)
+{
+    struct outfile file;
+    int result = outfile_open(&file, path, error);
+    if (result < 0)
+        return result;
+    fwrite(bytes, 1, size, file.stream);
+    return outfile_commit(&file, error);
+}

@@ -1,0 +1,17 @@
+/*
+ * Clean text is valid UTF-8 with no control or direction-changing characters. Bytes from a target
+ * or a file become clean text once, where they enter; each format then escapes its own syntax.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/buffer.h"
+
+/* Appends `bytes`, writing each byte that clean text cannot hold as \xNN. */
+void text_append_clean(struct buffer *out, const char *bytes, size_t size);
+bool text_is_clean(const char *bytes, size_t size);
+bool text_starts_with(const char *text, const char *prefix);
+bool text_ends_with(const char *text, const char *suffix);
+/* Parses a whole decimal number within [least, most]. */
+bool text_to_long(const char *text, long least, long most, long *value);

@@ -1,0 +1,34 @@
+/* The table of output formats. */
+#pragma once
+
+#include <stdio.h>
+
+#include "base/error.h"
+#include "profile/profile.h"
+
+#define MAX_BY_LABELS 16
+
+struct output_options {
+    bool lines;                    /* name frames "hot (/app/a.php:13)" */
+    const char *by[MAX_BY_LABELS]; /* label keys that become root frames, "[pid 42]" */
+    size_t by_count;
+    bool embed_source; /* html: include PHP source with time by line */
+};
+
+struct output_format {
+    const char *name;
+    const char *endings[3]; /* of file names */
+    bool binary;
+    bool carries_lines; /* even without options.lines */
+    unsigned labels;    /* LABEL_BITs that it can show even without options.by */
+    /* Errors of the stream itself are left for the caller to find. */
+    int (*write)(FILE *out, const struct profile *profile, const struct output_options *options,
+                 struct error *error);
+};
+
+const struct output_format *output_format_by_name(const char *name);
+const struct output_format *output_format_by_path(const char *path);
+
+/* Prints the `rows` functions with the most self time, with their total time. */
+void output_top_functions(FILE *out, const struct profile *profile,
+                          const struct output_options *options, size_t rows);

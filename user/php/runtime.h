@@ -1,0 +1,73 @@
+/* A PHP runtime is one ELF file that holds the Zend engine, with all that sampling needs of it. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "base/error.h"
+#include "bpf/abi.h"
+
+struct php_layout;
+
+struct php_runtime {
+    uint32_t id; /* 1, 2, ... in the order found */
+    char *path;  /* as first seen; for messages */
+    int fd;      /* of the ELF file */
+    char version[32];
+    char sapi[32]; /* "cli", "fpm-fcgi", "cgi-fcgi", "apache2handler", "embed"; "" if unknown */
+    char *layout_source; /* for the tally: "table 8.2-nts-x86_64", "DWARF in /usr/lib/debug/..." */
+    struct php_layout *layout;
+    struct engine engine; /* the value that goes into the BPF map */
+
+    bool is_executable; /* not a library, so the kernel can follow an exec of it */
+    /* The link-time address that the kernel's mm->start_code stands for. */
+    uint64_t start_code;
+    /* Executables only; a library's depends on the process. */
+    struct tls_path tls;
+    /* File offsets for uprobes, 0 if absent: php_request_startup() and zend_deactivate(). */
+    uint64_t request_start_offset, request_end_offset;
+};
+
+/* A runtime as one process has it loaded. */
+struct php_process {
+    pid_t pid;
+    const struct php_runtime *runtime;
+    uint64_t bias;
+    struct tls_path tls;
+    struct opcache opcache; /* zeroed if it has none, or its restart counters cannot be found */
+    bool has_jit;           /* it has a JIT buffer */
+    bool text_is_remapped;  /* opcache.huge_code_pages: uprobes do not fire */
+};
+
+struct php_finder_options {
+    const char *debuginfo; /* --debuginfo */
+    const char *offsets;   /* --offsets */
+    bool debuginfod;
+};
+
+/* Keeps one runtime for each binary, or the reason it has none. For one thread at a time. */
+struct php_finder;
+
+/* Fails if a file that the options name is unusable. */
+int php_finder_new(const struct php_finder_options *options, struct php_finder **finder,
+                   struct error *error);
+void php_finder_free(struct php_finder *finder);
+
+/*
+ * Both return -ENOEXEC for what is not PHP and -ENOTSUP for PHP with no usable layout; a process
+ * may also give -ESRCH or -EACCES. A runtime lives as long as the finder and never changes.
+ */
+int php_find_in_file(struct php_finder *finder, const char *path,
+                     const struct php_runtime **runtime, struct error *error);
+int php_find_in_process(struct php_finder *finder, pid_t pid, struct php_process *process,
+                        struct error *error);
+
+/*
+ * Checks the layout against live memory, while the process runs or idles. Returns 0 if it is
+ * right, -ENOTSUP if it is wrong, -EAGAIN if PHP has not started yet, -ESRCH if it has gone.
+ */
+int php_check_process(const struct php_process *process, struct error *error);
+
+/* The thread pointer of a blocked thread of a ZTS process, found from outside; 0 if unknown. */
+uint64_t php_thread_pointer(const struct php_process *process, pid_t tid);

@@ -1,0 +1,9 @@
+/* A target's files are untrusted: these open only regular files, and never leave its root. */
+#pragma once
+
+#include "proc/maps.h"
+
+/* Each returns a read-only descriptor or a negative errno. */
+int proc_open_in_root(pid_t pid, const char *path);
+/* The very file that is mapped, even if it was deleted or replaced since. */
+int proc_open_mapped(pid_t pid, const struct proc_mapping *mapping);

@@ -1,0 +1,23 @@
+/* The labels that sampling puts on a profile's entries. */
+#pragma once
+
+enum label {
+    LABEL_PID,
+    LABEL_THREAD,
+    LABEL_POOL,
+    LABEL_SCRIPT,
+    LABEL_CONTAINER,
+    LABEL_POD,
+    LABEL_UNIT,
+    LABEL_PHP_VERSION,
+    LABEL_ENDPOINT,
+    LABEL_COUNT
+};
+
+#define LABEL_BIT(label) (1U << (label))
+#define LABELS_ALL (LABEL_BIT(LABEL_COUNT) - 1)
+
+/* "pid", "thread", "pool", "script", "container", "pod", "unit", "php_version", "endpoint" */
+const char *label_key(enum label label);
+/* LABEL_COUNT if there is no such label. */
+enum label label_by_key(const char *key);
