@@ -95,3 +95,23 @@ struct opcache {
     __u64 restarts;   /* the address of the three adjacent zend_ulong restart counters */
     __u64 start_time; /* the address of the time_t at which this memory was set up */
 };
+
+/* ---- Ring records ---- */
+
+#define NATIVE_REGISTERS 33
+#define MAX_KERNEL_FRAMES 64
+#define MAX_NATIVE_STACK 16384
+
+/* With --native, this goes ahead of its sample. Only `stack_size` bytes of `stack` are sent. */
+struct native_record {
+    __u16 type, cpu;
+    __u16 kernel_frames, stack_size;
+    /*
+     * User registers as the kernel's pt_regs has them on x86-64 (21, r15 first), or user_pt_regs
+     * on arm64 (x0 to x30, sp, pc). All zero if they could not be had.
+     */
+    __u64 registers[NATIVE_REGISTERS];
+    __u64 kernel[MAX_KERNEL_FRAMES]; /* leaf first */
+    __u64 stack_address;             /* where `stack` was copied from: at or just below sp */
+    __u8 stack[MAX_NATIVE_STACK];
+};

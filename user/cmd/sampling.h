@@ -1,0 +1,24 @@
+/* The options that every sampling command shares. */
+#pragma once
+
+#include <argp.h>
+
+#include "base/outfile.h"
+#include "session/session.h"
+
+struct sampling {
+    struct session_options options; /* a command may set its own defaults before parsing */
+    const char *stats_path;
+    struct outfile stats;
+};
+
+/* A child parser whose input is a struct sampling: TARGET, -F, -d, --mode, --stats and so on. */
+extern const struct argp sampling_argp;
+
+/* Use instead of argp_parse(): it takes "-- COMMAND..." off the end first. */
+void sampling_parse(const struct argp *argp, int argc, char **argv, void *input,
+                    struct sampling *sampling);
+/* Opens --stats and the session. Logs its own error and returns NULL. */
+struct session *sampling_start(struct sampling *sampling);
+/* Prints the tally, writes --stats and frees the session. Returns the exit status. */
+int sampling_finish(struct sampling *sampling, struct session *session);
