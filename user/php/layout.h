@@ -1,0 +1,63 @@
+/* Where one build of PHP keeps things: from DWARF, from an embedded table or from a file. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/buffer.h"
+#include "base/error.h"
+#include "bpf/abi.h"
+#include "php/layout_fields.h"
+
+struct Dwarf;
+
+struct php_build {
+    uint32_t version; /* PHP_VERSION_ID: 80232 for 8.2.32; 0 if unknown */
+    uint16_t machine; /* EM_X86_64 or EM_AARCH64 */
+    bool zts;
+};
+
+#define PHP_BUILD_NAME_SIZE 32
+#define PHP_LAYOUT_MEMBER(field, ...) uint32_t field;
+
+/* A plain value, free to copy. An OPTIONAL field of any kind, flags too, may be ABSENT. */
+struct php_layout {
+    struct php_build build;
+    char origin[256]; /* clean text: what it was made from */
+    /* The table that gave what the DWARF lacked; "" if none was needed. */
+    char borrowed_from[PHP_BUILD_NAME_SIZE];
+    PHP_LAYOUT_FIELDS(PHP_LAYOUT_MEMBER, PHP_LAYOUT_MEMBER, PHP_LAYOUT_MEMBER, PHP_LAYOUT_MEMBER)
+};
+
+/* Writes "8.2-nts-x86_64" and returns `name`. */
+const char *php_build_name(const struct php_build *build, char name[PHP_BUILD_NAME_SIZE]);
+/* "8.2.32" and "8.6.0RC1" give 80232 and 80600; anything else gives 0. */
+uint32_t php_version_id(const char *text);
+/* Whether both are of one minor version, threading and architecture. */
+bool php_build_matches(const struct php_build *one, const struct php_build *other);
+
+/*
+ * Makes a whole, checked layout from DWARF 4 or 5, following dwz imports (call dwarf_setalt()
+ * first); a dwz supplement alone works too. Macros and private structs that the DWARF lacks come
+ * from the nearest table. If build->version is 0, it and `zts` are those of the table most alike.
+ * Returns -ENODATA if there are no Zend types, -ENOTSUP if a required field is missing or absurd.
+ */
+int php_layout_from_dwarf(struct Dwarf *dwarf, const struct php_build *build, const char *origin,
+                          struct php_layout *layout, struct error *error);
+
+/*
+ * The embedded table of this build, or of the closest minor version with the same threading and
+ * architecture. Both ignore the versions listed in PHPPERF_SKIP_TABLES, such as "8.1,8.2".
+ */
+bool php_layout_table(const struct php_build *build, struct php_layout *layout);
+bool php_layout_nearest_table(const struct php_build *build, struct php_layout *layout);
+/* Each embedded table in turn, from index 0; false past the last. */
+bool php_layout_table_at(size_t index, struct php_layout *layout);
+
+/* The JSON of docs/layouts.md. Reading checks every value; errors of a file name its path. */
+int php_layout_parse(const char *json, size_t size, struct php_layout *layout, struct error *error);
+int php_layout_read_file(const char *path, struct php_layout *layout, struct error *error);
+void php_layout_to_json(const struct php_layout *layout, struct buffer *json);
+
+void php_layout_to_zend(const struct php_layout *layout, struct zend_layout *zend);

@@ -1,0 +1,151 @@
+/*
+ * Every field of a layout. This one list drives extraction, JSON and the walker's copy.
+ *
+ *   OFFSET(field, need, "struct tag", "member.member")    "a|b" tries a, then b
+ *   SIZE(field, need, "struct tag")
+ *   NUMBER(field, need, largest value), FLAG(field, need)
+ *
+ * Numbers and flags are macros in PHP: offsets/probe.c defines each one, and names its header.
+ * In JSON a field's first word is its group. A field added to format 1 must be OPTIONAL.
+ */
+#pragma once
+
+// clang-format off
+
+/* The members of struct zend_layout, which bpf/abi.h explains. */
+#define PHP_WALKER_FIELDS(OFFSET, SIZE, NUMBER, FLAG)                                              \
+    OFFSET(eg_current_execute_data, REQUIRED, "_zend_executor_globals", "current_execute_data")    \
+    OFFSET(eg_vm_stack, REQUIRED, "_zend_executor_globals", "vm_stack")                            \
+    OFFSET(eg_vm_stack_end, REQUIRED, "_zend_executor_globals", "vm_stack_end")                    \
+    OFFSET(eg_symtable_cache, REQUIRED, "_zend_executor_globals", "symtable_cache")                \
+    OFFSET(eg_symtable_cache_limit, REQUIRED, "_zend_executor_globals", "symtable_cache_limit")    \
+    OFFSET(cg_in_compilation, REQUIRED, "_zend_compiler_globals", "in_compilation")                \
+    OFFSET(frame_opline, REQUIRED, "_zend_execute_data", "opline")                                 \
+    OFFSET(frame_func, REQUIRED, "_zend_execute_data", "func")                                     \
+    OFFSET(frame_this, REQUIRED, "_zend_execute_data", "This")                                     \
+    OFFSET(frame_call_info, REQUIRED, "_zend_execute_data", "This.u1.type_info")                   \
+    OFFSET(frame_prev, REQUIRED, "_zend_execute_data", "prev_execute_data")                        \
+    OFFSET(frame_return_value, REQUIRED, "_zend_execute_data", "return_value")                     \
+    SIZE(frame_size, REQUIRED, "_zend_execute_data")                                               \
+    OFFSET(func_type, REQUIRED, "_zend_function", "common.type")                                   \
+    OFFSET(func_flags, REQUIRED, "_zend_function", "common.fn_flags")                              \
+    OFFSET(func_name, REQUIRED, "_zend_function", "common.function_name")                          \
+    OFFSET(func_scope, REQUIRED, "_zend_function", "common.scope")                                 \
+    OFFSET(func_opcodes, REQUIRED, "_zend_function", "op_array.opcodes")                           \
+    OFFSET(func_last, REQUIRED, "_zend_function", "op_array.last")                                 \
+    OFFSET(func_filename, REQUIRED, "_zend_function", "op_array.filename")                         \
+    OFFSET(func_line_start, REQUIRED, "_zend_function", "op_array.line_start")                     \
+    OFFSET(func_refcount, REQUIRED, "_zend_function", "op_array.refcount")                         \
+    OFFSET(op_lineno, REQUIRED, "_zend_op", "lineno")                                              \
+    OFFSET(op_opcode, REQUIRED, "_zend_op", "opcode")                                              \
+    OFFSET(op_extended_value, REQUIRED, "_zend_op", "extended_value")                              \
+    SIZE(op_size, REQUIRED, "_zend_op")                                                            \
+    OFFSET(class_name, REQUIRED, "_zend_class_entry", "name")                                      \
+    OFFSET(class_flags, REQUIRED, "_zend_class_entry", "ce_flags")                                 \
+    OFFSET(class_filename, REQUIRED, "_zend_class_entry", "info.user.filename")                    \
+    OFFSET(class_line_start, REQUIRED, "_zend_class_entry", "info.user.line_start")                \
+    OFFSET(string_type_info, REQUIRED, "_zend_string", "gc.u.type_info")                           \
+    OFFSET(string_len, REQUIRED, "_zend_string", "len")                                            \
+    OFFSET(string_val, REQUIRED, "_zend_string", "val")                                            \
+    OFFSET(generator_execute_data, REQUIRED, "_zend_generator", "execute_data")                    \
+    OFFSET(generator_execute_fake, REQUIRED, "_zend_generator", "execute_fake")                    \
+    OFFSET(generator_parent, REQUIRED, "_zend_generator", "node.parent")                           \
+    OFFSET(generator_flags, REQUIRED, "_zend_generator", "flags")                                  \
+    OFFSET(sg_server_context, REQUIRED, "_sapi_globals_struct", "server_context")                  \
+    OFFSET(sg_global_request_time, REQUIRED, "_sapi_globals_struct", "global_request_time")        \
+    OFFSET(sg_request_method, REQUIRED, "_sapi_globals_struct", "request_info.request_method")     \
+    OFFSET(sg_request_uri, REQUIRED, "_sapi_globals_struct", "request_info.request_uri")           \
+    OFFSET(sg_path_translated, REQUIRED, "_sapi_globals_struct", "request_info.path_translated")   \
+    OFFSET(fcgi_hash_table, OPTIONAL, "_fcgi_request", "env.hash_table")                           \
+    OFFSET(fcgi_bucket_next, OPTIONAL, "_fcgi_hash_bucket", "next")                                \
+    OFFSET(fcgi_bucket_var, OPTIONAL, "_fcgi_hash_bucket", "var")                                  \
+    OFFSET(fcgi_bucket_var_len, OPTIONAL, "_fcgi_hash_bucket", "var_len")                          \
+    OFFSET(fcgi_bucket_val, OPTIONAL, "_fcgi_hash_bucket", "val")                                  \
+    NUMBER(fcgi_request_uri_slot, OPTIONAL, 0xffff)                                                \
+    OFFSET(apache_context_request, OPTIONAL, "php_struct", "r")                                    \
+    OFFSET(apache_request_line, OPTIONAL, "request_rec", "the_request")                            \
+    NUMBER(type_internal, REQUIRED, 0xff)                                                          \
+    NUMBER(type_user, REQUIRED, 0xff)                                                              \
+    NUMBER(type_eval, REQUIRED, 0xff)                                                              \
+    FLAG(acc_closure, REQUIRED)                                                                    \
+    FLAG(acc_fake_closure, OPTIONAL)                                                               \
+    FLAG(acc_trampoline, REQUIRED)                                                                 \
+    FLAG(acc_anon_class, REQUIRED)                                                                 \
+    FLAG(call_code, REQUIRED)                                                                      \
+    FLAG(call_closure, REQUIRED)                                                                   \
+    FLAG(call_generator, OPTIONAL)                                                                 \
+    FLAG(generator_forced_close, REQUIRED)                                                         \
+    NUMBER(string_type_mask, REQUIRED, 0xfffffffe)                                                 \
+    NUMBER(string_type, REQUIRED, 0xff)                                                            \
+    FLAG(string_interned, REQUIRED)                                                                \
+    NUMBER(opcode_include, REQUIRED, 0xff)                                                         \
+    NUMBER(opcode_frameless_first, OPTIONAL, 0xff)                                                 \
+    NUMBER(opcode_frameless_last, OPTIONAL, 0xff)
+
+/* What only user space reads: the live check, opcache, FPM's scoreboard and arguments. */
+#define PHP_READER_FIELDS(OFFSET, SIZE, NUMBER, FLAG)                                              \
+    OFFSET(eg_function_table, REQUIRED, "_zend_executor_globals", "function_table")                \
+    OFFSET(eg_class_table, REQUIRED, "_zend_executor_globals", "class_table")                      \
+    OFFSET(eg_vm_stack_top, REQUIRED, "_zend_executor_globals", "vm_stack_top")                    \
+    OFFSET(cg_function_table, REQUIRED, "_zend_compiler_globals", "function_table")                \
+    OFFSET(array_flags, REQUIRED, "_zend_array", "u.flags")                                        \
+    OFFSET(array_data, REQUIRED, "_zend_array", "arData")                                          \
+    OFFSET(array_used, REQUIRED, "_zend_array", "nNumUsed")                                        \
+    OFFSET(array_count, REQUIRED, "_zend_array", "nNumOfElements")                                 \
+    FLAG(array_packed, OPTIONAL)                                                                   \
+    NUMBER(array_packed_stride, OPTIONAL, 0xff)                                                    \
+    OFFSET(bucket_val, REQUIRED, "_Bucket", "val")                                                 \
+    OFFSET(bucket_key, REQUIRED, "_Bucket", "key")                                                 \
+    SIZE(bucket_size, REQUIRED, "_Bucket")                                                         \
+    OFFSET(zval_value, REQUIRED, "_zval_struct", "value")                                          \
+    OFFSET(zval_type, REQUIRED, "_zval_struct", "u1.v.type")                                       \
+    SIZE(zval_size, REQUIRED, "_zval_struct")                                                      \
+    NUMBER(module_api, OPTIONAL, 99999999)                                                         \
+    OFFSET(sapi_name, OPTIONAL, "_sapi_module_struct", "name")                                     \
+    OFFSET(gc_active, OPTIONAL, "_zend_gc_globals", "gc_active")                                   \
+    OFFSET(smm_app_shared_globals, OPTIONAL, "_zend_smm_shared_globals", "app_shared_globals")     \
+    OFFSET(accel_oom_restarts, OPTIONAL, "_zend_accel_shared_globals", "oom_restarts")             \
+    OFFSET(accel_hash_restarts, OPTIONAL, "_zend_accel_shared_globals", "hash_restarts")           \
+    OFFSET(accel_manual_restarts, OPTIONAL, "_zend_accel_shared_globals", "manual_restarts")       \
+    OFFSET(accel_start_time, OPTIONAL, "_zend_accel_shared_globals", "start_time")                 \
+    OFFSET(frame_num_args, OPTIONAL, "_zend_execute_data", "This.u2.num_args")                     \
+    NUMBER(frame_first_slot, OPTIONAL, 0xff)                                                       \
+    OFFSET(func_num_args, OPTIONAL, "_zend_function", "common.num_args")                           \
+    OFFSET(func_arg_info, OPTIONAL, "_zend_function", "common.arg_info")                           \
+    OFFSET(func_attributes, OPTIONAL, "_zend_function", "common.attributes")                       \
+    OFFSET(func_last_var, OPTIONAL, "_zend_function", "op_array.last_var")                         \
+    OFFSET(func_temporaries, OPTIONAL, "_zend_function", "op_array.T")                             \
+    OFFSET(func_vars, OPTIONAL, "_zend_function", "op_array.vars")                                 \
+    FLAG(acc_variadic, OPTIONAL)                                                                   \
+    OFFSET(attribute_lcname, OPTIONAL, "_zend_attribute", "lcname")                                \
+    OFFSET(attribute_offset, OPTIONAL, "_zend_attribute", "offset")                                \
+    OFFSET(object_class, OPTIONAL, "_zend_object", "ce")                                           \
+    OFFSET(reference_val, OPTIONAL, "_zend_reference", "val")                                      \
+    OFFSET(resource_handle, OPTIONAL, "_zend_resource", "handle")                                  \
+    NUMBER(is_undef, OPTIONAL, 0xff)                                                               \
+    NUMBER(is_null, OPTIONAL, 0xff)                                                                \
+    NUMBER(is_false, OPTIONAL, 0xff)                                                               \
+    NUMBER(is_true, OPTIONAL, 0xff)                                                                \
+    NUMBER(is_long, OPTIONAL, 0xff)                                                                \
+    NUMBER(is_double, OPTIONAL, 0xff)                                                              \
+    NUMBER(is_string, OPTIONAL, 0xff)                                                              \
+    NUMBER(is_array, OPTIONAL, 0xff)                                                               \
+    NUMBER(is_object, OPTIONAL, 0xff)                                                              \
+    NUMBER(is_resource, OPTIONAL, 0xff)                                                            \
+    NUMBER(is_reference, OPTIONAL, 0xff)                                                           \
+    NUMBER(is_ptr, OPTIONAL, 0xff)                                                                 \
+    OFFSET(scoreboard_pool, OPTIONAL, "fpm_scoreboard_s", "pool")                                  \
+    OFFSET(scoreboard_nprocs, OPTIONAL, "fpm_scoreboard_s", "nprocs")                              \
+    OFFSET(scoreboard_procs, OPTIONAL, "fpm_scoreboard_s", "procs")                                \
+    SIZE(scoreboard_size, OPTIONAL, "fpm_scoreboard_s")                                            \
+    OFFSET(worker_used, OPTIONAL, "fpm_scoreboard_proc_s", "used")                                 \
+    OFFSET(worker_pid, OPTIONAL, "fpm_scoreboard_proc_s", "pid")                                   \
+    OFFSET(worker_request_stage, OPTIONAL, "fpm_scoreboard_proc_s", "request_stage")               \
+    OFFSET(worker_accepted, OPTIONAL, "fpm_scoreboard_proc_s", "accepted")                         \
+    SIZE(worker_size, OPTIONAL, "fpm_scoreboard_proc_s")
+
+// clang-format on
+
+#define PHP_LAYOUT_FIELDS(OFFSET, SIZE, NUMBER, FLAG)                                              \
+    PHP_WALKER_FIELDS(OFFSET, SIZE, NUMBER, FLAG)                                                  \
+    PHP_READER_FIELDS(OFFSET, SIZE, NUMBER, FLAG)
