@@ -6,6 +6,9 @@
 
 #define COUNT_OF(fixed) (sizeof(fixed) / sizeof((fixed)[0]))
 
+/* -1, 0 or 1, for qsort(). */
+#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
+
 #define ARRAY(type)                                                                                \
     struct {                                                                                       \
         type *items;                                                                               \

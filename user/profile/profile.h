@@ -87,7 +87,10 @@ uint32_t profile_intern_named_frame(struct profile *profile, const char *name,
 /* The order of `labels` does not matter. One with no value is left out. */
 uint32_t profile_intern_labels(struct profile *profile, const struct profile_label *labels,
                                size_t count);
-/* Adds time to the entry of this stack and label set. */
+/*
+ * Adds time, if positive, to the entry of this stack and label set. The total stops at INT64_MAX,
+ * so no sum of entries overflows.
+ */
 void profile_add(struct profile *profile, uint32_t stack, uint32_t labels, int64_t ns);
 
 /* A string lives as long as the profile. Other pointers last until the profile next changes. */
@@ -102,6 +105,14 @@ const struct profile_label *profile_labels(const struct profile *profile, uint32
 const char *profile_label_value(const struct profile *profile, uint32_t labels, const char *key);
 const struct profile_entry *profile_entries(const struct profile *profile, size_t *count);
 int64_t profile_total_ns(const struct profile *profile);
+
+/* `ns` in periods, to the nearest. */
+int64_t profile_count(const struct profile *profile, int64_t ns);
+/*
+ * The count of the next of a series of times; `*ns_so_far` starts at 0. What rounding leaves over
+ * is carried on, so any run of the series is within one count of its time, however short each is.
+ */
+int64_t profile_next_count(const struct profile *profile, int64_t *ns_so_far, int64_t ns);
 
 /* One past the highest id of each table. */
 struct profile_sizes {

@@ -1,0 +1,1 @@
+phpperf_module(profile USES base)

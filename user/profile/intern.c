@@ -1,0 +1,102 @@
+#include "profile/intern.h"
+
+#include <string.h>
+#include <xxhash.h>
+
+#include "base/alloc.h"
+#include "base/array.h"
+#include "base/clock.h"
+
+static void *record_at(const struct intern_table *table, uint32_t id)
+{
+    return (char *)table->records + id * table->record_size;
+}
+
+static struct blob key_of(const struct intern_table *table, uint32_t id)
+{
+    if (table->key_size)
+        return (struct blob){record_at(table, id), table->key_size};
+    return *INTERNED(struct blob, *table, id);
+}
+
+static size_t first_slot(const struct intern_table *table, struct blob key)
+{
+    return XXH3_64bits_withSeed(key.bytes, key.size, table->seed) & (table->slot_count - 1);
+}
+
+static size_t next_slot(const struct intern_table *table, size_t slot)
+{
+    return (slot + 1) & (table->slot_count - 1);
+}
+
+static void grow_slots(struct intern_table *table)
+{
+    free(table->slots);
+    table->slot_count = MAX(16, table->slot_count * 2);
+    table->slots = xcalloc(table->slot_count, sizeof(*table->slots));
+    for (uint32_t id = 0; id < table->count; id++) {
+        size_t slot = first_slot(table, key_of(table, id));
+        while (table->slots[slot])
+            slot = next_slot(table, slot);
+        table->slots[slot] = id + 1;
+    }
+}
+
+static void append(struct intern_table *table, struct blob key)
+{
+    if (table->count == UINT32_MAX)
+        out_of_memory();
+    table->records =
+        array_grow(table->records, &table->capacity, table->count + 1, table->record_size);
+    void *record = record_at(table, table->count++);
+    if (table->key_size)
+        memcpy(memset(record, 0, table->record_size), key.bytes, key.size);
+    else
+        *(struct blob *)record = (struct blob){xmemdup(key.bytes, key.size), key.size};
+}
+
+uint32_t intern_blob(struct intern_table *table, const void *bytes, size_t size)
+{
+    struct blob key = {size ? bytes : "", size};
+    if (table->count >= table->slot_count / 4 * 3)
+        grow_slots(table);
+    size_t slot = first_slot(table, key);
+    for (; table->slots[slot]; slot = next_slot(table, slot)) {
+        struct blob found = key_of(table, table->slots[slot] - 1);
+        if (found.size == size && !memcmp(found.bytes, key.bytes, size))
+            return table->slots[slot] - 1;
+    }
+    append(table, key);
+    table->slots[slot] = table->count;
+    return table->count - 1;
+}
+
+uint32_t intern_record(struct intern_table *table, const void *key)
+{
+    return intern_blob(table, key, table->key_size);
+}
+
+struct intern_table intern_table_of_records(size_t record_size, size_t key_size)
+{
+    /* Targets choose the names, so they must not know which ones collide. */
+    struct intern_table table = {
+        .record_size = record_size, .key_size = key_size, .seed = clock_now_ns()};
+    void *zeros = xcalloc(1, record_size);
+    intern_record(&table, zeros);
+    free(zeros);
+    return table;
+}
+
+struct intern_table intern_table_of_blobs(void)
+{
+    return intern_table_of_records(sizeof(struct blob), 0);
+}
+
+void intern_table_free(struct intern_table *table)
+{
+    for (uint32_t id = 0; !table->key_size && id < table->count; id++)
+        free((void *)key_of(table, id).bytes);
+    free(table->records);
+    free(table->slots);
+    *table = (struct intern_table){0};
+}

@@ -1,0 +1,27 @@
+#include "profile/labels.h"
+
+#include <string.h>
+
+const char *label_key(enum label label)
+{
+    static const char *const keys[LABEL_COUNT] = {
+        [LABEL_PID] = "pid",
+        [LABEL_THREAD] = "thread",
+        [LABEL_POOL] = "pool",
+        [LABEL_SCRIPT] = "script",
+        [LABEL_CONTAINER] = "container",
+        [LABEL_POD] = "pod",
+        [LABEL_UNIT] = "unit",
+        [LABEL_PHP_VERSION] = "php_version",
+        [LABEL_ENDPOINT] = "endpoint",
+    };
+    return keys[label];
+}
+
+enum label label_by_key(const char *key)
+{
+    enum label label = 0;
+    while (label < LABEL_COUNT && strcmp(label_key(label), key) != 0)
+        label++;
+    return label;
+}
