@@ -1,0 +1,260 @@
+/*
+ * Protobuf messages written one after another read as one, with their lists joined. So each
+ * string, function and sample is written when first met, and no copy of the profile is built.
+ */
+#include "profile/pprof.h"
+
+#include <string.h>
+
+#include "base/array.h"
+#include "base/hash.h"
+#include "profile/gzip.h"
+#include "profile/pprof.pb-c.h"
+
+#define FLUSH_SIZE 65536
+
+/* A piece of a binary, wherever a process has loaded it. */
+struct segment {
+    struct segment_key {
+        uint64_t size, file_offset;
+        uint32_t file, build_id;
+    } key;
+    uint64_t id, start;
+    UT_hash_handle hh;
+};
+
+/* The ids in the file, by the profile's ids: 0 until written. */
+struct written {
+    uint32_t *ids;
+    uint32_t count;
+};
+
+struct encoder {
+    ProtobufCBuffer sink; /* first, so that its callback can find the rest */
+    struct buffer pending;
+    struct gzip_writer *gzip;
+    const struct profile *profile;
+    struct written strings, functions, locations;
+    struct segment *segments;
+    uint64_t mapping_count, php_mapping;
+    ARRAY(uint64_t) stack;
+    ARRAY(Pprof__Label) labels;
+    ARRAY(Pprof__Label *) label_pointers;
+};
+
+const char *pprof_sample_type(enum profile_mode mode)
+{
+    return mode == MODE_OFFCPU ? "off_cpu" : profile_mode_name(mode);
+}
+
+static void flush(struct encoder *encoder)
+{
+    gzip_write(encoder->gzip, encoder->pending.data, encoder->pending.size);
+    buffer_clear(&encoder->pending);
+}
+
+static void append(ProtobufCBuffer *sink, size_t size, const uint8_t *bytes)
+{
+    struct encoder *encoder = (struct encoder *)sink;
+    buffer_append(&encoder->pending, bytes, size);
+    if (encoder->pending.size >= FLUSH_SIZE)
+        flush(encoder);
+}
+
+#define MESSAGE(type, ...)                                                                         \
+    {                                                                                              \
+        .base = PROTOBUF_C_MESSAGE_INIT(&pprof__##type##__descriptor), __VA_ARGS__                 \
+    }
+#define EMIT(encoder, ...)                                                                         \
+    pprof__profile__pack_to_buffer(&(Pprof__Profile)MESSAGE(profile, __VA_ARGS__), &(encoder)->sink)
+#define EMIT_ONE(encoder, list, item)                                                              \
+    EMIT(encoder, .n_##list = 1, .list = (__typeof__(item) *[]){&(item)})
+
+static int64_t write_text(struct encoder *encoder, const char *text)
+{
+    ProtobufCBinaryData bytes = {strlen(text), (uint8_t *)text};
+    EMIT(encoder, .n_strings = 1, .strings = &bytes);
+    return encoder->strings.count++;
+}
+
+static int64_t string_id(struct encoder *encoder, uint32_t string)
+{
+    uint32_t *id = &encoder->strings.ids[string];
+    if (string && !*id)
+        *id = write_text(encoder, profile_string(encoder->profile, string));
+    return *id;
+}
+
+static uint64_t function_id(struct encoder *encoder, uint32_t function)
+{
+    uint32_t *id = &encoder->functions.ids[function];
+    if (*id)
+        return *id;
+    *id = ++encoder->functions.count;
+    const struct profile_function *source = profile_function(encoder->profile, function);
+    Pprof__Function message = MESSAGE(function, .id = *id, .start_line = source->start_line);
+    message.name = string_id(encoder, source->name);
+    message.file = string_id(encoder, source->file);
+    /* pprof takes a system name with "::" or "[" for C++, and cuts out all in <> and (). */
+    if (source->kind == FUNCTION_NATIVE)
+        message.system_name = message.name;
+    EMIT_ONE(encoder, functions, message);
+    return *id;
+}
+
+static uint64_t write_mapping(struct encoder *encoder, Pprof__Mapping message)
+{
+    message.id = ++encoder->mapping_count;
+    EMIT_ONE(encoder, mappings, message);
+    return message.id;
+}
+
+/* Without a mapping that has names, pprof looks for a binary and complains that there is none. */
+static uint64_t php_mapping_id(struct encoder *encoder)
+{
+    if (!encoder->php_mapping)
+        encoder->php_mapping = write_mapping(
+            encoder,
+            (Pprof__Mapping)MESSAGE(mapping, .file = write_text(encoder, PPROF_PHP_MAPPING),
+                                    .has_functions = true, .has_files = true, .has_lines = true));
+    return encoder->php_mapping;
+}
+
+/*
+ * pprof would disassemble a function once for each load address, with a part of the samples each
+ * time. So the first mapping of a segment stands for those of all processes.
+ */
+static const struct segment *segment_of(struct encoder *encoder,
+                                        const struct profile_mapping *mapping)
+{
+    struct segment_key key = {mapping->limit - mapping->start, mapping->file_offset, mapping->file,
+                              mapping->build_id};
+    struct segment *segment;
+    HASH_FIND(hh, encoder->segments, &key, sizeof(key), segment);
+    if (segment)
+        return segment;
+    Pprof__Mapping message = MESSAGE(mapping, .start = mapping->start, .limit = mapping->limit,
+                                     .file_offset = mapping->file_offset, .has_functions = true);
+    message.file = string_id(encoder, mapping->file);
+    message.build_id = string_id(encoder, mapping->build_id);
+    segment = xcalloc(1, sizeof(*segment));
+    *segment = (struct segment){key, write_mapping(encoder, message), mapping->start};
+    HASH_ADD(hh, encoder->segments, key, sizeof(key), segment);
+    return segment;
+}
+
+static uint64_t location_id(struct encoder *encoder, uint32_t frame_id)
+{
+    uint32_t *id = &encoder->locations.ids[frame_id];
+    if (*id)
+        return *id;
+    *id = ++encoder->locations.count;
+    const struct profile_frame *frame = profile_frame(encoder->profile, frame_id);
+    Pprof__Line line =
+        MESSAGE(line, .function_id = function_id(encoder, frame->function), .line = frame->line);
+    Pprof__Location message = MESSAGE(location, .id = *id, .address = frame->address, .n_lines = 1,
+                                      .lines = (Pprof__Line *[]){&line});
+    if (frame->mapping) {
+        const struct profile_mapping *mapping = profile_mapping(encoder->profile, frame->mapping);
+        const struct segment *segment = segment_of(encoder, mapping);
+        message.mapping_id = segment->id;
+        if (frame->address)
+            message.address += segment->start - mapping->start;
+    } else if (!frame->address) {
+        message.mapping_id = php_mapping_id(encoder);
+    }
+    EMIT_ONE(encoder, locations, message);
+    return *id;
+}
+
+static void collect_labels(struct encoder *encoder, uint32_t set)
+{
+    size_t count;
+    const struct profile_label *labels = profile_labels(encoder->profile, set, &count);
+    encoder->labels.count = encoder->label_pointers.count = 0;
+    for (size_t i = 0; i < count; i++) {
+        Pprof__Label label = MESSAGE(label, .key = string_id(encoder, labels[i].key));
+        label.text = string_id(encoder, labels[i].value);
+        ARRAY_PUSH(encoder->labels, label);
+    }
+    ARRAY_FOR_EACH (label, encoder->labels)
+        ARRAY_PUSH(encoder->label_pointers, label);
+}
+
+static void write_sample(struct encoder *encoder, const struct profile_entry *entry, int64_t count)
+{
+    encoder->stack.count = 0;
+    for (uint32_t id = entry->stack; id;) {
+        const struct profile_stack *stack = profile_stack(encoder->profile, id);
+        ARRAY_PUSH(encoder->stack, location_id(encoder, stack->frame));
+        id = stack->caller;
+    }
+    collect_labels(encoder, entry->labels);
+    Pprof__Sample message = MESSAGE(
+        sample, .n_location_ids = encoder->stack.count, .location_ids = encoder->stack.items,
+        .n_values = profile_info(encoder->profile)->counts_only ? 1 : 2,
+        .values = (int64_t[]){count, entry->ns}, .n_labels = encoder->label_pointers.count,
+        .labels = encoder->label_pointers.items);
+    EMIT_ONE(encoder, samples, message);
+}
+
+static Pprof__ValueType write_sample_type(struct encoder *encoder, const char *type,
+                                          const char *unit)
+{
+    Pprof__ValueType message = MESSAGE(value_type, .type = write_text(encoder, type));
+    message.unit = write_text(encoder, unit);
+    EMIT_ONE(encoder, sample_types, message);
+    return message;
+}
+
+static void write_comment(struct encoder *encoder, char *owned_text)
+{
+    int64_t comment = write_text(encoder, owned_text);
+    EMIT(encoder, .n_comments = 1, .comments = &comment);
+    free(owned_text);
+}
+
+static void write_header(struct encoder *encoder)
+{
+    const struct profile_info *info = profile_info(encoder->profile);
+    write_text(encoder, "");
+    Pprof__ValueType period_type = write_sample_type(encoder, "samples", "count");
+    if (!info->counts_only)
+        period_type = write_sample_type(encoder, pprof_sample_type(info->mode), "nanoseconds");
+    EMIT(encoder, .start_epoch_ns = info->start_epoch_ns, .duration_ns = info->duration_ns,
+         .period_type = &period_type, .period = info->counts_only ? 1 : info->period_ns);
+    write_comment(encoder, xasprintf(PPROF_VERSION_COMMENT "%d", PPROF_FORMAT_VERSION));
+    if (info->title)
+        write_comment(encoder, xasprintf(PPROF_TITLE_COMMENT "%s",
+                                         profile_string(encoder->profile, info->title)));
+}
+
+size_t pprof_encode(const struct profile *profile, const struct profile_entry *entries,
+                    size_t count, struct buffer *gzipped)
+{
+    struct profile_sizes sizes = profile_sizes(profile);
+    struct encoder encoder = {
+        .sink = {append},
+        .gzip = gzip_open(gzipped),
+        .profile = profile,
+        .strings = {xcalloc(sizes.strings, sizeof(uint32_t))},
+        .functions = {xcalloc(sizes.functions, sizeof(uint32_t))},
+        .locations = {xcalloc(sizes.frames, sizeof(uint32_t))},
+    };
+    write_header(&encoder);
+
+    int64_t ns_so_far = 0;
+    for (size_t i = 0; i < count; i++)
+        write_sample(&encoder, &entries[i], profile_next_count(profile, &ns_so_far, entries[i].ns));
+    flush(&encoder);
+
+    buffer_free(&encoder.pending);
+    free(encoder.strings.ids);
+    free(encoder.functions.ids);
+    free(encoder.locations.ids);
+    HASH_RELEASE_ALL(encoder.segments, free);
+    ARRAY_FREE(encoder.stack);
+    ARRAY_FREE(encoder.labels);
+    ARRAY_FREE(encoder.label_pointers);
+    return gzip_close(encoder.gzip);
+}

@@ -1,0 +1,22 @@
+/* A profile as a pprof file. */
+#pragma once
+
+#include "base/buffer.h"
+#include "profile/profile.h"
+
+#define PPROF_FORMAT_VERSION 1
+/* Our comments. The version or the title follows. */
+#define PPROF_VERSION_COMMENT "phpperf format "
+#define PPROF_TITLE_COMMENT "phpperf title "
+/* The mapping of frames that have no machine code. */
+#define PPROF_PHP_MAPPING "[php]"
+
+/* "cpu", "wall", "off_cpu" */
+const char *pprof_sample_type(enum profile_mode mode);
+
+/*
+ * Appends a gzipped pprof of `entries`, which are profile_entries() or any others whose ids are
+ * the profile's. It holds only what they use. Returns its size before compression.
+ */
+size_t pprof_encode(const struct profile *profile, const struct profile_entry *entries,
+                    size_t count, struct buffer *gzipped);
