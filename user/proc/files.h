@@ -7,3 +7,6 @@
 int proc_open_in_root(pid_t pid, const char *path);
 /* The very file that is mapped, even if it was deleted or replaced since. */
 int proc_open_mapped(pid_t pid, const struct proc_mapping *mapping);
+
+/* A mapping's path as the process itself would name it, which differs after chroot(). */
+const char *proc_path_in_root(pid_t pid, const char *mapped_path);

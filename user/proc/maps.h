@@ -21,7 +21,9 @@ struct proc_maps {
     struct buffer text;
 };
 
-/* Returns a negative errno: -ESRCH once the process has gone. */
+/* Overwrites `maps`. Returns a negative errno, -ESRCH once the process has gone, and no maps. */
 int proc_maps_read(pid_t pid, struct proc_maps *maps);
 void proc_maps_free(struct proc_maps *maps);
 const struct proc_mapping *proc_maps_find(const struct proc_maps *maps, uint64_t address);
+/* Fills `mappings` from `text`, which it cuts into lines. Skips a line that is not a mapping. */
+void proc_maps_parse(struct proc_maps *maps);

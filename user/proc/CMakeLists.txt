@@ -1,0 +1,1 @@
+phpperf_module(proc USES base)
