@@ -25,7 +25,7 @@ void *array_grow(void *items, size_t *capacity, size_t needed, size_t item_size)
      (void)(array).count++)
 
 #define ARRAY_FOR_EACH(item, array)                                                                \
-    for (__typeof__((array).items)(item) = (array).items;                                          \
+    for (__typeof__(*(array).items) *(item) = (array).items;                                       \
          (item) && (item) < (array).items + (array).count; (item)++)
 
 #define ARRAY_FREE(array)                                                                          \
