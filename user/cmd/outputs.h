@@ -17,15 +17,25 @@ struct outputs {
     } items[MAX_OUTPUTS];
     size_t count;
     const struct output_format *format; /* -f */
+    bool any_label; /* set before parsing: --by takes any key, as files of other tools have */
 };
 
-/* A child parser whose input is a zeroed struct outputs. */
+/* A child parser whose input is a struct outputs, zeroed but for any_label. */
 extern const struct argp outputs_argp;
 
 /* Adds an output as -o would. */
 void outputs_add(struct outputs *outputs, const char *path);
-/* Settles each format (-f, else the ending, else `fallback` for "-") and opens each file. */
+/*
+ * Settles each format and opens each file, or none. A format comes from the ending, else -f, else
+ * `fallback` for "-"; for a lone output -f comes first.
+ */
 int outputs_open(struct outputs *outputs, const char *fallback, struct error *error);
+/* What the opened outputs can show, and so is worth recording: lines, and LABEL_BITs. */
+bool outputs_need_lines(const struct outputs *outputs);
+unsigned outputs_labels(const struct outputs *outputs);
 /* Writes and commits every output, going on past one that fails. */
 int outputs_write(struct outputs *outputs, const struct profile *profile, struct error *error);
+/* The same with the differential flame graph; an output whose format has none fails. */
+int outputs_write_diff(struct outputs *outputs, const struct profile *before,
+                       const struct profile *after, struct error *error);
 void outputs_discard(struct outputs *outputs);

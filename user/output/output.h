@@ -3,6 +3,8 @@
 
 #include <stdio.h>
 
+#include "base/buffer.h"
+#include "base/clock.h"
 #include "base/error.h"
 #include "profile/profile.h"
 
@@ -24,11 +26,24 @@ struct output_format {
     /* Errors of the stream itself are left for the caller to find. */
     int (*write)(FILE *out, const struct profile *profile, const struct output_options *options,
                  struct error *error);
+    /* The differential flame graph, scaled as diff.h says; NULL if the format has none. */
+    int (*write_diff)(FILE *out, const struct profile *before, const struct profile *after,
+                      const struct output_options *options, struct error *error);
 };
 
+const struct output_format *output_formats(size_t *count);
+/* NULL if there is none. */
 const struct output_format *output_format_by_name(const char *name);
 const struct output_format *output_format_by_path(const char *path);
 
 /* Prints the `rows` functions with the most self time, with their total time. */
 void output_top_functions(FILE *out, const struct profile *profile,
                           const struct output_options *options, size_t rows);
+
+/* Appends the root frame that --by makes of a label: "[pid 42]", or "[no pid]". */
+void output_append_label_name(struct buffer *out, const struct profile *profile, uint32_t labels,
+                              const char *key);
+/* "12.3 ms", or a bare count if the profile has only counts. */
+struct duration_text output_amount(const struct profile *profile, int64_t ns);
+/* 0 if `whole` is. */
+double output_percent(int64_t part, int64_t whole);

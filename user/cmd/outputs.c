@@ -1,0 +1,224 @@
+#include "cmd/outputs.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "base/array.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "profile/labels.h"
+
+enum {
+    OPTION_LINES = 0x4f00,
+    OPTION_BY,
+    OPTION_EMBED_SOURCE
+};
+
+static const struct argp_option options[] = {
+    {"output", 'o', "FILE", 0, "Write to FILE, or with - to standard output; repeatable"},
+    {"format", 'f', "FORMAT", 0,
+     "folded, svg, html, pprof, speedscope or callgrind (default: by FILE's ending)"},
+    {"lines", OPTION_LINES, NULL, 0, "Tell the lines of a function apart"},
+    {"by", OPTION_BY, "LABEL,...", 0,
+     "Group stacks by endpoint, pid, thread, pool, script, container, pod, unit or php_version"},
+    {"embed-source", OPTION_EMBED_SOURCE, NULL, 0,
+     "Put the PHP source, with time by line, in the HTML page"},
+    {0},
+};
+
+struct choices {
+    char text[256];
+};
+
+static void add_choice(struct choices *choices, const char *name)
+{
+    size_t used = strlen(choices->text);
+    snprintf(choices->text + used, sizeof(choices->text) - used, "%s%s", used ? ", " : "", name);
+}
+
+static struct choices format_choices(bool as_endings)
+{
+    struct choices choices = {0};
+    size_t count;
+    const struct output_format *formats = output_formats(&count);
+    for (size_t i = 0; i < count; i++)
+        add_choice(&choices, as_endings ? formats[i].endings[0] : formats[i].name);
+    return choices;
+}
+
+static struct choices label_choices(void)
+{
+    struct choices choices = {0};
+    for (enum label label = 0; label < LABEL_COUNT; label++)
+        add_choice(&choices, label_key(label));
+    return choices;
+}
+
+static void add_by_label(struct outputs *outputs, const char *key, struct argp_state *state)
+{
+    struct output_options *chosen = &outputs->options;
+    for (size_t i = 0; i < chosen->by_count; i++)
+        if (!strcmp(chosen->by[i], key))
+            return;
+    bool plausible = outputs->any_label && *key && text_is_clean(key, strlen(key));
+    if (label_by_key(key) == LABEL_COUNT && !plausible)
+        argp_error(state, "--by: '%s' is not a label; choose from %s", key, label_choices().text);
+    else if (chosen->by_count == MAX_BY_LABELS)
+        argp_error(state, "--by takes at most %d labels", MAX_BY_LABELS);
+    else
+        chosen->by[chosen->by_count++] = key;
+}
+
+static error_t parse_option(int key, char *argument, struct argp_state *state)
+{
+    struct outputs *outputs = state->input;
+    switch (key) {
+    case 'o':
+        if (outputs->count == MAX_OUTPUTS)
+            argp_error(state, "a run writes at most %d outputs", MAX_OUTPUTS);
+        outputs_add(outputs, argument);
+        return 0;
+    case 'f':
+        outputs->format = output_format_by_name(argument);
+        if (!outputs->format)
+            argp_error(state, "'%s' is not a format; choose from %s", argument,
+                       format_choices(false).text);
+        return 0;
+    case OPTION_LINES:
+        outputs->options.lines = true;
+        return 0;
+    case OPTION_BY:
+        while (argument)
+            add_by_label(outputs, strsep(&argument, ","), state);
+        return 0;
+    case OPTION_EMBED_SOURCE:
+        outputs->options.embed_source = true;
+        return 0;
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+}
+
+const struct argp outputs_argp = {options, parse_option};
+
+void outputs_add(struct outputs *outputs, const char *path)
+{
+    if (outputs->count < MAX_OUTPUTS)
+        outputs->items[outputs->count++] = (struct output){.path = path};
+}
+
+static bool is_stdout(const char *path)
+{
+    return !strcmp(path, "-") || !strcmp(path, "/dev/stdout");
+}
+
+static const struct output_format *choose_format(const struct outputs *outputs, const char *path,
+                                                 const char *fallback)
+{
+    const struct output_format *by_ending = output_format_by_path(path);
+    if (outputs->format && (outputs->count == 1 || !by_ending))
+        return outputs->format;
+    return is_stdout(path) && fallback ? output_format_by_name(fallback) : by_ending;
+}
+
+static int open_output(struct outputs *outputs, struct output *output, const char *fallback,
+                       struct error *error)
+{
+    const char *path = output->path;
+    for (const struct output *other = outputs->items; other < output; other++)
+        if (!strcmp(other->path, path) || (is_stdout(other->path) && is_stdout(path)))
+            return FAIL(error, EINVAL, "two outputs go to '%s'; give each its own file", path);
+    output->format = choose_format(outputs, path, fallback);
+    if (!output->format)
+        return FAIL(error, EINVAL,
+                    "cannot tell the format of '%s'; end its name in one of %s, or give -f FORMAT",
+                    path, format_choices(true).text);
+    int result = outfile_open(&output->file, path, error);
+    if (result == 0 && output->format->binary && isatty(fileno(output->file.stream)))
+        return FAIL(error, EINVAL,
+                    "%s is a binary format, which a terminal cannot show; redirect it or give "
+                    "-o FILE%s",
+                    output->format->name, output->format->endings[0]);
+    return result;
+}
+
+int outputs_open(struct outputs *outputs, const char *fallback, struct error *error)
+{
+    bool any_page = false;
+    for (size_t i = 0; i < outputs->count; i++) {
+        int result = open_output(outputs, &outputs->items[i], fallback, error);
+        if (result < 0) {
+            outputs_discard(outputs);
+            return result;
+        }
+        any_page |= !strcmp(outputs->items[i].format->name, "html");
+    }
+    if (outputs->options.embed_source && !any_page)
+        log_warning("--embed-source affects only HTML; add -o FILE.html");
+    return 0;
+}
+
+bool outputs_need_lines(const struct outputs *outputs)
+{
+    bool needed = outputs->options.lines || outputs->options.embed_source;
+    for (size_t i = 0; i < outputs->count; i++)
+        needed |= outputs->items[i].format->carries_lines;
+    return needed;
+}
+
+unsigned outputs_labels(const struct outputs *outputs)
+{
+    unsigned labels = 0;
+    for (size_t i = 0; i < outputs->options.by_count; i++)
+        labels |= LABEL_BIT(label_by_key(outputs->options.by[i]));
+    for (size_t i = 0; i < outputs->count; i++)
+        labels |= outputs->items[i].format->labels;
+    return labels & LABELS_ALL;
+}
+
+/* `before` is NULL unless two profiles are compared. */
+static int write_output(struct output *output, const struct profile *before,
+                        const struct profile *profile, const struct output_options *chosen,
+                        struct error *error)
+{
+    const struct output_format *format = output->format;
+    int result;
+    if (!before)
+        result = format->write(output->file.stream, profile, chosen, error);
+    else if (format->write_diff)
+        result = format->write_diff(output->file.stream, before, profile, chosen, error);
+    else
+        result = FAIL(error, EINVAL, "%s cannot show a difference; use svg or html", format->name);
+    if (result == 0)
+        return outfile_commit(&output->file, error);
+    error_prefix(error, "cannot write '%s'", output->path);
+    outfile_discard(&output->file);
+    return result;
+}
+
+int outputs_write_diff(struct outputs *outputs, const struct profile *before,
+                       const struct profile *after, struct error *error)
+{
+    int first_failure = 0;
+    for (size_t i = 0; i < outputs->count; i++) {
+        struct error later;
+        int result = write_output(&outputs->items[i], before, after, &outputs->options,
+                                  first_failure ? &later : error);
+        if (!first_failure)
+            first_failure = result;
+        else if (result < 0)
+            log_error("%s", later.text);
+    }
+    return first_failure;
+}
+
+int outputs_write(struct outputs *outputs, const struct profile *profile, struct error *error)
+{
+    return outputs_write_diff(outputs, NULL, profile, error);
+}
+
+void outputs_discard(struct outputs *outputs)
+{
+    for (size_t i = 0; i < outputs->count; i++)
+        outfile_discard(&outputs->items[i].file);
+}

@@ -1,0 +1,1 @@
+phpperf_module(output USES profile base PACKAGES jansson)
