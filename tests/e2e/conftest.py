@@ -1,0 +1,81 @@
+"""Fixtures of the end-to-end tests. docs/development.md describes them."""
+
+import functools
+import os
+import shutil
+
+import pytest
+
+from harness import Unavailable, builds
+from harness.processes import Processes
+from harness.profiler import Phpperf, require_bpf
+from harness.servers import Apache, Fpm, MariaDb, new_folder
+from harness.wordpress import WordPress
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item, call):
+    """Whatever raises Unavailable skips its test, with the reason."""
+    report = (yield).get_result()
+    if call.excinfo and call.excinfo.errisinstance(Unavailable):
+        report.outcome = "skipped"
+        report.longrepr = (str(item.path), item.location[1] + 1, str(call.excinfo.value))
+
+
+@pytest.fixture
+def workdir():
+    """Unlike tmp_path, every user can read it, and its name is short enough for a socket."""
+    folder = new_folder(None, "phpperf")
+    yield folder
+    shutil.rmtree(folder)
+
+
+@pytest.fixture
+def processes(workdir):
+    """Ends its processes before workdir is removed."""
+    with Processes() as started:
+        yield started
+
+
+@pytest.fixture
+def offline(processes, workdir):
+    """phpperf, for commands that need no privileges."""
+    return Phpperf(processes, workdir)
+
+
+@pytest.fixture
+def phpperf(offline):
+    """phpperf, for commands that load BPF. CI must not pass by skipping these."""
+    try:
+        require_bpf()
+    except Unavailable as reason:
+        if os.environ.get("CI") == "true":
+            pytest.fail(str(reason))
+        raise
+    return offline
+
+
+@pytest.fixture
+def php(request):
+    """Debian 12's PHP, or the build named by parametrize("php", NAMES, indirect=True)."""
+    return builds.get(getattr(request, "param", "8.2"))
+
+
+@pytest.fixture
+def start_fpm(processes, workdir, php):
+    return functools.partial(Fpm, processes, workdir, php)
+
+
+@pytest.fixture
+def start_apache(processes, workdir):
+    return functools.partial(Apache, processes, workdir)
+
+
+@pytest.fixture
+def mariadb(processes, workdir):
+    return MariaDb(processes, workdir)
+
+
+@pytest.fixture
+def start_wordpress(processes, workdir):
+    return functools.partial(WordPress, processes, workdir)

@@ -1,0 +1,170 @@
+"""Background processes that always end with their test, and waiting for conditions."""
+
+import os
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+from collections import defaultdict
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, Any, Callable, Mapping, Sequence, TypeVar
+
+T = TypeVar("T")
+Env = Mapping[str, object]
+
+# Seconds. Only a failing test waits this long, so it can suit a very busy machine.
+PATIENCE = 120.0
+
+
+def wait_for(condition: Callable[[], T | None], what: str, timeout: float = PATIENCE) -> T:
+    """Returns the first true value of `condition`."""
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"waited {timeout} s for {what}")
+        time.sleep(0.02)
+    return value
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return int(listener.getsockname()[1])
+
+
+def accepts(address: Path | int) -> bool:
+    """Whether something listens on a unix socket, or on a port of the loopback address."""
+    local = isinstance(address, Path)
+    with socket.socket(socket.AF_UNIX if local else socket.AF_INET) as client:
+        return client.connect_ex(str(address) if local else ("127.0.0.1", address)) == 0
+
+
+def _stat(pid: int) -> list[str]:
+    """The fields of /proc/PID/stat, from the state on."""
+    return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].decode().split()
+
+
+def descendants(pid: int) -> list[int]:
+    """Parents come before their children."""
+    children = defaultdict(list)
+    for entry in map(int, filter(str.isdigit, os.listdir("/proc"))):
+        with suppress(FileNotFoundError, ProcessLookupError, IndexError):
+            children[int(_stat(entry)[1])].append(entry)
+    found = children[pid]
+    for member in found:
+        found += children[member]
+    return found
+
+
+def cpu_seconds(pid: int) -> float:
+    """CPU time used so far by a process and all below it, living or waited for."""
+    ticks = 0
+    for member in [pid, *descendants(pid)]:
+        with suppress(FileNotFoundError, ProcessLookupError):
+            ticks += sum(map(int, _stat(member)[11:15]))
+    return ticks / os.sysconf("SC_CLK_TCK")
+
+
+def _text(file: IO[bytes]) -> str:
+    size = os.fstat(file.fileno()).st_size
+    return os.pread(file.fileno(), size, 0).decode(errors="surrogateescape")
+
+
+class Process:
+    """A program in a process group of its own. Its output can be read while it runs."""
+
+    def __init__(self, argv: Sequence[object], env: Env | None = None, **options: Any) -> None:
+        self.argv = [str(word) for word in argv]
+        self._stdout, self._stderr = tempfile.TemporaryFile("a+b"), tempfile.TemporaryFile("a+b")
+        stdio = {"stdin": subprocess.DEVNULL, "stdout": self._stdout, "stderr": self._stderr}
+        environment = os.environ | {key: str(value) for key, value in (env or {}).items()}
+        self.popen = subprocess.Popen(
+            self.argv, env=environment, start_new_session=True, **(stdio | options)
+        )
+        self.pid = self.popen.pid
+
+    @property
+    def stdout(self) -> str:
+        return _text(self._stdout)
+
+    @property
+    def stderr(self) -> str:
+        return _text(self._stderr)
+
+    @property
+    def returncode(self) -> int | None:
+        return self.popen.poll()
+
+    def __repr__(self) -> str:
+        return f"{' '.join(self.argv)[:1000]} (status {self.returncode})\n{self.stderr[-6000:]}"
+
+    def wait_until(self, condition: Callable[[], T | None], what: str) -> T:
+        """Like wait_for(), but gives up as soon as the process has ended."""
+
+        def check() -> T | None:
+            ended = self.returncode is not None
+            value = condition()
+            assert value or not ended, f"ended while waiting for {what}: {self}"
+            return value
+
+        try:
+            return wait_for(check, what)
+        except TimeoutError as error:
+            raise TimeoutError(f"{error}: {self}") from None
+
+    def wait_for_output(self, text: str) -> None:
+        self.wait_until(lambda: text in self.stdout or text in self.stderr, repr(text))
+
+    def wait_for_cpu(self, seconds: float) -> None:
+        """Waits until it and its descendants have used that much more CPU time."""
+        goal = cpu_seconds(self.pid) + seconds
+        self.wait_until(lambda: cpu_seconds(self.pid) >= goal, f"{seconds} s of CPU time")
+
+    def wait(self, timeout: float = PATIENCE) -> int:
+        try:
+            return self.popen.wait(timeout)
+        except subprocess.TimeoutExpired:
+            raise TimeoutError(f"still running after {timeout} s: {self}") from None
+
+    def stop(self, signal_number: int = signal.SIGTERM) -> int:
+        """Signals this one process and waits for its end."""
+        self.popen.send_signal(signal_number)
+        return self.wait()
+
+    def kill(self) -> None:
+        """Ends it, its process group and its descendants."""
+        strays = descendants(self.pid) if self.returncode is None else []
+        with suppress(ProcessLookupError):
+            os.killpg(self.pid, signal.SIGKILL)
+        for pid in strays:
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+        self.popen.wait()
+
+
+class Processes:
+    """Starts processes, and ends them all when its `with` block ends."""
+
+    def __init__(self) -> None:
+        self._started: list[Process] = []
+
+    def __enter__(self) -> "Processes":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        while self._started:
+            self._started.pop().kill()
+
+    def start(self, argv: Sequence[object], env: Env | None = None, **options: Any) -> Process:
+        """`env` adds to the environment; other options are those of subprocess.Popen."""
+        self._started.append(Process(argv, env, **options))
+        return self._started[-1]
+
+    def run(
+        self, argv: Sequence[object], env: Env | None = None, check: bool = True, **options: Any
+    ) -> Process:
+        process = self.start(argv, env, **options)
+        status = process.wait()
+        assert not (check and status), process
+        return process

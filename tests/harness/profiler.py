@@ -1,0 +1,109 @@
+"""Runs the phpperf under test."""
+
+import json
+import os
+import signal
+import tempfile
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, Iterator
+
+from . import ROOT, Unavailable
+from .folded import Profile
+from .processes import Env, Process, Processes
+
+BINARY = Path(os.environ.get("PHPPERF") or ROOT / "build" / "phpperf").resolve()
+
+# Unlike the sanitizers' default of 1, this status cannot pass for an expected error.
+SANITIZER_STATUS = 86
+_SANITIZER_ENV = {f"{tool}_OPTIONS": f"exitcode={SANITIZER_STATUS}" for tool in ("ASAN", "UBSAN")}
+
+
+def require_bpf() -> None:
+    if os.geteuid() != 0:
+        raise Unavailable("BPF needs root: run the tests with sudo")
+    if not Path("/sys/kernel/btf/vmlinux").exists():
+        raise Unavailable("BPF needs a kernel with BTF (CONFIG_DEBUG_INFO_BTF)")
+
+
+def _has_perf_event(pid: int) -> bool:
+    with suppress(FileNotFoundError, ProcessLookupError):
+        return any("perf_event" in os.readlink(fd) for fd in Path(f"/proc/{pid}/fd").iterdir())
+    return False
+
+
+class Recording:
+    """One `phpperf record`. `profile` and `stats` (its --stats JSON) are there once it has ended."""
+
+    def __init__(self, phpperf: "Phpperf", *arguments: object, **options: Any) -> None:
+        self._folder = Path(tempfile.mkdtemp(prefix="record-", dir=phpperf.folder))
+        self.path = self._folder / "profile.folded"
+        files = ("-o", self.path, "--stats", self._folder / "stats.json")
+        self.process = phpperf.start("record", *files, *arguments, **options)
+        self.profile = Profile()
+        self.stats: dict[str, Any] = {}
+
+    def finish(self) -> "Recording":
+        assert self.process.wait() == 0, self.process
+        self.profile = Profile.parse(self.path.read_bytes().decode(errors="surrogateescape"))
+        self.stats = json.loads((self._folder / "stats.json").read_text())
+        return self
+
+
+class Phpperf:
+    """Keyword options are those of Processes.start(). phpperf runs in `folder`."""
+
+    def __init__(self, processes: Processes, folder: Path, binary: Path = BINARY) -> None:
+        assert binary.exists(), f"{binary} is missing: run `./dev build`"
+        self.binary, self.folder, self._processes = binary, folder, processes
+
+    def start(self, *arguments: object, env: Env | None = None, **options: Any) -> Process:
+        environment = {**_SANITIZER_ENV, **(env or {})}
+        options.setdefault("cwd", self.folder)
+        return self._processes.start([self.binary, *arguments], environment, **options)
+
+    def start_sampling(self, *arguments: object, **options: Any) -> Process:
+        """Starts any command that samples on a timer, and waits until it has opened the timer."""
+        return _sampling(self.start(*arguments, **options))
+
+    def run(self, *arguments: object, check: bool = True, **options: Any) -> Process:
+        """Runs to the end. The result has stdout, stderr and returncode."""
+        process = self.start(*arguments, **options)
+        status = process.wait()
+        assert status != SANITIZER_STATUS and not (check and status), process
+        return process
+
+    def error(self, *arguments: object, **options: Any) -> str:
+        """Runs a command that must fail without a crash and without data; returns its message."""
+        process = self.run(*arguments, check=False, **options)
+        assert 0 < process.wait() < 128 and process.stderr and not process.stdout, process
+        return process.stderr
+
+    def record(self, *arguments: object, **options: Any) -> Recording:
+        """A whole `phpperf record ARGUMENTS` that ends by itself, and succeeds."""
+        return Recording(self, *arguments, **options).finish()
+
+    def profile(self, *arguments: object, samples: int, **options: Any) -> Profile:
+        """Adds up runs of record() until there are `samples`: a busy machine gives fewer a run."""
+        profile = Profile()
+        for _ in range(50):
+            recording = self.record(*arguments, **options)
+            assert recording.profile, recording.process
+            profile.update(recording.profile)
+            if profile.total() >= samples:
+                return profile
+        raise AssertionError(f"fewer than {samples} samples: {profile}")
+
+    @contextmanager
+    def recording(self, *arguments: object, **options: Any) -> Iterator[Recording]:
+        """Records for the length of a `with` block; then the result has `profile` and `stats`."""
+        recording = Recording(self, *arguments, **options)
+        _sampling(recording.process)
+        yield recording
+        recording.process.stop(signal.SIGINT)
+        recording.finish()
+
+
+def _sampling(process: Process) -> Process:
+    process.wait_until(lambda: _has_perf_event(process.pid), "sampling to start")
+    return process

@@ -1,0 +1,54 @@
+"""Debian's WordPress, with ten posts, under nginx, FPM and MariaDB."""
+
+from pathlib import Path
+
+from . import FIXTURES, Unavailable, builds
+from .folded import Profile
+from .processes import Processes
+from .servers import Fpm, MariaDb, Nginx, new_folder
+
+THEME = Path("/usr/share/wordpress/wp-content/themes/twentytwentythree")
+SCRIPTS = FIXTURES / "wordpress"
+
+
+class WordPress:
+    """With `excimer_hz`, Excimer samples every request on the CPU clock at that rate."""
+
+    def __init__(
+        self,
+        processes: Processes,
+        parent: Path,
+        workers: int = 2,
+        mode: str = "opcache",
+        excimer_hz: int | None = None,
+    ) -> None:
+        if not THEME.exists():
+            raise Unavailable(
+                "install the packages wordpress and wordpress-theme-twentytwentythree"
+            )
+        php, content = builds.get("8.2"), new_folder(parent, "wordpress")
+        (content / "themes").symlink_to(THEME.parent)
+        self._excimer_log = content / "excimer.folded"
+        self._excimer_log.touch()
+        self.database = MariaDb(processes, parent)
+
+        env: dict[str, object] = {"WP_CONTENT_DIR": content, "DB_SOCKET": self.database.socket}
+        extensions = ["mysqlnd", "mysqli", "ctype"]
+        processes.run(php.command(SCRIPTS / "install.php", ini={"extension": extensions}), env)
+        if excimer_hz:
+            extensions.append("excimer")
+            env |= {"EXCIMER_HZ": excimer_hz, "EXCIMER_LOG": self._excimer_log}
+        self.fpm = Fpm(processes, parent, php, workers, mode, {"extension": extensions}, env=env)
+        self.nginx = Nginx(processes, parent, self.fpm, SCRIPTS / "index.php")
+        self.url = f"http://127.0.0.1:{self.nginx.port}/"
+        self.front_page()
+
+    def front_page(self) -> None:
+        page = self.nginx.get("/")
+        assert "Post number 10" in page, page[:2000]
+
+    def take_excimer_profile(self) -> Profile:
+        """What Excimer saw since the last call. Call it while no request is running."""
+        text = self._excimer_log.read_text()
+        self._excimer_log.write_text("")
+        return Profile.parse(text)
