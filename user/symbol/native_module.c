@@ -1,0 +1,220 @@
+#include "symbol/native_module.h"
+
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "binfile/debugfile.h"
+#include "binfile/symbols.h"
+#include "proc/files.h"
+#include "symbol/native_search.h"
+
+#define MAX_HELD_DESCRIPTORS 256
+#define MAX_UNWIND_BYTES (64U << 20)
+#define MAX_NAME_BYTES (64U << 20) /* of one module */
+#define MAX_LOADED_BYTES (256U << 20)
+#define MAX_NAME_LENGTH 1024
+
+static bool is_vdso(const struct proc_mapping *mapping)
+{
+    return strcmp(mapping->path, VDSO_PATH) == 0;
+}
+
+/* The kernel gives every 64-bit process the same vdso, so ours stands for a target's. */
+static int open_own_vdso(void)
+{
+    struct proc_maps maps = {0};
+    const struct proc_mapping *vdso = NULL;
+    if (proc_maps_read(getpid(), &maps) == 0)
+        vdso = proc_maps_find(&maps, getauxval(AT_SYSINFO_EHDR));
+    int fd = vdso ? memfd_create("vdso", MFD_CLOEXEC) : -1;
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    if (fd >= 0 && write(fd, (const void *)vdso->start, vdso->end - vdso->start) < 0) {
+        close(fd);
+        fd = -1;
+    }
+    proc_maps_free(&maps);
+    return fd;
+}
+
+struct native_module *native_module_acquire(struct native_modules *modules, pid_t pid,
+                                            const struct proc_mapping *mapping)
+{
+    struct native_module_key key = {0};
+    int fd = -1;
+    if (!is_vdso(mapping)) {
+        struct stat about = {0};
+        fd = mapping->inode ? proc_open_mapped(pid, mapping) : -1;
+        if (fd < 0)
+            return NULL;
+        fstat(fd, &about);
+        key = (struct native_module_key){mapping->device, mapping->inode,
+                                         (uint64_t)about.st_ctim.tv_sec * NS_PER_S +
+                                             about.st_ctim.tv_nsec};
+    }
+    struct native_module *module;
+    HASH_FIND(hh, modules->table, &key, sizeof(key), module);
+    if (!module) {
+        module = xcalloc(1, sizeof(*module));
+        module->key = key;
+        module->fd = -1;
+        HASH_ADD(hh, modules->table, key, sizeof(key), module);
+    }
+    if (fd >= 0 && module->fd < 0 && !module->tried &&
+        modules->held_descriptors < MAX_HELD_DESCRIPTORS) {
+        module->fd = fd;
+        modules->held_descriptors++;
+    } else if (fd >= 0) {
+        close(fd);
+    }
+    module->users++;
+    return module;
+}
+
+static int take_descriptor(struct native_modules *modules, struct native_module *module)
+{
+    int fd = module->fd;
+    modules->held_descriptors -= fd >= 0;
+    module->fd = -1;
+    return fd;
+}
+
+void native_module_release(struct native_modules *modules, struct native_module *module)
+{
+    if (!module || --module->users)
+        return;
+    HASH_DEL(modules->table, module);
+    if (module->fd >= 0)
+        close(take_descriptor(modules, module));
+    modules->bytes -= module->bytes;
+    if (module->cfi)
+        dwarf_cfi_end(module->cfi);
+    binfile_close(module->file);
+    ARRAY_FREE(module->functions);
+    buffer_free(&module->names);
+    free(module);
+}
+
+static void add_functions(struct native_module *module, struct binfile *file)
+{
+    struct binfile_symbol symbol;
+    for (size_t cursor = 0; file && binfile_next_symbol(file, &cursor, &symbol);) {
+        bool is_code = symbol.type == STT_FUNC || symbol.type == STT_GNU_IFUNC;
+        if (!is_code || !symbol.size || symbol.size > UINT32_MAX ||
+            module->names.size > MAX_NAME_BYTES)
+            continue;
+        size_t length = strnlen(symbol.name, MAX_NAME_LENGTH);
+        const char *version = memchr(symbol.name, '@', length);
+        ARRAY_PUSH(module->functions,
+                   (struct native_function){symbol.address, (uint32_t)symbol.size,
+                                            (uint32_t)module->names.size});
+        buffer_append(&module->names, symbol.name,
+                      version ? (size_t)(version - symbol.name) : length);
+        buffer_append(&module->names, "", 1);
+    }
+}
+
+/* Of several names for one address the plainest sorts last: "read" after "__GI___libc_read". */
+static int compare_functions(const void *left, const void *right, void *names)
+{
+    const struct native_function *a = left, *b = right;
+    if (a->address != b->address)
+        return ORDER(a->address, b->address);
+    const char *name_a = (const char *)names + a->name, *name_b = (const char *)names + b->name;
+    int order = ORDER(strspn(name_b, "_"), strspn(name_a, "_"));
+    if (!order)
+        order = ORDER(strlen(name_b), strlen(name_a));
+    return order ? order : strcmp(name_b, name_a);
+}
+
+/* --debuginfo is meant for PHP, but is offered to every module. */
+static bool describes(struct binfile *debug, struct binfile *binary)
+{
+    if (binary->build_id.hex[0])
+        return strcmp(debug->build_id.hex, binary->build_id.hex) == 0;
+    struct binfile_symbol ours = binfile_symbol(binary, "execute_ex");
+    struct binfile_symbol theirs = binfile_symbol(debug, "execute_ex");
+    return ours.address && ours.address == theirs.address && ours.size == theirs.size;
+}
+
+static struct binfile *open_debug_file(const struct native_modules *modules, struct binfile *binary,
+                                       pid_t pid, const char *path)
+{
+    struct binfile *given = NULL;
+    if (modules->debuginfo && binfile_open_path(modules->debuginfo, &given, NULL) == 0 &&
+        describes(given, binary))
+        return given;
+    binfile_close(given);
+    if (binfile_section(binary, ".symtab"))
+        return NULL;
+    struct debug_search search = {
+        .open_in_root = proc_open_in_root, .pid = pid, .debuginfod = modules->debuginfod};
+    return debugfile_find(binary, proc_path_in_root(pid, path), &search);
+}
+
+static void read_functions(const struct native_modules *modules, struct native_module *module,
+                           pid_t pid, const char *path)
+{
+    struct binfile *debug = open_debug_file(modules, module->file, pid, path);
+    add_functions(module, module->file);
+    add_functions(module, debug);
+    binfile_close(debug);
+    binfile_drop_symbols(module->file);
+    if (module->functions.count)
+        qsort_r(module->functions.items, module->functions.count, sizeof(struct native_function),
+                compare_functions, module->names.data);
+    module->bytes += module->names.size + module->functions.count * sizeof(struct native_function);
+}
+
+/* libdw reads the whole table here, and needs the file no more. */
+static void read_unwind_table(struct native_module *module)
+{
+    uint64_t size = 0;
+    static const char *const sections[] = {".eh_frame", ".eh_frame_hdr"};
+    for (size_t i = 0; i < COUNT_OF(sections); i++) {
+        GElf_Shdr header;
+        bool found = gelf_getshdr(binfile_section(module->file, sections[i]), &header);
+        /* Without its section, libdw may read from the table's segment to the end of the file. */
+        size += found ? header.sh_size : i == 0 ? module->file->size : 0;
+    }
+    if (size > MAX_UNWIND_BYTES)
+        return;
+    module->cfi = dwarf_getcfi_elf(module->file->elf);
+    module->bytes += size;
+}
+
+bool native_module_load(struct native_modules *modules, struct native_module *module, pid_t pid,
+                        const struct proc_mapping *mapping)
+{
+    if (module->tried || modules->bytes > MAX_LOADED_BYTES)
+        return module->file;
+    int fd = take_descriptor(modules, module);
+    if (fd < 0)
+        fd = is_vdso(mapping) ? open_own_vdso() : proc_open_mapped(pid, mapping);
+    if (fd < 0)
+        return false;
+    module->tried = true;
+    if (binfile_open(fd, mapping->path, &module->file, NULL) < 0)
+        return false;
+    read_unwind_table(module);
+    read_functions(modules, module, pid, mapping->path);
+    modules->bytes += module->bytes;
+    elf_cntl(module->file->elf, ELF_C_FDDONE);
+    close(module->file->fd);
+    module->file->fd = -1;
+    return true;
+}
+
+const char *native_module_function(const struct native_module *module, uint64_t address)
+{
+    size_t next = count_at_or_below(module->functions.items, module->functions.count,
+                                    sizeof(struct native_function), address);
+    if (!next)
+        return NULL;
+    const struct native_function *function = &module->functions.items[next - 1];
+    const char *name = module->names.data + function->name;
+    return address - function->address < function->size && *name ? name : NULL;
+}
