@@ -48,7 +48,7 @@ struct zend_layout {
     /* ZEND_CALL_*, shifted to where they lie in This.u1.type_info */
     __u32 call_code, call_closure, call_generator;
     /* Zend/zend_generators.h */
-    __u32 generator_forced_close;
+    __u32 generator_forced_close, generator_running;
     /* Zend/zend_types.h: a live string has (type_info & string_type_mask) == string_type */
     __u32 string_type_mask, string_type;
     __u32 string_interned; /* IS_STR_INTERNED, shifted to where it lies in type_info */
@@ -96,7 +96,193 @@ struct opcache {
     __u64 start_time; /* the address of the time_t at which this memory was set up */
 };
 
+/* ---- Maps ---- */
+
+#define MAX_ENGINES 64 /* `engines` is indexed from 1; 0 stands for "not PHP" */
+#define ENGINE_REFUSED 0xffffffffU
+
+enum config_flag {
+    CONFIG_ACTIVE = 1 << 0,
+    CONFIG_ALL = 1 << 1, /* every process is a target, not only those in `processes` */
+    CONFIG_LINES = 1 << 2,
+    CONFIG_NATIVE = 1 << 3,
+    CONFIG_SCRIPT = 1 << 4,
+    CONFIG_ENDPOINT = 1 << 5,
+};
+
+/* The one entry of `settings`. */
+struct config {
+    __u32 flags;         /* enum config_flag */
+    __u32 cache_mask;    /* half the number of entries in `name_cache`, less one */
+    __u64 seed;          /* random; a new one forgets every name that was sent */
+    __u32 id_shift;      /* 1 << id_shift is at least the number of entries in `walks` */
+    __u32 wake_bytes;    /* the consumer is woken once the ring holds this much */
+    __u32 pid_namespace; /* the inode of the namespace whose PIDs we use; 0 for the initial one */
+    __u32 cgroup_hierarchy;
+    __u64 cgroup_id; /* if not 0, only this cgroup and those below it are sampled */
+};
+
+enum process_flag {
+    PROCESS_PROBED = 1 << 0, /* `opcache` and PROCESS_HAS_JIT are known */
+    PROCESS_HAS_JIT = 1 << 1,
+};
+
+/* In `processes`, by PID. A fork copies it, an exec renews it, an exit removes it. */
+struct process {
+    __u32 engine;
+    __u32 serial; /* differs after each fork and exec, so a reused PID is a new process */
+    __u8 flags;   /* enum process_flag */
+    __u8 announced, probe_asked, in_cgroup;
+    __u32 unknown_ticks; /* ticks while it had no engine */
+    __u64 bias;
+    __u64 lineage; /* the same for all forks of one exec: their stack's address */
+    struct opcache opcache;
+    struct tls_path tls;
+    __u64 cgroups; /* the kernel's css_set for which in_cgroup was worked out */
+};
+
+struct file_key {
+    __u64 inode, size, changed_s;
+    __u32 changed_ns, device;
+};
+
+/* In `binaries`, by file_key: what an exec of that file starts. */
+struct binary {
+    __u64 start_code;
+    struct tls_path tls;
+    __u32 engine, unused;
+};
+
+/* Waits at least this long are reported even if thinning passed them over. */
+#define LONG_WAIT_NS 5000000
+
+/* In `threads`, by thread id, in wall and offcpu mode. */
+struct thread {
+    __u64 waiting_since; /* 0 while it runs */
+    __u32 pid;
+    __u8 thinning; /* this wait was walked with a chance of 1 in 1 << thinning */
+    __u8 reported; /* its stack was sent */
+    __u8 runnable, unused;
+};
+
+/* The one entry of `counters`, for each CPU. */
+struct counters {
+    __u64 ticks;
+    __u64 ring_full, unreadable, wrong_layout, refused; /* ticks lost */
+    __u64 waits_lost, waits_thinned;
+    __u64 events_lost; /* records about processes and requests that the ring had no room for */
+    __u64 processes_over_limit;
+    __u64 run_ns;
+};
+
 /* ---- Ring records ---- */
+
+/* Each record starts with one of these, as a __u16. */
+enum record_type {
+    RECORD_SAMPLE = 1,
+    RECORD_STRING,
+    RECORD_FUNCTION,
+    RECORD_NATIVE,
+    RECORD_WAKE,
+    RECORD_REQUEST_START,
+    RECORD_REQUEST_END,
+    RECORD_THREAD_EXIT,
+    RECORD_PROCESS, /* ahead of a process's first sample */
+    RECORD_EXAMINE, /* is this process PHP? */
+    RECORD_PROBE,   /* it runs cached code: where is opcache? */
+    RECORD_EXIT,    /* an exit, or an exec, of a process with an engine */
+};
+
+#define MAX_FRAMES 4096
+#define MAX_STRING 4096
+
+/* Strings and functions share one space of ids. These stand for a frame with no known name. */
+enum reserved_id {
+    ID_NONE,
+    ID_UNREADABLE,
+    ID_INVALID,
+    FIRST_ID
+};
+
+/* Only `size` bytes of `text` are sent. */
+struct string_record {
+    __u16 type;
+    __u16 size;
+    __u32 id;
+    char text[MAX_STRING + 8];
+};
+
+/* Every field but the lines is a string's id, or ID_NONE. */
+struct function_record {
+    __u16 type;
+    __u16 internal;
+    __u32 id;
+    __u32 name, file, line;
+    __u32 class_name;
+    __u32 class_file, class_line; /* of an anonymous class */
+};
+
+struct frame {
+    __u32 function, line;
+};
+
+enum sample_flag {
+    SAMPLE_WAIT = 1 << 0, /* the thread is leaving the CPU */
+    SAMPLE_RUNNABLE = 1 << 1,
+    SAMPLE_GC = 1 << 2,
+    SAMPLE_COMPILING = 1 << 3,
+    SAMPLE_FRAMELESS = 1 << 4, /* the leaf is inferred from its caller's opline */
+    SAMPLE_JIT = 1 << 5,       /* the running opline may be stale */
+    SAMPLE_MAYBE_JIT = 1 << 6, /* the same, if this process turns out to have a JIT */
+    SAMPLE_NATIVE = 1 << 7,    /* a native_record of the same `cpu` came before */
+};
+
+/* Why the walk ended. */
+enum sample_root {
+    ROOT_REACHED,
+    ROOT_TOO_DEEP,
+    ROOT_UNREADABLE,
+    ROOT_INVALID,
+    ROOT_SWITCHING
+};
+
+struct sample_header {
+    __u16 type;
+    __u16 flags; /* enum sample_flag */
+    __u16 frame_count;
+    __u8 root; /* enum sample_root */
+    __u8 thinning;
+    __u32 pid, tid, serial, period_ns;
+    __u64 time;
+    __u64 request_time;  /* the bits of SG(global_request_time), a double; 0 until PHP needs it */
+    __u64 fault_address; /* the first address that could not be read */
+    __u32 script, method, path; /* strings; with no method, `path` is a whole request line */
+    __u32 cpu;
+};
+
+/* Leaf first. Only `frame_count` frames are sent. */
+struct sample_record {
+    struct sample_header header;
+    struct frame frames[MAX_FRAMES];
+};
+
+/* RECORD_WAKE, RECORD_REQUEST_START, RECORD_REQUEST_END, RECORD_THREAD_EXIT */
+struct thread_record {
+    __u16 type, unused;
+    __u32 pid, tid, serial;
+    __u64 time;
+    __u64 waiting_since; /* RECORD_WAKE; 0 if the wait began before we watched */
+};
+
+/* RECORD_PROCESS, RECORD_EXAMINE, RECORD_PROBE, RECORD_EXIT */
+struct process_record {
+    __u16 type;
+    __u16 from_exec; /* `file` is set */
+    __u32 pid, parent, serial, engine, unused;
+    __u64 bias, lineage;
+    struct file_key file;
+    char title[96]; /* the start of its command line, which names an FPM worker's pool */
+};
 
 #define NATIVE_REGISTERS 33
 #define MAX_KERNEL_FRAMES 64
