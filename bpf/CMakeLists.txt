@@ -1,0 +1,52 @@
+find_program(BPF_CLANG clang REQUIRED)
+find_program(BPF_STRIP NAMES llvm-strip REQUIRED)
+find_program(BPFTOOL bpftool PATHS /usr/sbin /sbin REQUIRED)
+pkg_check_modules(libbpf REQUIRED libbpf>=1.0)
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
+  set(arch arm64)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|amd64)$")
+  set(arch x86)
+else()
+  message(FATAL_ERROR "phpperf runs on x86-64 and arm64, not on ${CMAKE_SYSTEM_PROCESSOR}")
+endif()
+
+# The BPF target has no system headers of its own: it borrows the C compiler's.
+list(TRANSFORM CMAKE_C_IMPLICIT_INCLUDE_DIRECTORIES PREPEND -idirafter OUTPUT_VARIABLE system_headers)
+set(BPF_FLAGS -target bpf -mcpu=v2 -O2 -g -fno-strict-aliasing -Wall -Wextra -Werror
+              -Wno-unused-parameter -D__TARGET_ARCH_${arch} -I${PROJECT_SOURCE_DIR}
+              -fdebug-prefix-map=${PROJECT_SOURCE_DIR}=. ${libbpf_CFLAGS} ${system_headers}
+    CACHE INTERNAL "")
+file(GLOB WALKER_SOURCES CONFIGURE_DEPENDS walker/*.c)
+set(WALKER_SOURCES ${WALKER_SOURCES} CACHE INTERNAL "")
+
+# phpperf_bpf_object(NAME PORT SOURCE...) links the sources and the walker, built for the port with
+# the header PORT, into NAME.bpf.o in the calling folder's build folder.
+function(phpperf_bpf_object name port)
+  file(GLOB_RECURSE headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/bpf/*.h
+       ${PROJECT_SOURCE_DIR}/vmlinux/*.h)
+  foreach(source ${ARGN} ${WALKER_SOURCES})
+    get_filename_component(source ${source} ABSOLUTE)
+    get_filename_component(part ${source} NAME_WE)
+    set(object ${CMAKE_CURRENT_BINARY_DIR}/${name}-${part}.o)
+    add_custom_command(
+      OUTPUT ${object}
+      COMMAND ${BPF_CLANG} ${BPF_FLAGS} -DWALK_PORT="${port}" -c ${source} -o ${object}
+      COMMAND ${BPF_STRIP} -g ${object}
+      DEPENDS ${source} ${headers}
+      VERBATIM)
+    list(APPEND objects ${object})
+  endforeach()
+  set(linked ${CMAKE_CURRENT_BINARY_DIR}/${name}.bpf.o)
+  add_custom_command(OUTPUT ${linked} COMMAND ${BPFTOOL} gen object ${linked} ${objects}
+                     DEPENDS ${objects} VERBATIM)
+endfunction()
+
+file(GLOB programs CONFIGURE_DEPENDS *.bpf.c)
+phpperf_bpf_object(phpperf bpf/kernel_port.h ${programs})
+add_custom_command(
+  OUTPUT phpperf.skel.h
+  COMMAND ${BPFTOOL} gen skeleton phpperf.bpf.o name phpperf_bpf > phpperf.skel.h
+  DEPENDS phpperf.bpf.o)
+add_custom_target(bpf_skeleton ALL DEPENDS phpperf.skel.h)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/phpperf.bpf.o DESTINATION lib/phpperf)

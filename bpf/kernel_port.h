@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* The walker's port for the task that is running: see walker/port.h. */
+#pragma once
+
+#include "bpf/maps.h"
+
+INLINE struct walk *port_walk(walk_handle handle)
+{
+    return array_entry(&walks, handle);
+}
+
+INLINE struct cache_bucket *port_bucket(struct walk *walk, __u32 index)
+{
+    return array_entry(&name_cache, index);
+}
+
+INLINE long port_read(struct walk *walk, void *to, __u32 size, __u64 from)
+{
+    return bpf_probe_read_user(to, size, (const void *)from);
+}
+
+INLINE long port_read_text(struct walk *walk, void *to, __u32 size, __u64 from)
+{
+    return bpf_probe_read_user_str(to, size, (const void *)from);
+}
+
+INLINE long port_send(struct walk *walk, void *record, __u32 size)
+{
+    return send_record(&walk->config, record, size);
+}

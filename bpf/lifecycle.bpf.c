@@ -1,0 +1,81 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+/* Follows fork, exec and exit, so that a new process of a known binary is sampled at once. */
+#include "bpf/tasks.h"
+
+SEC("raw_tp/sched_process_fork")
+int on_fork(struct bpf_raw_tracepoint_args *context)
+{
+    const struct config *config = array_entry(&settings, 0);
+    struct task_struct *child = (struct task_struct *)context->args[1];
+    if (!config || BPF_CORE_READ(child, pid) != BPF_CORE_READ(child, tgid))
+        return 0;
+    __u32 parent_pid = current_process_id(config), pid = process_id(config, child);
+    const struct process *parent = bpf_map_lookup_elem(&processes, &parent_pid);
+    if (!parent || !pid || ((config->flags & CONFIG_ALL) && !parent->engine)) {
+        /* In case the last holder of this PID was entered just as it ended. */
+        bpf_map_delete_elem(&processes, &pid);
+        return 0;
+    }
+    struct process process = *parent;
+    process.serial = new_serial();
+    process.announced = process.probe_asked = 0;
+    process.unknown_ticks = 0;
+    add_process(pid, &process);
+    return 0;
+}
+
+SEC("raw_tp/sched_process_exec")
+int on_exec(struct bpf_raw_tracepoint_args *context)
+{
+    const struct config *config = array_entry(&settings, 0);
+    if (!config)
+        return 0;
+    __u32 pid = current_process_id(config);
+    const struct process *before = bpf_map_lookup_elem(&processes, &pid);
+    if (!pid || (!before && !(config->flags & CONFIG_ALL)))
+        return 0;
+    if (before && before->engine)
+        report_process(RECORD_EXIT, pid, 0, 0);
+
+    struct task_struct *task = current_task();
+    struct file_key key = {0};
+    file_key_of(task, &key);
+    const struct binary *binary = bpf_map_lookup_elem(&binaries, &key);
+    struct process process = {
+        .serial = new_serial(),
+        .lineage = BPF_CORE_READ(task, mm, start_stack),
+    };
+    if (binary) {
+        process.engine = binary->engine;
+        process.bias = BPF_CORE_READ(task, mm, start_code) - binary->start_code;
+        process.tls = binary->tls;
+    }
+    int wanted = is_in_scope(config, &process, task);
+    add_process(pid, &process);
+    if (!binary && wanted)
+        report_process(RECORD_EXAMINE, pid, 1, 1);
+    return 0;
+}
+
+SEC("raw_tp/sched_process_exit")
+int on_exit(struct bpf_raw_tracepoint_args *context)
+{
+    const struct config *config = array_entry(&settings, 0);
+    if (!config)
+        return 0;
+    __u32 pid = current_process_id(config), tid = current_thread_id(config);
+    const struct process *process = bpf_map_lookup_elem(&processes, &pid);
+    if (!process)
+        return 0;
+    bpf_map_delete_elem(&threads, &tid);
+    if (BPF_CORE_READ(current_task(), signal, live.counter)) {
+        if (process->announced && !send_thread_record(config, RECORD_THREAD_EXIT, pid, tid, process,
+                                                      bpf_ktime_get_ns(), 0))
+            COUNT(events_lost);
+        return 0;
+    }
+    if (process->engine)
+        report_process(RECORD_EXIT, pid, 0, 0);
+    bpf_map_delete_elem(&processes, &pid);
+    return 0;
+}

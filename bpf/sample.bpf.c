@@ -1,0 +1,94 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+/* Takes one sample of the current task, for the timer and for the scheduler alike. */
+#include "bpf/tasks.h"
+
+#define PAGE_BYTES 4096ULL
+
+/* The kernel's frames are already in the record: only a program's entry point can ask for them. */
+GLOBAL int capture_native(walk_handle handle)
+{
+    struct walk *walk = port_walk(handle);
+    struct native_record *record = array_entry(&native_stacks, handle);
+    if (!walk || !record)
+        return -1;
+    record->type = RECORD_NATIVE;
+    record->cpu = handle;
+    for (int i = 0; i < NATIVE_REGISTERS && i < SAVED_REGISTERS; i++)
+        record->registers[i] = walk->registers[i];
+
+    /* A page at a time, as the stack may end at any of them. */
+    __u64 start = (walk->registers[REGISTER_SP] - RED_ZONE) & ~7ULL;
+    __u64 size = ((PAGE_BYTES - 1 - start) & (PAGE_BYTES - 1)) + 1;
+    OPAQUE(size);
+    if (size > PAGE_BYTES || bpf_probe_read_user(record->stack, size, (const void *)start) != 0)
+        size = 0;
+    for (__u32 page = 1; page < MAX_NATIVE_STACK / PAGE_BYTES && size; page++) {
+        if (bpf_probe_read_user(record->stack + size, PAGE_BYTES, (const void *)(start + size)))
+            break;
+        size += PAGE_BYTES;
+    }
+    record->stack_address = start;
+    record->stack_size = size;
+    return (int)send_record(&walk->config, record,
+                            __builtin_offsetof(struct native_record, stack) + size);
+}
+
+INLINE int load_engine(struct walk *walk)
+{
+    __u32 index = walk->process.engine;
+    if (walk->engine_key != walk->config.seed + index) {
+        const struct engine *engine = array_entry(&engines, index);
+        if (!engine)
+            return 0;
+        bpf_probe_read_kernel(&walk->engine, sizeof(*engine), engine);
+        walk->engine_key = walk->config.seed + index;
+    }
+    if (walk->engine.threading == THREADING_NONE)
+        return 1;
+#if defined(__TARGET_ARCH_x86)
+    walk->thread_pointer = BPF_CORE_READ(current_task(), thread.fsbase);
+#else
+    walk->thread_pointer = BPF_CORE_READ(current_task(), thread.uw.tp_value);
+#endif
+    return 1;
+}
+
+GLOBAL int sample_current(walk_handle handle, __u32 pid)
+{
+    struct walk *walk = port_walk(handle);
+    if (!walk || !load_engine(walk))
+        return WALK_UNREADABLE;
+    struct sample_header *header = &walk->sample.header;
+    header->cpu = handle;
+    header->pid = pid;
+    header->tid = current_thread_id(&walk->config);
+    header->serial = walk->process.serial;
+
+    int result = walk_stack(handle);
+    if (result == WALK_DONE && (walk->config.flags & (CONFIG_SCRIPT | CONFIG_ENDPOINT)))
+        result = walk_request(handle);
+    if (result != WALK_DONE)
+        return result;
+
+    int needs_probe = walk->runs_cached_code && !(walk->process.flags & PROCESS_PROBED) &&
+                      !walk->process.probe_asked;
+    if (!walk->process.announced || needs_probe) {
+        struct process *process = bpf_map_lookup_elem(&processes, &pid);
+        if (!process || (!process->announced && report_process(RECORD_PROCESS, pid, 1, 0) != 0))
+            return WALK_RING_FULL;
+        process->announced = 1;
+        if (needs_probe && report_process(RECORD_PROBE, pid, 1, 0) == 0)
+            process->probe_asked = 1;
+    }
+    if (walk->config.flags & CONFIG_NATIVE) {
+        if (capture_native(handle) != 0)
+            return WALK_RING_FULL;
+        header->flags |= SAMPLE_NATIVE;
+    }
+    __u64 frames = header->frame_count;
+    OPAQUE(frames);
+    if (frames > MAX_FRAMES ||
+        port_send(walk, header, sizeof(*header) + frames * sizeof(struct frame)) != 0)
+        return WALK_RING_FULL;
+    return WALK_DONE;
+}

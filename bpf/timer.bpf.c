@@ -1,0 +1,94 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+/* The CPU-clock timer. */
+#include "bpf/tasks.h"
+
+/* One run in this many is timed, for the agent's CPU budget. */
+#define TIMED_RUNS 16
+
+/* The kernel's struct bpf_perf_event_data. */
+struct timer_context {
+    __u64 registers[SAVED_REGISTERS];
+    __u64 period;
+};
+
+/* A program may load PHP at any time, so ask again after 1, 4, 16, ... ticks. */
+INLINE void tick_without_engine(__u32 pid, struct process *process, const struct config *config)
+{
+    __u32 ticks = ++process->unknown_ticks;
+    if (!(ticks & (ticks - 1)) && (ticks & 0x55555555))
+        report_process(RECORD_EXAMINE, pid, !(config->flags & CONFIG_ALL), 0);
+}
+
+INLINE void meet_process(__u32 pid)
+{
+    struct task_struct *task = current_task();
+    if (BPF_CORE_READ(task, flags) & (PF_KTHREAD | PF_EXITING))
+        return;
+    struct process process = {
+        .serial = new_serial(),
+        .lineage = BPF_CORE_READ(task, mm, start_stack),
+    };
+    add_process(pid, &process);
+}
+
+INLINE void count_tick(struct counters *count, int result)
+{
+    count->ticks += result != WALK_NO_PHP;
+    count->ring_full += result == WALK_RING_FULL;
+    count->unreadable += result == WALK_UNREADABLE;
+    count->wrong_layout += result == WALK_WRONG_LAYOUT;
+}
+
+SEC("perf_event")
+int on_tick(struct timer_context *context)
+{
+    const struct config *config = array_entry(&settings, 0);
+    if (!config || !(config->flags & CONFIG_ACTIVE))
+        return 0;
+    __u32 pid = current_process_id(config);
+    struct process *process = pid ? bpf_map_lookup_elem(&processes, &pid) : 0;
+    if (!process) {
+        if (pid && (config->flags & CONFIG_ALL))
+            meet_process(pid);
+        return 0;
+    }
+    if (config->cgroup_id && !is_in_scope(config, process, current_task()))
+        return 0;
+    if (!process->engine) {
+        tick_without_engine(pid, process, config);
+        return 0;
+    }
+    struct counters *count = array_entry(&counters, 0);
+    if (!count)
+        return 0;
+    if (process->engine == ENGINE_REFUSED) {
+        count->ticks++;
+        count->refused++;
+        return 0;
+    }
+
+    int in_kernel = !IS_USER_MODE(context->registers[REGISTER_MODE]);
+    /* Part-way through an exec, the memory is no longer PHP's. */
+    if (in_kernel && BPF_CORE_READ(current_task(), mm, start_stack) != process->lineage)
+        return 0;
+    __u64 now = bpf_ktime_get_ns();
+    struct walk *walk = begin_sample(context, config, process, in_kernel);
+    if (!walk) {
+        count_tick(count, WALK_UNREADABLE);
+        return 0;
+    }
+    if (in_kernel) {
+        load_saved_registers(walk);
+    } else {
+#pragma unroll
+        for (int i = 0; i < SAVED_REGISTERS; i++)
+            walk->registers[i] = ((volatile __u64 *)context->registers)[i];
+    }
+    walk->sample.header.flags = walk->sample.header.thinning = 0;
+    walk->sample.header.time = now;
+    walk->sample.header.period_ns = context->period;
+    count_tick(count, sample_current(walk->slot, pid));
+    if (count->ticks % TIMED_RUNS == 0)
+        count->run_ns += TIMED_RUNS * (bpf_ktime_get_ns() - now);
+    return 0;
+}

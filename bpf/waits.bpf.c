@@ -1,0 +1,133 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+/* Time off the CPU: the stack of a thread as it leaves, and the time at which it comes back. */
+#include "bpf/tasks.h"
+
+/*
+ * Thinning bounds the cost of a target that switches very often. Within a window, the chance that
+ * a wait is walked halves after each few walks of the same thread at the same system call, and
+ * after each many on the CPU. The chance is fixed before the wait's length is known, and user space
+ * divides by it, so shares stay unbiased.
+ */
+#define WINDOW_NS 40000000
+#define SITES 64
+#define SITE_WALKS_PER_HALVING 8
+#define CPU_WALKS_PER_HALVING 256
+#define MAX_THINNING 20
+
+struct thinning {
+    __u64 window_start;
+    __u64 cpu_walks;
+    __u8 site_walks[SITES];
+};
+
+MAP(PERCPU_ARRAY, thinnings, __u32, struct thinning, 1);
+
+INLINE int should_walk(struct thread *thread, __u32 tid, __u64 now)
+{
+    struct thinning *state = array_entry(&thinnings, 0);
+    if (!state)
+        return 0;
+    if (now - state->window_start > WINDOW_NS) {
+        __builtin_memset(state, 0, sizeof(*state));
+        state->window_start = now;
+    }
+    __u64 ip = 0;
+    bpf_probe_read_kernel(&ip, sizeof(ip), saved_user_registers() + REGISTER_IP);
+    __u8 *site_walks = &state->site_walks[((ip + tid) * 0x9e3779b97f4a7c15ULL >> 32) % SITES];
+    __u64 thinning =
+        *site_walks / SITE_WALKS_PER_HALVING + state->cpu_walks / CPU_WALKS_PER_HALVING;
+    thread->thinning = thinning < MAX_THINNING ? thinning : MAX_THINNING;
+    if (thinning)
+        COUNT(waits_thinned);
+    if (bpf_get_prandom_u32() & ((1U << thread->thinning) - 1))
+        return 0;
+    *site_walks += *site_walks < 255;
+    state->cpu_walks++;
+    return 1;
+}
+
+INLINE int is_runnable(struct task_struct *task)
+{
+    if (bpf_core_field_exists(task->__state))
+        return BPF_CORE_READ(task, __state) == 0;
+    return BPF_CORE_READ((struct task_struct___5_10 *)task, state) == 0;
+}
+
+INLINE struct thread *find_thread(__u32 tid, __u32 pid)
+{
+    const struct thread fresh = {.pid = pid};
+    struct thread *thread = bpf_map_lookup_elem(&threads, &tid);
+    if (thread)
+        return thread;
+    if (bpf_map_update_elem(&threads, &tid, &fresh, BPF_ANY) != 0)
+        COUNT(waits_lost);
+    return bpf_map_lookup_elem(&threads, &tid);
+}
+
+INLINE void leave_cpu(struct bpf_raw_tracepoint_args *context, const struct config *config)
+{
+    struct task_struct *task = current_task();
+    __u32 pid = current_process_id(config);
+    struct process *process = pid ? bpf_map_lookup_elem(&processes, &pid) : 0;
+    if (!process || !has_engine(process) || !is_in_scope(config, process, task) ||
+        (BPF_CORE_READ(task, flags) & PF_EXITING))
+        return;
+    __u32 tid = current_thread_id(config);
+    struct thread *thread = find_thread(tid, pid);
+    if (!thread)
+        return;
+    __u64 now = bpf_ktime_get_ns();
+    thread->reported = 0;
+    thread->runnable = (__u8)context->args[0] || is_runnable(task); /* args[0]: preempted */
+    int wanted = should_walk(thread, tid, now);
+    thread->waiting_since = now;
+    struct walk *walk = wanted ? begin_sample(context, config, process, 1) : 0;
+    if (!walk)
+        return;
+
+    load_saved_registers(walk);
+    walk->sample.header.flags = SAMPLE_WAIT | (thread->runnable ? SAMPLE_RUNNABLE : 0);
+    walk->sample.header.thinning = thread->thinning;
+    walk->sample.header.time = now;
+    walk->sample.header.period_ns = 0;
+    int result = sample_current(walk->slot, pid);
+    thread->reported = result == WALK_DONE;
+    struct counters *count = array_entry(&counters, 0);
+    if (count) {
+        count->waits_lost += result != WALK_DONE && result != WALK_NO_PHP;
+        count->run_ns += bpf_ktime_get_ns() - now;
+    }
+}
+
+INLINE void take_cpu(struct task_struct *task, const struct config *config)
+{
+    __u32 pid = process_id(config, task);
+    const struct process *process = pid ? bpf_map_lookup_elem(&processes, &pid) : 0;
+    if (!process || !has_engine(process))
+        return;
+    __u32 tid = thread_id(config, task);
+    struct thread *thread = bpf_map_lookup_elem(&threads, &tid);
+    __u64 now = bpf_ktime_get_ns(), since = 0;
+    if (thread) {
+        since = thread->waiting_since;
+        thread->waiting_since = 0;
+        /* User space reads a long wait's stack from outside, if thinning has passed it over. */
+        if (!since || !(thread->reported || (thread->thinning && now - since >= LONG_WAIT_NS)))
+            return;
+    } else if ((BPF_CORE_READ(task, flags) & PF_EXITING) || !find_thread(tid, pid)) {
+        return;
+    }
+    if (!send_thread_record(config, RECORD_WAKE, pid, tid, process, now, since))
+        COUNT(waits_lost);
+}
+
+SEC("raw_tp/sched_switch")
+int on_switch(struct bpf_raw_tracepoint_args *context)
+{
+    const struct config *config = array_entry(&settings, 0);
+    if (!config || !(config->flags & CONFIG_ACTIVE))
+        return 0;
+    leave_cpu(context, config);
+    take_cpu((struct task_struct *)context->args[2], config);
+    return 0;
+}

@@ -1,0 +1,151 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+/* The start and end of a walk: the thread's globals, and the scopes that names are cached in. */
+#include "bpf/walker/cache.h"
+
+/* A frame takes up to three steps. */
+#define ROUNDS (3 * MAX_FRAMES / 64)
+
+/* The run-time address of this thread's copy of some globals, or 0. */
+GLOBAL __u64 walk_global_address(walk_handle handle, __u64 symbol)
+{
+    struct walk *walk = port_walk(handle);
+    if (!walk || !symbol)
+        return 0;
+    __u64 address = walk->process.bias + symbol;
+    if (walk->engine.threading == THREADING_NONE)
+        return address;
+    __u64 place = read_word(walk, address);
+    if (!(__u32)place)
+        return 0;
+    if (walk->engine.threading == THREADING_BY_OFFSET)
+        return walk->thread_globals + place;
+    return read_word(walk, read_word(walk, walk->thread_globals) + 8ULL * ((__u32)place - 1));
+}
+
+INLINE __u64 find_thread_globals(struct walk *walk)
+{
+    __u64 pointer = walk->thread_pointer;
+    for (__u32 i = 0; i < MAX_TLS_STEPS && i < walk->process.tls.steps && pointer; i++)
+        pointer = read_word(walk, pointer + walk->process.tls.offsets[i]);
+    return pointer;
+}
+
+INLINE __u64 globals_field(const struct walk *walk, __u32 offset)
+{
+    return walk->scratch[((offset - walk->engine.layout.eg_symtable_cache_limit) / 8) %
+                         (GLOBALS_BYTES / 8)];
+}
+
+INLINE enum walk_result read_executor(struct walk *walk, __u64 globals)
+{
+    const struct zend_layout *layout = &walk->engine.layout;
+    __u32 first = layout->eg_symtable_cache_limit;
+    __u64 size = larger(layout->eg_current_execute_data, layout->eg_vm_stack) + 8 - first;
+    OPAQUE(size);
+    if (size > GLOBALS_BYTES)
+        return WALK_WRONG_LAYOUT;
+    if (!read_target(walk, walk->scratch, size, globals + first))
+        return WALK_UNREADABLE;
+    walk->frame = globals_field(walk, layout->eg_current_execute_data);
+    walk->vm_stack = globals_field(walk, layout->eg_vm_stack);
+    walk->vm_stack_end = globals_field(walk, layout->eg_vm_stack_end);
+
+    /* Once PHP has started, its globals point into themselves. Nothing else there would. */
+    __u64 limit = globals_field(walk, first);
+    int started = limit > globals + layout->eg_symtable_cache && limit <= globals + first;
+    return started || (!limit && !walk->frame) ? WALK_DONE : WALK_WRONG_LAYOUT;
+}
+
+INLINE void open_opcache_scope(struct walk *walk)
+{
+    struct opcache *opcache = &walk->process.opcache;
+    __u64 distance = opcache->start_time - opcache->restarts;
+    if (!opcache->end || distance < 24 ||
+        !read_struct(walk, walk->scratch, distance + 8, opcache->restarts)) {
+        opcache->start = opcache->end = 0;
+        walk->opcache_scope = ~walk->request_scope;
+        return;
+    }
+    __u64 restarts = walk->scratch[0] + walk->scratch[1] + walk->scratch[2];
+    walk->opcache_scope =
+        mix(mix(walk->config.seed, opcache->id), field64(walk->scratch, distance) << 32 ^ restarts);
+}
+
+INLINE void open_scopes(walk_handle handle, struct walk *walk)
+{
+    struct sample_header *header = &walk->sample.header;
+    __u64 sapi = walk_global_address(handle, walk->engine.sapi_globals);
+    if (sapi)
+        header->request_time = read_word(walk, sapi + walk->engine.layout.sg_global_request_time);
+    /* The time of a request tells it from the others. Until it is set, trust only this sample. */
+    walk->request_scope = mix(mix(walk->config.seed, (__u64)header->serial << 32 | header->tid),
+                              header->request_time ? header->request_time : header->time);
+    /* A process can choose bytes that collide, but then only among its own names. */
+    walk->content_scope = mix(~walk->config.seed, walk->process.lineage);
+    open_opcache_scope(walk);
+}
+
+INLINE void follow_frames(walk_handle handle, struct walk *walk)
+{
+    int ended = 0;
+    NO_UNROLL
+    for (int round = 0; round < ROUNDS && !ended; round++)
+        ended = walk_steps(handle);
+    if (!ended)
+        walk->sample.header.root = ROOT_TOO_DEEP;
+    /* A chain of generators that was cut short lacks its inner end. */
+    if (walk->delegation.innermost)
+        walk->sample.header.frame_count = walk->delegation.first;
+}
+
+INLINE void reset(struct walk *walk)
+{
+    struct sample_header *header = &walk->sample.header;
+    header->type = RECORD_SAMPLE;
+    header->frame_count = 0;
+    header->root = ROOT_REACHED;
+    header->request_time = header->fault_address = 0;
+    header->script = header->method = header->path = ID_NONE;
+    walk->result = WALK_DONE;
+    walk->budget = COPY_BUDGET;
+    walk->at_leaf = walk->may_be_compiling = 1;
+    walk->runs_cached_code = walk->in_gc = 0;
+    walk->inner_frame = walk->delegation.innermost = 0;
+    walk->main.size = walk->side.size = 0;
+}
+
+GLOBAL int walk_stack(walk_handle handle)
+{
+    struct walk *walk = port_walk(handle);
+    if (!walk)
+        return WALK_UNREADABLE;
+    const struct engine *engine = &walk->engine;
+    reset(walk);
+    if (engine->threading != THREADING_NONE) {
+        walk->thread_globals = find_thread_globals(walk);
+        if (!walk->thread_globals)
+            return WALK_NO_PHP;
+    }
+    __u64 executor = walk_global_address(handle, engine->executor_globals);
+    if (!executor)
+        return WALK_NO_PHP;
+    enum walk_result result = read_executor(walk, executor);
+    if (result != WALK_DONE)
+        return result;
+    if (!walk->frame && (walk->sample.header.flags & SAMPLE_WAIT))
+        return WALK_NO_PHP;
+
+    open_scopes(handle, walk);
+    __u64 collector = walk_global_address(handle, engine->gc_globals);
+    walk->in_gc = collector && read_byte(walk, collector + engine->gc_active);
+    follow_frames(handle, walk);
+
+    if (walk->in_gc)
+        walk->sample.header.flags |= SAMPLE_GC;
+    if (walk->may_be_compiling || (walk->sample.header.flags & (SAMPLE_JIT | SAMPLE_MAYBE_JIT))) {
+        __u64 compiler = walk_global_address(handle, engine->compiler_globals);
+        if (compiler && read_byte(walk, compiler + engine->layout.cg_in_compilation))
+            walk->sample.header.flags |= SAMPLE_COMPILING;
+    }
+    return (int)walk->result;
+}

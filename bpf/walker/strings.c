@@ -1,0 +1,74 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+/* Strings to ids. */
+#include "bpf/walker/cache.h"
+
+/* Hashing a byte costs about this many times as much as copying it. */
+#define HASH_COST 4
+
+GLOBAL __u64 walk_text_id(walk_handle handle, __u32 text_size)
+{
+    struct walk *walk = port_walk(handle);
+    __u64 size = text_size;
+    OPAQUE(size);
+    if (!walk || size > MAX_STRING)
+        return ID_INVALID;
+
+    /* Zend's own hash may be unset, and is too weak to stand for the text. */
+    const __u64 *words = walk->string_words + 1;
+    __u64 key = mix(walk->content_scope, size);
+    __u64 whole_words = size / 8, done = 0;
+    OPAQUE(whole_words);
+    NO_UNROLL
+    for (; done < whole_words && done < MAX_STRING / 8; done++)
+        key = mix(key, words[done]);
+    key = mix(key, words[size / 8] & ((1ULL << (size % 8 * 8)) - 1));
+
+    __u64 id = cache_get(walk, BY_CONTENT, key);
+    if (id)
+        return id;
+    walk->string.type = RECORD_STRING;
+    walk->string.size = size;
+    return define(walk, key, &walk->string, __builtin_offsetof(struct string_record, text) + size,
+                  &walk->string.id);
+}
+
+GLOBAL __u64 walk_string_id(walk_handle handle, __u64 address)
+{
+    struct walk *walk = port_walk(handle);
+    if (!walk || !address)
+        return ID_NONE;
+    const struct zend_layout *layout = &walk->engine.layout;
+    int shared = in_opcache(walk, address);
+    __u64 key = mix((shared ? walk->opcache_scope : walk->request_scope) + KEY_STRING, address);
+    __u64 value = cache_get(walk, BY_ADDRESS, key);
+    if (value)
+        return value;
+
+    if (!read_struct(walk, walk->scratch, layout->string_val, address))
+        return ID_UNREADABLE;
+    __u32 type_info = field32(walk->scratch, layout->string_type_info);
+    __u64 size = field64(walk->scratch, layout->string_len);
+    if ((type_info & layout->string_type_mask) != layout->string_type || size >> 31)
+        return ID_INVALID;
+    int whole = size <= MAX_STRING;
+    if (!whole)
+        size = MAX_STRING;
+    OPAQUE(size);
+    walk->budget -= HASH_COST * (__s32)size;
+    if (size > MAX_STRING || walk->budget < 0 ||
+        !read_target(walk, walk->string.text, size + 1, address + layout->string_val))
+        return ID_UNREADABLE;
+    if (whole && walk->string.text[size])
+        return ID_INVALID;
+
+    value = walk_text_id(handle, size);
+    if (is_missing(value))
+        return value;
+    if (walk->string.text[(size - 1) & (MAX_STRING - 1)] == '}')
+        value |= STRING_NAMES_CLOSURE;
+    if (shared || (type_info & layout->string_interned)) {
+        value |= STRING_STAYS;
+        cache_put(walk, BY_ADDRESS, key, value);
+    }
+    return value;
+}

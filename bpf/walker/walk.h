@@ -1,0 +1,114 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/*
+ * The walker turns a PHP thread's memory into a sample. It compiles for BPF and for the host, and
+ * reaches the outside only through a port (see port.h).
+ *
+ * Its functions are global and take only integers, so the verifier checks each once, however often
+ * it is called. That allows deep stacks on kernels with no bpf_loop(). All state is in struct walk.
+ */
+#pragma once
+
+#include "bpf/abi.h"
+#include "bpf/registers.h"
+
+#define INLINE static inline __attribute__((always_inline))
+#define GLOBAL __attribute__((noinline))
+
+/* Each struct of Zend's that is copied whole fits in this; a field's offset is masked to it. */
+#define STRUCT_BYTES 256
+#define MAIN_WINDOW 16384
+#define SIDE_WINDOW 4096
+#define GLOBALS_BYTES 512
+
+/* The bytes that one walk may copy, which bounds its time whatever the target's memory holds. */
+#define COPY_BUDGET (2 << 20)
+
+enum walk_result {
+    WALK_DONE,
+    WALK_NO_PHP, /* a thread that runs no PHP, or one that waits with no PHP frame */
+    WALK_UNREADABLE,
+    WALK_WRONG_LAYOUT,
+    WALK_RING_FULL,
+};
+
+struct cache_slot {
+    __u64 check; /* key ^ value, so that a slot torn between CPUs matches no key */
+    __u64 value;
+};
+
+struct cache_bucket {
+    struct cache_slot slots[2];
+};
+
+struct window {
+    __u64 start, size;
+};
+
+/* A chain of generators that delegate with `yield from`, while it is being followed. */
+struct delegation {
+    __u64 generator; /* the next one, going inwards */
+    __u64 innermost; /* the frame that is running, which is already in the sample */
+    __u64 resumer;
+    __u32 first, last; /* the frames that are still in the wrong order */
+};
+
+struct walk {
+    /* The caller sets these, and the sample's header. */
+    struct config config;
+    struct process process;
+    __u64 thread_pointer;
+    __u64 registers[SAVED_REGISTERS]; /* zero if unknown */
+    __u64 engine_key;                 /* says which engine was last copied here */
+    struct engine engine;
+
+    __u32 slot, ids_made;
+    __u32 result; /* enum walk_result */
+    __s32 budget;
+    __u8 at_leaf, runs_cached_code, may_be_compiling, in_gc;
+    __u64 thread_globals; /* tsrm_ls_cache */
+    __u64 vm_stack, vm_stack_end;
+    __u64 frame, inner_frame;
+    struct delegation delegation;
+    struct window main, side;
+    /* Scopes within which an address keeps its meaning; see cache.h. */
+    __u64 request_scope, opcache_scope, content_scope;
+
+    __u64 func[STRUCT_BYTES / 8];
+    __u64 scratch[GLOBALS_BYTES / 8];
+    struct function_record function;
+    struct sample_record sample;
+    __u64 stack_copy[(MAIN_WINDOW + SIDE_WINDOW + 2 * STRUCT_BYTES) / 8];
+    union {
+        struct string_record string;
+        __u64 string_words[sizeof(struct string_record) / 8];
+    };
+};
+
+#ifdef __bpf__
+typedef __u32 walk_handle;
+#define NO_UNROLL _Pragma("nounroll")
+#else
+typedef struct walk *walk_handle;
+#define NO_UNROLL
+#endif
+
+/* Fills in the sample's frames, flags and root. Returns an enum walk_result. */
+int walk_stack(walk_handle handle);
+/* After walk_stack(): fills in the script and the endpoint, as far as the config asks. */
+int walk_request(walk_handle handle);
+
+/* The rest is for the walker's own files. Those that walk return non-zero to end the walk. */
+int walk_steps(walk_handle handle);
+int walk_step(walk_handle handle);
+int walk_copy_frame(walk_handle handle);
+int walk_odd_frame(walk_handle handle, __u32 offset);
+int walk_delegation(walk_handle handle);
+int walk_name_frame(walk_handle handle, __u64 func, __u64 opline, __u32 call_info);
+/* The function that was last read into walk.func. */
+__u64 walk_function_id(walk_handle handle);
+__u64 walk_string_id(walk_handle handle, __u64 address);
+/* The first `size` bytes of walk.string. */
+__u64 walk_text_id(walk_handle handle, __u32 size);
+__u64 walk_global_address(walk_handle handle, __u64 symbol);
+__u64 walk_c_string_id(walk_handle handle, __u64 address, __u32 cut_query);
+__u64 walk_fastcgi_uri(walk_handle handle, __u64 request);
