@@ -40,15 +40,18 @@ bool php_build_matches(const struct php_build *one, const struct php_build *othe
 /*
  * Makes a whole, checked layout from DWARF 4 or 5, following dwz imports (call dwarf_setalt()
  * first); a dwz supplement alone works too. Macros and private structs that the DWARF lacks come
- * from the nearest table. If build->version is 0, it and `zts` are those of the table most alike.
+ * from the nearest table. If build->version is 0, it is that of the table most alike.
  * Returns -ENODATA if there are no Zend types, -ENOTSUP if a required field is missing or absurd.
  */
 int php_layout_from_dwarf(struct Dwarf *dwarf, const struct php_build *build, const char *origin,
                           struct php_layout *layout, struct error *error);
+/* Runs $CC on installed headers or a configured source tree. The compiler writes to stderr. */
+int php_layout_from_headers(const char *folder, struct php_layout *layout, struct error *error);
+void php_layout_set_origin(struct php_layout *layout, const char *origin);
 
 /*
  * The embedded table of this build, or of the closest minor version with the same threading and
- * architecture. Both ignore the versions listed in PHPPERF_SKIP_TABLES, such as "8.1,8.2".
+ * architecture. Both ignore the versions listed in PHPPERF_SKIP_TABLES, as "8.1,8.2", or "all".
  */
 bool php_layout_table(const struct php_build *build, struct php_layout *layout);
 bool php_layout_nearest_table(const struct php_build *build, struct php_layout *layout);

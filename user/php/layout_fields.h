@@ -1,7 +1,7 @@
 /*
  * Every field of a layout. This one list drives extraction, JSON and the walker's copy.
  *
- *   OFFSET(field, need, "struct tag", "member.member")    "a|b" tries a, then b
+ *   OFFSET(field, need, "struct tag", "member.member")    an array stands for its first item
  *   SIZE(field, need, "struct tag")
  *   NUMBER(field, need, largest value), FLAG(field, need)
  *
@@ -75,6 +75,7 @@
     FLAG(call_closure, REQUIRED)                                                                   \
     FLAG(call_generator, OPTIONAL)                                                                 \
     FLAG(generator_forced_close, REQUIRED)                                                         \
+    FLAG(generator_running, REQUIRED)                                                              \
     NUMBER(string_type_mask, REQUIRED, 0xfffffffe)                                                 \
     NUMBER(string_type, REQUIRED, 0xff)                                                            \
     FLAG(string_interned, REQUIRED)                                                                \
@@ -136,7 +137,7 @@
     NUMBER(is_ptr, OPTIONAL, 0xff)                                                                 \
     OFFSET(scoreboard_pool, OPTIONAL, "fpm_scoreboard_s", "pool")                                  \
     OFFSET(scoreboard_nprocs, OPTIONAL, "fpm_scoreboard_s", "nprocs")                              \
-    OFFSET(scoreboard_procs, OPTIONAL, "fpm_scoreboard_s", "procs")                                \
+    OFFSET(scoreboard_procs, OPTIONAL, "fpm_scoreboard_s", "procs.lock")                           \
     SIZE(scoreboard_size, OPTIONAL, "fpm_scoreboard_s")                                            \
     OFFSET(worker_used, OPTIONAL, "fpm_scoreboard_proc_s", "used")                                 \
     OFFSET(worker_pid, OPTIONAL, "fpm_scoreboard_proc_s", "pid")                                   \
