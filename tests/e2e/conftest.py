@@ -22,6 +22,11 @@ def pytest_runtest_makereport(item, call):
         report.longrepr = (str(item.path), item.location[1] + 1, str(call.excinfo.value))
 
 
+def pytest_collection_modifyitems(items):
+    """Tests of the builds that may still be compiling come last."""
+    items.sort(key=lambda item: any(name in item.name for name in builds.COMPILED))
+
+
 @pytest.fixture
 def workdir():
     """Unlike tmp_path, every user can read it, and its name is short enough for a socket."""

@@ -71,6 +71,10 @@ def _zts(folder: str, hosted: bool) -> Parts:
     return {"binary": binary, "host": host, "include_dir": prefix / "include/php"}
 
 
+def _bare(binary: Path) -> Parts:
+    return {"binary": binary}
+
+
 class Entry(NamedTuple):
     modes: tuple[str, ...]
     provide: Callable[[], Parts]
@@ -78,23 +82,23 @@ class Entry(NamedTuple):
 
 def _extra_builds() -> dict[str, Entry]:
     """PHPPERF_EXTRA_PHP holds the paths of further cli binaries, joined by colons."""
-    extras = {}
+    extras: dict[str, Entry] = {}
     for path in filter(None, os.environ.get("PHPPERF_EXTRA_PHP", "").split(":")):
         describe = 'echo PHP_MAJOR_VERSION, ".", PHP_MINOR_VERSION, " ", PHP_EXTENSION_DIR;'
         version, extensions = run_tool(path, "-n", "-r", describe).split(" ", 1)
         modes: tuple[str, ...] = PLAIN
         if Path(extensions, "opcache.so").exists() or version >= "8.5":
             modes = JIT if version >= "8" else OPCACHE
-        provide = functools.partial(dict, binary=Path(path))
+        provide = functools.partial(_bare, Path(path))
         extras[f"{version}-extra{len(extras) + 1}"] = Entry(modes, provide)
     return extras
 
 
 _VERSIONS = {
-    "7.3": Entry(PLAIN, lambda: _from_conda("7.3")),
+    "7.3": Entry(OPCACHE, lambda: _from_conda("7.3")),
     "7.4": Entry(OPCACHE, lambda: _from_suite("bullseye", "7.4")),
-    "8.0": Entry(PLAIN, lambda: _from_conda("8.0")),
-    "8.1": Entry(PLAIN, lambda: _from_conda("8.1")),
+    "8.0": Entry(JIT, lambda: _from_conda("8.0")),
+    "8.1": Entry(JIT, lambda: _from_conda("8.1")),
     "8.2": Entry(JIT, _installed),
     "8.4": Entry(JIT, lambda: _from_suite("trixie", "8.4")),
     "8.5": Entry(JIT, lambda: _from_conda("8.5")),
@@ -105,11 +109,11 @@ _COMPILED = {
     "8.2-zts-stripped": Entry(PLAIN, lambda: _zts("stripped", hosted=False)),
     "8.2-zts-host": Entry(PLAIN, lambda: _zts(".", hosted=True)),
     "8.2-zts-host-stripped": Entry(PLAIN, lambda: _zts("stripped", hosted=True)),
-    "8.2-musl": Entry(PLAIN, lambda: {"binary": source_builds.musl() / "bin/php"}),
-    "8.2-musl-no-pie": Entry(PLAIN, lambda: {"binary": source_builds.musl() / "bin/php-no-pie"}),
+    "8.2-musl": Entry(PLAIN, lambda: _bare(source_builds.musl() / "bin/php")),
+    "8.2-musl-no-pie": Entry(PLAIN, lambda: _bare(source_builds.musl() / "bin/php-no-pie")),
 }
 
-_ENTRIES = _VERSIONS | {"7.4-conda": Entry(PLAIN, lambda: _from_conda("7.4"))} | _COMPILED
+_ENTRIES = _VERSIONS | {"7.4-conda": Entry(OPCACHE, lambda: _from_conda("7.4"))} | _COMPILED
 
 VERSIONS = tuple(_VERSIONS)  # one build of each version, and the extra ones
 COMPILED = tuple(_COMPILED)  # these take minutes to make

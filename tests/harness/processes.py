@@ -77,7 +77,8 @@ class Process:
     def __init__(self, argv: Sequence[object], env: Env | None = None, **options: Any) -> None:
         self.argv = [str(word) for word in argv]
         self._stdout, self._stderr = tempfile.TemporaryFile("a+b"), tempfile.TemporaryFile("a+b")
-        stdio = {"stdin": subprocess.DEVNULL, "stdout": self._stdout, "stderr": self._stderr}
+        stdio: dict[str, Any] = {"stdout": self._stdout, "stderr": self._stderr}
+        options.setdefault("stdin", subprocess.DEVNULL)
         environment = os.environ | {key: str(value) for key, value in (env or {}).items()}
         self.popen = subprocess.Popen(
             self.argv, env=environment, start_new_session=True, **(stdio | options)

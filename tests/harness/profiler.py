@@ -16,7 +16,9 @@ BINARY = Path(os.environ.get("PHPPERF") or ROOT / "build" / "phpperf").resolve()
 
 # Unlike the sanitizers' default of 1, this status cannot pass for an expected error.
 SANITIZER_STATUS = 86
-_SANITIZER_ENV = {f"{tool}_OPTIONS": f"exitcode={SANITIZER_STATUS}" for tool in ("ASAN", "UBSAN")}
+_SANITIZER_ENV: Env = {
+    f"{tool}_OPTIONS": f"exitcode={SANITIZER_STATUS}" for tool in ("ASAN", "UBSAN")
+}
 
 
 def require_bpf() -> None:
@@ -33,7 +35,7 @@ def _has_perf_event(pid: int) -> bool:
 
 
 class Recording:
-    """One `phpperf record`. `profile` and `stats` (its --stats JSON) are there once it has ended."""
+    """One `phpperf record`. Once it has ended, it has `profile` and `stats` (from --stats)."""
 
     def __init__(self, phpperf: "Phpperf", *arguments: object, **options: Any) -> None:
         self._folder = Path(tempfile.mkdtemp(prefix="record-", dir=phpperf.folder))
