@@ -13,7 +13,9 @@ from .cache import cached, run_tool
 from .debian import Suite
 
 # The least that still makes a real, optimized engine: CI builds it on every run.
-MINIMAL = ("--disable-all", "--disable-cgi", "--disable-phpdbg", "--without-pcre-jit")
+MINIMAL = (
+    "--disable-all --disable-cgi --disable-phpdbg --without-pcre-jit --without-valgrind".split()
+)
 
 
 def _fetch_sources(folder: Path) -> None:
@@ -28,7 +30,7 @@ def _built_tree(prefix: Path, *options: str) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="phpperf-build-") as name:
         tree = Path(name)
         run_tool(sources / "configure", f"--prefix={prefix}", *MINIMAL, *options, cwd=tree)
-        run_tool("make", f"-j{jobs}", cwd=tree)
+        run_tool("make", "--silent", f"-j{jobs}", cwd=tree)
         yield tree
 
 
