@@ -171,7 +171,8 @@ void binfile_close(struct binfile *file)
     binfile_drop_symbols(file);
     ARRAY_FREE(file->segments);
     elf_end(file->elf);
-    close(file->fd);
+    if (file->fd >= 0)
+        close(file->fd);
     free(file->name);
     free(file);
 }

@@ -29,7 +29,7 @@ struct build_id {
 struct symbol_table;
 
 struct binfile {
-    int fd;
+    int fd;     /* to keep it past binfile_close(), set this to -1 */
     char *name; /* for messages */
     uint64_t size;
     Elf *elf; /* each section's size is within the limit, and its bytes within the file */

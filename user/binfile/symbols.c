@@ -91,7 +91,7 @@ bool binfile_next_symbol(struct binfile *file, size_t *cursor, struct binfile_sy
         if (entry->st_shndx == SHN_UNDEF || !entry->st_name || entry->st_name >= table->names_size)
             continue;
         *symbol = (struct binfile_symbol){table->names + entry->st_name, entry->st_value,
-                                          entry->st_size, GELF_ST_TYPE(entry->st_info)};
+                                          entry->st_size, GELF_ST_TYPE(entry->st_info), index};
         return true;
     }
     return false;

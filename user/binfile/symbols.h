@@ -8,6 +8,7 @@ struct binfile_symbol {
     uint64_t address; /* link-time; for STT_TLS, the offset in the file's TLS block */
     uint64_t size;
     unsigned type; /* STT_* */
+    size_t index;  /* relocations name an exported symbol by this */
 };
 
 /* Start with *cursor = 0. False after the last. A symbol in both tables comes twice. */

@@ -9,13 +9,14 @@
 #include "bpf/abi.h"
 
 struct php_layout;
+struct php_sites;
 
 struct php_runtime {
     uint32_t id; /* 1, 2, ... in the order found */
     char *path;  /* as first seen; for messages */
     int fd;      /* of the ELF file */
     char version[32];
-    char sapi[32]; /* "cli", "fpm-fcgi", "cgi-fcgi", "apache2handler", "embed"; "" if unknown */
+    char sapi[32];       /* "cli", "fpm-fcgi", "cgi-fcgi", "apache2handler", "embed"...; or "" */
     char *layout_source; /* for the tally: "table 8.2-nts-x86_64", "DWARF in /usr/lib/debug/..." */
     struct php_layout *layout;
     struct engine engine; /* the value that goes into the BPF map */
@@ -27,6 +28,7 @@ struct php_runtime {
     struct tls_path tls;
     /* File offsets for uprobes, 0 if absent: php_request_startup() and zend_deactivate(). */
     uint64_t request_start_offset, request_end_offset;
+    struct php_sites *sites; /* private to this module */
 };
 
 /* A runtime as one process has it loaded. */
@@ -56,7 +58,8 @@ void php_finder_free(struct php_finder *finder);
 
 /*
  * Both return -ENOEXEC for what is not PHP and -ENOTSUP for PHP with no usable layout; a process
- * may also give -ESRCH or -EACCES. A runtime lives as long as the finder and never changes.
+ * may also give -ESRCH, -EACCES, or -EAGAIN while its loader is still at work on libphp.
+ * A runtime lives as long as the finder and never changes.
  */
 int php_find_in_file(struct php_finder *finder, const char *path,
                      const struct php_runtime **runtime, struct error *error);
@@ -69,5 +72,5 @@ int php_find_in_process(struct php_finder *finder, pid_t pid, struct php_process
  */
 int php_check_process(const struct php_process *process, struct error *error);
 
-/* The thread pointer of a blocked thread of a ZTS process, found from outside; 0 if unknown. */
+/* The thread pointer of a thread of a ZTS process, found from outside; 0 if unknown. */
 uint64_t php_thread_pointer(const struct php_process *process, pid_t tid);

@@ -12,3 +12,9 @@ int proc_read_memory(pid_t pid, uint64_t address, void *out, size_t size)
         return errno == EPERM ? -EACCES : -errno;
     return (size_t)done == size ? 0 : -EFAULT;
 }
+
+uint64_t proc_read_word(pid_t pid, uint64_t address)
+{
+    uint64_t word;
+    return proc_read_memory(pid, address, &word, sizeof(word)) == 0 ? word : 0;
+}

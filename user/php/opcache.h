@@ -1,0 +1,7 @@
+#pragma once
+
+#include "php/runtime.h"
+#include "proc/maps.h"
+
+/* Fills in process->opcache and has_jit, or leaves them zero. */
+void php_find_opcache(const struct proc_maps *maps, struct php_process *process);

@@ -1,0 +1,225 @@
+#include "php/selection.h"
+
+#include <string.h>
+
+#include "base/alloc.h"
+#include "binfile/symbols.h"
+
+#define OLDEST_VERSION 70000
+
+struct choice {
+    struct binfile *file;
+    const struct php_identity *identity;
+    struct php_selection *selection;
+};
+
+/* All that can be checked with no process. */
+static int check_against_binary(const struct choice *choice, struct error *error)
+{
+    const struct php_layout *layout = &choice->selection->layout;
+    char its[PHP_BUILD_NAME_SIZE], needed[PHP_BUILD_NAME_SIZE];
+    if (!php_build_matches(&layout->build, &choice->identity->build))
+        return FAIL(error, ENOTSUP, "it is for %s, and this binary is %s",
+                    php_build_name(&layout->build, its),
+                    php_build_name(&choice->identity->build, needed));
+    uint64_t used = choice->selection->sites.current_frame_offset;
+    if (used && used != layout->eg_current_execute_data)
+        return FAIL(error, ENOTSUP,
+                    "it puts current_execute_data at %u, and this binary's code has it at %lu",
+                    layout->eg_current_execute_data, used);
+    return 0;
+}
+
+/* Until its first release candidate a version changes its structs, and this number with them. */
+static int check_table(const struct choice *choice, struct error *error)
+{
+    int status = check_against_binary(choice, error);
+    uint32_t api = choice->selection->layout.module_api;
+    if (status == 0 && api != ABSENT && !choice->selection->layout.borrowed_from[0] &&
+        api != choice->identity->module_api)
+        return FAIL(error, ENOTSUP, "it is for API %u, and this binary has API %u", api,
+                    choice->identity->module_api);
+    return status;
+}
+
+static int use_offsets_file(const struct choice *choice, const struct layout_overrides *overrides,
+                            struct error *error)
+{
+    choice->selection->layout = *overrides->offsets;
+    if (check_table(choice, error) < 0)
+        return FAIL(error, ENOTSUP,
+                    "--offsets %s does not fit: %s; leave --offsets out, or make this build's own "
+                    "file with `phpperf offsets`",
+                    overrides->offsets_path, error->text);
+    choice->selection->source = xasprintf("offsets file %s", overrides->offsets_path);
+    return 0;
+}
+
+static bool walks_alike(const struct php_layout *one, const struct php_layout *other)
+{
+    struct zend_layout first, second;
+    php_layout_to_zend(one, &first);
+    php_layout_to_zend(other, &second);
+    return memcmp(&first, &second, sizeof(first)) == 0;
+}
+
+/* With no build id to vouch for DWARF: is it unlike this version's table, and like another's? */
+static int check_likeness(const struct choice *choice, Dwarf *dwarf, struct error *error)
+{
+    const struct php_build *build = &choice->identity->build;
+    struct php_layout table, guess;
+    if (!php_layout_table(build, &table) || walks_alike(&table, &choice->selection->layout) ||
+        php_layout_from_dwarf(dwarf, &(struct php_build){.machine = build->machine}, "", &guess,
+                              NULL) < 0 ||
+        php_build_matches(&guess.build, build))
+        return 0;
+    char name[PHP_BUILD_NAME_SIZE];
+    return FAIL(error, ENOTSUP, "its types are those of %s", php_build_name(&guess.build, name));
+}
+
+static int use_dwarf(const struct choice *choice, const struct binfile *holder,
+                     const struct debug_search *search, bool is_vouched_for, struct error *error)
+{
+    struct php_selection *selection = choice->selection;
+    struct debug_dwarf dwarf;
+    int status = debug_dwarf_open(holder, search, &dwarf, error);
+    if (status < 0)
+        return status;
+    status = php_layout_from_dwarf(dwarf.dwarf, &choice->identity->build, holder->name,
+                                   &selection->layout, error);
+    if (status == 0)
+        status = check_against_binary(choice, error);
+    if (status == 0 && !is_vouched_for)
+        status = check_likeness(choice, dwarf.dwarf, error);
+    debug_dwarf_close(&dwarf);
+    if (status < 0)
+        return status;
+    const char *table = selection->layout.borrowed_from;
+    selection->source = xasprintf("DWARF in %s%s%s", holder->name,
+                                  table[0] ? ", with what it lacks from table " : "", table);
+    return 0;
+}
+
+static bool defines_elsewhere(struct binfile *debug, struct binfile *file, const char *name)
+{
+    struct binfile_symbol its = binfile_symbol(debug, name), ours = binfile_symbol(file, name);
+    return its.name && ours.name && its.address != ours.address;
+}
+
+static int check_given_file(struct binfile *given, struct binfile *file, struct error *error)
+{
+    if (given->header.e_machine != file->header.e_machine)
+        return FAIL(error, ENOTSUP, "it is for %s", binfile_architecture(given));
+    if (debugfile_is_supplement(given))
+        return 0;
+    if (debugfile_is_of_another_build(given, file))
+        return FAIL(error, ENOTSUP, "it is of another build: its id is %s, and the binary's %s",
+                    given->build_id.hex, file->build_id.hex);
+    if (defines_elsewhere(given, file, "execute_ex") ||
+        defines_elsewhere(given, file, "zend_ce_generator"))
+        return FAIL(error, ENOTSUP, "it is of another build: its symbols lie elsewhere");
+    return 0;
+}
+
+static int refuse_given(const struct binfile *given, struct error *error)
+{
+    return FAIL(error, ENOTSUP,
+                "--debuginfo %s does not fit: %s; leave --debuginfo out, or give this build's own "
+                "debug file",
+                given->name, error->text);
+}
+
+/* Some of the types may have stayed in the debug file, so that is used too if it can be found. */
+static int use_given_supplement(const struct choice *choice, const struct binfile *given,
+                                const struct binfile *found, const struct debug_search *search,
+                                struct error *error)
+{
+    const struct binfile *holder = found ? found : choice->file;
+    struct build_id wanted = debugfile_wanted_supplement(holder);
+    if (!wanted.hex[0])
+        return use_dwarf(choice, given, &(struct debug_search){0}, false, error);
+    if (given->build_id.hex[0] && strcmp(wanted.hex, given->build_id.hex) != 0)
+        return FAIL(error, ENOTSUP, "it is of another build: its id is %s, and %s wants %s",
+                    given->build_id.hex, holder->name, wanted.hex);
+    struct debug_search with_it = *search;
+    with_it.supplement = given->name;
+    return use_dwarf(choice, holder, &with_it, true, error);
+}
+
+static int use_given(const struct choice *choice, const struct binfile *given,
+                     const struct binfile *found, const struct debug_search *search,
+                     struct error *error)
+{
+    int status;
+    if (debugfile_is_supplement(given)) {
+        status = use_given_supplement(choice, given, found, search, error);
+    } else {
+        bool ids_agree = given->build_id.hex[0] && choice->file->build_id.hex[0];
+        struct debug_search own_root = {.debuginfod = search->debuginfod};
+        status = use_dwarf(choice, given, &own_root, ids_agree, error);
+    }
+    return status < 0 ? refuse_given(given, error) : 0;
+}
+
+static int use_table(const struct choice *choice, const struct error *dwarf_trouble,
+                     struct error *error)
+{
+    char name[PHP_BUILD_NAME_SIZE];
+    php_build_name(&choice->identity->build, name);
+    const char *dwarf = dwarf_trouble->text[0] ? dwarf_trouble->text : "it has no DWARF for Zend";
+    if (!php_layout_table(&choice->identity->build, &choice->selection->layout))
+        return FAIL(error, ENOTSUP, "%s, and there is no table for %s; " PHP_LAYOUT_FIX, dwarf,
+                    name);
+    if (check_table(choice, error) < 0)
+        return FAIL(error, ENOTSUP, "%s, and table %s does not fit: %s; " PHP_LAYOUT_FIX, dwarf,
+                    name, error->text);
+    choice->selection->source = dwarf_trouble->text[0] ? xasprintf("table %s (%s)", name, dwarf)
+                                                       : xasprintf("table %s", name);
+    return 0;
+}
+
+static int use_what_is_found(const struct choice *choice, const struct binfile *found,
+                             const struct debug_search *search, struct error *error)
+{
+    struct error trouble = {0};
+    const struct binfile *holders[] = {choice->file, found};
+    for (size_t i = 0; i < COUNT_OF(holders) && holders[i]; i++) {
+        int status = use_dwarf(choice, holders[i], search, true, error);
+        if (status == 0)
+            return 0;
+        if (status != -ENODATA)
+            error_set(&trouble, "its DWARF is unusable: %s", error->text);
+    }
+    return use_table(choice, &trouble, error);
+}
+
+int php_select_layout(struct binfile *file, const struct php_identity *identity,
+                      const struct layout_overrides *overrides, const struct debug_search *search,
+                      struct php_selection *selection, struct error *error)
+{
+    if (identity->build.version < OLDEST_VERSION)
+        return FAIL(error, ENOTSUP, "phpperf needs PHP 7.0 or later; upgrade PHP");
+    struct choice choice = {file, identity, selection};
+    struct binfile *given = NULL, *found = NULL;
+    int status = 0;
+    if (overrides->debuginfo_path) {
+        status = binfile_open_path(overrides->debuginfo_path, &given, error);
+        if (status == 0 && check_given_file(given, file, error) < 0)
+            status = refuse_given(given, error);
+    }
+    bool describes_binary = given && !debugfile_is_supplement(given);
+    if (status == 0 && !describes_binary)
+        found = debugfile_find(file, file->name, search);
+    if (status == 0)
+        status = php_sites_find(file, describes_binary ? given : found, identity, &selection->sites,
+                                error);
+    if (status == 0 && overrides->offsets)
+        status = use_offsets_file(&choice, overrides, error);
+    else if (status == 0 && given)
+        status = use_given(&choice, given, found, search, error);
+    else if (status == 0)
+        status = use_what_is_found(&choice, found, search, error);
+    binfile_close(given);
+    binfile_close(found);
+    return status < 0 ? -ENOTSUP : 0;
+}
