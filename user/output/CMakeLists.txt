@@ -1,1 +1,2 @@
 phpperf_module(output USES profile base PACKAGES jansson)
+include(web/page.cmake)

@@ -6,9 +6,18 @@
 #include "base/array.h"
 #include "base/text.h"
 #include "output/folded.h"
+#include "output/html.h"
+#include "output/svg.h"
+#include "profile/labels.h"
 
 static const struct output_format formats[] = {
     {.name = "folded", .endings = {".folded", ".collapsed", ".txt"}, .write = folded_write},
+    {.name = "svg", .endings = {".svg"}, .write = svg_write, .write_diff = svg_write_diff},
+    {.name = "html",
+     .endings = {".html", ".htm"},
+     .labels = LABEL_BIT(LABEL_ENDPOINT),
+     .write = html_write,
+     .write_diff = html_write_diff},
 };
 
 const struct output_format *output_formats(size_t *count)

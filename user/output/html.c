@@ -1,0 +1,137 @@
+/* Writes the object that web/data.js describes. Long arrays are streamed, not built in jansson. */
+#include "output/html.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/embed.h"
+#include "output/flame.h"
+#include "output/html_source.h"
+#include "profile/labels.h"
+
+EMBEDDED(flame_graph_page);
+#define DATA_PLACEHOLDER "{PROFILE}"
+
+/* With no "<" in it, the JSON can neither end its script element nor open a comment. */
+static int write_without_tags(const char *bytes, size_t size, void *out)
+{
+    for (const char *tag; (tag = memchr(bytes, '<', size)); bytes = tag + 1) {
+        fwrite(bytes, 1, tag - bytes, out);
+        fputs("\\u003c", out);
+        size -= tag + 1 - bytes;
+    }
+    fwrite(bytes, 1, size, out);
+    return 0;
+}
+
+/* Releases `value`. */
+static void write_json(FILE *out, const char *prefix, json_t *value)
+{
+    fputs(prefix, out);
+    if (json_dump_callback(value, write_without_tags, out, JSON_COMPACT | JSON_ENCODE_ANY) != 0)
+        out_of_memory();
+    json_decref(value);
+}
+
+static void write_blobs(FILE *out, const char *key, const struct intern_table *table)
+{
+    fprintf(out, ",\n\"%s\":[", key);
+    for (uint32_t id = 0; id < table->count; id++)
+        write_json(out, id ? "," : "", json_string(INTERNED(struct blob, *table, id)->bytes));
+    fputc(']', out);
+}
+
+static void write_names(FILE *out, const struct call_tree *tree)
+{
+    struct intern_table files = intern_table_of_blobs();
+    struct buffer brief = {0};
+    fputs(",\n\"names\":[", out);
+    for (uint32_t id = 0; id < tree->texts.count; id++) {
+        const struct call_name *name = &tree->names[id];
+        buffer_clear(&brief);
+        flame_append_short_name(&brief, name);
+        json_int_t file = intern_blob(&files, name->file, strlen(name->file));
+        write_json(out, id ? "," : "",
+                   json_pack("[sssIIi]", name->text,
+                             strcmp(buffer_text(&brief), name->text) ? buffer_text(&brief) : "",
+                             flame_kind_key(name->kind), file, (json_int_t)name->line,
+                             (int)flame_shade(name)));
+    }
+    fputc(']', out);
+    write_blobs(out, "files", &files);
+    buffer_free(&brief);
+    intern_table_free(&files);
+}
+
+/* Returns where in the array each node went. */
+static uint32_t *write_nodes(FILE *out, const struct call_tree *tree)
+{
+    uint32_t *positions = xcalloc(tree->nodes.count, sizeof(uint32_t));
+    uint32_t written = 1;
+    fputs(",\n\"nodes\":[0,0", out);
+    for (uint32_t id = call_tree_next(tree, 0); id; id = call_tree_next(tree, id)) {
+        const struct call_node *node = call_tree_node(tree, id);
+        positions[id] = written++;
+        fprintf(out, ",%u,%u", positions[id] - positions[node->parent], node->name);
+    }
+    fputc(']', out);
+    return positions;
+}
+
+static void write_entries(FILE *out, const struct flame *flame, enum call_side side,
+                          const uint32_t *positions, struct intern_table *endpoints)
+{
+    const struct profile *profile = flame->profiles[side];
+    size_t count;
+    const struct profile_entry *entries = profile_entries(profile, &count);
+    fprintf(out, ",\n\"%s\":[", side == SIDE_BEFORE ? "before" : "after");
+    for (size_t i = 0; i < count; i++) {
+        const char *endpoint =
+            profile_label_value(profile, entries[i].labels, label_key(LABEL_ENDPOINT));
+        fprintf(out, "%s%u,%u,%" PRId64, i ? "," : "", positions[flame->entry_nodes[side][i]],
+                endpoint ? intern_blob(endpoints, endpoint, strlen(endpoint)) : 0, entries[i].ns);
+    }
+    fputc(']', out);
+}
+
+static void write_data(FILE *out, const struct flame *flame, bool embed_source)
+{
+    const struct profile *profile = flame->profiles[SIDE_AFTER];
+    const struct profile_info *info = profile_info(profile);
+    write_json(out, "{\"version\":1,\"info\":",
+               json_pack("{ss ss sI sb sf}", "title", flame->title, "summary",
+                         buffer_text(&flame->summary), "period", (json_int_t)info->period_ns,
+                         "countsOnly", info->counts_only, "beforeScale", flame->before_scale));
+    write_names(out, &flame->tree);
+    uint32_t *positions = write_nodes(out, &flame->tree);
+    struct intern_table endpoints = intern_table_of_blobs();
+    for (enum call_side side = 0; side < SIDE_COUNT && flame->profiles[side]; side++)
+        write_entries(out, flame, side, positions, &endpoints);
+    write_blobs(out, "endpoints", &endpoints);
+    if (embed_source)
+        write_json(out, ",\n\"sources\":", html_source_files(profile));
+    fputc('}', out);
+    intern_table_free(&endpoints);
+    free(positions);
+}
+
+int html_write_diff(FILE *out, const struct profile *before, const struct profile *after,
+                    const struct output_options *options, struct error *error)
+{
+    const char *placeholder = strstr(flame_graph_page, DATA_PLACEHOLDER);
+    if (!placeholder)
+        return FAIL(error, EINVAL, "this build's page has no place for a profile; build it again");
+    struct flame flame = flame_new(before, after, options);
+    fwrite(flame_graph_page, 1, placeholder - flame_graph_page, out);
+    write_data(out, &flame, options->embed_source);
+    fputs(placeholder + strlen(DATA_PLACEHOLDER), out);
+    flame_free(&flame);
+    return 0;
+}
+
+int html_write(FILE *out, const struct profile *profile, const struct output_options *options,
+               struct error *error)
+{
+    return html_write_diff(out, NULL, profile, options, error);
+}

@@ -1,0 +1,119 @@
+#include "output/html_source.h"
+
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/log.h"
+#include "output/source.h"
+#include "profile/frames.h"
+#include "profile/times.h"
+
+#define CONTEXT_LINES 8
+#define MAX_EMBEDDED_BYTES (16 << 20)
+
+struct timed_file {
+    uint32_t path;
+    time_rows rows;
+};
+
+struct line_time {
+    int64_t self_ns, total_ns;
+    bool shown;
+};
+
+static void show_around(struct line_time *times, size_t line_count, size_t line)
+{
+    size_t first = line > CONTEXT_LINES ? line - CONTEXT_LINES : 1;
+    for (size_t near = first; near <= MIN(line + CONTEXT_LINES, line_count); near++)
+        times[near].shown = true;
+}
+
+static json_t *excerpt(const struct profile *profile, const struct timed_file *file,
+                       const struct source *source, size_t *embedded_bytes)
+{
+    size_t line_count = source->lines.count;
+    struct line_time *times = xcalloc(line_count + 1, sizeof(*times));
+    ARRAY_FOR_EACH (row, file->rows) {
+        uint32_t line = profile_frame(profile, row->frame)->line;
+        if (line > line_count)
+            continue;
+        times[line] = (struct line_time){row->self_ns, row->total_ns};
+        show_around(times, line_count, line);
+        show_around(times, line_count, profile_frame_function(profile, row->frame)->start_line);
+    }
+    json_t *lines = json_array();
+    for (size_t line = 1; line <= line_count; line++) {
+        if (!times[line].shown)
+            continue;
+        const char *text = source->lines.items[line - 1];
+        *embedded_bytes += strlen(text) + sizeof("[1,\"\",0,0],");
+        json_array_append_new(lines, json_pack("[IsII]", (json_int_t)line, text,
+                                               (json_int_t)times[line].self_ns,
+                                               (json_int_t)times[line].total_ns));
+    }
+    free(times);
+    return lines;
+}
+
+static int read_within_limit(struct source *source, const char *path, size_t embedded_bytes,
+                             struct error *error)
+{
+    if (embedded_bytes >= MAX_EMBEDDED_BYTES)
+        return FAIL(error, EFBIG, "'%s' is past the limit of %d MiB of source in a page", path,
+                    MAX_EMBEDDED_BYTES >> 20);
+    return source_read(source, path, error);
+}
+
+/* An error's text may have been cut in the middle of a character. */
+static json_t *problem_text(const struct error *error)
+{
+    json_t *text = json_string(error->text);
+    return text ? text : json_string("cannot read this file");
+}
+
+json_t *html_source_files(const struct profile *profile)
+{
+    /* Rows come hottest first, and so the files do. */
+    time_rows rows = profile_times(profile, TIME_BY_FILE_LINE, NULL);
+    ARRAY(struct timed_file) files = {0};
+    uint32_t *position_of_path = xcalloc(profile_sizes(profile).strings, sizeof(uint32_t));
+    ARRAY_FOR_EACH (row, rows) {
+        const struct profile_function *function = profile_frame_function(profile, row->frame);
+        if (function->kind != FUNCTION_PHP || !function->file ||
+            !profile_frame(profile, row->frame)->line)
+            continue;
+        if (!position_of_path[function->file]) {
+            ARRAY_PUSH(files, (struct timed_file){.path = function->file});
+            position_of_path[function->file] = files.count;
+        }
+        struct timed_file *file = &files.items[position_of_path[function->file] - 1];
+        ARRAY_PUSH(file->rows, *row);
+    }
+    if (rows.count && !files.count)
+        log_warning("no source to embed: the profile has no line numbers; record it as pprof, or "
+                    "with --lines");
+
+    json_t *result = json_array();
+    size_t embedded_bytes = 0, unread = 0;
+    struct error error, first_error;
+    ARRAY_FOR_EACH (file, files) {
+        const char *path = profile_string(profile, file->path);
+        struct source source = {0};
+        bool read = read_within_limit(&source, path, embedded_bytes, &error) == 0;
+        if (!read && !unread++)
+            first_error = error;
+        json_array_append_new(result,
+                              json_pack("{ss so so}", "path", path, "lines",
+                                        excerpt(profile, file, &source, &embedded_bytes), "problem",
+                                        read ? json_null() : problem_text(&error)));
+        source_free(&source);
+        ARRAY_FREE(file->rows);
+    }
+    if (unread)
+        log_warning("the page lacks the source of %zu of %zu files; the first: %s", unread,
+                    files.count, first_error.text);
+    free(position_of_path);
+    ARRAY_FREE(files);
+    ARRAY_FREE(rows);
+    return result;
+}

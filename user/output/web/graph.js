@@ -1,0 +1,238 @@
+// The flame graph. The canvas is only as large as its window, and shows the rows scrolled to.
+
+import { boxColor, kindColor, themeValue } from "./colors.js";
+import { comparing, names } from "./data.js";
+import { byId, formatGrowth, typedById } from "./text.js";
+import { hideTooltip, showTooltip } from "./tooltip.js";
+
+/** @typedef {import("./boxes.js").Box} Box */
+
+const ROW_HEIGHT = 20;
+const CORNER_RADIUS = 2.5;
+const NARROWEST_BOX = 0.75;
+const NARROWEST_LABEL = 26;
+const LABEL_COLOR = "#17181c";
+
+/**
+ * A box in its place, or with no box, a run of boxes too narrow to tell apart.
+ * @typedef {{box: Box | null, x: number, width: number}} Cell
+ */
+
+/** @param {Box} zoomed @param {number} width @returns {Cell[][]} */
+function layOut(zoomed, width) {
+  /** @type {Cell[][]} */
+  const rows = zoomed.path.map((box) => [{ box, x: 0, width }]);
+  const scale = width / zoomed.weight;
+  for (let depth = zoomed.depth; depth < rows.length; depth++) {
+    /** @type {Cell[]} */
+    const row = [];
+    for (const cell of rows[depth]) {
+      let x = cell.x;
+      let rest = 0;
+      for (const box of cell.box?.children ?? []) {
+        const boxWidth = box.weight * scale;
+        if (boxWidth < NARROWEST_BOX) {
+          rest += boxWidth;
+        } else {
+          row.push({ box, x, width: boxWidth });
+          x += boxWidth;
+        }
+      }
+      if (rest >= NARROWEST_BOX) row.push({ box: null, x, width: rest });
+    }
+    if (row.length) rows.push(row);
+  }
+  return rows;
+}
+
+/** @param {CanvasRenderingContext2D} context @param {string[]} choices @param {number} width */
+function fitLabel(context, choices, width) {
+  /** @param {string} text */
+  const fits = (text) => text.length < width && context.measureText(text).width <= width;
+  const whole = choices.find(fits);
+  if (whole) return whole;
+  const characters = [...choices[choices.length - 1].slice(0, width)];
+  let [low, high] = [0, characters.length];
+  while (low < high) {
+    const middle = (low + high + 1) >> 1;
+    if (fits(`${characters.slice(0, middle).join("")}…`)) low = middle;
+    else high = middle - 1;
+  }
+  return low > 1 ? `${characters.slice(0, low).join("")}…` : "";
+}
+
+export class Graph {
+  /** @param {Box} root @param {(box: Box) => void} onZoom */
+  constructor(root, onZoom) {
+    this.scroller = byId("graph");
+    this.extent = byId("graph-extent");
+    this.canvas = typedById("canvas", HTMLCanvasElement);
+    this.context = /** @type {CanvasRenderingContext2D} */ (this.canvas.getContext("2d"));
+    this.zoomed = root;
+    /**
+     * The box under the pointer or the keyboard.
+     * @type {Box | null}
+     */
+    this.current = null;
+    /**
+     * By name; null if nothing is sought.
+     * @type {boolean[] | null}
+     */
+    this.marked = null;
+    /** @type {Cell[][]} */
+    this.rows = [];
+
+    new ResizeObserver(() => this.show(this.zoomed)).observe(this.scroller);
+    this.scroller.addEventListener("scroll", () => this.draw());
+    this.scroller.addEventListener("wheel", () => this.leave(), { passive: true });
+    this.scroller.addEventListener("blur", () => this.leave());
+    this.canvas.addEventListener("mouseleave", () => this.leave());
+    this.canvas.addEventListener("mousemove", (event) => this.hover(event));
+    this.canvas.addEventListener("click", (event) => {
+      const box = this.boxAt(event);
+      if (box) onZoom(box);
+    });
+  }
+
+  /** @param {Box} zoomed */
+  show(zoomed) {
+    this.zoomed = zoomed;
+    this.rows = zoomed.weight ? layOut(zoomed, this.extent.clientWidth) : [];
+    this.extent.style.height = `${this.rows.length * ROW_HEIGHT}px`;
+    if (this.current && !this.cellOf(this.current)) this.current = null;
+    hideTooltip();
+    this.draw();
+  }
+
+  /** @param {boolean[] | null} marked */
+  mark(marked) {
+    this.marked = marked;
+    this.draw();
+  }
+
+  /** @param {Box} box */
+  cellOf(box) {
+    return this.rows[box.depth]?.find((cell) => cell.box === box);
+  }
+
+  /** @param {MouseEvent} event */
+  boxAt({ offsetX: x, offsetY: y }) {
+    const row = this.rows[Math.floor((y + this.scroller.scrollTop) / ROW_HEIGHT)];
+    return row?.find((cell) => x >= cell.x && x < cell.x + cell.width)?.box ?? null;
+  }
+
+  /** @param {MouseEvent} event */
+  hover(event) {
+    const box = this.boxAt(event);
+    this.canvas.style.cursor = box ? "pointer" : "";
+    if (box) showTooltip(box, this.zoomed, event.clientX, event.clientY);
+    else hideTooltip();
+    if (box === this.current) return;
+    this.current = box;
+    this.draw();
+  }
+
+  leave() {
+    this.current = null;
+    hideTooltip();
+    this.draw();
+  }
+
+  /** @param {Box} box */
+  scrollTo(box) {
+    const { scrollTop, clientHeight } = this.scroller;
+    const top = box.depth * ROW_HEIGHT;
+    const least = top + 3 * ROW_HEIGHT - clientHeight;
+    this.scroller.scrollTop = Math.min(Math.max(scrollTop, least), top);
+  }
+
+  /**
+   * Moves to a neighbour of the current box.
+   * @param {string} key An arrow's name.
+   */
+  move(key) {
+    const from = this.current ?? this.zoomed;
+    const row = (this.rows[from.depth] ?? []).filter((cell) => cell.box);
+    const position = row.findIndex((cell) => cell.box === from);
+    const neighbour = {
+      ArrowUp: from.parent,
+      ArrowDown: this.rows[from.depth + 1]?.find((cell) => cell.box?.parent === from)?.box,
+      ArrowLeft: row[position - 1]?.box,
+      ArrowRight: row[position + 1]?.box,
+    }[key];
+    const box = (this.current = neighbour ?? from);
+    this.scrollTo(box);
+    this.draw();
+    const { left, top } = this.scroller.getBoundingClientRect();
+    const y = top + (box.depth + 0.5) * ROW_HEIGHT - this.scroller.scrollTop;
+    showTooltip(box, this.zoomed, left + (this.cellOf(box)?.x ?? 0), y);
+  }
+
+  draw() {
+    const { canvas, context } = this;
+    const { scrollTop, clientHeight: height } = this.scroller;
+    const width = this.extent.clientWidth;
+    canvas.width = Math.round(width * devicePixelRatio);
+    canvas.height = Math.round(height * devicePixelRatio);
+    canvas.style.width = `${width}px`;
+    canvas.style.height = `${height}px`;
+    context.scale(devicePixelRatio, devicePixelRatio);
+    context.font = `12px ${themeValue("--sans")}`;
+    const inks = { text: themeValue("--text"), muted: themeValue("--muted") };
+    if (!this.rows.length) {
+      context.fillStyle = inks.muted;
+      context.fillText("No samples match these choices.", 4, 14);
+    }
+    const last = Math.min(this.rows.length, Math.ceil((scrollTop + height) / ROW_HEIGHT));
+    for (let depth = Math.max(0, Math.floor(scrollTop / ROW_HEIGHT)); depth < last; depth++)
+      for (const cell of this.rows[depth])
+        this.drawCell(cell, depth * ROW_HEIGHT - scrollTop, inks);
+  }
+
+  /** @param {number} x @param {number} y @param {number} width @param {string} color */
+  fill(x, y, width, color) {
+    const { context } = this;
+    context.fillStyle = color;
+    if (width < 2 * CORNER_RADIUS) {
+      context.fillRect(x, y, width, ROW_HEIGHT - 1);
+      return;
+    }
+    context.beginPath();
+    const [right, bottom] = [x + width, y + ROW_HEIGHT - 1];
+    context.moveTo(x + CORNER_RADIUS, y);
+    context.arcTo(right, y, right, bottom, CORNER_RADIUS);
+    context.arcTo(right, bottom, x, bottom, CORNER_RADIUS);
+    context.arcTo(x, bottom, x, y, CORNER_RADIUS);
+    context.arcTo(x, y, right, y, CORNER_RADIUS);
+    context.fill();
+  }
+
+  /** @param {Cell} cell @param {number} y @param {{text: string, muted: string}} inks */
+  drawCell({ box, x, width: fullWidth }, y, inks) {
+    const { context } = this;
+    const width = fullWidth - Math.min(1, fullWidth / 4);
+    const faded = !box || (this.marked ? !this.marked[box.name] : box.depth < this.zoomed.depth);
+    context.globalAlpha = faded ? 0.22 : 1;
+    if (!box) {
+      this.fill(x, y, width, inks.muted);
+      return;
+    }
+    const waitingWidth = comparing ? 0 : (width * box.waiting) / box.after;
+    if (waitingWidth < width) this.fill(x, y, width - waitingWidth, boxColor(box));
+    if (waitingWidth) this.fill(x + width - waitingWidth, y, waitingWidth, kindColor("wait"));
+
+    context.globalAlpha = 1;
+    if (width >= NARROWEST_LABEL) {
+      const { text, short } = names[box.name];
+      const growth = comparing ? `  ${formatGrowth(box.before, box.after)}` : "";
+      context.fillStyle = faded ? inks.muted : LABEL_COLOR;
+      const label = fitLabel(context, [text + growth, short + growth, short], width - 8);
+      context.fillText(label, x + 5, y + 14);
+    }
+    if (box === this.current) {
+      context.strokeStyle = inks.text;
+      context.lineWidth = 1.5;
+      context.strokeRect(x + 0.75, y + 0.75, Math.max(0, width - 1.5), ROW_HEIGHT - 2.5);
+    }
+  }
+}

@@ -1,0 +1,37 @@
+# Assembles page.html with its style sheet and scripts, and links it into the output module.
+
+# The base64 SHA-256 by which the page's Content-Security-Policy admits `text` and nothing else.
+function(policy_hash result text)
+  set(alphabet "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/")
+  string(SHA256 hex "${text}")
+  foreach(index RANGE 42)
+    math(EXPR offset "${index} / 2 * 3")
+    string(SUBSTRING "${hex}00" ${offset} 3 twelve_bits)
+    math(EXPR six_bits "0x${twelve_bits} >> (6 - ${index} % 2 * 6) & 63")
+    string(SUBSTRING ${alphabet} ${six_bits} 1 digit)
+    string(APPEND base64 ${digit})
+  endforeach()
+  set(${result} "sha256-${base64}=" PARENT_SCOPE)
+endfunction()
+
+function(join_files result)
+  foreach(name ${ARGN})
+    set(path ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/${name})
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
+    file(READ ${path} text)
+    string(APPEND joined "${text}")
+  endforeach()
+  set(${result} "${joined}" PARENT_SCOPE)
+endfunction()
+
+join_files(STYLE page.css)
+join_files(SCRIPT data.js text.js measure.js boxes.js colors.js tooltip.js graph.js table.js
+           source.js main.js)
+# A lone file cannot import: the modules become one, so each comes after those that it uses, and
+# their top-level names must differ.
+string(REGEX REPLACE "\nimport [^;]*;" "" SCRIPT "${SCRIPT}")
+string(REPLACE "\nexport " "\n" SCRIPT "${SCRIPT}")
+policy_hash(STYLE_HASH "${STYLE}")
+policy_hash(SCRIPT_HASH "${SCRIPT}")
+configure_file(${CMAKE_CURRENT_LIST_DIR}/page.html page.html @ONLY)
+phpperf_embed(output flame_graph_page ${CMAKE_CURRENT_BINARY_DIR}/page.html)

@@ -1,0 +1,60 @@
+// What a frame says when the pointer or the keyboard is on it.
+
+import { boxColor, swatch } from "./colors.js";
+import { comparing, names } from "./data.js";
+import {
+  byId,
+  element,
+  formatAmountWithUnit,
+  formatGrowth,
+  formatPlace,
+  formatShare,
+} from "./text.js";
+
+/** @typedef {import("./boxes.js").Box} Box */
+/** @typedef {import("./measure.js").Times} Times */
+
+/** @param {Box} box @param {Box} zoomed @returns {string[][]} Pairs of a label and a value. */
+function boxFacts(box, zoomed) {
+  const { after, before } = box.view.measures;
+  /** @param {number} ns @param {Times} whole */
+  const withShare = (ns, whole) =>
+    `${formatAmountWithUnit(ns)} · ${formatShare(ns, whole.total[0])}`;
+  if (comparing) {
+    return [
+      ["Before", withShare(box.before, before)],
+      ["After", withShare(box.after, after)],
+      ["Change", formatGrowth(box.before, box.after)],
+    ];
+  }
+  const facts = [[box.self === null ? "Time" : "Total", withShare(box.after, after)]];
+  if (box.self) facts.push(["Self", withShare(box.self, after)]);
+  if (box.waiting) facts.push(["Waiting", withShare(box.waiting, after)]);
+  if (zoomed.parent && box.depth > zoomed.depth)
+    facts.push(["In zoom", formatShare(box.after, zoomed.after)]);
+  return facts;
+}
+
+/** @param {Box} box @param {Box} zoomed @param {number} x @param {number} y In the window. */
+export function showTooltip(box, zoomed, x, y) {
+  const name = names[box.name];
+  const tooltip = byId("tooltip");
+  const facts = boxFacts(box, zoomed).flatMap(([label, value]) => [
+    element("dt", "", label),
+    element("dd", "", value),
+  ]);
+  tooltip.replaceChildren(
+    element("p", "name", swatch(boxColor(box)), name.text),
+    element("p", "place", formatPlace(name)),
+    element("dl", "", ...facts),
+  );
+  tooltip.hidden = false;
+  const { offsetWidth: width, offsetHeight: height } = tooltip;
+  const fitsBelow = y + 20 + height < innerHeight;
+  tooltip.style.left = `${Math.max(4, Math.min(x + 12, innerWidth - width - 8))}px`;
+  tooltip.style.top = `${fitsBelow ? y + 20 : Math.max(4, y - 20 - height)}px`;
+}
+
+export function hideTooltip() {
+  byId("tooltip").hidden = true;
+}
