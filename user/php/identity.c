@@ -10,27 +10,25 @@
 #define MAX_CONSTANTS (256U << 20)
 #define CHUNK (256U << 10)
 #define MAX_TEXT 64
-#define MAX_BANNERS 8
 
-/* sapi_module.pretty_name tells: every binary holds several of the short names. */
+/* Every binary holds several SAPIs' names, so each is told by something that only it has. */
 static const struct sapi {
-    const char *pretty_name, *name;
+    const char *name, *symbol, *text;
     enum server server;
 } sapis[] = {
-    {"Apache 2.0 Handler", "apache2handler", SERVER_APACHE},
-    {"FPM/FastCGI", "fpm-fcgi", SERVER_FASTCGI},
-    {"PHP Embedded Library", "embed", SERVER_NONE}, /* may hold the cli too */
-    {"CGI/FastCGI", "cgi-fcgi", SERVER_FASTCGI},
-    {"Command Line Interface", "cli", SERVER_NONE},
-    {"LiteSpeed V", "litespeed", SERVER_NONE},
+    {"apache2handler", .symbol = "php_module", .server = SERVER_APACHE},
+    {"apache2handler", .symbol = "php7_module", .server = SERVER_APACHE},
+    {"embed", .symbol = "php_embed_module"}, /* may hold the cli too */
+    {"fpm-fcgi", .text = "FPM/FastCGI", .server = SERVER_FASTCGI},
+    {"cgi-fcgi", .text = "CGI/FastCGI", .server = SERVER_FASTCGI},
+    {"cli", .text = "Command Line Interface"},
+    {"litespeed", .text = "LiteSpeed V"},
 };
 
 struct findings {
-    uint32_t engine_version; /* as a PHP_VERSION_ID */
-    char banners[MAX_BANNERS][MAX_TEXT];
-    size_t banner_count;
-    char api[MAX_TEXT]; /* "20220829,NTS,debug" */
-    size_t sapi;
+    char banner[MAX_TEXT]; /* "8.2.32" */
+    char api[MAX_TEXT];    /* "20220829,NTS,debug" */
+    const struct sapi *sapi;
 };
 
 struct chunk {
@@ -62,22 +60,16 @@ static void search_chunk(const struct chunk *whole, struct findings *found)
 {
     const char *text;
     struct chunk chunk = *whole;
-    while (!found->engine_version && (text = next_after(&chunk, "Zend Engine v"))) {
-        /* Engine 3 is PHP 7, and engine 4 is PHP 8. */
-        if (text[0] >= '1' && text[0] <= '9' && text[1] == '.' && isdigit((unsigned char)text[2]))
-            found->engine_version = (text[0] - '0' + 4) * 10000 + (text[2] - '0') * 100;
-    }
-    chunk = *whole;
-    while (found->banner_count < MAX_BANNERS && (text = next_after(&chunk, "X-Powered-By: PHP/")))
-        copy_word(found->banners[found->banner_count++], text);
+    while (!php_version_id(found->banner) && (text = next_after(&chunk, "X-Powered-By: PHP/")))
+        copy_word(found->banner, text);
     chunk = *whole;
     while (!found->api[0] && (text = next_after(&chunk, "API20")))
         if (strspn(text, "0123456789") == 6 && text[6] == ',')
             copy_word(found->api, text - 2);
-    for (size_t i = 0; i < found->sapi; i++) {
+    for (size_t i = 0; !found->sapi && i < COUNT_OF(sapis); i++) {
         chunk = *whole;
-        if (next_after(&chunk, sapis[i].pretty_name))
-            found->sapi = i;
+        if (sapis[i].text && next_after(&chunk, sapis[i].text))
+            found->sapi = &sapis[i];
     }
 }
 
@@ -86,7 +78,8 @@ static void search_range(const struct binfile *file, uint64_t address, uint64_t 
 {
     char *bytes = xcalloc(CHUNK + MAX_TEXT + 1, 1);
     for (uint64_t done = 0; done < size; done += CHUNK) {
-        size_t got = binfile_read(file, address + done, bytes, CHUNK + MAX_TEXT);
+        bool has_all = found->sapi && found->api[0] && php_version_id(found->banner);
+        size_t got = has_all ? 0 : binfile_read(file, address + done, bytes, CHUNK + MAX_TEXT);
         if (!got)
             break;
         memset(bytes + got, 0, CHUNK + MAX_TEXT - got);
@@ -112,21 +105,19 @@ static void search_constants(const struct binfile *file, struct findings *found)
     }
 }
 
-/* An application that is built into the binary may quote other versions' banners. */
+/* A vendor may have removed the banner. The API number still tells a version that we know. */
 static void choose_version(const struct findings *found, struct php_identity *identity)
 {
-    uint32_t version = found->engine_version;
-    for (size_t i = 0; i < found->banner_count; i++) {
-        if (php_version_id(found->banners[i]) / 100 == version / 100) {
-            identity->build.version = php_version_id(found->banners[i]);
-            snprintf(identity->version, sizeof(identity->version), "%.31s", found->banners[i]);
-            return;
-        }
+    identity->build.version = php_version_id(found->banner);
+    snprintf(identity->version, sizeof(identity->version), "%.31s", found->banner);
+    struct php_layout table;
+    for (size_t i = 0; !identity->build.version && php_layout_table_at(i, &table); i++) {
+        if (table.module_api != identity->module_api)
+            continue;
+        identity->build.version = table.build.version / 100 * 100;
+        snprintf(identity->version, sizeof(identity->version), "%u.%u", table.build.version / 10000,
+                 table.build.version / 100 % 100);
     }
-    /* Engine 2 is PHP 5: there was no PHP 6. */
-    identity->build.version = version < 70000 ? version - 10000 : version;
-    snprintf(identity->version, sizeof(identity->version), "%u.%u", identity->build.version / 10000,
-             version / 100 % 100);
 }
 
 /* A static program exports nothing, so only its strings can tell. */
@@ -139,9 +130,12 @@ bool php_identify(struct binfile *file, struct php_identity *identity)
 {
     if (!may_hold_engine(file))
         return false;
-    struct findings found = {.sapi = COUNT_OF(sapis)};
+    struct findings found = {0};
+    for (size_t i = 0; !found.sapi && i < COUNT_OF(sapis); i++)
+        if (sapis[i].symbol && binfile_symbol(file, sapis[i].symbol).name)
+            found.sapi = &sapis[i];
     search_constants(file, &found);
-    if (!found.engine_version || !found.api[0])
+    if (!found.api[0])
         return false;
 
     *identity = (struct php_identity){
@@ -151,9 +145,9 @@ bool php_identify(struct binfile *file, struct php_identity *identity)
         .sapi = "",
     };
     choose_version(&found, identity);
-    if (found.sapi < COUNT_OF(sapis)) {
-        identity->sapi = sapis[found.sapi].name;
-        identity->server = sapis[found.sapi].server;
+    if (found.sapi) {
+        identity->sapi = found.sapi->name;
+        identity->server = found.sapi->server;
     }
-    return true;
+    return identity->build.version != 0;
 }
