@@ -148,10 +148,9 @@ static void describe_file_site(const struct walk *walk, const struct native_regi
         unwind_rule_find(module->cfi, offset, &site->rule);
         mapping.build_id = profile_intern_text(profile, module->file->build_id.hex);
     }
-    /* The compiler moves the VM's rare paths to execute_ex.cold. */
     site->is_last =
         (address >= walk->native->interpreter_start && address < walk->native->interpreter_end) ||
-        (name && text_starts_with(name, "execute_ex.cold"));
+        (name && text_starts_with(name, VM_COLD_NAME));
     if (!name) {
         buffer_clear(&symbolizer->name);
         buffer_printf(&symbolizer->name, "%s+0x%" PRIx64,

@@ -10,6 +10,7 @@
 #include "binfile/debugfile.h"
 #include "binfile/symbols.h"
 #include "proc/files.h"
+#include "symbol/native_cold.h"
 #include "symbol/native_search.h"
 
 #define MAX_HELD_DESCRIPTORS 256
@@ -98,23 +99,34 @@ void native_module_release(struct native_modules *modules, struct native_module 
     free(module);
 }
 
+static void add_function(struct native_module *module, const char *name, struct code_range code)
+{
+    if (!code.size || code.size > UINT32_MAX || module->names.size > MAX_NAME_BYTES)
+        return;
+    size_t length = strnlen(name, MAX_NAME_LENGTH);
+    const char *version = memchr(name, '@', length);
+    ARRAY_PUSH(module->functions, (struct native_function){code.start, (uint32_t)code.size,
+                                                           (uint32_t)module->names.size});
+    buffer_append(&module->names, name, version ? (size_t)(version - name) : length);
+    buffer_append(&module->names, "", 1);
+}
+
 static void add_functions(struct native_module *module, struct binfile *file)
 {
     struct binfile_symbol symbol;
-    for (size_t cursor = 0; file && binfile_next_symbol(file, &cursor, &symbol);) {
-        bool is_code = symbol.type == STT_FUNC || symbol.type == STT_GNU_IFUNC;
-        if (!is_code || !symbol.size || symbol.size > UINT32_MAX ||
-            module->names.size > MAX_NAME_BYTES)
-            continue;
-        size_t length = strnlen(symbol.name, MAX_NAME_LENGTH);
-        const char *version = memchr(symbol.name, '@', length);
-        ARRAY_PUSH(module->functions,
-                   (struct native_function){symbol.address, (uint32_t)symbol.size,
-                                            (uint32_t)module->names.size});
-        buffer_append(&module->names, symbol.name,
-                      version ? (size_t)(version - symbol.name) : length);
-        buffer_append(&module->names, "", 1);
-    }
+    for (size_t cursor = 0; file && binfile_next_symbol(file, &cursor, &symbol);)
+        if (symbol.type == STT_FUNC || symbol.type == STT_GNU_IFUNC)
+            add_function(module, symbol.name, (struct code_range){symbol.address, symbol.size});
+}
+
+/* Unwinding must know it, to stop there. */
+static void add_cold_part_of_vm(struct native_module *module)
+{
+    struct binfile_symbol vm = binfile_symbol(module->file, VM_NAME);
+    if (vm.address)
+        add_function(module, VM_COLD_NAME,
+                     native_find_cold_part(module->file, module->cfi,
+                                           (struct code_range){vm.address, vm.size}));
 }
 
 /* Of several names for one address the plainest sorts last: "read" after "__GI___libc_read". */
@@ -135,8 +147,8 @@ static bool describes(struct binfile *debug, struct binfile *binary)
 {
     if (binary->build_id.hex[0])
         return strcmp(debug->build_id.hex, binary->build_id.hex) == 0;
-    struct binfile_symbol ours = binfile_symbol(binary, "execute_ex");
-    struct binfile_symbol theirs = binfile_symbol(debug, "execute_ex");
+    struct binfile_symbol ours = binfile_symbol(binary, VM_NAME);
+    struct binfile_symbol theirs = binfile_symbol(debug, VM_NAME);
     return ours.address && ours.address == theirs.address && ours.size == theirs.size;
 }
 
@@ -161,6 +173,7 @@ static void read_functions(const struct native_modules *modules, struct native_m
     struct binfile *debug = open_debug_file(modules, module->file, pid, path);
     add_functions(module, module->file);
     add_functions(module, debug);
+    add_cold_part_of_vm(module);
     binfile_close(debug);
     binfile_drop_symbols(module->file);
     if (module->functions.count)

@@ -8,6 +8,8 @@
 #include "proc/maps.h"
 
 #define VDSO_PATH "[vdso]"
+#define VM_NAME "execute_ex"
+#define VM_COLD_NAME "execute_ex.cold"
 
 struct native_function {
     uint64_t address;

@@ -1,0 +1,1 @@
+phpperf_module(tui USES profile base PACKAGES ncursesw)

@@ -1,0 +1,109 @@
+#include "tui/cells.h"
+
+#include <inttypes.h>
+#include <time.h>
+
+#include "base/clock.h"
+
+size_t cells_columns(const struct profile *profile, const struct table_query *query,
+                     struct column columns[MAX_COLUMNS])
+{
+    bool labels = table_shows_labels(query);
+    size_t count = 0;
+    columns[count++] = (struct column){labels ? "SHARE" : "SELF%", SORT_SELF, CELL_SHARE};
+    if (profile_info(profile)->mode == MODE_WALL) {
+        columns[count++] = (struct column){"RUNNING", SORT_COUNT, CELL_RUNNING_TIME};
+        columns[count++] = (struct column){"WAITING", SORT_WAITING, CELL_TIME};
+    } else {
+        columns[count++] = (struct column){labels ? "TIME" : "SELF", SORT_SELF, CELL_TIME};
+    }
+    if (!labels) {
+        columns[count++] = (struct column){"TOTAL%", SORT_TOTAL, CELL_SHARE};
+        columns[count++] = (struct column){"TOTAL", SORT_TOTAL, CELL_TIME};
+    }
+    return count;
+}
+
+static int64_t time_in(const struct column *column, const struct table_row *row)
+{
+    if (column->shows == CELL_RUNNING_TIME)
+        return row->self_ns - row->waiting_ns;
+    if (column->sort == SORT_WAITING)
+        return row->waiting_ns;
+    return column->sort == SORT_TOTAL ? row->total_ns : row->self_ns;
+}
+
+void cells_append(struct buffer *out, const struct column *column, const struct table *table,
+                  const struct table_row *row)
+{
+    int width = column->shows == CELL_SHARE ? 7 : 9;
+    int64_t ns = row ? time_in(column, row) : 0;
+    if (!ns)
+        buffer_printf(out, "%*s", width, row ? "-" : column->title);
+    else if (column->shows == CELL_SHARE)
+        buffer_printf(out, "%*.1f%%", width - 1, 100.0 * (double)ns / (double)table->total_ns);
+    else
+        buffer_printf(out, "%*s", width, duration_format(ns).text);
+}
+
+const char *cells_name_title(const struct table_query *query)
+{
+    static const char *const titles[VIEW_COUNT] = {"FUNCTION", "LINE", "ENDPOINT", "PID"};
+    return titles[query->function ? VIEW_FUNCTIONS : query->view];
+}
+
+void cells_append_load(struct buffer *out, const struct profile *profile, const struct table *table)
+{
+    const struct profile_info *info = profile_info(profile);
+    double span = (double)MAX(info->duration_ns, 1);
+    double running = (double)(table->total_ns - table->waiting_ns) / span;
+    double waiting = (double)table->waiting_ns / span;
+    buffer_printf(out, "%s time, last %s: ", profile_mode_name(info->mode),
+                  duration_format(info->duration_ns).text);
+    if (info->mode == MODE_OFFCPU)
+        buffer_printf(out, "%.2f threads waiting", waiting);
+    else
+        buffer_printf(out, "%.2f threads running", running);
+    if (info->mode == MODE_WALL)
+        buffer_printf(out, ", %.2f waiting", waiting);
+}
+
+void cells_append_tally(struct buffer *out, const struct top_status *status)
+{
+    buffer_printf(out, "%" PRIu64 " process%s, %" PRIu64 " sample%s, %" PRIu64 " lost",
+                  status->processes, status->processes == 1 ? "" : "es", status->kept,
+                  status->kept == 1 ? "" : "s", status->lost);
+    if (status->lost)
+        buffer_printf(out, " (%s)", status->loss);
+}
+
+void cells_print_table(FILE *out, const struct profile *profile, const struct table_query *query,
+                       const struct top_status *status, size_t rows)
+{
+    struct table table = table_build(profile, query);
+    struct column columns[MAX_COLUMNS];
+    size_t column_count = cells_columns(profile, query, columns);
+    struct buffer text = {0};
+
+    char clock[16];
+    struct tm local;
+    time_t now = time(NULL);
+    strftime(clock, sizeof(clock), "%T", localtime_r(&now, &local));
+    buffer_printf(&text, "%s  ", clock);
+    cells_append_load(&text, profile, &table);
+    buffer_append_text(&text, "; so far ");
+    cells_append_tally(&text, status);
+
+    for (size_t line = 0; line <= MIN(rows, table.rows.count); line++) {
+        const struct table_row *row = line ? &table.rows.items[line - 1] : NULL;
+        buffer_append_text(&text, "\n");
+        for (size_t i = 0; i < column_count; i++)
+            cells_append(&text, &columns[i], &table, row);
+        buffer_printf(&text, "  %s", row ? row->name : cells_name_title(query));
+        if (row && row->detail[0])
+            buffer_printf(&text, " (%s)", row->detail);
+    }
+    fprintf(out, "%s\n\n", buffer_text(&text));
+    buffer_free(&text);
+    table_free(&table);
+}

@@ -1,0 +1,243 @@
+#include "tui/table.h"
+
+#include <string.h>
+
+#include "base/alloc.h"
+#include "profile/frames.h"
+#include "profile/intern.h"
+#include "profile/labels.h"
+#include "profile/times.h"
+
+#define NO_LABEL_NAME "[none]"
+
+const char *const table_view_names[VIEW_COUNT] = {"functions", "lines", "endpoints", "workers"};
+const char *const table_sort_names[SORT_COUNT] = {"self", "total", "waiting", "name"};
+
+struct builder {
+    const struct profile *profile;
+    const struct table_query *query;
+    struct profile_filter scope;
+    struct table table;
+};
+
+/* A row being summed from entries. */
+struct group {
+    struct group_key {
+        const char *name; /* interned, so equal if the text is */
+        uintptr_t within; /* a section; or a label's value, for the functions under it */
+    } key;
+    const struct profile_entry *last_entry; /* a stack counts once in total_ns */
+    uint32_t frame;
+    int64_t self_ns, waiting_ns, total_ns;
+    int64_t busiest_ns; /* of a label's function `frame` */
+};
+
+bool table_shows_labels(const struct table_query *query)
+{
+    return !query->function && (query->view == VIEW_ENDPOINTS || query->view == VIEW_WORKERS);
+}
+
+static const char *label_of(const struct profile *profile, const struct profile_entry *entry,
+                            enum table_view view)
+{
+    enum label label = view == VIEW_ENDPOINTS ? LABEL_ENDPOINT : LABEL_PID;
+    const char *value = profile_label_value(profile, entry->labels, label_key(label));
+    return value ? value : NO_LABEL_NAME;
+}
+
+static bool is_in_scope(const struct profile *profile, const struct profile_entry *entry,
+                        void *context)
+{
+    const struct table_query *query = context;
+    return !query->scope || strcmp(label_of(profile, entry, query->scope_view), query->scope) == 0;
+}
+
+static const char *name_of(const struct profile *profile, uint32_t frame)
+{
+    uint32_t name = profile_frame_function(profile, frame)->name;
+    return name ? profile_string(profile, name) : UNKNOWN_FRAME_NAME;
+}
+
+/* The stack without its wait marker. */
+static uint32_t stack_of(const struct profile *profile, const struct profile_entry *entry)
+{
+    uint32_t caller = profile_stack(profile, entry->stack)->caller;
+    return caller && profile_stack_waits(profile, entry->stack) ? caller : entry->stack;
+}
+
+static char *place_of(const struct profile *profile, uint32_t frame, bool by_line)
+{
+    const struct profile_function *function = profile_frame_function(profile, frame);
+    const char *file = profile_string(profile, function->file);
+    uint32_t line = by_line ? profile_frame(profile, frame)->line : function->start_line;
+    /* File-level code and closures say where they are in their names. */
+    if (!by_line && strstr(name_of(profile, frame), file))
+        return xstrdup("");
+    return *file && line ? xasprintf("%s:%u", file, line) : xstrdup(file);
+}
+
+static void add_row(struct builder *builder, struct table_row row)
+{
+    const char *filter = builder->query->filter;
+    bool is_opened = builder->query->function && row.section == SECTION_MAIN;
+    if (!filter || is_opened || strcasestr(row.name, filter) || strcasestr(row.detail, filter))
+        ARRAY_PUSH(builder->table.rows, row);
+    else
+        free(row.detail);
+}
+
+static void add_function_rows(struct builder *builder, bool by_line, enum row_section section)
+{
+    const struct profile *profile = builder->profile;
+    const char *only = builder->query->function;
+    time_rows times =
+        profile_times(profile, by_line ? TIME_BY_LINE : TIME_BY_FUNCTION, &builder->scope);
+    ARRAY_FOR_EACH (time, times) {
+        const char *name = name_of(profile, time->frame);
+        if ((only && strcmp(name, only) != 0) ||
+            (section == SECTION_LINES && !profile_frame(profile, time->frame)->line))
+            continue;
+        add_row(builder,
+                (struct table_row){name, place_of(profile, time->frame, by_line),
+                                   profile_frame_function(profile, time->frame)->kind, section,
+                                   time->self_ns, time->self_waiting_ns, time->total_ns});
+    }
+    ARRAY_FREE(times);
+}
+
+static struct group *count_entry(const struct profile *profile, struct intern_table *groups,
+                                 struct group_key key, const struct profile_entry *entry,
+                                 bool is_self)
+{
+    uint32_t id = intern_record(groups, &key);
+    struct group *group = INTERNED(struct group, *groups, id);
+    if (is_self) {
+        group->self_ns += entry->ns;
+        group->waiting_ns += profile_stack_waits(profile, entry->stack) ? entry->ns : 0;
+    }
+    if (group->last_entry != entry)
+        group->total_ns += entry->ns;
+    group->last_entry = entry;
+    return group;
+}
+
+static void count_label(const struct builder *builder, struct intern_table *groups,
+                        const struct profile_entry *entry)
+{
+    const struct profile *profile = builder->profile;
+    const char *value = label_of(profile, entry, builder->query->view);
+    uint32_t leaf = profile_stack(profile, stack_of(profile, entry))->frame;
+    struct group_key function = {name_of(profile, leaf), (uintptr_t)value};
+    int64_t function_ns = count_entry(profile, groups, function, entry, true)->self_ns;
+    struct group *group =
+        count_entry(profile, groups, (struct group_key){value, SECTION_MAIN}, entry, true);
+    if (function_ns > group->busiest_ns) {
+        group->busiest_ns = function_ns;
+        group->frame = leaf;
+    }
+}
+
+static void count_calls(const struct builder *builder, struct intern_table *groups,
+                        const struct profile_entry *entry)
+{
+    const struct profile *profile = builder->profile;
+    const struct profile_stack *leaf = profile_stack(profile, stack_of(profile, entry));
+    for (const struct profile_stack *callee = leaf; callee->caller;) {
+        const struct profile_stack *caller = profile_stack(profile, callee->caller);
+        struct group_key from = {name_of(profile, caller->frame), SECTION_CALLERS};
+        struct group_key to = {name_of(profile, callee->frame), SECTION_CALLEES};
+        if (strcmp(to.name, builder->query->function) == 0)
+            count_entry(profile, groups, from, entry, callee == leaf)->frame = caller->frame;
+        if (strcmp(from.name, builder->query->function) == 0)
+            count_entry(profile, groups, to, entry, callee == leaf)->frame = callee->frame;
+        callee = caller;
+    }
+}
+
+static char *describe_label(const struct builder *builder, const struct group *group)
+{
+    const struct profile *profile = builder->profile;
+    const char *pool = NULL;
+    if (builder->query->view == VIEW_WORKERS)
+        pool = profile_label_value(profile, group->last_entry->labels, label_key(LABEL_POOL));
+    return xasprintf("%s%s%.0f%% in %s", pool ? pool : "", pool ? ", " : "",
+                     100.0 * (double)group->busiest_ns / (double)group->total_ns,
+                     name_of(profile, group->frame));
+}
+
+static void add_group_rows(struct builder *builder, const struct intern_table *groups)
+{
+    const struct profile *profile = builder->profile;
+    for (uint32_t id = 1; id < groups->count; id++) {
+        const struct group *group = INTERNED(struct group, *groups, id);
+        struct table_row row = {group->key.name, .self_ns = group->self_ns,
+                                .waiting_ns = group->waiting_ns, .total_ns = group->total_ns};
+        if (builder->query->function) {
+            row.section = (enum row_section)group->key.within;
+            row.kind = profile_frame_function(profile, group->frame)->kind;
+            row.detail = place_of(profile, group->frame, false);
+            add_row(builder, row);
+        } else if (group->key.within == SECTION_MAIN) {
+            row.detail = describe_label(builder, group);
+            add_row(builder, row);
+        }
+    }
+}
+
+static int compare_rows(const void *left, const void *right, void *context)
+{
+    const struct table_row *a = left, *b = right;
+    enum table_sort sort = *(const enum table_sort *)context;
+    /* Callers and callees are read for the time that flows through them. */
+    if (sort == SORT_SELF && a->section != SECTION_MAIN)
+        sort = SORT_TOTAL;
+    int order = ORDER(a->section, b->section);
+    if (!order && sort == SORT_TOTAL)
+        order = ORDER(b->total_ns, a->total_ns);
+    if (!order && sort == SORT_WAITING)
+        order = ORDER(b->waiting_ns, a->waiting_ns);
+    if (!order && sort != SORT_NAME)
+        order = ORDER(b->self_ns, a->self_ns);
+    if (!order && sort != SORT_NAME)
+        order = ORDER(b->total_ns, a->total_ns);
+    if (!order)
+        order = strverscmp(a->name, b->name);
+    return order ? order : strverscmp(a->detail, b->detail);
+}
+
+struct table table_build(const struct profile *profile, const struct table_query *query)
+{
+    struct builder builder = {profile, query, {is_in_scope, (void *)query}};
+    struct intern_table groups =
+        intern_table_of_records(sizeof(struct group), sizeof(struct group_key));
+    size_t count;
+    const struct profile_entry *entries = profile_entries(profile, &count);
+    for (const struct profile_entry *entry = entries; entry < entries + count; entry++) {
+        if (!profile_filter_keeps(&builder.scope, profile, entry))
+            continue;
+        builder.table.total_ns += entry->ns;
+        builder.table.waiting_ns += profile_stack_waits(profile, entry->stack) ? entry->ns : 0;
+        if (query->function)
+            count_calls(&builder, &groups, entry);
+        else if (table_shows_labels(query))
+            count_label(&builder, &groups, entry);
+    }
+    add_group_rows(&builder, &groups);
+    intern_table_free(&groups);
+
+    if (query->function)
+        add_function_rows(&builder, true, SECTION_LINES);
+    if (!table_shows_labels(query))
+        add_function_rows(&builder, !query->function && query->view == VIEW_LINES, SECTION_MAIN);
+    if (builder.table.rows.count)
+        qsort_r(builder.table.rows.items, builder.table.rows.count, sizeof(struct table_row),
+                compare_rows, (void *)&query->sort);
+    return builder.table;
+}
+
+void table_free(struct table *table)
+{
+    ARRAY_FOR_EACH (row, table->rows)
+        free(row->detail);
+    ARRAY_FREE(table->rows);
+}

@@ -1,0 +1,62 @@
+/* The rows that `top` shows of a profile. */
+#pragma once
+
+#include "base/array.h"
+#include "profile/profile.h"
+
+enum table_view {
+    VIEW_FUNCTIONS,
+    VIEW_LINES,
+    VIEW_ENDPOINTS,
+    VIEW_WORKERS,
+    VIEW_COUNT
+};
+
+enum table_sort {
+    SORT_SELF,
+    SORT_TOTAL,
+    SORT_WAITING,
+    SORT_NAME,
+    SORT_COUNT
+};
+
+extern const char *const table_view_names[VIEW_COUNT];
+extern const char *const table_sort_names[SORT_COUNT];
+
+struct table_query {
+    enum table_view view;
+    enum table_sort sort;
+    const char *filter;   /* a part of a row's name or detail, in any case; or NULL */
+    const char *function; /* if set, the rows are its callers, callees and lines */
+    /* If `scope` is set, only the time of that row of the view `scope_view` counts. */
+    enum table_view scope_view;
+    const char *scope;
+};
+
+/* In the order shown. */
+enum row_section {
+    SECTION_MAIN,
+    SECTION_CALLERS,
+    SECTION_CALLEES,
+    SECTION_LINES,
+};
+
+struct table_row {
+    const char *name; /* the profile's */
+    char *detail;     /* where a function is; what an endpoint or a worker does most */
+    enum function_kind kind;
+    enum row_section section;
+    /* A caller's times are those that the opened function spent for it. */
+    int64_t self_ns, waiting_ns, total_ns; /* waiting_ns is a part of self_ns */
+};
+
+struct table {
+    ARRAY(struct table_row) rows;
+    int64_t total_ns, waiting_ns; /* of the scope, whatever the filter */
+};
+
+/* The table lasts no longer than the profile. */
+struct table table_build(const struct profile *profile, const struct table_query *query);
+void table_free(struct table *table);
+/* Whether the rows are endpoints or workers, which have one time and not two. */
+bool table_shows_labels(const struct table_query *query);
