@@ -18,6 +18,7 @@ struct php_build {
     bool zts;
 };
 
+#define PHP_OLDEST_VERSION 70000
 #define PHP_BUILD_NAME_SIZE 32
 #define PHP_LAYOUT_MEMBER(field, ...) uint32_t field;
 

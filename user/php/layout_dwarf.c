@@ -66,6 +66,8 @@ int php_layout_from_dwarf(struct Dwarf *dwarf, const struct php_build *build, co
     if (scan.layout.build.version == 0)
         guess_version(&scan);
     borrow(&scan);
+    if (!scan.known[FIELD_INDEX_acc_closure] && !scan.layout.borrowed_from[0])
+        return FAIL(error, ENOTSUP, "no table can give the macros that DWARF lacks; " HEADERS_HINT);
     if (layout_check(&scan.layout, &cause) < 0)
         return FAIL(error, ENOTSUP, "its DWARF gives no usable layout: %s", cause.text);
     php_layout_set_origin(&scan.layout, origin);

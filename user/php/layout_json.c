@@ -13,7 +13,6 @@
 #define FORMAT_VERSION 1
 #define MAX_FILE_KIB 256
 #define UTF8_BOM "\xef\xbb\xbf"
-#define OLDEST_PHP 70000
 
 static int read_format(const json_t *root, struct error *error)
 {
@@ -39,7 +38,7 @@ static int read_build(const json_t *root, struct php_build *build, struct error 
     build->version = php ? php_version_id(php) : 0;
     build->machine = arch ? layout_arch_machine(arch) : EM_NONE;
     build->zts = json_is_true(zts);
-    if (build->version < OLDEST_PHP)
+    if (build->version < PHP_OLDEST_VERSION)
         return FAIL(error, EINVAL, "\"php\" must be a version from 7.0.0 on, such as \"8.2.32\"");
     if (build->machine == EM_NONE)
         return FAIL(error, EINVAL, "\"arch\" must be \"x86_64\" or \"aarch64\"");
