@@ -5,8 +5,11 @@
 
 #include "base/array.h"
 #include "base/text.h"
+#include "output/callgrind.h"
 #include "output/folded.h"
 #include "output/html.h"
+#include "output/pprof.h"
+#include "output/speedscope.h"
 #include "output/svg.h"
 #include "profile/labels.h"
 
@@ -18,6 +21,19 @@ static const struct output_format formats[] = {
      .labels = LABEL_BIT(LABEL_ENDPOINT),
      .write = html_write,
      .write_diff = html_write_diff},
+    {.name = "pprof",
+     .endings = {".pb.gz", ".pprof"},
+     .binary = true,
+     .carries_lines = true,
+     .labels = LABELS_ALL,
+     .write = pprof_write},
+    {.name = "speedscope",
+     .endings = {".speedscope.json", ".speedscope", ".json"},
+     .write = speedscope_write},
+    {.name = "callgrind",
+     .endings = {".callgrind", ".cachegrind", "callgrind.out"},
+     .carries_lines = true,
+     .write = callgrind_write},
 };
 
 const struct output_format *output_formats(size_t *count)
