@@ -23,7 +23,7 @@ __asm__(".pushsection .rodata\n.balign 8\n.global @symbol@, @symbol@_end\n"
   target_sources(${target} PRIVATE ${source})
 endfunction()
 
-foreach(module base proc binfile profile php symbol output tui push sampler session)
+foreach(module base proc binfile profile input rebase php symbol output tui push sampler session)
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${module}/CMakeLists.txt)
     add_subdirectory(${module})
     list(APPEND modules ${module})

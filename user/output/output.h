@@ -45,5 +45,7 @@ void output_append_label_name(struct buffer *out, const struct profile *profile,
                               const char *key);
 /* "12.3 ms", or a bare count if the profile has only counts. */
 struct duration_text output_amount(const struct profile *profile, int64_t ns);
+/* A table's two columns for a time: " 12.5%   1.2 s  ". */
+void output_print_time(FILE *out, const struct profile *profile, int64_t ns);
 /* 0 if `whole` is. */
 double output_percent(int64_t part, int64_t whole);

@@ -3,7 +3,7 @@
 #include "profile/frames.h"
 #include "profile/times.h"
 
-static void print_time(FILE *out, const struct profile *profile, int64_t ns)
+void output_print_time(FILE *out, const struct profile *profile, int64_t ns)
 {
     fprintf(out, "%5.1f%% %9s  ", output_percent(ns, profile_total_ns(profile)),
             output_amount(profile, ns).text);
@@ -25,8 +25,8 @@ void output_top_functions(FILE *out, const struct profile *profile,
     struct buffer name = {0};
     for (size_t i = 0; i < MIN(rows, times.count); i++) {
         const struct time_row *row = &times.items[i];
-        print_time(out, profile, row->self_ns);
-        print_time(out, profile, row->total_ns);
+        output_print_time(out, profile, row->self_ns);
+        output_print_time(out, profile, row->total_ns);
         if (any_waiting)
             fprintf(out, "%9s  ",
                     row->self_waiting_ns ? output_amount(profile, row->self_waiting_ns).text : "-");

@@ -1,0 +1,158 @@
+#include "cmd/inputs.h"
+
+#include <limits.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "profile/labels.h"
+#include "profile/trace_format.h"
+
+#define DEFAULT_ROWS 30
+#define MAX_RATE 1000000
+#define TEXT_OF(number) #number
+#define VALUE_OF(macro) TEXT_OF(macro)
+
+enum {
+    OPTION_MAX_SIZE = 0x4900,
+    OPTION_FUNCTION,
+    OPTION_EXCLUDE,
+    OPTION_LABEL,
+    OPTION_ENDPOINT,
+    OPTION_SINCE,
+    OPTION_UNTIL
+};
+
+static long parse_number(struct argp_state *state, const char *option, const char *text, long least,
+                         long most)
+{
+    long number = least;
+    if (!text_to_long(text, least, most, &number))
+        argp_error(state, "%s takes a whole number from %ld to %ld, not '%s'", option, least, most,
+                   text);
+    return number;
+}
+
+static error_t parse_max_size(int key, char *argument, struct argp_state *state)
+{
+    size_t *max_size = state->input;
+    if (key == ARGP_KEY_INIT)
+        *max_size = (size_t)INPUT_DEFAULT_MAX_MIB << 20;
+    else if (key == OPTION_MAX_SIZE)
+        *max_size = parse_number(state, "--max-size", argument, 1, INPUT_LARGEST_MAX_MIB) << 20;
+    else
+        return ARGP_ERR_UNKNOWN;
+    return 0;
+}
+
+static const struct argp_option max_size_options[] = {
+    {"max-size", OPTION_MAX_SIZE, "MIB", 0,
+     "Refuse a file that is larger once decompressed (default " VALUE_OF(
+         INPUT_DEFAULT_MAX_MIB) ")"},
+    {0},
+};
+
+const struct argp max_size_argp = {max_size_options, parse_max_size};
+
+static const struct argp_option options[] = {
+    {"function", OPTION_FUNCTION, "PATTERN", 0,
+     "Keep stacks that hold this function; in a PATTERN, * stands for anything"},
+    {"exclude", OPTION_EXCLUDE, "PATTERN", 0, "Drop stacks that hold this function"},
+    {"label", OPTION_LABEL, "KEY=PATTERN", 0, "Keep samples with this label, such as pool=www"},
+    {"endpoint", OPTION_ENDPOINT, "PATTERN", 0,
+     "Keep samples of this endpoint, such as '/orders/*'"},
+    {"since", OPTION_SINCE, "WHEN", 0,
+     "Keep what was recorded after WHEN: 1h (ago), or '2026-03-01 14:05'"},
+    {"until", OPTION_UNTIL, "WHEN", 0, "Keep what was recorded before WHEN"},
+    {"rate", 'F', "HZ", 0, "The rate of folded and phpspy files, to show their counts as time"},
+    {"rows", 'n', "N", 0,
+     "Print N rows of the table, or with 0 all (default " VALUE_OF(DEFAULT_ROWS) ")"},
+    {0},
+};
+
+static void add_rule(struct argp_state *state, struct filter_rule rule)
+{
+    struct filter *filter = &((struct inputs *)state->input)->filter;
+    if (filter->count == FILTER_MAX_RULES)
+        argp_error(state, "a run takes at most %d filters", FILTER_MAX_RULES);
+    else
+        filter->rules[filter->count++] = rule;
+}
+
+static int64_t parse_time(struct argp_state *state, const char *text)
+{
+    int64_t ns = 0;
+    if (duration_parse(text, &ns))
+        return clock_epoch_ns() - ns;
+    if (!trace_time_parse(text, &ns))
+        argp_error(state,
+                   "'%s' is not a time; give how long ago (" DURATION_EXAMPLES
+                   ") or a date such as '2026-03-01 14:05'",
+                   text);
+    return ns;
+}
+
+static error_t parse_option(int key, char *argument, struct argp_state *state)
+{
+    struct inputs *inputs = state->input;
+    struct input_options *chosen = &inputs->options;
+    switch (key) {
+    case ARGP_KEY_INIT:
+        state->child_inputs[0] = &chosen->max_size;
+        inputs->rows = DEFAULT_ROWS;
+        return 0;
+    case OPTION_FUNCTION:
+    case OPTION_EXCLUDE:
+        add_rule(state, (struct filter_rule){NULL, argument, key == OPTION_EXCLUDE});
+        return 0;
+    case OPTION_LABEL: {
+        const char *label = strsep(&argument, "=");
+        if (!argument || !*label)
+            argp_error(state, "--label takes KEY=PATTERN, such as pool=www");
+        add_rule(state, (struct filter_rule){label, argument});
+        return 0;
+    }
+    case OPTION_ENDPOINT:
+        add_rule(state, (struct filter_rule){label_key(LABEL_ENDPOINT), argument});
+        return 0;
+    case OPTION_SINCE:
+        chosen->since_epoch_ns = parse_time(state, argument);
+        return 0;
+    case OPTION_UNTIL:
+        chosen->until_epoch_ns = parse_time(state, argument);
+        return 0;
+    case 'F':
+        chosen->period_ns = NS_PER_S / parse_number(state, "-F", argument, 1, MAX_RATE);
+        return 0;
+    case 'n':
+        inputs->rows = parse_number(state, "--rows", argument, 0, INT_MAX);
+        inputs->rows = inputs->rows ? inputs->rows : SIZE_MAX;
+        return 0;
+    case ARGP_KEY_END:
+        if (chosen->until_epoch_ns && chosen->until_epoch_ns <= chosen->since_epoch_ns)
+            argp_error(state, "--until must be later than --since");
+        return 0;
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+}
+
+static const struct argp_child children[] = {{&max_size_argp}, {0}};
+
+const struct argp inputs_argp = {options, parse_option, .children = children};
+
+void inputs_filter(const struct inputs *inputs, struct profile **profile)
+{
+    if (!inputs->filter.count)
+        return;
+    struct profile *kept = filter_apply(&inputs->filter, *profile);
+    profile_free(*profile);
+    *profile = kept;
+}
+
+int flush_table(struct error *error)
+{
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return 0;
+    return FAIL(error, errno, "cannot write to standard output: %m");
+}

@@ -1,0 +1,27 @@
+/* The options of the commands that read profiles: filters, a span of time, limits. */
+#pragma once
+
+#include <argp.h>
+
+#include "input/filter.h"
+#include "input/input.h"
+
+#define INPUTS_NONE_PASS                                                                           \
+    "no sample passes the filters; a pattern must match a whole name, as "                         \
+    "'*Product*' does, and a label must have been recorded"
+
+struct inputs {
+    struct input_options options;
+    struct filter filter;
+    size_t rows; /* of a table */
+};
+
+/* A child parser whose input is a zeroed struct inputs. */
+extern const struct argp inputs_argp;
+/* Only --max-size, whose input is a size_t. inputs_argp includes it. */
+extern const struct argp max_size_argp;
+
+/* Replaces the profile with the part of it that the filters keep. */
+void inputs_filter(const struct inputs *inputs, struct profile **profile);
+/* Fails if what was printed to stdout did not get there. */
+int flush_table(struct error *error);

@@ -1,0 +1,140 @@
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "cmd/command.h"
+#include "cmd/inputs.h"
+#include "cmd/outputs.h"
+#include "input/collect.h"
+#include "output/annotate.h"
+
+enum {
+    OPTION_ANNOTATE = 0x5200
+};
+
+struct report {
+    struct inputs inputs;
+    struct outputs outputs;
+    char **paths;
+    size_t path_count;
+    const char *annotate;
+};
+
+static const struct argp_option options[] = {
+    {"annotate", OPTION_ANNOTATE, "FUNCTION", 0, "Print its source with time by line"},
+    {0},
+};
+
+static error_t parse_option(int key, char *argument, struct argp_state *state)
+{
+    static char *standard_input[] = {"-"};
+    struct report *report = state->input;
+    switch (key) {
+    case ARGP_KEY_INIT:
+        state->child_inputs[0] = &report->inputs;
+        state->child_inputs[1] = &report->outputs;
+        return 0;
+    case OPTION_ANNOTATE:
+        report->annotate = argument;
+        return 0;
+    case ARGP_KEY_ARGS:
+        report->paths = state->argv + state->next;
+        report->path_count = state->argc - state->next;
+        return 0;
+    case ARGP_KEY_NO_ARGS:
+        if (isatty(STDIN_FILENO))
+            argp_error(state, "give a file to read");
+        report->paths = standard_input;
+        report->path_count = 1;
+        return 0;
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+}
+
+static const struct argp_child children[] = {
+    {&inputs_argp, 0, "Reading:", 1}, {&outputs_argp, 0, "Writing:", 2}, {0}};
+
+static const struct argp parser = {
+    options, parse_option, "FILE...",
+    "Reads, merges and converts profiles. With no -o or -f it prints a table of the top functions."
+    "\vA FILE is pprof, folded stacks, a phpperf trace or phpspy's output, perhaps gzipped; or a "
+    "folder of pprof files; or - for standard input.",
+    children};
+
+static bool matches(const char *name, const void *pattern)
+{
+    return filter_matches(pattern, name);
+}
+
+static void print_summary(const struct profile *profile)
+{
+    const struct profile_info *info = profile_info(profile);
+    int64_t total_ns = profile_total_ns(profile);
+    printf("%" PRId64 " samples", profile_count(profile, total_ns));
+    if (!info->counts_only)
+        printf(", %s of %s time", duration_format(total_ns).text, profile_mode_name(info->mode));
+    if (info->duration_ns)
+        printf(" in %s", duration_format(info->duration_ns).text);
+    if (info->title)
+        printf(": %s", profile_string(profile, info->title));
+    fputs("\n\n", stdout);
+}
+
+static int explain_emptiness(const struct report *report, bool had_samples, struct error *error)
+{
+    const struct input_options *chosen = &report->inputs.options;
+    if (had_samples)
+        return FAIL(error, ENODATA, INPUTS_NONE_PASS);
+    if (chosen->since_epoch_ns || chosen->until_epoch_ns)
+        return FAIL(error, ENODATA, "no sample is from that time; widen --since or --until");
+    return FAIL(error, ENODATA, "%s no samples; record while PHP is busy, or with --mode wall",
+                report->path_count > 1 ? "the files hold" : "the input holds");
+}
+
+static int present(struct report *report, struct input *input, struct error *error)
+{
+    bool had_samples = profile_total_ns(input->profile);
+    inputs_filter(&report->inputs, &input->profile);
+    const struct profile *profile = input->profile;
+    struct outputs *outputs = &report->outputs;
+    if (!profile_total_ns(profile))
+        return explain_emptiness(report, had_samples, error);
+    int result = 0;
+    if (report->annotate) {
+        result = annotate_functions(stdout, profile, matches, report->annotate, error);
+        if (result < 0)
+            error_prefix(error, "cannot annotate '%s'", report->annotate);
+    } else if (!outputs->count) {
+        print_summary(profile);
+        output_top_functions(stdout, profile, &outputs->options, report->inputs.rows);
+    }
+    if (result == 0)
+        result = flush_table(error);
+    outputs->options.lines |= input->names_hold_lines;
+    return result < 0 ? result : outputs_write(outputs, profile, error);
+}
+
+static int run(int argc, char **argv)
+{
+    struct report report = {.outputs.any_label = true};
+    argp_parse(&parser, argc, argv, 0, NULL, &report);
+    if (report.outputs.format && !report.outputs.count)
+        outputs_add(&report.outputs, "-");
+
+    struct error error;
+    struct input input = {0};
+    int result = outputs_open(&report.outputs, "folded", &error);
+    if (result == 0)
+        result =
+            input_collect(report.paths, report.path_count, &report.inputs.options, &input, &error);
+    if (result == 0)
+        result = present(&report, &input, &error);
+    if (result < 0)
+        log_error("%s", error.text);
+    outputs_discard(&report.outputs);
+    profile_free(input.profile);
+    return result < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+const struct command command_report = {"report", "Read, merge, filter and convert profiles", run};

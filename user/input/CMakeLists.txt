@@ -1,0 +1,1 @@
+phpperf_module(input USES base profile PACKAGES jansson)

@@ -1,0 +1,231 @@
+#include "input/collect.h"
+
+#include <dirent.h>
+#include <math.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/alloc.h"
+#include "base/array.h"
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "profile/copy.h"
+
+struct run {
+    int64_t start_ns, duration_ns;
+};
+
+struct collection {
+    const struct input_options *options;
+    struct error *error;
+    struct profile *timed, *counted; /* files that give a period, and files that do not */
+    char *first_timed_path;
+    ARRAY(struct run) runs;
+    bool any_run_unknown, any_name_lacks_lines;
+};
+
+static int refuse_sum(struct error *error)
+{
+    return FAIL(error, EOVERFLOW, "the files add up to more than can be counted; give fewer");
+}
+
+/* Takes over `profile`. */
+static int merge(struct profile **into, struct profile *profile, struct error *error)
+{
+    if (!*into) {
+        *into = profile;
+        return 0;
+    }
+    bool fits = profile_total_ns(*into) <= INT64_MAX / 2 - profile_total_ns(profile);
+    struct profile_info *info = profile_edit_info(*into);
+    const struct profile_info *added = profile_info(profile);
+    info->period_ns = MIN(info->period_ns, added->period_ns);
+    if (added->mode != info->mode) /* only files with no period get here: theirs is a guess */
+        info->mode = MODE_WALL;
+    if (strcmp(profile_string(*into, info->title), profile_string(profile, added->title)) != 0)
+        info->title = 0;
+    profile_merge(*into, profile, NULL);
+    profile_free(profile);
+    return fits ? 0 : refuse_sum(error);
+}
+
+static int check_fit(struct collection *collection, const char *path, const struct profile *profile)
+{
+    const struct profile_info *info = profile_info(profile);
+    const struct input_options *options = collection->options;
+    if ((options->since_epoch_ns || options->until_epoch_ns) && !info->start_epoch_ns)
+        return FAIL(collection->error, EINVAL,
+                    "%s does not say when it was recorded; leave out it, or --since and --until",
+                    path);
+    if (info->counts_only || !collection->timed ||
+        info->mode == profile_info(collection->timed)->mode)
+        return 0;
+    return FAIL(collection->error, EINVAL,
+                "%s holds %s time and %s holds %s time, which do not add up; report each by itself",
+                collection->first_timed_path,
+                profile_mode_name(profile_info(collection->timed)->mode), path,
+                profile_mode_name(info->mode));
+}
+
+static int add_input(struct collection *collection, const char *path, struct input input)
+{
+    const struct profile_info *info = profile_info(input.profile);
+    /* An idle interval has no samples, but is a part of the run. */
+    bool holds_nothing = !profile_total_ns(input.profile) && !info->duration_ns;
+    int result = holds_nothing ? 0 : check_fit(collection, path, input.profile);
+    if (holds_nothing || result < 0) {
+        profile_free(input.profile);
+        return result;
+    }
+    ARRAY_PUSH(collection->runs, (struct run){info->start_epoch_ns, info->duration_ns});
+    collection->any_run_unknown |= !info->duration_ns;
+    collection->any_name_lacks_lines |= !input.names_hold_lines;
+    if (!info->counts_only && !collection->timed)
+        collection->first_timed_path = xstrdup(path);
+    return merge(info->counts_only ? &collection->counted : &collection->timed, input.profile,
+                 collection->error);
+}
+
+static int add_file(struct collection *collection, const char *path)
+{
+    struct buffer content = {0};
+    struct input input;
+    int result = input_load(path, collection->options->max_size, &content, collection->error);
+    if (result == 0)
+        result = input_parse(path, &content, collection->options, &input, collection->error);
+    buffer_free(&content);
+    return result < 0 ? result : add_input(collection, path, input);
+}
+
+/* A file that is still being written has a name that starts with a dot. */
+static int is_pprof_name(const struct dirent *entry)
+{
+    const char *name = entry->d_name;
+    return name[0] != '.' && (text_ends_with(name, ".pb.gz") || text_ends_with(name, ".pprof"));
+}
+
+static int add_folder(struct collection *collection, const char *folder)
+{
+    struct dirent **entries;
+    int count = scandir(folder, &entries, is_pprof_name, alphasort);
+    if (count < 0)
+        return FAIL(collection->error, errno, "%s: cannot list it: %m; check its permissions",
+                    folder);
+    int result =
+        count ? 0
+              : FAIL(collection->error, ENOENT,
+                     "%s holds no .pb.gz or .pprof file; name other files one by one", folder);
+    for (int i = 0; i < count; i++) {
+        char *path = xasprintf("%s/%s", folder, entries[i]->d_name);
+        if (result == 0)
+            result = add_file(collection, path);
+        if (result == -ENOENT) /* the agent has just removed it for its age */
+            result = 0;
+        free(path);
+        free(entries[i]);
+    }
+    free(entries);
+    return result;
+}
+
+static int give_period(struct profile **profile, int64_t period_ns, struct error *error)
+{
+    struct profile *counted = *profile;
+    long double scale = (long double)period_ns / profile_info(counted)->period_ns;
+    if (scale * profile_total_ns(counted) > (long double)(INT64_MAX / 2))
+        return refuse_sum(error);
+    struct profile *timed = *profile = profile_new_like(counted);
+    profile_edit_info(timed)->period_ns = period_ns;
+    profile_edit_info(timed)->counts_only = false;
+    struct profile_copier *copier = profile_copier_new(timed, counted);
+    size_t count;
+    const struct profile_entry *entries = profile_entries(counted, &count);
+    for (size_t i = 0; i < count; i++) {
+        uint32_t stack = profile_copy_stack(copier, entries[i].stack);
+        profile_add(timed, stack, profile_copy_labels(copier, entries[i].labels),
+                    llroundl(scale * entries[i].ns));
+    }
+    profile_copier_free(copier);
+    profile_free(counted);
+    return 0;
+}
+
+int input_borrow_period(struct profile **profile, const struct profile *other, struct error *error)
+{
+    const struct profile_info *info = profile_info(other);
+    if (!profile_info(*profile)->counts_only || info->counts_only)
+        return 0;
+    log_note("a file gives no rate, so it is taken to be the other's %.0f Hz; if not, give -F HZ",
+             (double)NS_PER_S / (double)info->period_ns);
+    profile_edit_info(*profile)->mode = info->mode;
+    return give_period(profile, info->period_ns, error);
+}
+
+/* Leaves all in collection->timed, if the counts can be made times. */
+static int merge_counts(struct collection *collection)
+{
+    struct profile **counted = &collection->counted;
+    int64_t period_ns = collection->options->period_ns;
+    if (!*counted || (!period_ns && !collection->timed))
+        return 0;
+    int result = period_ns ? give_period(counted, period_ns, collection->error)
+                           : input_borrow_period(counted, collection->timed, collection->error);
+    if (result < 0)
+        return result;
+    struct profile *converted = *counted;
+    *counted = NULL;
+    return merge(&collection->timed, converted, collection->error);
+}
+
+static int compare_starts(const void *left, const void *right)
+{
+    const struct run *a = left, *b = right;
+    return ORDER(a->start_ns, b->start_ns);
+}
+
+static void set_run(struct collection *collection, struct profile_info *info)
+{
+    if (collection->runs.count)
+        qsort(collection->runs.items, collection->runs.count, sizeof(struct run), compare_starts);
+    info->start_epoch_ns = info->duration_ns = 0;
+    int64_t covered_until_ns = 0;
+    ARRAY_FOR_EACH (run, collection->runs) {
+        int64_t new_ns = run->duration_ns;
+        if (run->start_ns) {
+            int64_t end_ns = MAX(run->start_ns + run->duration_ns, covered_until_ns);
+            new_ns = end_ns - MAX(run->start_ns, covered_until_ns);
+            covered_until_ns = end_ns;
+        }
+        if (!info->start_epoch_ns)
+            info->start_epoch_ns = run->start_ns;
+        if (!collection->any_run_unknown)
+            info->duration_ns += MIN(new_ns, INT64_MAX - info->duration_ns);
+    }
+}
+
+int input_collect(char *const *paths, size_t count, const struct input_options *options,
+                  struct input *input, struct error *error)
+{
+    struct collection collection = {options, error};
+    int result = 0;
+    for (size_t i = 0; result == 0 && i < count; i++) {
+        struct stat status;
+        bool is_folder = stat(paths[i], &status) == 0 && S_ISDIR(status.st_mode);
+        result = (is_folder ? add_folder : add_file)(&collection, paths[i]);
+    }
+    if (result == 0)
+        result = merge_counts(&collection);
+    if (result == 0) {
+        struct profile **whole = collection.timed ? &collection.timed : &collection.counted;
+        *input = (struct input){*whole ? *whole : profile_new(MODE_CPU, 1),
+                                !collection.any_name_lacks_lines};
+        *whole = NULL;
+        set_run(&collection, profile_edit_info(input->profile));
+    }
+    profile_free(collection.timed);
+    profile_free(collection.counted);
+    free(collection.first_timed_path);
+    ARRAY_FREE(collection.runs);
+    return result;
+}

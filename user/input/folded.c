@@ -1,0 +1,73 @@
+/* "root;caller;leaf 12", a stack a line. */
+#include <math.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "input/reading.h"
+
+/* In place. Other \xNN stand for bytes that clean text cannot hold, and so stay. */
+static void decode_escapes(char *name)
+{
+    char *out = strchr(name, '\\');
+    if (!out)
+        return;
+    for (const char *in = out; *in; out++) {
+        int decoded = text_starts_with(in, "\\x3b")   ? ';'
+                      : text_starts_with(in, "\\x20") ? ' '
+                      : text_starts_with(in, "\\x5c") ? '\\'
+                                                      : 0;
+        *out = (char)(decoded ? decoded : *in);
+        in += decoded ? strlen("\\xNN") : 1;
+    }
+    *out = '\0';
+}
+
+/* Digits, perhaps with a fraction or an exponent, as awk prints a large sum. */
+static bool parse_count(const char *text, int64_t *ns)
+{
+    char *end;
+    long double count = strtold(text, &end);
+    if (end == text || *end || text[strspn(text, "0123456789.eE+")])
+        return false;
+    *ns = llroundl(MIN(count * COUNTS_ONLY_PERIOD, (long double)(INT64_MAX / 2 + 1)));
+    return true;
+}
+
+static char *skip_word_backwards(const char *start, char *end, bool of_space)
+{
+    while (end > start && (end[-1] == ' ' || end[-1] == '\t') == of_space)
+        end--;
+    return end;
+}
+
+static int read_line(struct reading *reading, char *line)
+{
+    char *count = skip_word_backwards(line, line + strlen(line), false);
+    int64_t ns;
+    if (count == line || !parse_count(count, &ns))
+        return reading_reject(reading, line,
+                              "a folded stack must end in a space and a count, such as 'a;b 12'");
+    *skip_word_backwards(line, count, true) = '\0';
+    for (char *name; (name = strsep(&line, ";"));) {
+        if (!*name)
+            continue;
+        decode_escapes(name);
+        uint32_t frame = reading_displayed_frame(reading, name, FUNCTION_PHP);
+        const struct profile_function *function = profile_frame_function(reading->profile, frame);
+        reading->names_hold_lines |= function->file != 0;
+        if (function->kind == FUNCTION_WAIT)
+            profile_edit_info(reading->profile)->mode = MODE_WALL;
+        int result = reading_push_frame(reading, frame);
+        if (result < 0)
+            return result;
+    }
+    return reading_add_sample(reading, ROOT_FIRST, ns);
+}
+
+int read_folded(struct reading *reading)
+{
+    int result = 0;
+    for (char *line; result == 0 && (line = reading_next_content(reading));)
+        result = read_line(reading, line);
+    return result;
+}

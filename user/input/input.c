@@ -1,0 +1,152 @@
+#include "input/input.h"
+
+#include <ctype.h>
+#include <iconv.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "input/reading.h"
+#include "profile/gzip.h"
+#include "profile/trace_format.h"
+
+#define BINARY_PROBE_SIZE 32
+
+static int explain_at(const char *path, size_t line, int result, struct error *error)
+{
+    const char *name = strcmp(path, "-") != 0 ? path : "standard input";
+    const char *fix = result == -EFBIG ? "; if you trust the file, raise --max-size" : "";
+    struct error cause = *error;
+    if (line)
+        return FAIL(error, -result, "%s:%zu: %s%s", name, line, cause.text, fix);
+    return FAIL(error, -result, "%s: %s%s", name, cause.text, fix);
+}
+
+int input_explain(const char *path, int result, struct error *error)
+{
+    return explain_at(path, 0, result, error);
+}
+
+int input_load(const char *path, size_t max_size, struct buffer *content, struct error *error)
+{
+    int result = strcmp(path, "-") != 0 ? buffer_read_file(content, path, max_size)
+                                        : buffer_read_fd(content, STDIN_FILENO, max_size);
+    if (result == -EFBIG)
+        error_set(error, "it is larger than %zu bytes", max_size);
+    else if (result < 0)
+        error_set(error, "cannot read it: %s; check the path and its permissions",
+                  strerror(-result));
+    /* Twice, for a pprof file that a log rotation has compressed again. */
+    for (int round = 0; round < 2 && result == 0 && gzip_detect(content); round++)
+        result = gzip_expand(content, max_size, error);
+    return result < 0 ? input_explain(path, result, error) : 0;
+}
+
+/* Windows PowerShell's ">" writes UTF-16. */
+static int convert_from_utf16(struct buffer *content, struct error *error)
+{
+    iconv_t converter = iconv_open("UTF-8", "UTF-16");
+    if ((intptr_t)converter == -1)
+        return FAIL(error, errno, "it is UTF-16; save it as UTF-8");
+    struct buffer converted = {0};
+    char *in = content->data, chunk[4096];
+    size_t left = content->size;
+    int result = 0;
+    while (left && result == 0) {
+        char *out = chunk;
+        size_t room = sizeof(chunk);
+        if (iconv(converter, &in, &left, &out, &room) == (size_t)-1 && errno != E2BIG)
+            result = FAIL(error, EILSEQ, "its UTF-16 is damaged; save it as UTF-8");
+        buffer_append(&converted, chunk, out - chunk);
+    }
+    iconv_close(converter);
+    buffer_free(content);
+    *content = converted;
+    return result;
+}
+
+/* A pprof file always holds a NUL, the size of its first string, and starts with small numbers. */
+static bool is_binary(const struct buffer *content)
+{
+    for (size_t i = 0; i < MIN(content->size, BINARY_PROBE_SIZE); i++) {
+        unsigned char byte = content->data[i];
+        if (byte < ' ' && !isspace(byte))
+            return strlen(content->data) < content->size;
+    }
+    return false;
+}
+
+static int refuse_nul(struct reading *reading)
+{
+    reading->line_number = 1;
+    for (const char *at = reading->content->data; *at; at++)
+        reading->line_number += *at == '\n';
+    return FAIL(reading->error, EBADMSG,
+                "a NUL byte is in the text, which may be damaged; remove it with tr -d '\\0'");
+}
+
+static bool is_view_only(const char *line)
+{
+    static const char *const starts[] = {"<?xml",     "<svg",         "<!DOCTYPE",
+                                         "<!doctype", "{\"$schema\"", "# callgrind format"};
+    for (size_t i = 0; i < COUNT_OF(starts); i++)
+        if (text_starts_with(line, starts[i]))
+            return true;
+    return false;
+}
+
+static int read_text(struct reading *reading)
+{
+    char *line;
+    while ((line = reading_next_line(reading))) {
+        reading->unread = line;
+        if (is_view_only(line))
+            return FAIL(reading->error, EBADMSG,
+                        "svg, html, speedscope and callgrind files are only for viewing; give a "
+                        "pprof, folded, trace or phpspy file");
+        if (text_starts_with(line, "# " TRACE_FORMAT_NAME " version=") ||
+            (isdigit((unsigned char)line[0]) && strstr(line, " weight_ns=")))
+            return read_trace_text(reading);
+        if (line[0] == '{' && line[1 + strspn(line + 1, " ")] == '"')
+            return read_trace_json(reading);
+        if (line[0] != '#')
+            return is_phpspy_frame(line) ? read_phpspy(reading) : read_folded(reading);
+        reading->unread = NULL;
+    }
+    return 0;
+}
+
+static int read_any(struct reading *reading)
+{
+    struct buffer *content = reading->content;
+    const char *start = buffer_text(content);
+    if (text_starts_with(start, "\xff\xfe") || text_starts_with(start, "\xfe\xff")) {
+        int result = convert_from_utf16(content, reading->error);
+        if (result < 0)
+            return result;
+    } else if (is_binary(content)) {
+        return read_pprof(reading);
+    }
+    return strlen(buffer_text(content)) < content->size ? refuse_nul(reading) : read_text(reading);
+}
+
+int input_parse(const char *name, struct buffer *content, const struct input_options *options,
+                struct input *input, struct error *error)
+{
+    struct reading reading = {.name = name,
+                              .options = options,
+                              .error = error,
+                              .profile = profile_new(MODE_CPU, COUNTS_ONLY_PERIOD),
+                              .content = content};
+    profile_edit_info(reading.profile)->counts_only = true;
+    int result = read_any(&reading);
+    ARRAY_FREE(reading.frames);
+    ARRAY_FREE(reading.labels);
+    if (result < 0) {
+        profile_free(reading.profile);
+        return explain_at(name, reading.line_number, result, error);
+    }
+    *input = (struct input){reading.profile, reading.names_hold_lines};
+    return 0;
+}

@@ -1,0 +1,276 @@
+/* Our own pprof files, and any other producer's. */
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "input/reading.h"
+#include "profile/pprof.h"
+#include "profile/pprof_file.h"
+
+struct span {
+    uint32_t first, count;
+};
+
+struct decoder {
+    struct reading *reading;
+    struct pprof_file file;
+    bool ours;
+    size_t value_index;
+    int64_t ns_per_value;
+    /* Each is made at its first use, so that a long name that is used often costs once. */
+    uint32_t *strings, *functions;
+    struct span *locations; /* of `frames` */
+    frame_list frames;
+};
+
+static uint32_t string_of(struct decoder *decoder, int64_t index)
+{
+    const ProtobufCBinaryData *string = &decoder->file.message->strings[index];
+    if (!decoder->strings[index] && string->len)
+        decoder->strings[index] =
+            profile_intern_bytes(decoder->reading->profile, (char *)string->data, string->len);
+    return decoder->strings[index];
+}
+
+static uint32_t line_number(int64_t line)
+{
+    return line > 0 && line <= UINT32_MAX ? line : 0;
+}
+
+static uint32_t function_of(struct decoder *decoder, uint64_t id, bool has_address)
+{
+    struct profile *profile = decoder->reading->profile;
+    uint32_t *known = &decoder->functions[pprof_place(&decoder->file.functions, id)];
+    if (*known)
+        return *known;
+    const Pprof__Function *source = pprof_function(&decoder->file, id);
+    struct profile_function function = {
+        string_of(decoder, source->name ? source->name : source->system_name)};
+    function.file = string_of(decoder, source->file);
+    function.start_line = line_number(source->start_line);
+    bool native = has_address || (decoder->ours && source->system_name);
+    function.kind =
+        kind_of_name(profile_string(profile, function.name), native          ? FUNCTION_NATIVE
+                                                             : function.file ? FUNCTION_PHP
+                                                                             : FUNCTION_INTERNAL);
+    return *known = profile_intern_function(profile, function);
+}
+
+static uint32_t function_of_address(struct decoder *decoder, const Pprof__Mapping *mapping,
+                                    uint64_t address)
+{
+    char name[NAME_MAX + 32];
+    const char *path = mapping ? pprof_string(&decoder->file, mapping->file) : "";
+    if (*path && address >= mapping->start && strnlen(path, PATH_MAX) < PATH_MAX)
+        snprintf(name, sizeof(name), "%.*s+0x%" PRIx64, NAME_MAX, basename(path),
+                 address - mapping->start + mapping->file_offset);
+    else
+        snprintf(name, sizeof(name), "0x%" PRIx64, address);
+    struct profile *profile = decoder->reading->profile;
+    return profile_intern_function(
+        profile,
+        (struct profile_function){profile_intern_text(profile, name), .kind = FUNCTION_NATIVE});
+}
+
+static struct span frames_of(struct decoder *decoder, uint64_t id)
+{
+    size_t place = pprof_place(&decoder->file.locations, id);
+    if (decoder->locations[place].count)
+        return decoder->locations[place];
+    struct profile *profile = decoder->reading->profile;
+    const Pprof__Location *location = decoder->file.message->locations[place];
+    const Pprof__Mapping *mapping = pprof_mapping(&decoder->file, location->mapping_id);
+    struct profile_frame frame = {.address = location->address};
+    if (mapping && location->address) {
+        struct profile_mapping copy = {mapping->start, mapping->limit, mapping->file_offset,
+                                       string_of(decoder, mapping->file)};
+        copy.build_id = string_of(decoder, mapping->build_id);
+        frame.mapping = profile_intern_mapping(profile, copy);
+    }
+    struct span span = {decoder->frames.count, MAX(location->n_lines, 1)};
+    for (size_t i = 0; i < span.count; i++) {
+        const Pprof__Line *line = location->n_lines ? location->lines[i] : NULL;
+        frame.line = line ? line_number(line->line) : 0;
+        frame.function = line && line->function_id
+                             ? function_of(decoder, line->function_id, location->address != 0)
+                             : function_of_address(decoder, mapping, location->address);
+        ARRAY_PUSH(decoder->frames, profile_intern_frame(profile, frame));
+    }
+    return decoder->locations[place] = span;
+}
+
+static void push_label(struct decoder *decoder, const Pprof__Label *source)
+{
+    struct profile_label label = {string_of(decoder, source->key)};
+    if (source->text) {
+        label.value = string_of(decoder, source->text);
+    } else {
+        char number[24];
+        snprintf(number, sizeof(number), "%" PRId64, source->number);
+        label.value = profile_intern_text(decoder->reading->profile, number);
+    }
+    ARRAY_PUSH(decoder->reading->labels, label);
+}
+
+static int read_sample(struct decoder *decoder, const Pprof__Sample *sample)
+{
+    struct reading *reading = decoder->reading;
+    int64_t ns;
+    if (sample->values[decoder->value_index] < 0)
+        return FAIL(reading->error, EBADMSG,
+                    "it has negative values, as a difference has; give phpperf diff the originals");
+    if (__builtin_mul_overflow(sample->values[decoder->value_index], decoder->ns_per_value, &ns))
+        ns = INT64_MAX;
+    for (size_t i = 0; i < sample->n_location_ids; i++) {
+        struct span span = frames_of(decoder, sample->location_ids[i]);
+        for (size_t inlined = 0; inlined < span.count; inlined++) {
+            int result = reading_push_frame(reading, decoder->frames.items[span.first + inlined]);
+            if (result < 0)
+                return result;
+        }
+    }
+    for (size_t i = 0; i < sample->n_labels; i++)
+        push_label(decoder, sample->labels[i]);
+    return reading_add_sample(reading, LEAF_FIRST, ns);
+}
+
+/* 0 if it is not a time. */
+static int64_t unit_ns(const struct pprof_file *file, const Pprof__ValueType *type)
+{
+    static const char *const units[] = {"nanoseconds", "microseconds", "milliseconds", "seconds"};
+    int64_t ns = 1;
+    for (size_t i = 0; type && i < COUNT_OF(units); i++, ns *= 1000)
+        if (!strcmp(pprof_string(file, type->unit), units[i]))
+            return ns;
+    return 0;
+}
+
+/* A time before any other; then the default; then the last, as pprof does. */
+static size_t choose_value(const struct pprof_file *file)
+{
+    const Pprof__Profile *message = file->message;
+    size_t best = 0;
+    int best_rank = 0;
+    for (size_t i = 0; i < message->n_sample_types; i++) {
+        const Pprof__ValueType *type = message->sample_types[i];
+        int rank = (unit_ns(file, type) ? 2 : 0) + (type->type == message->default_sample_type);
+        if (rank >= best_rank) {
+            best = i;
+            best_rank = rank;
+        }
+    }
+    return best;
+}
+
+static enum profile_mode mode_of(const char *type)
+{
+    if (!strcmp(type, pprof_sample_type(MODE_OFFCPU)) || !strcmp(type, "delay"))
+        return MODE_OFFCPU;
+    return text_starts_with(type, pprof_sample_type(MODE_WALL)) ? MODE_WALL : MODE_CPU;
+}
+
+/* For a file with times and no period: no sample is then rounded away. */
+static int64_t least_sample_ns(const struct decoder *decoder)
+{
+    const Pprof__Profile *message = decoder->file.message;
+    int64_t least = INT64_MAX / decoder->ns_per_value;
+    for (size_t i = 0; i < message->n_samples; i++) {
+        int64_t value = message->samples[i]->values[decoder->value_index];
+        if (value > 0)
+            least = MIN(least, value);
+    }
+    return least * decoder->ns_per_value;
+}
+
+static void read_value_type(struct decoder *decoder, struct profile_info *info)
+{
+    const struct pprof_file *file = &decoder->file;
+    decoder->value_index = choose_value(file);
+    const Pprof__ValueType *type = file->message->sample_types[decoder->value_index];
+    const char *name = pprof_string(file, type->type);
+    int64_t period_ns;
+    if (__builtin_mul_overflow(file->message->period, unit_ns(file, file->message->period_type),
+                               &period_ns))
+        period_ns = 0;
+    decoder->ns_per_value = unit_ns(file, type);
+    if (decoder->ns_per_value) {
+        info->period_ns = period_ns > 0 ? period_ns : least_sample_ns(decoder);
+        info->mode = mode_of(name);
+    } else if (period_ns > 0 && !strcmp(name, "samples")) {
+        decoder->ns_per_value = info->period_ns = period_ns;
+        info->mode = mode_of(pprof_string(file, file->message->period_type->type));
+    } else {
+        decoder->ns_per_value = COUNTS_ONLY_PERIOD;
+        if (strcmp(name, "samples") != 0)
+            log_note("%s holds no time: its counts are %s (%s)", decoder->reading->name, name,
+                     pprof_string(file, type->unit));
+        return;
+    }
+    info->counts_only = false;
+}
+
+static int read_comments(struct decoder *decoder, struct profile_info *info)
+{
+    const Pprof__Profile *message = decoder->file.message;
+    const char *title = NULL;
+    for (size_t i = 0; i < message->n_comments; i++) {
+        const char *comment = pprof_string(&decoder->file, message->comments[i]);
+        if (text_starts_with(comment, PPROF_TITLE_COMMENT))
+            title = comment + strlen(PPROF_TITLE_COMMENT);
+        if (!text_starts_with(comment, PPROF_VERSION_COMMENT))
+            continue;
+        char version[16];
+        snprintf(version, sizeof(version), "%.15s", comment + strlen(PPROF_VERSION_COMMENT));
+        long number;
+        if (!text_to_long(version, 1, PPROF_FORMAT_VERSION, &number))
+            return FAIL(decoder->reading->error, ENOTSUP,
+                        "it has format version %s, and we read up to %d; upgrade phpperf", version,
+                        PPROF_FORMAT_VERSION);
+        decoder->ours = true;
+    }
+    info->title = profile_intern_text(decoder->reading->profile, title);
+    return 0;
+}
+
+static int read_message(struct decoder *decoder)
+{
+    const Pprof__Profile *message = decoder->file.message;
+    struct profile_info *info = profile_edit_info(decoder->reading->profile);
+    int result = read_comments(decoder, info);
+    if (result < 0)
+        return result;
+    read_value_type(decoder, info);
+    int64_t start_ns = MAX(message->start_epoch_ns, 0);
+    int64_t duration_ns = MIN(MAX(message->duration_ns, 0), INT64_MAX - start_ns);
+    if (start_ns && !reading_wants(decoder->reading, start_ns, start_ns + duration_ns))
+        return 0;
+    info->start_epoch_ns = start_ns;
+    info->duration_ns = duration_ns;
+    for (size_t i = 0; result == 0 && i < message->n_samples; i++)
+        result = read_sample(decoder, message->samples[i]);
+    return result;
+}
+
+int read_pprof(struct reading *reading)
+{
+    struct decoder decoder = {reading};
+    int result = pprof_file_decode(&decoder.file, reading->content, reading->options->max_size,
+                                   reading->error);
+    if (result < 0)
+        return result;
+    const Pprof__Profile *message = decoder.file.message;
+    decoder.strings = xcalloc(message->n_strings, sizeof(*decoder.strings));
+    decoder.functions = xcalloc(message->n_functions, sizeof(*decoder.functions));
+    decoder.locations = xcalloc(message->n_locations, sizeof(*decoder.locations));
+    result = read_message(&decoder);
+    free(decoder.strings);
+    free(decoder.functions);
+    free(decoder.locations);
+    ARRAY_FREE(decoder.frames);
+    pprof_file_free(&decoder.file);
+    return result;
+}

@@ -1,0 +1,160 @@
+#include "input/reading.h"
+
+#include <string.h>
+
+#include "base/text.h"
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define QUOTED_SIZE 60
+
+static char *trim(char *start, char *end)
+{
+    while (end > start && (end[-1] == ' ' || end[-1] == '\t'))
+        end--;
+    *end = '\0';
+    /* Not only in the first line: files get joined with cat. */
+    if (text_starts_with(start, BYTE_ORDER_MARK))
+        start += strlen(BYTE_ORDER_MARK);
+    return start + strspn(start, " \t");
+}
+
+char *reading_next_line(struct reading *reading)
+{
+    char *line = reading->unread;
+    reading->unread = NULL;
+    while ((!line || !*line) && reading->offset < reading->content->size) {
+        char *start = reading->content->data + reading->offset;
+        size_t size = strcspn(start, "\r\n");
+        reading->line_is_cut = !start[size];
+        reading->offset += size + (text_starts_with(start + size, "\r\n") ? 2 : 1);
+        reading->line_number++;
+        line = trim(start, start + size);
+    }
+    return line && *line ? line : NULL;
+}
+
+char *reading_next_content(struct reading *reading)
+{
+    char *line;
+    do
+        line = reading_next_line(reading);
+    while (line && line[0] == '#' && (!line[1] || strchr(" \t#", line[1])));
+    return line;
+}
+
+int reading_reject(struct reading *reading, const char *line, const char *reason)
+{
+    return FAIL(reading->error, EBADMSG, "%s, in '%.*s%s'; correct or remove the line", reason,
+                QUOTED_SIZE, line, strlen(line) > QUOTED_SIZE ? "..." : "");
+}
+
+enum function_kind kind_of_name(const char *name, enum function_kind otherwise)
+{
+    if (text_ends_with(name, "_[k]"))
+        return FUNCTION_KERNEL;
+    if (name[0] != '[' || !text_ends_with(name, "]"))
+        return otherwise;
+    bool waits = !strcmp(name, WAIT_BLOCKED_NAME) || !strcmp(name, WAIT_RUNNABLE_NAME);
+    return waits ? FUNCTION_WAIT : FUNCTION_MARKER;
+}
+
+uint32_t reading_frame(struct reading *reading, const char *name, const char *file, uint32_t line,
+                       enum function_kind kind)
+{
+    struct profile *profile = reading->profile;
+    struct profile_function function = {
+        .name = profile_intern_text(profile, *name ? name : UNKNOWN_FRAME_NAME), .kind = kind};
+    function.file = profile_intern_text(profile, file);
+    return profile_intern_frame(
+        profile, (struct profile_frame){profile_intern_function(profile, function), line});
+}
+
+/* The "(" of the ")" that ends `text`. A path may hold brackets of its own, as eval'd code's does.
+ */
+static char *opening_bracket(char *text)
+{
+    size_t size = strlen(text), depth = 0;
+    if (!size || text[size - 1] != ')')
+        return NULL;
+    for (size_t i = size - 1; i >= 2; i--) {
+        depth += text[i] == ')';
+        if (text[i] == '(' && !--depth)
+            return text[i - 1] == ' ' ? text + i : NULL;
+    }
+    return NULL;
+}
+
+uint32_t reading_displayed_frame(struct reading *reading, char *text, enum function_kind bare)
+{
+    char *bracket = opening_bracket(text);
+    if (bracket) {
+        char *file = bracket + 1, *end = file + strlen(file) - 1;
+        *end = '\0';
+        char *colon = strrchr(file, ':');
+        long line;
+        if (colon && colon > file && text_to_long(colon + 1, 1, UINT32_MAX, &line))
+            *colon = '\0';
+        else
+            line = 0;
+        if (line || strchr(file, '/')) {
+            bracket[-1] = '\0';
+            return reading_frame(reading, text, file, line, kind_of_name(text, FUNCTION_PHP));
+        }
+        *end = ')';
+    }
+    return reading_frame(reading, text, NULL, 0, kind_of_name(text, bare));
+}
+
+int reading_push_frame(struct reading *reading, uint32_t frame)
+{
+    size_t most = reading->options->max_size / INPUT_BYTES_PER_FRAME;
+    if (reading->frames.count == INPUT_MAX_DEPTH)
+        return FAIL(reading->error, E2BIG, "a stack is deeper than the limit of %d frames",
+                    INPUT_MAX_DEPTH);
+    if (++reading->frames_so_far > most)
+        return FAIL(reading->error, EFBIG, "its stacks hold more than %zu frames", most);
+    ARRAY_PUSH(reading->frames, frame);
+    return 0;
+}
+
+void reading_push_label(struct reading *reading, const char *key, const char *value)
+{
+    struct profile_label label = {profile_intern_text(reading->profile, key)};
+    label.value = profile_intern_text(reading->profile, value);
+    ARRAY_PUSH(reading->labels, label);
+}
+
+int reading_add_sample(struct reading *reading, enum frame_order order, int64_t ns)
+{
+    struct profile *profile = reading->profile;
+    if (ns > INT64_MAX / 2 - profile_total_ns(profile))
+        return FAIL(reading->error, EOVERFLOW, "its values add up to more than can be counted");
+    if (ns) {
+        const frame_list *frames = &reading->frames;
+        uint32_t stack = 0;
+        for (size_t i = 0; i < frames->count; i++)
+            stack = profile_intern_stack(
+                profile, stack, frames->items[order == ROOT_FIRST ? i : frames->count - 1 - i]);
+        if (!stack)
+            stack = profile_intern_stack(
+                profile, 0,
+                profile_intern_named_frame(profile, UNKNOWN_FRAME_NAME, FUNCTION_MARKER));
+        profile_add(profile, stack,
+                    profile_intern_labels(profile, reading->labels.items, reading->labels.count),
+                    ns);
+    }
+    reading->frames.count = reading->labels.count = 0;
+    return 0;
+}
+
+bool reading_has_window(const struct reading *reading)
+{
+    return reading->options->since_epoch_ns || reading->options->until_epoch_ns;
+}
+
+bool reading_wants(const struct reading *reading, int64_t start_epoch_ns, int64_t end_epoch_ns)
+{
+    const struct input_options *options = reading->options;
+    return end_epoch_ns > options->since_epoch_ns &&
+           (!options->until_epoch_ns || start_epoch_ns < options->until_epoch_ns);
+}

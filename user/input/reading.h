@@ -1,0 +1,62 @@
+/* What the reader of each format works with. */
+#pragma once
+
+#include "input/input.h"
+#include "profile/frames.h"
+
+/* A count in a file that has no period is kept as this many "ns", so that it may be a fraction. */
+#define COUNTS_ONLY_PERIOD 1000
+
+struct reading {
+    const char *name;
+    const struct input_options *options;
+    struct error *error;
+    struct profile *profile;
+    bool names_hold_lines;
+
+    struct buffer *content;
+    size_t offset;      /* of the next line */
+    size_t line_number; /* of the last line taken; 0 in a binary format */
+    char *unread;       /* that line, if it was put back */
+    bool line_is_cut;   /* no line end follows it */
+
+    frame_list frames; /* of the sample that is being read */
+    ARRAY(struct profile_label) labels;
+    size_t frames_so_far;
+};
+
+int read_folded(struct reading *reading);
+int read_phpspy(struct reading *reading);
+int read_pprof(struct reading *reading);
+int read_trace_text(struct reading *reading);
+int read_trace_json(struct reading *reading);
+
+bool is_phpspy_frame(const char *line);
+
+/* The next line that is not blank, without the space around it. NULL at the end. */
+char *reading_next_line(struct reading *reading);
+/* The same, but passing over comments. */
+char *reading_next_content(struct reading *reading);
+/* Fails with a message that quotes the start of `line`. */
+int reading_reject(struct reading *reading, const char *line, const char *reason);
+
+/* The kind that a name shows by itself, else `otherwise`. */
+enum function_kind kind_of_name(const char *name, enum function_kind otherwise);
+uint32_t reading_frame(struct reading *reading, const char *name, const char *file, uint32_t line,
+                       enum function_kind kind);
+/* Of "hot (/app/a.php:13)" or "hot"; the second is of the kind `bare`. Changes `text`. */
+uint32_t reading_displayed_frame(struct reading *reading, char *text, enum function_kind bare);
+
+int reading_push_frame(struct reading *reading, uint32_t frame);
+void reading_push_label(struct reading *reading, const char *key, const char *value);
+
+enum frame_order {
+    ROOT_FIRST,
+    LEAF_FIRST
+};
+/* Adds the frames and labels pushed since the last sample. With 0 ns it only forgets them. */
+int reading_add_sample(struct reading *reading, enum frame_order order, int64_t ns);
+
+bool reading_has_window(const struct reading *reading);
+/* Whether this span of time touches the one that was asked for. */
+bool reading_wants(const struct reading *reading, int64_t start_epoch_ns, int64_t end_epoch_ns);

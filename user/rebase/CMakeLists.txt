@@ -1,0 +1,1 @@
+phpperf_module(rebase USES base binfile profile)
