@@ -83,7 +83,10 @@
     NUMBER(opcode_frameless_first, OPTIONAL, 0xff)                                                 \
     NUMBER(opcode_frameless_last, OPTIONAL, 0xff)
 
-/* What only user space reads: the live check, opcache, FPM's scoreboard and arguments. */
+/*
+ * What only user space reads: the live check, opcache, arguments and FPM's scoreboard. Patch
+ * releases move the scoreboard's header, so trust a slot only if worker_pid finds the PID in it.
+ */
 #define PHP_READER_FIELDS(OFFSET, SIZE, NUMBER, FLAG)                                              \
     OFFSET(eg_function_table, REQUIRED, "_zend_executor_globals", "function_table")                \
     OFFSET(eg_class_table, REQUIRED, "_zend_executor_globals", "class_table")                      \
