@@ -16,6 +16,9 @@
 #define CHARACTER_WIDTH 6.7 /* of the 11 px monospace font */
 #define NARROWEST_FRAME 0.25
 
+/* Of the line under a frame that shows how much of its time was spent waiting. */
+#define WAITING_COLOR "#2f7fe0"
+
 /* A frame's colour lies between the two of its swatch. */
 struct swatch {
     const char *label;
@@ -154,7 +157,8 @@ static void print_frame(struct picture *picture, uint32_t id, double x)
     print_rectangle(out, x, y, width, frame_color(picture, node));
     if (picture->waiting_ns[id] && !picture->flame.profiles[SIDE_BEFORE]) {
         double part = width * (double)picture->waiting_ns[id] / weight(picture, id);
-        print_rectangle(out, x + width - part, y, part, kind_swatches[FUNCTION_WAIT].to);
+        fprintf(out, "<path d=\"M%.2f %u h%.2f v-3 H%.2f z\" fill=\"" WAITING_COLOR "\"/>", x,
+                y + ROW_HEIGHT - 1, part, x);
     }
     int columns = (int)((width - 6) / CHARACTER_WIDTH);
     if (columns >= 3) {

@@ -1,6 +1,6 @@
 // The flame graph. The canvas is only as large as its window, and shows the rows scrolled to.
 
-import { boxColor, kindColor, themeValue } from "./colors.js";
+import { boxColor, themeValue } from "./colors.js";
 import { comparing, names } from "./data.js";
 import { byId, formatGrowth, typedById } from "./text.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
@@ -12,6 +12,9 @@ const CORNER_RADIUS = 2.5;
 const NARROWEST_BOX = 0.75;
 const NARROWEST_LABEL = 26;
 const LABEL_COLOR = "#17181c";
+// The line under a frame that shows how much of its time was spent waiting.
+const WAITING_HEIGHT = 3;
+const WAITING_COLOR = "#2f7fe0";
 
 /**
  * A box in its place, or with no box, a run of boxes too narrow to tell apart.
@@ -217,9 +220,12 @@ export class Graph {
       this.fill(x, y, width, inks.muted);
       return;
     }
-    const waitingWidth = comparing ? 0 : (width * box.waiting) / box.after;
-    if (waitingWidth < width) this.fill(x, y, width - waitingWidth, boxColor(box));
-    if (waitingWidth) this.fill(x + width - waitingWidth, y, waitingWidth, kindColor("wait"));
+    this.fill(x, y, width, boxColor(box));
+    if (box.waiting && !comparing) {
+      const top = y + ROW_HEIGHT - 1 - WAITING_HEIGHT;
+      context.fillStyle = WAITING_COLOR;
+      context.fillRect(x, top, (width * box.waiting) / box.after, WAITING_HEIGHT);
+    }
 
     context.globalAlpha = 1;
     if (width >= NARROWEST_LABEL) {
@@ -227,7 +233,7 @@ export class Graph {
       const growth = comparing ? `  ${formatGrowth(box.before, box.after)}` : "";
       context.fillStyle = faded ? inks.muted : LABEL_COLOR;
       const label = fitLabel(context, [text + growth, short + growth, short], width - 8);
-      context.fillText(label, x + 5, y + 14);
+      context.fillText(label, x + 5, y + 13);
     }
     if (box === this.current) {
       context.strokeStyle = inks.text;
