@@ -1,0 +1,62 @@
+/* Builds profiles from a line of text. */
+#pragma once
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "profile/profile.h"
+
+#define SKETCH_PERIOD_NS INT64_C(10000000)
+
+/* "name", or "name@file@line". */
+static inline uint32_t sketch_frame(struct profile *profile, char *text)
+{
+    const char *name = strsep(&text, "@"), *file = strsep(&text, "@");
+    struct profile_function function = {
+        .name = profile_intern_text(profile, name),
+        .file = profile_intern_text(profile, file),
+        .kind = strcmp(name, WAIT_BLOCKED_NAME) ? FUNCTION_PHP : FUNCTION_WAIT,
+    };
+    struct profile_frame frame = {profile_intern_function(profile, function),
+                                  text ? strtoul(text, NULL, 10) : 0};
+    return profile_intern_frame(profile, frame);
+}
+
+/* Frames from the root, with "|" between them. */
+static inline uint32_t sketch_stack(struct profile *profile, const char *frames)
+{
+    char *copy = xstrdup(frames);
+    uint32_t stack = 0;
+    for (char *rest = copy; rest;)
+        stack = profile_intern_stack(profile, stack, sketch_frame(profile, strsep(&rest, "|")));
+    free(copy);
+    return stack;
+}
+
+static inline uint32_t sketch_label(struct profile *profile, const char *key, const char *value)
+{
+    struct profile_label label = {profile_intern_text(profile, key),
+                                  profile_intern_text(profile, value)};
+    return profile_intern_labels(profile, &label, 1);
+}
+
+static inline void sketch(struct profile *profile, const char *frames, int64_t count)
+{
+    profile_add(profile, sketch_stack(profile, frames), 0, count * SKETCH_PERIOD_NS);
+}
+
+/* cmocka's set-up and tear-down of a test whose state is an empty profile. */
+static inline int sketch_begin(void **state)
+{
+    *state = profile_new(MODE_WALL, SKETCH_PERIOD_NS);
+    return 0;
+}
+
+static inline int sketch_end(void **state)
+{
+    profile_free(*state);
+    return 0;
+}
+
+#define SKETCH_TEST(test) cmocka_unit_test_setup_teardown(test, sketch_begin, sketch_end)

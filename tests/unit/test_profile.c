@@ -1,0 +1,214 @@
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+#include <stdio.h>
+
+#include "profile/frames.h"
+#include "profile/labels.h"
+#include "profile/times.h"
+#include "profile_sketch.h"
+
+static void test_ids_are_dense_and_strings_never_move(void **state)
+{
+    struct profile *profile = *state;
+    assert_int_equal(profile_intern_text(profile, ""), 0);
+    const char *first = profile_string(profile, profile_intern_text(profile, "name1"));
+    for (int pass = 0; pass < 2; pass++) {
+        for (uint32_t id = 1; id < 50000; id++) {
+            char name[16];
+            snprintf(name, sizeof(name), "name%u", id);
+            assert_int_equal(profile_intern_text(profile, name), id);
+        }
+    }
+    assert_ptr_equal(profile_string(profile, 1), first);
+    assert_int_equal(profile_sizes(profile).strings, 50000);
+}
+
+static void test_strings_become_clean_text(void **state)
+{
+    uint32_t id = profile_intern_bytes(*state, "a\0\n\xff\xc3\xa9", 6);
+    assert_string_equal(profile_string(*state, id), "a\\x00\\x0a\\xff\xc3\xa9");
+}
+
+static void test_label_sets_ignore_order_and_empty_values(void **state)
+{
+    struct profile *profile = *state;
+    uint32_t pid = profile_intern_text(profile, "pid"), pool = profile_intern_text(profile, "pool");
+    uint32_t value = profile_intern_text(profile, "7");
+    struct profile_label labels[] = {{pool, value}, {pid, value}, {pool, value}, {value, 0}};
+    uint32_t set = profile_intern_labels(profile, labels, 2);
+    assert_int_equal(profile_intern_labels(profile, labels + 1, 3), set);
+    assert_int_equal(profile_intern_labels(profile, labels + 3, 1), 0);
+    assert_string_equal(profile_label_value(profile, set, "pid"), "7");
+    assert_null(profile_label_value(profile, set, "endpoint"));
+    for (enum label label = 0; label < LABEL_COUNT; label++)
+        assert_int_equal(label_by_key(label_key(label)), label);
+}
+
+static void test_entries_add_up_and_never_overflow(void **state)
+{
+    struct profile *profile = *state;
+    sketch(profile, "a|b", 1);
+    sketch(profile, "a|b", 2);
+    sketch(profile, "a|c", 0);
+    size_t count;
+    assert_int_equal(profile_entries(profile, &count)->ns, 3 * SKETCH_PERIOD_NS);
+    assert_int_equal(count, 1);
+    profile_add(profile, 0, 0, INT64_MAX);
+    profile_add(profile, 0, 0, INT64_MAX);
+    profile_entries(profile, &count);
+    assert_int_equal(count, 2);
+    assert_int_equal(profile_total_ns(profile), INT64_MAX);
+    assert_int_equal(profile_count(profile, INT64_MAX), 922337203685);
+}
+
+static void assert_name(struct profile *profile, const char *frame, bool lines, const char *name)
+{
+    struct buffer text = {0};
+    uint32_t id = profile_stack(profile, sketch_stack(profile, frame))->frame;
+    profile_append_frame_name(&text, profile, id, lines);
+    assert_string_equal(buffer_text(&text), name);
+    buffer_free(&text);
+}
+
+static void test_frame_names(void **state)
+{
+    assert_name(*state, "hot@/app/a.php@13", false, "hot");
+    assert_name(*state, "hot@/app/a.php@13", true, "hot (/app/a.php:13)");
+    assert_name(*state, "hot@/app/a.php", true, "hot (/app/a.php)");
+    assert_name(*state, "usleep", true, "usleep");
+}
+
+static bool has_labels(const struct profile *profile, const struct profile_entry *entry,
+                       void *labels)
+{
+    (void)profile;
+    return entry->labels == *(uint32_t *)labels;
+}
+
+static void test_merge_copies_only_the_chosen_entries(void **state)
+{
+    struct profile *from = *state;
+    profile_edit_info(from)->title = profile_intern_text(from, "title");
+    sketch(from, "left|out", 9);
+    uint32_t wanted = sketch_label(from, "pid", "1");
+    profile_add(from, sketch_stack(from, "main|hot@a.php@3"), wanted, 5);
+
+    struct profile *into = profile_new_like(from);
+    uint32_t stack = sketch_stack(into, "main|hot@a.php@3");
+    profile_add(into, stack, sketch_label(into, "pid", "1"), 2);
+    profile_merge(into, from, &(struct profile_filter){has_labels, &wanted});
+    size_t count;
+    assert_int_equal(profile_entries(into, &count)->ns, 7);
+    assert_int_equal(count, 1);
+    assert_int_equal(profile_sizes(into).stacks, 3);
+    assert_string_equal(profile_string(into, profile_info(into)->title), "title");
+    profile_free(into);
+}
+
+static void test_waiting_is_self_time_of_the_waiter(void **state)
+{
+    sketch(*state, "main|usleep|[waiting]", 5);
+    sketch(*state, "main|usleep", 1);
+    time_rows rows = profile_times(*state, TIME_BY_FUNCTION, NULL);
+    assert_int_equal(rows.count, 2);
+    assert_int_equal(rows.items[0].self_ns, 6 * SKETCH_PERIOD_NS);
+    assert_int_equal(rows.items[0].self_waiting_ns, 5 * SKETCH_PERIOD_NS);
+    assert_int_equal(rows.items[1].self_ns, 0);
+    ARRAY_FREE(rows);
+}
+
+static bool same_group(const struct profile *profile, enum time_grouping grouping, uint32_t a,
+                       uint32_t b)
+{
+    bool same_name =
+        profile_frame_function(profile, a)->name == profile_frame_function(profile, b)->name;
+    bool same_line = profile_frame(profile, a)->line == profile_frame(profile, b)->line;
+    return (same_name || grouping == TIME_BY_FILE_LINE) &&
+           (same_line || grouping == TIME_BY_FUNCTION);
+}
+
+/* The definition: look at every frame of every stack. */
+static struct time_row add_up_slowly(const struct profile *profile, enum time_grouping grouping,
+                                     uint32_t group)
+{
+    struct time_row row = {0};
+    frame_list frames = {0};
+    size_t count;
+    const struct profile_entry *entries = profile_entries(profile, &count);
+    for (size_t i = 0; i < count; i++) {
+        bool anywhere = false, last = false;
+        profile_stack_frames(profile, entries[i].stack, &frames);
+        ARRAY_FOR_EACH (frame, frames) {
+            last = same_group(profile, grouping, *frame, group);
+            anywhere |= last;
+        }
+        row.self_ns += last ? entries[i].ns : 0;
+        row.total_ns += anywhere ? entries[i].ns : 0;
+    }
+    ARRAY_FREE(frames);
+    return row;
+}
+
+static void test_times_of_random_recursive_stacks(void **state)
+{
+    struct profile *profile = *state;
+    unsigned seed = 1;
+    for (int i = 0; i < 500; i++) {
+        uint32_t stack = 0;
+        for (int depth = rand_r(&seed) % 12; depth >= 0; depth--) {
+            char text[32];
+            int name = rand_r(&seed) % 4;
+            snprintf(text, sizeof(text), "f%d@a.php@%d", name, 1 + rand_r(&seed) % 3);
+            stack = profile_intern_stack(profile, stack, sketch_frame(profile, text));
+        }
+        profile_add(profile, stack, 0, 1 + i);
+    }
+    const size_t groups[] = {[TIME_BY_FUNCTION] = 4, [TIME_BY_LINE] = 12, [TIME_BY_FILE_LINE] = 3};
+    for (enum time_grouping grouping = 0; grouping < COUNT_OF(groups); grouping++) {
+        time_rows rows = profile_times(profile, grouping, NULL);
+        assert_int_equal(rows.count, groups[grouping]);
+        ARRAY_FOR_EACH (row, rows) {
+            struct time_row expected = add_up_slowly(profile, grouping, row->frame);
+            assert_int_equal(row->self_ns, expected.self_ns);
+            assert_int_equal(row->total_ns, expected.total_ns);
+            assert_true(row == rows.items || row[-1].self_ns >= row->self_ns);
+        }
+        ARRAY_FREE(rows);
+    }
+}
+
+static void test_depth_is_not_limited_by_our_own_stack(void **state)
+{
+    struct profile *profile = *state;
+    uint32_t frame = profile_intern_named_frame(profile, "again", FUNCTION_PHP), stack = 0;
+    for (int depth = 0; depth < 500000; depth++)
+        stack = profile_intern_stack(profile, stack, frame);
+    profile_add(profile, stack, 0, 4);
+    struct profile *copy = profile_new_like(profile);
+    profile_merge(copy, profile, NULL);
+    assert_int_equal(profile_sizes(copy).stacks, 500001);
+    time_rows rows = profile_times(copy, TIME_BY_FUNCTION, NULL);
+    assert_int_equal(rows.items[0].total_ns, 4);
+    ARRAY_FREE(rows);
+    profile_free(copy);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        SKETCH_TEST(test_ids_are_dense_and_strings_never_move),
+        SKETCH_TEST(test_strings_become_clean_text),
+        SKETCH_TEST(test_label_sets_ignore_order_and_empty_values),
+        SKETCH_TEST(test_entries_add_up_and_never_overflow),
+        SKETCH_TEST(test_frame_names),
+        SKETCH_TEST(test_merge_copies_only_the_chosen_entries),
+        SKETCH_TEST(test_waiting_is_self_time_of_the_waiter),
+        SKETCH_TEST(test_times_of_random_recursive_stacks),
+        SKETCH_TEST(test_depth_is_not_limited_by_our_own_stack),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
