@@ -19,7 +19,8 @@ export function formatAmount(ns) {
  * @param {number} ns
  */
 export function formatAmountWithUnit(ns) {
-  return formatAmount(ns) + (data.info.countsOnly ? " samples" : "");
+  const amount = formatAmount(ns);
+  return data.info.countsOnly ? `${amount} ${amount === "1" ? "sample" : "samples"}` : amount;
 }
 
 /** @param {number} part @param {number} whole */
