@@ -98,6 +98,8 @@ static int compare(struct diff *diff, struct input *before, struct input *after,
     double scale = diff->absolute ? 1 : diff_scale(before->profile, after->profile);
     const char *basis =
         diff_uses_durations(before->profile, after->profile) ? "run length" : "total";
+    chosen->diff_scale = scale;
+    chosen->diff_basis = diff->absolute ? NULL : basis;
     inputs_filter(&diff->inputs, &before->profile);
     inputs_filter(&diff->inputs, &after->profile);
     if (!profile_total_ns(before->profile) && !profile_total_ns(after->profile))

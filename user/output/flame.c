@@ -7,7 +7,6 @@
 #include <xxhash.h>
 
 #include "base/alloc.h"
-#include "output/diff.h"
 
 static void describe_run(struct buffer *out, const struct profile *profile)
 {
@@ -29,13 +28,15 @@ static void describe_run(struct buffer *out, const struct profile *profile)
 }
 
 static void describe_comparison(struct buffer *out, const struct profile *before,
-                                const struct profile *after, double scale)
+                                const struct profile *after, const struct output_options *options)
 {
-    buffer_printf(out, "before %s, after %s%s · before is scaled ×%.3g, to the same %s",
+    buffer_printf(out, "before %s, after %s%s",
                   output_amount(before, profile_total_ns(before)).text,
                   output_amount(after, profile_total_ns(after)).text,
-                  profile_info(after)->counts_only ? " samples" : "", scale,
-                  diff_uses_durations(before, after) ? "run length" : "total");
+                  profile_info(after)->counts_only ? " samples" : "");
+    if (options->diff_basis)
+        buffer_printf(out, " · before is scaled ×%.3g, to the same %s", options->diff_scale,
+                      options->diff_basis);
 }
 
 struct flame flame_new(const struct profile *before, const struct profile *after,
@@ -47,7 +48,7 @@ struct flame flame_new(const struct profile *before, const struct profile *after
     const char *untitled = before ? "Differential flame graph" : "Flame graph";
     struct flame flame = {
         .profiles = {[SIDE_AFTER] = after, [SIDE_BEFORE] = before},
-        .before_scale = before ? diff_scale(before, after) : 1,
+        .before_scale = options->diff_basis ? options->diff_scale : 1,
         .tree = call_tree_new(),
         .title = info->title ? profile_string(after, info->title) : untitled,
     };
@@ -62,7 +63,7 @@ struct flame flame_new(const struct profile *before, const struct profile *after
     if (!info->counts_only)
         buffer_printf(&flame.summary, "%s · ", measures[info->mode]);
     if (before)
-        describe_comparison(&flame.summary, before, after, flame.before_scale);
+        describe_comparison(&flame.summary, before, after, options);
     else
         describe_run(&flame.summary, after);
     return flame;

@@ -14,7 +14,9 @@ struct output_options {
     bool lines;                    /* name frames "hot (/app/a.php:13)" */
     const char *by[MAX_BY_LABELS]; /* label keys that become root frames, "[pid 42]" */
     size_t by_count;
-    bool embed_source; /* html: include PHP source with time by line */
+    bool embed_source;      /* html: include PHP source with time by line */
+    double diff_scale;      /* write_diff: multiplies the times of the earlier profile */
+    const char *diff_basis; /* what that makes equal, such as "run length"; NULL: do not scale */
 };
 
 struct output_format {
@@ -26,7 +28,7 @@ struct output_format {
     /* Errors of the stream itself are left for the caller to find. */
     int (*write)(FILE *out, const struct profile *profile, const struct output_options *options,
                  struct error *error);
-    /* The differential flame graph, scaled as diff.h says; NULL if the format has none. */
+    /* The differential flame graph; NULL if the format has none. */
     int (*write_diff)(FILE *out, const struct profile *before, const struct profile *after,
                       const struct output_options *options, struct error *error);
 };
