@@ -73,10 +73,10 @@ class Page {
     if (hottest) showSource(names[hottest]);
 
     byId("controls").addEventListener("submit", (event) => event.preventDefault());
-    byId("controls").addEventListener("input", ({ target }) => {
-      if (target === this.searchBox || target === byId("pattern")) this.search();
-      else this.refresh();
-    });
+    for (const choice of document.querySelectorAll("fieldset, select"))
+      choice.addEventListener("change", () => this.refresh());
+    for (const field of [this.searchBox, byId("pattern")])
+      field.addEventListener("input", () => this.search());
     document.addEventListener("keydown", (event) => {
       const taken = event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey;
       if (!taken && this.press(event)) event.preventDefault();

@@ -1,0 +1,125 @@
+"""The flame graph page in Chromium, used as a person would: by pointer and keyboard."""
+
+import json
+import os
+import shutil
+from pathlib import Path
+from typing import Any
+
+from . import Unavailable
+
+ROW_HEIGHT = 20
+
+_FLAGS = [
+    "--headless",
+    "--disable-gpu",
+    "--disable-quic",
+    "--disable-dev-shm-usage",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    "--window-size=1280,900",
+]
+
+
+class Browser:
+    def __init__(self) -> None:
+        chromium, driver = shutil.which("chromium"), shutil.which("chromedriver")
+        if not chromium or not driver:
+            raise Unavailable("install the packages chromium, chromium-driver and python3-selenium")
+        from selenium import webdriver
+        from selenium.webdriver.chrome.service import Service
+
+        options: Any = webdriver.ChromeOptions()
+        options.binary_location = chromium
+        # Chromium's sandbox refuses to start as root.
+        for flag in _FLAGS + ["--no-sandbox"] * (os.geteuid() == 0):
+            options.add_argument(flag)
+        options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
+        self.driver: Any = webdriver.Chrome(service=Service(driver), options=options)
+        self._actions: Any = webdriver.ActionChains
+
+    def open(self, path: Path, scheme: str = "light") -> None:
+        feature = {"name": "prefers-color-scheme", "value": scheme}
+        self.driver.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": [feature]})
+        self.requests()
+        self.driver.get(path.as_uri())
+        self.settle()
+
+    def settle(self) -> None:
+        """Waits until the page has been painted."""
+        self.driver.execute_async_script(
+            "requestAnimationFrame(() => requestAnimationFrame(arguments[0]))"
+        )
+
+    def run(self, script: str, *arguments: object) -> Any:
+        return self.driver.execute_script(script, *arguments)
+
+    def errors(self) -> list[str]:
+        """What the console got since the last call."""
+        return [entry["message"] for entry in self.driver.get_log("browser")]
+
+    def requests(self) -> list[str]:
+        """The addresses asked for since the last call."""
+        log = self.driver.get_log("performance")
+        events = [json.loads(entry["message"])["message"] for entry in log]
+        sent = [event for event in events if event["method"] == "Network.requestWillBeSent"]
+        return [event["params"]["request"]["url"] for event in sent]
+
+    def find(self, selector: str) -> Any:
+        return self.driver.find_element("css selector", selector)
+
+    def text(self, selector: str) -> str:
+        """Empty if the element is hidden."""
+        return str(self.find(selector).text)
+
+    def click(self, text: str) -> None:
+        """Clicks the first control, option or cell whose text starts so."""
+        path = f"//body//*[starts-with(text(), '{text}')]"
+        self.driver.find_element("xpath", path).click()
+
+    def press(self, *keys: str) -> None:
+        self._actions(self.driver).send_keys(*keys).perform()
+
+    def rows(self, body: str = "#function-rows") -> list[list[str]]:
+        """The text of each cell, with a space between its parts."""
+        return list(
+            self.run(
+                """return [...document.querySelector(arguments[0]).rows].map((row) =>
+                     [...row.cells].map((cell) =>
+                       [...cell.childNodes].map((part) => part.textContent)
+                         .filter(Boolean).join(" ")))""",
+                body,
+            )
+        )
+
+    def hover(self, row: float, across: float, click: bool = False) -> list[str]:
+        """The tooltip's lines for the frame in `row`, `across` of the way from left to right."""
+        area = self.find("#canvas").rect
+        actions = self._actions(self.driver, duration=0)
+        actions.w3c_actions.pointer_action.move_to_location(
+            int(area["x"] + area["width"] * across), int(area["y"] + (row + 0.5) * ROW_HEIGHT)
+        )
+        (actions.click() if click else actions).perform()
+        return self.tooltip()
+
+    def tooltip(self) -> list[str]:
+        return self.text("#tooltip").splitlines()
+
+    def name_at(self, row: float, across: float) -> str | None:
+        return next(iter(self.hover(row, across)), None)
+
+    def color_at(self, row: float, across: float) -> list[int]:
+        """Red, green, blue and alpha, near the top of a whole `row`."""
+        return list(
+            self.run(
+                """const canvas = document.getElementById("canvas");
+                   const copy = new OffscreenCanvas(1, 1).getContext("2d");
+                   copy.drawImage(canvas, -Math.floor(canvas.width * arguments[0]), -arguments[1]);
+                   return [...copy.getImageData(0, 0, 1, 1).data]""",
+                across,
+                int(row * ROW_HEIGHT) + 2,
+            )
+        )
