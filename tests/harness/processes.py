@@ -7,9 +7,9 @@ import subprocess
 import tempfile
 import time
 from collections import defaultdict
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, Any, Callable, Mapping, Sequence, TypeVar
+from typing import IO, Any, Callable, Iterator, Mapping, Sequence, TypeVar
 
 T = TypeVar("T")
 Env = Mapping[str, object]
@@ -132,6 +132,14 @@ class Process:
         """Signals this one process and waits for its end."""
         self.popen.send_signal(signal_number)
         return self.wait()
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        self.popen.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self.popen.send_signal(signal.SIGCONT)
 
     def kill(self) -> None:
         """Ends it, its process group and its descendants."""
