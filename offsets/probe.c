@@ -67,6 +67,7 @@
 #define STRING_TYPE_MASK (GC_TYPE_MASK | GC_INFO_MASK)
 #endif
 
+// NOLINTBEGIN(readability-identifier-naming): these are the names of fields
 enum phpperf_probe {
     /* main/php_version.h, main/php_config.h, Zend/zend_modules.h */
     phpperf_version = PHP_VERSION_ID,
@@ -138,3 +139,4 @@ FOLDED(phpperf_generator_running, ZEND_GENERATOR_CURRENTLY_RUNNING);
 FOLDED(phpperf_fcgi_request_uri_slot,
        FCGI_HASH_FUNC("REQUEST_URI", sizeof("REQUEST_URI") - 1) & FCGI_HASH_TABLE_MASK);
 #endif
+// NOLINTEND(readability-identifier-naming)

@@ -56,7 +56,8 @@ int php_layout_from_dwarf(struct Dwarf *dwarf, const struct php_build *build, co
         return FAIL(error, ENOTSUP, "it is built for neither x86-64 nor arm64");
     layout_scan(dwarf, &scan);
     if (scan.gave_up)
-        return FAIL(error, ENOTSUP, "its DWARF is corrupt or too large; " HEADERS_HINT);
+        return FAIL(error, ENOTSUP,
+                    "its DWARF is corrupt or too large to read in time; " HEADERS_HINT);
     if (!scan.known[FIELD_INDEX_eg_current_execute_data] || !scan.known[FIELD_INDEX_frame_func])
         return FAIL(error, ENODATA, "its DWARF does not describe the Zend engine");
 

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/log.h"
 
 #define FORMAT_NAME "phpperf-offsets"
 #define FORMAT_VERSION 1
@@ -25,7 +26,8 @@ static int read_format(const json_t *root, struct error *error)
         return FAIL(error, EINVAL, "format version %lld is of a newer phpperf; this one reads %d",
                     (long long)json_integer_value(version), FORMAT_VERSION);
     if (json_integer_value(version) != FORMAT_VERSION)
-        return FAIL(error, EINVAL, "\"version\" must be %d", FORMAT_VERSION);
+        return FAIL(error, EINVAL, "\"version\" must be %d, with no quotes or point",
+                    FORMAT_VERSION);
     return 0;
 }
 
@@ -52,10 +54,10 @@ static int read_note(const json_t *root, const char *key, char *note, size_t siz
 {
     const json_t *value = json_object_get(root, key);
 
-    if (value && !json_is_string(value))
-        return FAIL(error, EINVAL, "\"%s\" must be a string", key);
-    if (value)
+    if (json_is_string(value))
         layout_set_note(note, size, json_string_value(value));
+    else if (value && !json_is_null(value))
+        return FAIL(error, EINVAL, "\"%s\" must be a string", key);
     return 0;
 }
 
@@ -80,7 +82,26 @@ static int read_field(const json_t *fields, size_t index, struct php_layout *lay
     return 0;
 }
 
-/* Keys that we do not know are a newer release's, and are passed over. */
+/* Such a field is a newer release's, or a slip of the pen that would silently cost a feature. */
+static void warn_of_unknown_field(json_t *fields, const char *path)
+{
+    const char *group_name, *member_name;
+    json_t *group, *value;
+
+    json_object_foreach (fields, group_name, group) {
+        json_object_foreach (group, member_name, value) {
+            char name[LAYOUT_KEY_SIZE];
+
+            snprintf(name, sizeof(name), "%s_%s", group_name, member_name);
+            if (layout_field_index(name) >= 0)
+                continue;
+            log_warning("%s has fields that this phpperf does not know and ignores, such as %s.%s",
+                        path, group_name, member_name);
+            return;
+        }
+    }
+}
+
 static int read_layout(const json_t *root, struct php_layout *layout, struct error *error)
 {
     const json_t *fields = json_object_get(root, "fields");
@@ -101,7 +122,9 @@ static int read_layout(const json_t *root, struct php_layout *layout, struct err
     return status < 0 ? status : layout_check(layout, error);
 }
 
-int php_layout_parse(const char *json, size_t size, struct php_layout *layout, struct error *error)
+/* `path` is for warnings; with NULL there are none. */
+static int parse(const char *json, size_t size, const char *path, struct php_layout *layout,
+                 struct error *error)
 {
     struct php_layout parsed;
     json_error_t syntax;
@@ -119,10 +142,17 @@ int php_layout_parse(const char *json, size_t size, struct php_layout *layout, s
         return FAIL(error, EINVAL, "bad JSON at line %d, column %d: %s", syntax.line, syntax.column,
                     syntax.text);
     int status = read_layout(root, &parsed, error);
-    json_decref(root);
     if (status == 0)
         *layout = parsed;
+    if (status == 0 && path)
+        warn_of_unknown_field(json_object_get(root, "fields"), path);
+    json_decref(root);
     return status;
+}
+
+int php_layout_parse(const char *json, size_t size, struct php_layout *layout, struct error *error)
+{
+    return parse(json, size, NULL, layout, error);
 }
 
 int php_layout_read_file(const char *path, struct php_layout *layout, struct error *error)
@@ -136,7 +166,7 @@ int php_layout_read_file(const char *path, struct php_layout *layout, struct err
     else if (status < 0)
         error_set(&cause, "%s", strerror(-status));
     else
-        status = php_layout_parse(buffer_text(&json), json.size, layout, &cause);
+        status = parse(buffer_text(&json), json.size, path, layout, &cause);
     buffer_free(&json);
     if (status < 0)
         error_set(error, "cannot use the offsets file %s: %s; `phpperf offsets` makes one", path,

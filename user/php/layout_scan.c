@@ -5,13 +5,16 @@
 #include <elfutils/libdw.h>
 #include <search.h>
 #include <string.h>
+#include <time.h>
 
 #include "base/alloc.h"
 #include "base/array.h"
+#include "base/clock.h"
 #include "base/text.h"
 
-/* A whole PHP with its extensions has about 3 million top-level entries. */
-#define MAX_ENTRIES 20000000
+/* Time, not a count of entries: crafted DWARF can make one step as long as its whole section. */
+#define MAX_CPU_NS (2 * NS_PER_S)
+#define CHECK_INTERVAL_NS (10 * NS_PER_MS) /* reading the CPU clock is a system call */
 #define MAX_DEPTH 32
 #define PROBE_PREFIX "phpperf_"
 
@@ -23,15 +26,27 @@ static const char *const homes[] = {
 
 struct scanner {
     struct layout_scan *scan;
-    long entries_left;
+    int64_t cpu_deadline, next_check;
     void *visited; /* a tsearch() tree of units, by address */
 };
+
+static int64_t thread_cpu_ns(void)
+{
+    struct timespec used;
+
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    return used.tv_sec * NS_PER_S + used.tv_nsec;
+}
 
 /* Every loop over entries goes through here, so that all of them end. */
 static bool may_go_on(struct scanner *scanner)
 {
-    if (scanner->entries_left-- <= 0)
-        scanner->scan->gave_up = true;
+    int64_t now = clock_now_ns();
+
+    if (now >= scanner->next_check) {
+        scanner->next_check = now + CHECK_INTERVAL_NS;
+        scanner->scan->gave_up = thread_cpu_ns() > scanner->cpu_deadline;
+    }
     return !scanner->scan->gave_up;
 }
 
@@ -223,7 +238,7 @@ static void keep(void *unit)
 
 void layout_scan(struct Dwarf *dwarf, struct layout_scan *scan)
 {
-    struct scanner scanner = {.scan = scan, .entries_left = MAX_ENTRIES};
+    struct scanner scanner = {.scan = scan, .cpu_deadline = thread_cpu_ns() + MAX_CPU_NS};
 
     memset(scan, 0, sizeof(*scan));
     layout_clear(&scan->layout);
