@@ -23,7 +23,18 @@ __asm__(".pushsection .rodata\n.balign 8\n.global @symbol@, @symbol@_end\n"
   target_sources(${target} PRIVATE ${source})
 endfunction()
 
-foreach(module base proc binfile profile input rebase php symbol output tui push sampler session)
+# phpperf_protobuf(TARGET NAME) compiles NAME.proto into TARGET; include "MODULE/NAME.pb-c.h".
+find_program(PROTOC_C protoc-c REQUIRED)
+function(phpperf_protobuf target name)
+  set(generated ${CMAKE_CURRENT_BINARY_DIR}/${name}.pb-c)
+  add_custom_command(OUTPUT ${generated}.c ${generated}.h
+                     COMMAND ${PROTOC_C} --c_out=${CMAKE_CURRENT_BINARY_DIR} ${name}.proto
+                     DEPENDS ${name}.proto WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+  target_sources(${target} PRIVATE ${generated}.c)
+endfunction()
+
+foreach(module base proc binfile profile input rebase php symbol output tui push sampler session
+               agent)
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${module}/CMakeLists.txt)
     add_subdirectory(${module})
     list(APPEND modules ${module})

@@ -23,6 +23,7 @@ ALLOWED: dict[str, set[str]] = {
     "php": {"proc", "binfile", ABI},
     "symbol": {"proc", "binfile", "profile", ABI},
     "session": {"sampler", "proc", "php", "symbol", "profile"},
+    "agent": {"session", "profile", "output", "push"},
 }
 UNRESTRICTED = {"cmd", "main.c"}
 

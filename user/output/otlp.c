@@ -1,0 +1,237 @@
+/* Each row of a table is written when first met, so only what the entries use is sent. */
+#include "output/otlp.h"
+
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/array.h"
+#include "output/otlp.pb-c.h"
+#include "profile/gzip.h"
+#include "profile/intern.h"
+#include "profile/labels.h"
+#include "profile/pprof.h"
+
+/* Messages appended one after another read as one, with their lists joined. */
+struct pieces {
+    ProtobufCBuffer sink; /* first, so that its callback can find the bytes */
+    struct buffer bytes;
+};
+
+struct encoder {
+    const struct profile *profile;
+    struct pieces tables;
+    /* An id in one of these is the number of a row that was written. */
+    struct intern_table strings, functions, locations, attributes, stacks;
+    int32_t php_frame; /* the attribute */
+    ARRAY(int32_t) path, sample_attributes;
+};
+
+#define PART(type, ...)                                                                            \
+    {                                                                                              \
+        PROTOBUF_C_MESSAGE_INIT(&otlp__##type##__descriptor), __VA_ARGS__                          \
+    }
+#define APPEND(pieces, message) protobuf_c_message_pack_to_buffer(&(message).base, &(pieces).sink)
+#define ADD_ROW(encoder, table, row)                                                               \
+    APPEND((encoder)->tables,                                                                      \
+           (Otlp__Tables)PART(tables, .n_##table = 1, .table = (__typeof__(row)[]){row}))
+
+static void append_piece(ProtobufCBuffer *sink, size_t size, const uint8_t *bytes)
+{
+    buffer_append(&((struct pieces *)sink)->bytes, bytes, size);
+}
+
+static ProtobufCBinaryData bytes_of(const struct pieces *pieces)
+{
+    return (ProtobufCBinaryData){pieces->bytes.size, (uint8_t *)pieces->bytes.data};
+}
+
+/* Returns whether the row has yet to be written. */
+static bool find_row(struct intern_table *table, const void *key, int32_t *row)
+{
+    uint32_t next = table->count;
+    *row = (int32_t)intern_record(table, key);
+    return (uint32_t)*row == next;
+}
+
+static int32_t text_row(struct encoder *encoder, const char *text)
+{
+    uint32_t next = encoder->strings.count;
+    uint32_t row = intern_blob(&encoder->strings, text, strlen(text));
+    if (row == next)
+        ADD_ROW(encoder, strings, (char *)text);
+    return (int32_t)row;
+}
+
+static int32_t attribute_row(struct encoder *encoder, const char *key, const char *text)
+{
+    char *pair = xasprintf("%s\n%s", key, text);
+    uint32_t next = encoder->attributes.count;
+    uint32_t row = intern_blob(&encoder->attributes, pair, strlen(pair));
+    free(pair);
+    if (row == next) {
+        Otlp__Value value = PART(value, .text = (char *)text);
+        Otlp__Attribute attribute = PART(attribute, .key = text_row(encoder, key), .value = &value);
+        ADD_ROW(encoder, attributes, &attribute);
+    }
+    return (int32_t)row;
+}
+
+static int32_t function_row(struct encoder *encoder, uint32_t id)
+{
+    int32_t row;
+    if (find_row(&encoder->functions, &id, &row)) {
+        const struct profile_function *source = profile_function(encoder->profile, id);
+        Otlp__Function function = PART(function, .start_line = source->start_line);
+        function.name = text_row(encoder, profile_string(encoder->profile, source->name));
+        function.file = text_row(encoder, profile_string(encoder->profile, source->file));
+        ADD_ROW(encoder, functions, &function);
+    }
+    return row;
+}
+
+static int32_t location_row(struct encoder *encoder, uint32_t id)
+{
+    int32_t row;
+    if (find_row(&encoder->locations, &id, &row)) {
+        const struct profile_frame *frame = profile_frame(encoder->profile, id);
+        Otlp__Line line =
+            PART(line, .function = function_row(encoder, frame->function), .line = frame->line);
+        Otlp__Location location = PART(location, .n_lines = 1, .lines = (Otlp__Line *[]){&line},
+                                       .n_attributes = 1, .attributes = &encoder->php_frame);
+        ADD_ROW(encoder, locations, &location);
+    }
+    return row;
+}
+
+static int32_t stack_row(struct encoder *encoder, uint32_t id)
+{
+    int32_t row;
+    if (find_row(&encoder->stacks, &id, &row)) {
+        encoder->path.count = 0;
+        for (; id; id = profile_stack(encoder->profile, id)->caller)
+            ARRAY_PUSH(encoder->path,
+                       location_row(encoder, profile_stack(encoder->profile, id)->frame));
+        Otlp__Stack stack =
+            PART(stack, .n_locations = encoder->path.count, .locations = encoder->path.items);
+        ADD_ROW(encoder, stacks, &stack);
+    }
+    return row;
+}
+
+static void write_empty_rows(struct encoder *encoder)
+{
+    ADD_ROW(encoder, mappings, &(Otlp__Nothing)OTLP__NOTHING__INIT);
+    ADD_ROW(encoder, links, &(Otlp__Nothing)OTLP__NOTHING__INIT);
+    ADD_ROW(encoder, locations, &(Otlp__Location)OTLP__LOCATION__INIT);
+    ADD_ROW(encoder, functions, &(Otlp__Function)OTLP__FUNCTION__INIT);
+    ADD_ROW(encoder, attributes, &(Otlp__Attribute)OTLP__ATTRIBUTE__INIT);
+    ADD_ROW(encoder, stacks, &(Otlp__Stack)OTLP__STACK__INIT);
+    ADD_ROW(encoder, strings, (char *)"");
+}
+
+static void write_header(struct encoder *encoder, const uint8_t *id, struct pieces *out)
+{
+    const struct profile_info *info = profile_info(encoder->profile);
+    Otlp__ValueType type =
+        PART(value_type, .type = text_row(encoder, pprof_sample_type(info->mode)));
+    type.unit = text_row(encoder, "nanoseconds");
+    Otlp__Profile header =
+        PART(profile, .sample_type = &type, .period_type = &type, .period = info->period_ns,
+             .start_epoch_ns = info->start_epoch_ns, .duration_ns = info->duration_ns,
+             .id = {OTLP_ID_SIZE, (uint8_t *)id});
+    APPEND(*out, header);
+}
+
+static void write_entry(struct encoder *encoder, const struct profile_entry *entry,
+                        struct pieces *out)
+{
+    size_t count;
+    const struct profile_label *labels = profile_labels(encoder->profile, entry->labels, &count);
+    encoder->sample_attributes.count = 0;
+    for (size_t i = 0; i < count; i++)
+        ARRAY_PUSH(encoder->sample_attributes,
+                   attribute_row(encoder, profile_string(encoder->profile, labels[i].key),
+                                 profile_string(encoder->profile, labels[i].value)));
+    Otlp__Sample sample =
+        PART(sample, .stack = stack_row(encoder, entry->stack), .n_attributes = count,
+             .attributes = encoder->sample_attributes.items, .n_values = 1,
+             .values = (int64_t[]){entry->ns});
+    APPEND(*out,
+           (Otlp__Profile)PART(profile, .n_samples = 1, .samples = (Otlp__Sample *[]){&sample}));
+}
+
+static const char *conventional_key(const char *key)
+{
+    if (!strcmp(key, SERVICE_KEY))
+        return "service.name";
+    if (!strcmp(key, HOST_KEY))
+        return "host.name";
+    return label_by_key(key) == LABEL_PHP_VERSION ? "process.runtime.version" : key;
+}
+
+static void write_resource(const struct profile *profile, uint32_t set, struct pieces *out)
+{
+    size_t count;
+    const struct profile_label *labels = profile_labels(profile, set, &count);
+    for (size_t i = 0; i < count; i++) {
+        Otlp__Value value = PART(value, .text = (char *)profile_string(profile, labels[i].value));
+        Otlp__Pair pair = PART(pair, .value = &value);
+        pair.key = (char *)conventional_key(profile_string(profile, labels[i].key));
+        APPEND(*out, (Otlp__Resource)PART(resource, .n_attributes = 1,
+                                          .attributes = (Otlp__Pair *[]){&pair}));
+    }
+}
+
+static size_t write_request(const struct pieces *resource, const struct pieces *samples,
+                            const struct pieces *tables, struct buffer *gzipped)
+{
+    Otlp__Scope scope = PART(scope, .name = "phpperf", .version = PHPPERF_VERSION);
+    ProtobufCBinaryData profile = bytes_of(samples);
+    Otlp__ScopeProfiles scoped =
+        PART(scope_profiles, .scope = &scope, .n_profiles = 1, .profiles = &profile);
+    Otlp__ResourceProfiles described =
+        PART(resource_profiles, .resource = bytes_of(resource), .n_scopes = 1,
+             .scopes = (Otlp__ScopeProfiles *[]){&scoped});
+    Otlp__Export request = PART(export, .tables = bytes_of(tables), .n_resources = 1,
+                                .resources = (Otlp__ResourceProfiles *[]){&described});
+    struct pieces whole = {{append_piece}};
+    size_t size = APPEND(whole, request);
+    gzip_compress(whole.bytes.data, size, gzipped);
+    buffer_free(&whole.bytes);
+    return size;
+}
+
+size_t otlp_encode(const struct profile *profile, const struct profile_entry *entries, size_t count,
+                   uint32_t resource, const uint8_t id[OTLP_ID_SIZE], struct buffer *gzipped)
+{
+    const size_t id_size = sizeof(uint32_t);
+    struct encoder encoder = {
+        .profile = profile,
+        .tables = {{append_piece}},
+        .strings = intern_table_of_blobs(),
+        .attributes = intern_table_of_blobs(),
+        .functions = intern_table_of_records(id_size, id_size),
+        .locations = intern_table_of_records(id_size, id_size),
+        .stacks = intern_table_of_records(id_size, id_size),
+    };
+    struct pieces description = {{append_piece}}, samples = {{append_piece}};
+    write_empty_rows(&encoder);
+    encoder.php_frame = attribute_row(&encoder, "profile.frame.type", "php");
+    write_resource(profile, resource, &description);
+    write_header(&encoder, id, &samples);
+    for (size_t i = 0; i < count; i++)
+        write_entry(&encoder, &entries[i], &samples);
+    size_t size = write_request(&description, &samples, &encoder.tables, gzipped);
+
+    buffer_free(&description.bytes);
+    buffer_free(&samples.bytes);
+    buffer_free(&encoder.tables.bytes);
+    intern_table_free(&encoder.strings);
+    intern_table_free(&encoder.attributes);
+    intern_table_free(&encoder.functions);
+    intern_table_free(&encoder.locations);
+    intern_table_free(&encoder.stacks);
+    ARRAY_FREE(encoder.path);
+    ARRAY_FREE(encoder.sample_attributes);
+    return size;
+}
