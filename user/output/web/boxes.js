@@ -1,7 +1,7 @@
 // The frames of the graph. They are made only when drawn, because a whole inverted tree can be
 // many times the size of the profile.
 
-import { tree } from "./data.js";
+import { names, tree } from "./data.js";
 
 /** @typedef {import("./measure.js").Times} Times */
 /** @typedef {import("./measure.js").Measures} Measures */
@@ -34,6 +34,15 @@ export class Box {
     this.after += after[which][node];
     this.before += before[which][node];
     this.waiting += waiting[which][node];
+  }
+
+  get label() {
+    return names[this.name];
+  }
+
+  /** @param {boolean[]} marked By name. */
+  isMarked(marked) {
+    return marked[this.name];
   }
 
   get weight() {
@@ -134,5 +143,29 @@ export class CallerBox extends Box {
     }
     this.stacks = [];
     return [...callers.values()];
+  }
+}
+
+/** Siblings too narrow to tell apart. Zoomed into, it gives way to them. */
+export class NarrowBoxes extends Box {
+  /** @param {Box[]} members */
+  constructor(members) {
+    super(members[0].view, members[0].parent, -1);
+    this.members = members;
+    for (const member of members) {
+      this.after += member.after;
+      this.before += member.before;
+      this.waiting += member.waiting;
+    }
+  }
+
+  get label() {
+    const text = `[${this.members.length} narrow frames]`;
+    return { ...names[0], text, short: text };
+  }
+
+  /** @param {boolean[]} marked */
+  isMarked(marked) {
+    return this.members.some((member) => member.isMarked(marked));
   }
 }

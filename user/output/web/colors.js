@@ -47,7 +47,7 @@ function growthColor(before, after) {
 
 /** @param {Box} box */
 export function boxColor(box) {
-  const { kind, shade } = names[box.name];
+  const { kind, shade } = box.label;
   return comparing ? growthColor(box.before, box.after) : kindColor(kind, shade);
 }
 

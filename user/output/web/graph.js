@@ -1,7 +1,8 @@
 // The flame graph. The canvas is only as large as its window, and shows the rows scrolled to.
 
+import { NarrowBoxes } from "./boxes.js";
 import { boxColor, themeValue } from "./colors.js";
-import { comparing, names } from "./data.js";
+import { comparing } from "./data.js";
 import { byId, formatGrowth, typedById } from "./text.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
 
@@ -10,40 +11,50 @@ import { hideTooltip, showTooltip } from "./tooltip.js";
 const ROW_HEIGHT = 20;
 const CORNER_RADIUS = 2.5;
 const NARROWEST_BOX = 0.75;
+// A group of narrow boxes is full once it has both this many members and this width.
+const GROUP_SIZE = 50;
+const GROUP_WIDTH = 8;
 const NARROWEST_LABEL = 26;
 const LABEL_COLOR = "#17181c";
 // The line under a frame that shows how much of its time was spent waiting.
 const WAITING_HEIGHT = 3;
 const WAITING_COLOR = "#2f7fe0";
 
-/**
- * A box in its place, or with no box, a run of boxes too narrow to tell apart.
- * @typedef {{box: Box | null, x: number, width: number}} Cell
- */
+/** @typedef {{box: Box, x: number, width: number}} Cell */
 
-/** @param {Box} zoomed @param {number} width @returns {Cell[][]} */
-function layOut(zoomed, width) {
-  /** @type {Cell[][]} */
-  const rows = zoomed.path.map((box) => [{ box, x: 0, width }]);
-  const scale = width / zoomed.weight;
-  for (let depth = zoomed.depth; depth < rows.length; depth++) {
-    /** @type {Cell[]} */
-    const row = [];
-    for (const cell of rows[depth]) {
-      let x = cell.x;
-      let rest = 0;
-      for (const box of cell.box?.children ?? []) {
-        const boxWidth = box.weight * scale;
-        if (boxWidth < NARROWEST_BOX) {
-          rest += boxWidth;
-        } else {
-          row.push({ box, x, width: boxWidth });
-          x += boxWidth;
-        }
-      }
-      if (rest >= NARROWEST_BOX) row.push({ box: null, x, width: rest });
+/**
+ * Adds siblings to a row. Narrow ones go in groups, each small enough to read once zoomed into.
+ * @param {Cell[]} row
+ * @param {Box[]} siblings The widest first.
+ * @param {number} x
+ * @param {number} scale
+ */
+function placeSiblings(row, siblings, x, scale) {
+  for (let first = 0, end = 0; first < siblings.length; first = end) {
+    let width = siblings[end++].weight * scale;
+    if (width < NARROWEST_BOX) {
+      while (end < siblings.length && (end - first < GROUP_SIZE || width < GROUP_WIDTH))
+        width += siblings[end++].weight * scale;
     }
-    if (row.length) rows.push(row);
+    if (width < NARROWEST_BOX) return;
+    const box = end - first > 1 ? new NarrowBoxes(siblings.slice(first, end)) : siblings[first];
+    row.push({ box, x, width });
+    x += width;
+  }
+}
+
+/** @param {Box} zoomed @param {number} width */
+function layOut(zoomed, width) {
+  const scale = width / zoomed.weight;
+  const rows = zoomed.path.slice(0, -1).map((box) => [{ box, x: 0, width }]);
+  /** @type {Cell[]} */
+  let row = [];
+  placeSiblings(row, zoomed instanceof NarrowBoxes ? zoomed.members : [zoomed], 0, scale);
+  while (row.length) {
+    const parents = row;
+    rows.push(parents);
+    row = [];
+    for (const { box, x } of parents) placeSiblings(row, box.children, x, scale);
   }
   return rows;
 }
@@ -155,11 +166,11 @@ export class Graph {
    */
   move(key) {
     const from = this.current ?? this.zoomed;
-    const row = (this.rows[from.depth] ?? []).filter((cell) => cell.box);
+    const row = this.rows[from.depth] ?? [];
     const position = row.findIndex((cell) => cell.box === from);
     const neighbour = {
       ArrowUp: from.parent,
-      ArrowDown: this.rows[from.depth + 1]?.find((cell) => cell.box?.parent === from)?.box,
+      ArrowDown: this.rows[from.depth + 1]?.find((cell) => cell.box.parent === from)?.box,
       ArrowLeft: row[position - 1]?.box,
       ArrowRight: row[position + 1]?.box,
     }[key];
@@ -214,12 +225,8 @@ export class Graph {
   drawCell({ box, x, width: fullWidth }, y, inks) {
     const { context } = this;
     const width = fullWidth - Math.min(1, fullWidth / 4);
-    const faded = !box || (this.marked ? !this.marked[box.name] : box.depth < this.zoomed.depth);
+    const faded = this.marked ? !box.isMarked(this.marked) : box.depth < this.zoomed.depth;
     context.globalAlpha = faded ? 0.22 : 1;
-    if (!box) {
-      this.fill(x, y, width, inks.muted);
-      return;
-    }
     this.fill(x, y, width, boxColor(box));
     if (box.waiting && !comparing) {
       const top = y + ROW_HEIGHT - 1 - WAITING_HEIGHT;
@@ -229,7 +236,7 @@ export class Graph {
 
     context.globalAlpha = 1;
     if (width >= NARROWEST_LABEL) {
-      const { text, short } = names[box.name];
+      const { text, short } = box.label;
       const growth = comparing ? `  ${formatGrowth(box.before, box.after)}` : "";
       context.fillStyle = faded ? inks.muted : LABEL_COLOR;
       const label = fitLabel(context, [text + growth, short + growth, short], width - 8);

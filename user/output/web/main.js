@@ -106,12 +106,12 @@ class Page {
   zoom(box) {
     this.graph.show(box);
     this.graph.scrollTo(box);
-    if (names[box.name].file) showSource(names[box.name]);
+    if (box.label.file) showSource(box.label);
     const path = box.path;
     const steps = path.map((step) => {
       if (step.parent && step.depth < path.length - LONGEST_TRAIL) return null;
-      const button = element("button", "", names[step.name].short);
-      button.title = step.parent ? names[step.name].text : "Reset the zoom (Esc)";
+      const button = element("button", "", step.label.short);
+      button.title = step.parent ? step.label.text : "Reset the zoom (Esc)";
       button.addEventListener("click", () => this.zoom(step));
       return button;
     });

@@ -1,7 +1,7 @@
 // What a frame says when the pointer or the keyboard is on it.
 
 import { boxColor, swatch } from "./colors.js";
-import { comparing, names } from "./data.js";
+import { comparing } from "./data.js";
 import {
   byId,
   element,
@@ -30,14 +30,14 @@ function boxFacts(box, zoomed) {
   const facts = [[box.self === null ? "Time" : "Total", withShare(box.after, after)]];
   if (box.self) facts.push(["Self", withShare(box.self, after)]);
   if (box.waiting) facts.push(["Waiting", withShare(box.waiting, after)]);
-  if (zoomed.parent && box.depth > zoomed.depth)
+  if (zoomed.parent && box.depth >= zoomed.depth && box !== zoomed)
     facts.push(["In zoom", formatShare(box.after, zoomed.after)]);
   return facts;
 }
 
 /** @param {Box} box @param {Box} zoomed @param {number} x @param {number} y In the window. */
 export function showTooltip(box, zoomed, x, y) {
-  const name = names[box.name];
+  const name = box.label;
   const tooltip = byId("tooltip");
   const facts = boxFacts(box, zoomed).flatMap(([label, value]) => [
     element("dt", "", label),
