@@ -98,7 +98,7 @@ struct opcache {
 
 /* ---- Maps ---- */
 
-#define MAX_ENGINES 64 /* `engines` is indexed from 1; 0 stands for "not PHP" */
+#define MAX_ENGINES 256 /* `engines` is indexed from 1; 0 stands for "not PHP" */
 #define ENGINE_REFUSED 0xffffffffU
 
 enum config_flag {
@@ -132,11 +132,13 @@ struct process {
     __u32 engine;
     __u32 serial; /* differs after each fork and exec, so a reused PID is a new process */
     __u8 flags;   /* enum process_flag */
-    __u8 announced, probe_asked, in_cgroup;
-    __u32 unknown_ticks; /* ticks while it had no engine */
+    __u8 announced; /* 1 after its first sample, 2 after the first with a frame */
+    __u8 probe_asked, in_cgroup;
+    __u32 unknown_ticks; /* ticks while it had no engine, or one that did not fit */
     __u64 bias;
     __u64 lineage; /* the same for all forks of one exec: their stack's address */
     struct opcache opcache;
+    __u64 opcache_started; /* the value at opcache.start_time; another one means other memory */
     struct tls_path tls;
     __u64 cgroups; /* the kernel's css_set for which in_cgroup was worked out */
 };
@@ -189,7 +191,7 @@ enum record_type {
     RECORD_THREAD_EXIT,
     RECORD_PROCESS, /* ahead of a process's first sample */
     RECORD_EXAMINE, /* is this process PHP? */
-    RECORD_PROBE,   /* it runs cached code: where is opcache? */
+    RECORD_PROBE,   /* what we know of it is not enough: examine it, and its parent, again */
     RECORD_EXIT,    /* an exit, or an exec, of a process with an engine */
 };
 
@@ -278,7 +280,7 @@ struct thread_record {
 struct process_record {
     __u16 type;
     __u16 from_exec; /* `file` is set */
-    __u32 pid, parent, serial, engine, unused;
+    __u32 pid, tid, parent, serial, engine;
     __u64 bias, lineage;
     struct file_key file;
     char title[96]; /* the start of its command line, which names an FPM worker's pool */

@@ -72,11 +72,17 @@ GLOBAL int sample_current(walk_handle handle, __u32 pid)
 
     int needs_probe = walk->runs_cached_code && !(walk->process.flags & PROCESS_PROBED) &&
                       !walk->process.probe_asked;
-    if (!walk->process.announced || needs_probe) {
+    /* A new worker renames itself after its pool only just before it runs PHP. */
+    __u8 stage = header->frame_count ? 2 : 1;
+    if (walk->process.announced < stage || needs_probe) {
         struct process *process = bpf_map_lookup_elem(&processes, &pid);
-        if (!process || (!process->announced && report_process(RECORD_PROCESS, pid, 1, 0) != 0))
-            return WALK_RING_FULL;
-        process->announced = 1;
+        if (!process)
+            return WALK_NO_PHP;
+        if (process->announced < stage) {
+            if (report_process(RECORD_PROCESS, pid, 1, 0) != 0)
+                return WALK_RING_FULL;
+            process->announced = stage;
+        }
         if (needs_probe && report_process(RECORD_PROBE, pid, 1, 0) == 0)
             process->probe_asked = 1;
     }

@@ -71,6 +71,7 @@ GLOBAL int report_process(__u32 type, __u32 pid, __u32 wake, __u32 from_exec)
     record->type = type;
     record->from_exec = from_exec;
     record->pid = pid;
+    record->tid = current_thread_id(config);
     record->parent = process_id(config, BPF_CORE_READ(task, real_parent));
     record->serial = process->serial;
     record->engine = process->engine;

@@ -11,12 +11,11 @@ struct timer_context {
     __u64 period;
 };
 
-/* A program may load PHP at any time, so ask again after 1, 4, 16, ... ticks. */
-INLINE void tick_without_engine(__u32 pid, struct process *process, const struct config *config)
+/* A program may load or unload PHP at any time, so ask after 1, 4, 16, ... ticks. */
+INLINE int is_time_to_ask(struct process *process)
 {
     __u32 ticks = ++process->unknown_ticks;
-    if (!(ticks & (ticks - 1)) && (ticks & 0x55555555))
-        report_process(RECORD_EXAMINE, pid, !(config->flags & CONFIG_ALL), 0);
+    return !(ticks & (ticks - 1)) && (ticks & 0x55555555);
 }
 
 INLINE void meet_process(__u32 pid)
@@ -55,7 +54,8 @@ int on_tick(struct timer_context *context)
     if (config->cgroup_id && !is_in_scope(config, process, current_task()))
         return 0;
     if (!process->engine) {
-        tick_without_engine(pid, process, config);
+        if (is_time_to_ask(process))
+            report_process(RECORD_EXAMINE, pid, !(config->flags & CONFIG_ALL), 0);
         return 0;
     }
     struct counters *count = array_entry(&counters, 0);
@@ -87,7 +87,10 @@ int on_tick(struct timer_context *context)
     walk->sample.header.flags = walk->sample.header.thinning = 0;
     walk->sample.header.time = now;
     walk->sample.header.period_ns = context->period;
-    count_tick(count, sample_current(walk->slot, pid));
+    int result = sample_current(walk->slot, pid);
+    count_tick(count, result);
+    if ((result == WALK_WRONG_LAYOUT || result == WALK_UNREADABLE) && is_time_to_ask(process))
+        report_process(RECORD_PROBE, pid, 1, 0);
     if (count->ticks % TIMED_RUNS == 0)
         count->run_ns += TIMED_RUNS * (bpf_ktime_get_ns() - now);
     return 0;

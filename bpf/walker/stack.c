@@ -58,17 +58,21 @@ INLINE enum walk_result read_executor(struct walk *walk, __u64 globals)
 
 INLINE void open_opcache_scope(struct walk *walk)
 {
-    struct opcache *opcache = &walk->process.opcache;
-    __u64 distance = opcache->start_time - opcache->restarts;
-    if (!opcache->end || distance < 24 ||
-        !read_struct(walk, walk->scratch, distance + 8, opcache->restarts)) {
-        opcache->start = opcache->end = 0;
-        walk->opcache_scope = ~walk->request_scope;
+    struct process *process = &walk->process;
+    __u64 distance = process->opcache.start_time - process->opcache.restarts;
+    walk->opcache_scope = ~walk->request_scope;
+    if (!process->opcache.end)
+        return;
+    if (distance < 24 ||
+        !read_struct(walk, walk->scratch, distance + 8, process->opcache.restarts) ||
+        field64(walk->scratch, distance) != process->opcache_started) {
+        /* Apache's reload sets up opcache anew, without an exec. */
+        process->opcache.start = process->opcache.end = 0;
+        process->flags &= ~PROCESS_PROBED;
         return;
     }
     __u64 restarts = walk->scratch[0] + walk->scratch[1] + walk->scratch[2];
-    walk->opcache_scope =
-        mix(mix(walk->config.seed, opcache->id), field64(walk->scratch, distance) << 32 ^ restarts);
+    walk->opcache_scope = mix(mix(walk->config.seed, process->opcache.id), restarts);
 }
 
 INLINE void open_scopes(walk_handle handle, struct walk *walk)

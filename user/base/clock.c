@@ -24,6 +24,19 @@ int64_t clock_epoch_ns(void)
     return read_clock(CLOCK_REALTIME);
 }
 
+static int64_t program_start_ns;
+
+static __attribute__((constructor)) void note_program_start(void)
+{
+    /* The CPU time so far is the dynamic loader's. */
+    program_start_ns = clock_now_ns() - read_clock(CLOCK_PROCESS_CPUTIME_ID);
+}
+
+int64_t clock_program_start_ns(void)
+{
+    return program_start_ns;
+}
+
 bool duration_parse(const char *text, int64_t *ns)
 {
     static const struct {

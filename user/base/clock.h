@@ -9,6 +9,8 @@
 /* CLOCK_MONOTONIC, which is also bpf_ktime_get_ns()'s clock. */
 int64_t clock_now_ns(void);
 int64_t clock_epoch_ns(void);
+/* When this process began to run, by clock_now_ns(). */
+int64_t clock_program_start_ns(void);
 
 #define DURATION_EXAMPLES "200ms, 30s, 5m or 1h"
 /* Parses a positive number with the unit us, ms, s, m, h or d; with none it is seconds. */

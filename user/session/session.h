@@ -17,6 +17,7 @@
 #define MAX_HZ 10000
 #define DEFAULT_MAX_DEPTH 1024
 #define DEFAULT_MAX_ENDPOINTS 200
+#define DEFAULT_MAX_PROCESSES 16384
 
 /* Exactly one of pids, all, cgroup and command is set. */
 struct target {
@@ -52,7 +53,7 @@ struct session_options {
     bool native;
     unsigned labels;            /* LABEL_BITs to put on entries */
     ARRAY(const char *) routes; /* patterns such as "/users/{name}/posts" */
-    int max_endpoints;
+    int max_endpoints, max_processes;
     const char *endpoint_filter;
     int64_t slower_than_ns;
     const char *pinned;  /* the folder of an object that bpftool loaded */
@@ -70,6 +71,9 @@ enum session_event {
     SESSION_HANGUP,
     SESSION_ENDED, /* by its duration, SIGINT or SIGTERM, or because the target has gone */
 };
+
+/* Gives hz and each limit its default, where it is 0. */
+void session_fill_defaults(struct session_options *options);
 
 struct session;
 

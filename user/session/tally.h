@@ -12,15 +12,18 @@ enum tally_counter {
     TALLY_LOST_RING_FULL,
     TALLY_LOST_NOT_READY, /* the process was still being examined, or PHP had not started */
     TALLY_LOST_REFUSED,   /* no usable layout */
+    TALLY_LOST_WRONG_LAYOUT,
     TALLY_LOST_UNREADABLE,
     TALLY_LOST_HELD_TOO_MANY,
     TALLY_LOST_WAITS,
     TALLY_PARTIAL_UNREADABLE, /* kept, with a marker in the stack */
     TALLY_PARTIAL_INVALID,
     TALLY_PARTIAL_TOO_DEEP,
+    TALLY_PARTIAL_SWITCHING,
     TALLY_INEXACT_LINE,
     TALLY_PROCESSES,
     TALLY_PROCESSES_OVER_LIMIT,
+    TALLY_EVENTS_LOST,
     TALLY_NAMES_SENT,
     TALLY_COUNTERS
 };

@@ -1,0 +1,113 @@
+#include <inttypes.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "cmd/command.h"
+#include "cmd/outputs.h"
+#include "cmd/sampling.h"
+
+#define PROGRESS_INTERVAL_NS (250 * NS_PER_MS)
+#define TOP_ROWS 15
+
+struct record {
+    struct sampling sampling;
+    struct outputs outputs;
+    char default_path[64];
+};
+
+static error_t parse_option(int key, char *text, struct argp_state *state)
+{
+    (void)text;
+    if (key != ARGP_KEY_INIT)
+        return ARGP_ERR_UNKNOWN;
+    struct record *record = state->input;
+    state->child_inputs[0] = &record->sampling;
+    state->child_inputs[1] = &record->outputs;
+    return 0;
+}
+
+static const struct argp record_argp = {
+    .parser = parse_option,
+    .args_doc = "-p PID\n--all\n-- COMMAND...",
+    .doc = "Samples PHP and writes a profile: with no -o, an HTML flame graph in this folder.",
+    .children = (const struct argp_child[]){{&sampling_argp}, {&outputs_argp}, {0}},
+};
+
+static void add_default_output(struct record *record)
+{
+    const struct output_format *format = record->outputs.format;
+    char stem[32];
+    struct tm local;
+    strftime(stem, sizeof(stem), "phpperf-%Y%m%d-%H%M%S", localtime_r(&(time_t){time(NULL)}, &local));
+    const char *ending = format ? format->endings[0] : ".html";
+    snprintf(record->default_path, sizeof(record->default_path), "%s%s", stem, ending);
+    for (int copy = 2; access(record->default_path, F_OK) == 0; copy++)
+        snprintf(record->default_path, sizeof(record->default_path), "%s-%d%s", stem, copy, ending);
+    outputs_add(&record->outputs, record->default_path);
+}
+
+static void show_progress(struct session *session, int64_t duration_ns)
+{
+    struct tally tally;
+    session_tally(session, &tally);
+    char total[32] = "", line[128];
+    if (duration_ns)
+        snprintf(total, sizeof(total), " of %s", duration_format(duration_ns).text);
+    snprintf(line, sizeof(line), "recording: %s%s, %" PRIu64 " samples, %" PRIu64 " lost (Ctrl-C stops)",
+             duration_format(tally.duration_ns).text, total,
+             tally.counts[TALLY_KEPT] + tally.counts[TALLY_WAITS], tally_lost(&tally));
+    log_progress(line);
+}
+
+static void sample_to_the_end(struct session *session, const struct session_options *options)
+{
+    int64_t next_progress = isatty(STDERR_FILENO) ? clock_now_ns() + PROGRESS_INTERVAL_NS : INT64_MAX;
+    while (session_run(session, next_progress, -1) != SESSION_ENDED) {
+        if (clock_now_ns() >= next_progress) {
+            show_progress(session, options->duration_ns);
+            next_progress = clock_now_ns() + PROGRESS_INTERVAL_NS;
+        }
+    }
+    log_progress("");
+}
+
+static int run(int argc, char **argv)
+{
+    static struct record record;
+    struct session_options *options = &record.sampling.options;
+    struct outputs *outputs = &record.outputs;
+    sampling_parse(&record_argp, argc, argv, &record, &record.sampling);
+    if (!outputs->count)
+        add_default_output(&record);
+    struct error error;
+    if (outputs_open(outputs, "folded", &error) < 0) {
+        log_error("%s", error.text);
+        return EXIT_FAILURE;
+    }
+    options->lines = outputs_need_lines(outputs);
+    options->labels = outputs_labels(outputs);
+    struct session *session = sampling_start(&record.sampling);
+    if (!session) {
+        outputs_discard(outputs);
+        return EXIT_FAILURE;
+    }
+    sample_to_the_end(session, options);
+
+    const struct profile *profile = session_profile(session);
+    int written = outputs_write(outputs, profile, &error);
+    if (*record.default_path && profile_total_ns(profile))
+        output_top_functions(stderr, profile, &outputs->options, TOP_ROWS);
+    int status = sampling_finish(&record.sampling, session);
+    if (written < 0)
+        log_error("%s", error.text);
+    else if (*record.default_path)
+        log_note("wrote %s", record.default_path);
+    outputs_discard(outputs);
+    return written < 0 ? EXIT_FAILURE : status;
+}
+
+const struct command command_record = {"record", "sample PHP and write a flame graph or a profile",
+                                       run};

@@ -1,0 +1,222 @@
+#include "cmd/sampling.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/text.h"
+
+#define MAX_PROCESSES 1048576
+#define MAX_ENDPOINTS 100000
+
+enum {
+    OPTION_ALL = 0x200,
+    OPTION_CGROUP,
+    OPTION_DEBUGINFO,
+    OPTION_DEBUGINFOD,
+    OPTION_OFFSETS,
+    OPTION_MODE,
+    OPTION_NATIVE,
+    OPTION_MAX_DEPTH,
+    OPTION_MAX_PROCESSES,
+    OPTION_ENDPOINT,
+    OPTION_ROUTE,
+    OPTION_MAX_ENDPOINTS,
+    OPTION_SLOWER_THAN,
+    OPTION_PINNED,
+    OPTION_STATS,
+};
+
+static const struct argp_option option_table[] = {
+    {.doc = "Target (also PID, DEBUGINFO PID, or -- COMMAND...):", .group = 1},
+    {"pid", 'p', "PID", 0, "This process and its descendants, present and future; repeatable"},
+    {"all", OPTION_ALL, NULL, 0, "Every PHP process, in any container"},
+    {"cgroup", OPTION_CGROUP, "PATH", 0, "Every PHP process in this cgroup or below it"},
+    {"debuginfo", OPTION_DEBUGINFO, "PATH", 0, "Take PHP's layout from this debug file"},
+    {"debuginfod", OPTION_DEBUGINFOD, NULL, 0, "Ask the servers in DEBUGINFOD_URLS for debug files"},
+    {"offsets", OPTION_OFFSETS, "FILE", 0, "Take PHP's layout from this output of 'phpperf offsets'"},
+    {.doc = "Sampling:", .group = 2},
+    {"frequency", 'F', "HZ", 0, "Samples a second on each CPU, up to 10000 (default 99)"},
+    {"duration", 'd', "TIME", 0, "Stop after this long, such as 30s (default: at Ctrl-C)"},
+    {"mode", OPTION_MODE, "MODE", 0, "cpu (default), wall for waiting too, or offcpu"},
+    {"native", OPTION_NATIVE, NULL, 0, "Add the C and kernel frames under the PHP leaf"},
+    {"max-depth", OPTION_MAX_DEPTH, "N", 0, "Keep both ends of deeper stacks (default 1024)"},
+    {"max-processes", OPTION_MAX_PROCESSES, "N", 0, "Follow this many at most (default 16384)"},
+    {"pinned", OPTION_PINNED, "DIR", 0, "Use the programs and maps that bpftool pinned here"},
+    {"stats", OPTION_STATS, "FILE", 0, "Write the tally as JSON"},
+    {.doc = "Requests:", .group = 3},
+    {"endpoint", OPTION_ENDPOINT, "PATTERN", 0, "Keep only endpoints such as 'GET /orders/*'"},
+    {"slower-than", OPTION_SLOWER_THAN, "TIME", 0, "Keep only requests that took this long"},
+    {"route", OPTION_ROUTE, "PATTERN", 0, "Make one endpoint of '/users/{name}'; repeatable"},
+    {"max-endpoints", OPTION_MAX_ENDPOINTS, "N", 0, "Put further ones together (default 200)"},
+    {0},
+};
+
+static int parse_number(struct argp_state *state, const char *option, const char *text, long least,
+                        long most)
+{
+    long value = 0;
+    if (!text_to_long(text, least, most, &value))
+        argp_error(state, "%s takes a whole number from %ld to %ld, not '%s'", option, least, most,
+                   text);
+    return (int)value;
+}
+
+static int64_t parse_time(struct argp_state *state, const char *option, const char *text)
+{
+    int64_t ns = 0;
+    if (!duration_parse(text, &ns))
+        argp_error(state, "%s takes a time such as " DURATION_EXAMPLES ", not '%s'", option, text);
+    return ns;
+}
+
+static void parse_operands(struct argp_state *state, struct target *target)
+{
+    char **operands = state->argv + state->next;
+    int count = state->argc - state->next;
+    long pid;
+    if (count > 2 || !text_to_long(operands[count - 1], 1, INT32_MAX, &pid) ||
+        (count == 2 && text_to_long(operands[0], 1, INT32_MAX, &(long){0}))) {
+        argp_error(state, "'%s' is not PID or DEBUGINFO PID; put '--' before a command, and -p "
+                   "before each of several PIDs", operands[0]);
+        return;
+    }
+    if (count == 2)
+        target->finder.debuginfo = operands[0];
+    ARRAY_PUSH(target->pids, (pid_t)pid);
+}
+
+static void finish_parsing(struct argp_state *state, struct session_options *options)
+{
+    const struct target *target = &options->target;
+    int targets = (target->pids.count > 0) + target->all + !!target->cgroup + !!target->command;
+    if (targets != 1)
+        argp_error(state, "give %s target: -p PID, --all, --cgroup PATH, or -- COMMAND",
+                   targets ? "only one" : "a");
+    session_fill_defaults(options);
+}
+
+static error_t parse_option(int key, char *text, struct argp_state *state)
+{
+    struct sampling *sampling = state->input;
+    struct session_options *options = &sampling->options;
+    struct target *target = &options->target;
+    switch (key) {
+    case 'p':
+        ARRAY_PUSH(target->pids, parse_number(state, "-p", text, 1, INT32_MAX));
+        break;
+    case OPTION_ALL:
+        target->all = true;
+        break;
+    case OPTION_CGROUP:
+        target->cgroup = text;
+        break;
+    case OPTION_DEBUGINFO:
+        target->finder.debuginfo = text;
+        break;
+    case OPTION_DEBUGINFOD:
+        target->finder.debuginfod = true;
+        break;
+    case OPTION_OFFSETS:
+        target->finder.offsets = text;
+        break;
+    case 'F':
+        options->hz = parse_number(state, "-F", text, 1, MAX_HZ);
+        break;
+    case 'd':
+        options->duration_ns = parse_time(state, "-d", text);
+        break;
+    case OPTION_MODE:
+        if (!profile_mode_parse(text, &options->mode))
+            argp_error(state, "--mode takes cpu, wall or offcpu, not '%s'", text);
+        break;
+    case OPTION_NATIVE:
+        options->native = true;
+        break;
+    case OPTION_MAX_DEPTH:
+        options->max_depth = parse_number(state, "--max-depth", text, 2, MAX_FRAMES);
+        break;
+    case OPTION_MAX_PROCESSES:
+        options->max_processes = parse_number(state, "--max-processes", text, 1, MAX_PROCESSES);
+        break;
+    case OPTION_PINNED:
+        options->pinned = text;
+        break;
+    case OPTION_STATS:
+        sampling->stats_path = text;
+        break;
+    case OPTION_ENDPOINT:
+        options->endpoint_filter = text;
+        break;
+    case OPTION_SLOWER_THAN:
+        options->slower_than_ns = parse_time(state, "--slower-than", text);
+        break;
+    case OPTION_ROUTE:
+        if (*text != '/')
+            argp_error(state, "--route takes a path such as '/users/{name}', not '%s'", text);
+        ARRAY_PUSH(options->routes, text);
+        break;
+    case OPTION_MAX_ENDPOINTS:
+        options->max_endpoints = parse_number(state, "--max-endpoints", text, 1, MAX_ENDPOINTS);
+        break;
+    case ARGP_KEY_ARGS:
+        parse_operands(state, target);
+        break;
+    case ARGP_KEY_END:
+        finish_parsing(state, options);
+        break;
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+    return 0;
+}
+
+const struct argp sampling_argp = {option_table, parse_option};
+
+void sampling_parse(const struct argp *argp, int argc, char **argv, void *input,
+                    struct sampling *sampling)
+{
+    int own = 1;
+    while (own < argc && strcmp(argv[own], "--") != 0)
+        own++;
+    if (own + 1 < argc)
+        sampling->options.target.command = argv + own + 1;
+    argp_parse(argp, own, argv, 0, NULL, input);
+}
+
+static void release(struct sampling *sampling)
+{
+    outfile_discard(&sampling->stats);
+    ARRAY_FREE(sampling->options.target.pids);
+    ARRAY_FREE(sampling->options.routes);
+}
+
+struct session *sampling_start(struct sampling *sampling)
+{
+    struct error error;
+    struct session *session = NULL;
+    if ((sampling->stats_path && outfile_open(&sampling->stats, sampling->stats_path, &error) < 0) ||
+        session_open(&sampling->options, &session, &error) < 0) {
+        log_error("%s", error.text);
+        release(sampling);
+    }
+    return session;
+}
+
+int sampling_finish(struct sampling *sampling, struct session *session)
+{
+    session_stop(session);
+    session_print_tally(session);
+    int status = session_exit_status(session);
+    struct error error;
+    if (sampling->stats_path) {
+        session_write_stats(session, sampling->stats.stream);
+        if (outfile_commit(&sampling->stats, &error) < 0) {
+            log_error("%s", error.text);
+            status = EXIT_FAILURE;
+        }
+    }
+    session_free(session);
+    release(sampling);
+    return status;
+}

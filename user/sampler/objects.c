@@ -1,0 +1,170 @@
+#include "sampler/objects.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <fcntl.h>
+#include <malloc.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "bpf/abi.h"
+#include "phpperf.skel.h"
+
+#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
+
+static const char *const map_names[MAP_COUNT] = {
+    "abi_version", "settings", "engines", "processes",     "binaries", "threads",
+    "name_cache",  "counters", "walks",   "native_stacks", "ring",
+};
+
+static const char *const program_names[PROGRAM_COUNT] = {
+    "on_fork", "on_exec", "on_exit", "on_tick", "on_switch", "on_request_start", "on_request_end",
+};
+
+static __attribute__((format(printf, 2, 0))) int print_libbpf(enum libbpf_print_level level,
+                                                              const char *format, va_list arguments)
+{
+    (void)level;
+    return vfprintf(stderr, format, arguments);
+}
+
+static void start(struct objects *objects)
+{
+    libbpf_set_print(getenv("PHPPERF_DEBUG_BPF") ? print_libbpf : NULL);
+    memset(objects, -1, sizeof(*objects));
+}
+
+static int explain_load_failure(int code, struct error *error)
+{
+    if (code == EPERM) {
+        /* The smallest map there is tells a lack of rights from a lack of locked memory. */
+        int probe = bpf_map_create(BPF_MAP_TYPE_ARRAY, NULL, 4, 4, 1, NULL);
+        bool accounted_by_limit = libbpf_probe_bpf_map_type(BPF_MAP_TYPE_TASK_STORAGE, NULL) <= 0;
+        if (probe >= 0)
+            close(probe);
+        if (probe >= 0 && accounted_by_limit && geteuid() == 0)
+            return FAIL(error, code,
+                        "cannot load the BPF programs: before Linux 5.11 they need locked memory, "
+                        "and the limit cannot be raised; start phpperf after 'ulimit -l 65536', "
+                        "with LimitMEMLOCK=64M, or with CAP_SYS_RESOURCE");
+        return FAIL(error, code, "not permitted to load BPF programs; " PRIVILEGES_FIX);
+    }
+    return FAIL(error, code,
+                "cannot load the BPF programs: %s; phpperf needs Linux 5.10 or later. 'phpperf "
+                "doctor' checks this host, and PHPPERF_DEBUG_BPF=1 shows the kernel's reasons",
+                strerror(code));
+}
+
+int objects_load(struct objects *objects, const struct objects_plan *plan, struct error *error)
+{
+    start(objects);
+    if (access(KERNEL_BTF, R_OK) != 0)
+        return FAIL(error, errno,
+                    "this kernel's BTF is missing (" KERNEL_BTF "); mount sysfs, or boot a kernel "
+                    "with CONFIG_DEBUG_INFO_BTF, as all current distributions have");
+    struct phpperf_bpf *skeleton = phpperf_bpf__open();
+    if (!skeleton)
+        return explain_load_failure(errno, error);
+
+    struct bpf_map *maps[MAP_COUNT];
+    struct bpf_program *programs[PROGRAM_COUNT];
+    for (int i = 0; i < MAP_COUNT; i++) {
+        maps[i] = bpf_object__find_map_by_name(skeleton->obj, map_names[i]);
+        if (plan->entries[i])
+            bpf_map__set_max_entries(maps[i], plan->entries[i]);
+    }
+    for (int i = 0; i < PROGRAM_COUNT; i++) {
+        programs[i] = bpf_object__find_program_by_name(skeleton->obj, program_names[i]);
+        bpf_program__set_autoload(programs[i], !plan->unwanted[i]);
+    }
+    int result = phpperf_bpf__load(skeleton);
+    if (result == 0) {
+        for (int i = 0; i < MAP_COUNT; i++) {
+            objects->maps[i] = fcntl(bpf_map__fd(maps[i]), F_DUPFD_CLOEXEC, 3);
+            objects->entries[i] = bpf_map__max_entries(maps[i]);
+        }
+        for (int i = 0; i < PROGRAM_COUNT; i++)
+            if (!plan->unwanted[i])
+                objects->programs[i] = fcntl(bpf_program__fd(programs[i]), F_DUPFD_CLOEXEC, 3);
+    }
+    /* libbpf's copies of the object and of the kernel's BTF are most of our memory. */
+    phpperf_bpf__destroy(skeleton);
+    malloc_trim(0);
+    return result == 0 ? 0 : explain_load_failure(-result, error);
+}
+
+static int open_pin(const char *folder, const char *subfolder, const char *name,
+                    struct error *error)
+{
+    char *beside = xasprintf("%s/%s", folder, name);
+    char *below = xasprintf("%s/%s/%s", folder, subfolder, name);
+    int fd = bpf_obj_get(access(below, F_OK) == 0 ? below : beside);
+    free(beside);
+    free(below);
+    if (fd == -EPERM || fd == -EACCES)
+        return FAIL(error, -fd, "not permitted to open the pins in '%s'; " PRIVILEGES_FIX, folder);
+    if (fd < 0)
+        return FAIL(error, -fd,
+                    "'%s' has no pin '%s'; load phpperf.bpf.o with 'bpftool prog loadall "
+                    "phpperf.bpf.o %s pinmaps %s/maps'",
+                    folder, name, folder, folder);
+    return fd;
+}
+
+static int open_pinned_map(struct objects *objects, const char *folder, enum map_id map,
+                           struct error *error)
+{
+    objects->maps[map] = open_pin(folder, "maps", map_names[map], error);
+    if (objects->maps[map] < 0)
+        return objects->maps[map];
+    struct bpf_map_info info = {0};
+    uint32_t size = sizeof(info);
+    if (bpf_obj_get_info_by_fd(objects->maps[map], &info, &size) != 0)
+        return FAIL(error, errno, "the pin '%s' in '%s' is not a map", map_names[map], folder);
+    objects->entries[map] = info.max_entries;
+    if (map == MAP_ABI_VERSION && info.max_entries != ABI_VERSION)
+        return FAIL(error, EPROTO,
+                    "the object pinned in '%s' has ABI version %u, and this phpperf needs %d; "
+                    "remove the pins and load the phpperf.bpf.o that came with it",
+                    folder, info.max_entries, ABI_VERSION);
+    return 0;
+}
+
+int objects_open_pinned(struct objects *objects, const char *folder, struct error *error)
+{
+    start(objects);
+    for (int i = 0; i < MAP_COUNT; i++) {
+        int result = open_pinned_map(objects, folder, i, error);
+        if (result < 0)
+            return result;
+    }
+    for (int i = 0; i < PROGRAM_COUNT; i++) {
+        objects->programs[i] = open_pin(folder, "progs", program_names[i], error);
+        if (objects->programs[i] < 0)
+            return objects->programs[i];
+    }
+    objects->lock = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (flock(objects->lock, LOCK_EX | LOCK_NB) != 0)
+        return FAIL(error, errno,
+                    "another phpperf is using the pins in '%s'; wait for it, or load a second copy",
+                    folder);
+    return 0;
+}
+
+static void close_all(const int *fds, int count)
+{
+    for (int i = 0; i < count; i++)
+        if (fds[i] >= 0)
+            close(fds[i]);
+}
+
+void objects_close(struct objects *objects)
+{
+    close_all(objects->programs, PROGRAM_COUNT);
+    close_all(objects->maps, MAP_COUNT);
+    close_all(&objects->lock, 1);
+    memset(objects, -1, sizeof(*objects));
+}

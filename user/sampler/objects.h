@@ -1,0 +1,54 @@
+/* The BPF programs and maps as descriptors, whether we loaded them or bpftool did. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/error.h"
+
+enum map_id {
+    MAP_ABI_VERSION,
+    MAP_SETTINGS,
+    MAP_ENGINES,
+    MAP_PROCESSES,
+    MAP_BINARIES,
+    MAP_THREADS,
+    MAP_NAME_CACHE,
+    MAP_COUNTERS,
+    MAP_WALKS,
+    MAP_NATIVE_STACKS,
+    MAP_RING,
+    MAP_COUNT
+};
+
+enum program_id {
+    PROGRAM_FORK,
+    PROGRAM_EXEC,
+    PROGRAM_EXIT,
+    PROGRAM_TICK,
+    PROGRAM_SWITCH,
+    PROGRAM_REQUEST_START,
+    PROGRAM_REQUEST_END,
+    PROGRAM_COUNT
+};
+
+struct objects {
+    int maps[MAP_COUNT];
+    uint32_t entries[MAP_COUNT];
+    int programs[PROGRAM_COUNT];
+    int lock; /* on the folder of pins */
+};
+
+struct objects_plan {
+    uint32_t entries[MAP_COUNT]; /* 0: as compiled */
+    bool unwanted[PROGRAM_COUNT];
+};
+
+/* Call objects_close() after either, also if it fails. */
+int objects_load(struct objects *objects, const struct objects_plan *plan, struct error *error);
+int objects_open_pinned(struct objects *objects, const char *folder, struct error *error);
+void objects_close(struct objects *objects);
+
+/* What to do about EPERM from bpf() or perf_event_open(). */
+#define PRIVILEGES_FIX                                                                             \
+    "run it with sudo, or give it CAP_BPF, CAP_PERFMON, CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH"

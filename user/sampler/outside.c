@@ -1,0 +1,90 @@
+#include "sampler/outside.h"
+
+#include <string.h>
+#include <sys/uio.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "sampler/outside_port.h"
+
+#define CACHE_BUCKETS 4096
+
+struct outside {
+    struct walk walk; /* first, so that the port can get here from it */
+    record_handler *on_record;
+    void *context;
+    uint32_t walks;
+    struct cache_bucket cache[CACHE_BUCKETS];
+};
+
+struct cache_bucket *port_bucket(struct walk *walk, __u32 index)
+{
+    return &((struct outside *)walk)->cache[index];
+}
+
+/* As much as can be read. */
+static ssize_t read_memory(const struct walk *walk, void *to, size_t size, uint64_t from)
+{
+    struct iovec local = {to, size}, remote = {(void *)(uintptr_t)from, size};
+    return process_vm_readv((pid_t)walk->sample.header.tid, &local, 1, &remote, 1, 0);
+}
+
+long port_read(struct walk *walk, void *to, __u32 size, __u64 from)
+{
+    return read_memory(walk, to, size, from) == size ? 0 : -EFAULT;
+}
+
+long port_read_text(struct walk *walk, void *to, __u32 size, __u64 from)
+{
+    ssize_t got = read_memory(walk, to, size - 1, from);
+    if (got <= 0)
+        return -EFAULT;
+    ((char *)to)[got] = '\0';
+    return (long)strlen(to) + 1;
+}
+
+long port_send(struct walk *walk, void *record, __u32 size)
+{
+    const struct outside *outside = (struct outside *)walk;
+    outside->on_record(outside->context, record, size);
+    return 0;
+}
+
+struct outside *outside_new(uint32_t slot, record_handler *on_record, void *context)
+{
+    struct outside *outside = xcalloc(1, sizeof(*outside));
+    outside->walk.slot = slot;
+    outside->on_record = on_record;
+    outside->context = context;
+    return outside;
+}
+
+void outside_free(struct outside *outside)
+{
+    free(outside);
+}
+
+int outside_walk(struct outside *outside, const struct config *config,
+                 const struct outside_thread *thread, struct sample_record **sample)
+{
+    struct walk *walk = &outside->walk;
+    walk->config = *config;
+    walk->config.cache_mask = CACHE_BUCKETS / 2 - 1;
+    walk->process = *thread->process;
+    walk->engine = *thread->engine;
+    walk->thread_pointer = thread->thread_pointer;
+    walk->sample.header = (struct sample_header){
+        .flags = SAMPLE_WAIT,
+        .pid = thread->pid,
+        .tid = thread->tid,
+        /* This walk may be torn, so no later one shares its scope in the cache. */
+        .serial = ++outside->walks,
+        .time = clock_now_ns(),
+    };
+    int result = walk_stack(walk);
+    if (result == WALK_DONE)
+        result = walk_request(walk);
+    walk->sample.header.serial = thread->process->serial;
+    *sample = &walk->sample;
+    return result == WALK_DONE ? 0 : result == WALK_NO_PHP ? -ENOENT : -EFAULT;
+}

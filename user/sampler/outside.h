@@ -1,0 +1,24 @@
+/* The walker in user space, for a thread that is waiting and so never ticks. */
+#pragma once
+
+#include "sampler/sampler.h"
+
+struct outside_thread {
+    pid_t pid, tid;
+    const struct process *process;
+    const struct engine *engine;
+    uint64_t thread_pointer; /* ZTS only */
+};
+
+struct outside;
+
+/* Definitions of names go to `on_record`, with ids of the series `slot`. */
+struct outside *outside_new(uint32_t slot, record_handler *on_record, void *context);
+void outside_free(struct outside *outside);
+
+/*
+ * Returns 0 and a sample that lasts until the next call, -ENOENT for a thread with no PHP frame,
+ * or -EFAULT. The sample is true only if the thread did not run meanwhile: the caller checks that.
+ */
+int outside_walk(struct outside *outside, const struct config *config,
+                 const struct outside_thread *thread, struct sample_record **sample);

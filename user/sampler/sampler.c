@@ -1,0 +1,352 @@
+#include "sampler/sampler.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <string.h>
+#include <sys/random.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "sampler/objects.h"
+#include "sampler/triggers.h"
+
+#define LEAST_RING_KB 1024
+#define MOST_RING_KB 65536
+/* The ring holds about a second of samples of this size from every CPU. */
+#define USUAL_SAMPLE_BYTES 256
+#define USUAL_NATIVE_BYTES 4096
+#define USUAL_WAITS_PER_S 2000
+#define NAME_CACHE_SLOTS 131072
+#define RECORDS_PER_DRAIN 16384
+
+struct sampler {
+    struct sampler_options options;
+    struct objects objects;
+    struct config config;
+    struct ring_buffer *ring;
+    trigger_list lifecycle, timers, scheduler, uprobes;
+    struct engine *engines[MAX_ENGINES];
+    int cpus, records_left;
+};
+
+static uint32_t power_of_two(uint64_t least)
+{
+    uint32_t power = 1;
+    while (power < least)
+        power *= 2;
+    return power;
+}
+
+static int size_from_environment(const char *name, long least, long most, long *size,
+                                 struct error *error)
+{
+    const char *text = getenv(name);
+    if (text && !text_to_long(text, least, most, size))
+        return FAIL(error, EINVAL, "%s must be a number from %ld to %ld", name, least, most);
+    return 0;
+}
+
+static int load(struct sampler *sampler, struct error *error)
+{
+    const struct sampler_options *options = &sampler->options;
+    bool native = options->config.flags & CONFIG_NATIVE;
+    long per_second = sampler->cpus * (options->hz + (options->waits ? USUAL_WAITS_PER_S : 0L));
+    long ring_kb = per_second * (native ? USUAL_NATIVE_BYTES : USUAL_SAMPLE_BYTES) / 1024;
+    ring_kb = MIN(MAX(ring_kb, native ? 4 * LEAST_RING_KB : LEAST_RING_KB), MOST_RING_KB);
+    long slots = NAME_CACHE_SLOTS;
+    if (size_from_environment("PHPPERF_RING_KB", 4, 1 << 20, &ring_kb, error) < 0 ||
+        size_from_environment("PHPPERF_NAME_CACHE", 1, 1 << 24, &slots, error) < 0)
+        return -EINVAL;
+
+    struct objects_plan plan = {
+        .entries[MAP_PROCESSES] = options->max_processes,
+        .entries[MAP_THREADS] = options->waits ? options->max_processes : 1,
+        .entries[MAP_NAME_CACHE] = power_of_two(MAX(slots / 2, 2)),
+        .entries[MAP_WALKS] = sampler->cpus,
+        .entries[MAP_NATIVE_STACKS] = native ? sampler->cpus : 1,
+        .entries[MAP_RING] = power_of_two(ring_kb * 1024),
+        .unwanted[PROGRAM_TICK] = !options->hz,
+        .unwanted[PROGRAM_SWITCH] = !options->waits,
+        .unwanted[PROGRAM_REQUEST_START] = !options->requests,
+        .unwanted[PROGRAM_REQUEST_END] = !options->requests,
+    };
+    return objects_load(&sampler->objects, &plan, error);
+}
+
+static void empty_map(int map)
+{
+    struct file_key key; /* the largest key */
+    while (bpf_map_get_next_key(map, NULL, &key) == 0 && bpf_map_delete_elem(map, &key) == 0)
+        continue;
+}
+
+/* Keeps the layouts that the operator loaded, and drops what an earlier run left. */
+static int adopt_pinned(struct sampler *sampler, struct error *error)
+{
+    int result = objects_open_pinned(&sampler->objects, sampler->options.pinned, error);
+    if (result < 0)
+        return result;
+    if (sampler->objects.entries[MAP_WALKS] < (uint32_t)sampler->cpus)
+        return FAIL(error, E2BIG,
+                    "the pinned object has room for %u CPUs and this host has %d; record "
+                    "without --pinned",
+                    sampler->objects.entries[MAP_WALKS], sampler->cpus);
+    const int *maps = sampler->objects.maps;
+    empty_map(maps[MAP_PROCESSES]);
+    empty_map(maps[MAP_BINARIES]);
+    empty_map(maps[MAP_THREADS]);
+    struct counters *zeros = xcalloc(sampler->cpus, sizeof(*zeros));
+    bpf_map_update_elem(maps[MAP_COUNTERS], &(uint32_t){0}, zeros, BPF_ANY);
+    free(zeros);
+    struct engine engine;
+    for (uint32_t i = 1; i < MAX_ENGINES; i++)
+        if (bpf_map_lookup_elem(maps[MAP_ENGINES], &i, &engine) == 0 && engine.executor_globals)
+            sampler->engines[i] = xmemdup(&engine, sizeof(engine));
+    return 0;
+}
+
+static void write_config(struct sampler *sampler)
+{
+    bpf_map_update_elem(sampler->objects.maps[MAP_SETTINGS], &(uint32_t){0}, &sampler->config,
+                        BPF_ANY);
+}
+
+void sampler_forget_names(struct sampler *sampler)
+{
+    if (getrandom(&sampler->config.seed, sizeof(sampler->config.seed), GRND_INSECURE) < 0)
+        sampler->config.seed += clock_epoch_ns();
+    write_config(sampler);
+}
+
+static int pass_record(void *context, void *record, size_t size)
+{
+    struct sampler *sampler = context;
+    if (sampler->options.on_record && size >= sizeof(uint16_t))
+        sampler->options.on_record(sampler->options.context, record, size);
+    return --sampler->records_left > 0 ? 0 : -EAGAIN;
+}
+
+static int set_up(struct sampler *sampler, struct error *error)
+{
+    const struct objects *objects = &sampler->objects;
+    sampler->ring = ring_buffer__new(objects->maps[MAP_RING], pass_record, sampler, NULL);
+    if (!sampler->ring)
+        return FAIL(error, errno, "cannot map the ring buffer: %s", strerror(errno));
+    /* A pinned ring may hold the end of an earlier run. */
+    record_handler *handler = sampler->options.on_record;
+    sampler->options.on_record = NULL;
+    while (!sampler_drain(sampler))
+        continue;
+    sampler->options.on_record = handler;
+
+    sampler->config.cache_mask = objects->entries[MAP_NAME_CACHE] / 2 - 1;
+    sampler->config.id_shift = __builtin_ctz(power_of_two(sampler_spare_slot(sampler) + 1));
+    sampler->config.wake_bytes = objects->entries[MAP_RING] / 4;
+    sampler_forget_names(sampler);
+
+    /* Exit first, so that no process that is entered can end unseen. */
+    static const struct {
+        enum program_id program;
+        const char *name;
+    } hooks[] = {{PROGRAM_EXIT, "sched_process_exit"},
+                 {PROGRAM_EXEC, "sched_process_exec"},
+                 {PROGRAM_FORK, "sched_process_fork"}};
+    int result = 0;
+    for (size_t i = 0; i < COUNT_OF(hooks) && result == 0; i++)
+        result = triggers_add_tracepoint(&sampler->lifecycle, objects->programs[hooks[i].program],
+                                         hooks[i].name, error);
+    return result;
+}
+
+int sampler_open(const struct sampler_options *options, struct sampler **opened,
+                 struct error *error)
+{
+    int cpus = libbpf_num_possible_cpus();
+    if (cpus < 0)
+        return FAIL(error, -cpus, "cannot count the CPUs; mount sysfs at /sys");
+    struct sampler *sampler = xcalloc(1, sizeof(*sampler));
+    sampler->options = *options;
+    sampler->config = options->config;
+    sampler->cpus = cpus;
+    memset(&sampler->objects, -1, sizeof(sampler->objects));
+    int result = options->pinned ? adopt_pinned(sampler, error) : load(sampler, error);
+    if (result == 0)
+        result = set_up(sampler, error);
+    if (result < 0)
+        sampler_free(sampler);
+    else
+        *opened = sampler;
+    return result;
+}
+
+void sampler_free(struct sampler *sampler)
+{
+    if (!sampler)
+        return;
+    sampler_stop(sampler);
+    triggers_close(&sampler->uprobes);
+    triggers_close(&sampler->lifecycle);
+    ring_buffer__free(sampler->ring);
+    objects_close(&sampler->objects);
+    for (int i = 0; i < MAX_ENGINES; i++)
+        free(sampler->engines[i]);
+    free(sampler);
+}
+
+int sampler_start(struct sampler *sampler, struct error *error)
+{
+    sampler->config.flags |= CONFIG_ACTIVE;
+    write_config(sampler);
+    int result = 0;
+    if (sampler->options.waits)
+        result = triggers_add_tracepoint(
+            &sampler->scheduler, sampler->objects.programs[PROGRAM_SWITCH], "sched_switch", error);
+    return result < 0 ? result : sampler_set_hz(sampler, sampler->options.hz, error);
+}
+
+void sampler_stop(struct sampler *sampler)
+{
+    if (sampler->config.flags & CONFIG_ACTIVE) {
+        sampler->config.flags &= ~CONFIG_ACTIVE;
+        write_config(sampler);
+    }
+    triggers_close(&sampler->timers);
+    triggers_close(&sampler->scheduler);
+}
+
+int sampler_set_hz(struct sampler *sampler, int hz, struct error *error)
+{
+    triggers_close(&sampler->timers);
+    if (!sampler->options.hz)
+        return 0;
+    return triggers_add_timers(&sampler->timers, sampler->objects.programs[PROGRAM_TICK], hz,
+                               error);
+}
+
+int sampler_watch_requests(struct sampler *sampler, int file, uint64_t start_offset,
+                           uint64_t end_offset, struct error *error)
+{
+    const int *programs = sampler->objects.programs;
+    int result = triggers_add_uprobe(&sampler->uprobes, programs[PROGRAM_REQUEST_END], file,
+                                     end_offset, error);
+    return result < 0 ? result
+                      : triggers_add_uprobe(&sampler->uprobes, programs[PROGRAM_REQUEST_START],
+                                            file, start_offset, error);
+}
+
+int sampler_fd(const struct sampler *sampler)
+{
+    return sampler->objects.maps[MAP_RING];
+}
+
+bool sampler_drain(struct sampler *sampler)
+{
+    sampler->records_left = RECORDS_PER_DRAIN;
+    return ring_buffer__consume(sampler->ring) != -EAGAIN;
+}
+
+const struct config *sampler_config(const struct sampler *sampler)
+{
+    return &sampler->config;
+}
+
+uint32_t sampler_spare_slot(const struct sampler *sampler)
+{
+    return sampler->cpus;
+}
+
+void sampler_read_counters(const struct sampler *sampler, struct counters *total)
+{
+    enum { FIELDS = sizeof(*total) / sizeof(uint64_t) };
+    uint64_t *by_cpu = xcalloc(sampler->cpus, sizeof(*total)), sums[FIELDS] = {0};
+    bpf_map_lookup_elem(sampler->objects.maps[MAP_COUNTERS], &(uint32_t){0}, by_cpu);
+    for (int i = 0; i < sampler->cpus * FIELDS; i++)
+        sums[i % FIELDS] += by_cpu[i];
+    memcpy(total, sums, sizeof(sums));
+    free(by_cpu);
+}
+
+static bool is_same_engine(const struct sampler *sampler, const struct engine *known,
+                           const struct engine *engine)
+{
+    /* For a binary that the operator loaded a layout for, theirs counts. */
+    size_t size = sampler->options.pinned ? offsetof(struct engine, gc_active) : sizeof(*engine);
+    return !memcmp(known, engine, size);
+}
+
+uint32_t sampler_add_engine(struct sampler *sampler, const struct engine *engine)
+{
+    uint32_t vacant = 0;
+    for (uint32_t i = MAX_ENGINES - 1; i > 0; i--) {
+        if (!sampler->engines[i])
+            vacant = i;
+        else if (is_same_engine(sampler, sampler->engines[i], engine))
+            return i;
+    }
+    if (!vacant || bpf_map_update_elem(sampler->objects.maps[MAP_ENGINES], &vacant, engine, BPF_ANY))
+        return 0;
+    sampler->engines[vacant] = xmemdup(engine, sizeof(*engine));
+    return vacant;
+}
+
+const struct engine *sampler_engine(const struct sampler *sampler, uint32_t index)
+{
+    return index < MAX_ENGINES ? sampler->engines[index] : NULL;
+}
+
+void sampler_add_binary(struct sampler *sampler, const struct file_key *key,
+                        const struct binary *binary)
+{
+    bpf_map_update_elem(sampler->objects.maps[MAP_BINARIES], key, binary, BPF_ANY);
+}
+
+bool sampler_get_process(const struct sampler *sampler, pid_t pid, struct process *process)
+{
+    return bpf_map_lookup_elem(sampler->objects.maps[MAP_PROCESSES], &pid, process) == 0;
+}
+
+int sampler_add_process(struct sampler *sampler, pid_t pid, const struct process *process)
+{
+    return bpf_map_update_elem(sampler->objects.maps[MAP_PROCESSES], &pid, process, BPF_NOEXIST);
+}
+
+bool sampler_replace_process(struct sampler *sampler, pid_t pid, const struct process *process)
+{
+    return bpf_map_update_elem(sampler->objects.maps[MAP_PROCESSES], &pid, process, BPF_EXIST) == 0;
+}
+
+void sampler_remove_process(struct sampler *sampler, pid_t pid)
+{
+    bpf_map_delete_elem(sampler->objects.maps[MAP_PROCESSES], &pid);
+}
+
+bool sampler_has_processes(const struct sampler *sampler)
+{
+    uint32_t first;
+    return bpf_map_get_next_key(sampler->objects.maps[MAP_PROCESSES], NULL, &first) == 0;
+}
+
+bool sampler_get_thread(const struct sampler *sampler, pid_t tid, struct thread *thread)
+{
+    return bpf_map_lookup_elem(sampler->objects.maps[MAP_THREADS], &tid, thread) == 0;
+}
+
+void sampler_list_threads(const struct sampler *sampler, struct thread_list *threads)
+{
+    const uint32_t batch = 256;
+    uint32_t position = 0;
+    size_t total = 0;
+    int result = 0;
+    for (bool first = true; result == 0; first = false) {
+        uint32_t count = batch;
+        ARRAY_RESERVE(threads->tids, total + batch);
+        ARRAY_RESERVE(threads->states, total + batch);
+        result = bpf_map_lookup_batch(sampler->objects.maps[MAP_THREADS], first ? NULL : &position,
+                                      &position, threads->tids.items + total,
+                                      threads->states.items + total, &count, NULL);
+        if (result == 0 || result == -ENOENT)
+            total += count;
+    }
+    threads->tids.count = threads->states.count = total;
+}

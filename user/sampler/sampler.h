@@ -1,0 +1,71 @@
+/* The kernel's side of a run: its programs, its maps and the ring. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "base/array.h"
+#include "base/error.h"
+#include "bpf/abi.h"
+
+/* `size` is at least that of a record's type. */
+typedef void record_handler(void *context, const void *record, size_t size);
+
+struct sampler_options {
+    struct config config; /* its flags, PID namespace and cgroup; the sampler sets the rest */
+    int hz;               /* 0: no timer */
+    bool waits;           /* follow the scheduler */
+    bool requests;        /* sampler_watch_requests() will be called */
+    uint32_t max_processes;
+    const char *pinned;
+    record_handler *on_record;
+    void *context;
+};
+
+struct sampler;
+
+/* Loads the programs and starts to follow fork, exec and exit. */
+int sampler_open(const struct sampler_options *options, struct sampler **sampler,
+                 struct error *error);
+void sampler_free(struct sampler *sampler);
+int sampler_start(struct sampler *sampler, struct error *error);
+/* After this the ring gets no more samples. */
+void sampler_stop(struct sampler *sampler);
+int sampler_set_hz(struct sampler *sampler, int hz, struct error *error);
+/* Reports the start and end of each request of the PHP in this file. */
+int sampler_watch_requests(struct sampler *sampler, int file, uint64_t start_offset,
+                           uint64_t end_offset, struct error *error);
+
+/* Readable when the ring wants draining. */
+int sampler_fd(const struct sampler *sampler);
+/* Passes records to the handler. Returns false if it stopped early, to let other work in. */
+bool sampler_drain(struct sampler *sampler);
+const struct config *sampler_config(const struct sampler *sampler);
+/* A number that no CPU has, for the ids of a walker in user space. */
+uint32_t sampler_spare_slot(const struct sampler *sampler);
+/* Each name will be sent again, under a new id, before it is next used. */
+void sampler_forget_names(struct sampler *sampler);
+void sampler_read_counters(const struct sampler *sampler, struct counters *total);
+
+/* Returns the engine's index, which equal engines share, or 0 past MAX_ENGINES. */
+uint32_t sampler_add_engine(struct sampler *sampler, const struct engine *engine);
+const struct engine *sampler_engine(const struct sampler *sampler, uint32_t index);
+void sampler_add_binary(struct sampler *sampler, const struct file_key *key,
+                        const struct binary *binary);
+
+bool sampler_get_process(const struct sampler *sampler, pid_t pid, struct process *process);
+/* -EEXIST if the kernel has entered it already, -E2BIG past the limit of processes. */
+int sampler_add_process(struct sampler *sampler, pid_t pid, const struct process *process);
+bool sampler_replace_process(struct sampler *sampler, pid_t pid, const struct process *process);
+void sampler_remove_process(struct sampler *sampler, pid_t pid);
+bool sampler_has_processes(const struct sampler *sampler);
+
+struct thread_list {
+    ARRAY(uint32_t) tids;
+    ARRAY(struct thread) states;
+};
+
+bool sampler_get_thread(const struct sampler *sampler, pid_t tid, struct thread *thread);
+/* Replaces the contents of `threads`. */
+void sampler_list_threads(const struct sampler *sampler, struct thread_list *threads);

@@ -1,0 +1,93 @@
+#include "sampler/triggers.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <linux/perf_event.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/buffer.h"
+#include "base/clock.h"
+#include "sampler/objects.h"
+
+static int add_event(trigger_list *triggers, struct perf_event_attr *attributes, int cpu,
+                     int program)
+{
+    attributes->size = sizeof(*attributes);
+    attributes->disabled = 1;
+    int fd = (int)syscall(SYS_perf_event_open, attributes, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+    if (fd < 0)
+        return -errno;
+    ARRAY_PUSH(*triggers, fd);
+    if (ioctl(fd, PERF_EVENT_IOC_SET_BPF, program) != 0 || ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) != 0)
+        return -errno;
+    return 0;
+}
+
+int triggers_add_timers(trigger_list *triggers, int program, int hz, struct error *error)
+{
+    int cpus = libbpf_num_possible_cpus();
+    for (int cpu = 0; cpu < cpus; cpu++) {
+        struct perf_event_attr attributes = {
+            .type = PERF_TYPE_SOFTWARE,
+            .config = PERF_COUNT_SW_CPU_CLOCK,
+            .sample_period = NS_PER_S / hz,
+            .exclude_idle = 1,
+        };
+        int result = add_event(triggers, &attributes, cpu, program);
+        if (result == -EACCES || result == -EPERM)
+            return FAIL(error, -result,
+                        "not permitted to open a perf event; " PRIVILEGES_FIX
+                        " (where kernel.perf_event_paranoid is above 2, CAP_SYS_ADMIN too)");
+        if (result < 0 && result != -ENODEV) /* the CPU is offline */
+            return FAIL(error, -result,
+                        "cannot start the timer on CPU %d: %s; 'phpperf doctor' checks this host",
+                        cpu, strerror(-result));
+    }
+    return 0;
+}
+
+int triggers_add_tracepoint(trigger_list *triggers, int program, const char *name,
+                            struct error *error)
+{
+    int fd = bpf_raw_tracepoint_open(name, program);
+    if (fd < 0)
+        return FAIL(error, -fd,
+                    "cannot attach to the tracepoint %s: %s; 'phpperf doctor' checks this host",
+                    name, strerror(-fd));
+    ARRAY_PUSH(*triggers, fd);
+    return 0;
+}
+
+int triggers_add_uprobe(trigger_list *triggers, int program, int file, uint64_t offset,
+                        struct error *error)
+{
+    struct buffer type = {0};
+    int result = buffer_read_file(&type, "/sys/bus/event_source/devices/uprobe/type", 64);
+    char path[32];
+    snprintf(path, sizeof(path), "/proc/self/fd/%d", file);
+    struct perf_event_attr attributes = {
+        .type = strtoul(buffer_text(&type), NULL, 10),
+        .config1 = (uintptr_t)path,
+        .config2 = offset,
+    };
+    buffer_free(&type);
+    if (result < 0)
+        return FAIL(error, -result, "this kernel has no uprobes (CONFIG_UPROBE_EVENTS)");
+    /* The program runs on every CPU, whichever one the event is opened on. */
+    result = add_event(triggers, &attributes, 0, program);
+    if (result < 0)
+        return FAIL(error, -result, "cannot set a uprobe: %s%s", strerror(-result),
+                    result == -EACCES ? " (it needs CAP_SYS_ADMIN)" : "");
+    return 0;
+}
+
+void triggers_close(trigger_list *triggers)
+{
+    ARRAY_FOR_EACH (fd, *triggers)
+        close(*fd);
+    ARRAY_FREE(*triggers);
+}

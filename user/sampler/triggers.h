@@ -1,0 +1,18 @@
+/* What makes a BPF program run. Each trigger is a descriptor, and lasts until that is closed. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/array.h"
+#include "base/error.h"
+
+typedef ARRAY(int) trigger_list;
+
+/* One CPU-clock timer on each CPU that is online. */
+int triggers_add_timers(trigger_list *triggers, int program, int hz, struct error *error);
+int triggers_add_tracepoint(trigger_list *triggers, int program, const char *name,
+                            struct error *error);
+/* In every process that maps the file, now or later. */
+int triggers_add_uprobe(trigger_list *triggers, int program, int file, uint64_t offset,
+                        struct error *error);
+void triggers_close(trigger_list *triggers);

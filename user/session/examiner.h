@@ -1,0 +1,42 @@
+/* Finds out whether a process is PHP. That may mean reading DWARF, so it has a thread of its own. */
+#pragma once
+
+#include "php/runtime.h"
+
+enum examination_kind {
+    EXAMINE_NEW,
+    EXAMINE_AGAIN, /* PHP has started, so its opcache is there if it has one */
+    EXAMINE_TOUCH, /* only read `address`, which brings its page in for the BPF program */
+};
+
+struct examination {
+    enum examination_kind kind;
+    pid_t pid;
+    uint32_t serial;
+    uint64_t lineage; /* the answer is -ESRCH if the process has run another program since */
+    uint64_t address;
+    bool from_exec;
+    struct file_key file;
+
+    int result; /* as from php_find_in_process() */
+    struct php_process php;
+    uint64_t opcache_started;
+    bool is_the_executable; /* so that an exec of `file` is an exec of this runtime */
+    char *reason;           /* for -ENOTSUP and -EACCES; the taker frees it */
+};
+
+struct examiner;
+
+int examiner_new(const struct php_finder_options *options, struct examiner **examiner,
+                 struct error *error);
+void examiner_free(struct examiner *examiner);
+
+/* These two are for before the first examiner_submit(). */
+struct php_finder *examiner_finder(struct examiner *examiner);
+void examiner_run(struct examiner *examiner, struct examination *examination);
+
+/* False if too many are waiting. */
+bool examiner_submit(struct examiner *examiner, const struct examination *examination);
+/* Readable when there are answers. */
+int examiner_fd(const struct examiner *examiner);
+bool examiner_take(struct examiner *examiner, struct examination *examination);

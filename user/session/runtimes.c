@@ -1,0 +1,92 @@
+#include "session/runtimes.h"
+
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/log.h"
+
+void runtimes_free(struct runtimes *runtimes)
+{
+    ARRAY_FOR_EACH (reason, runtimes->refusals)
+        free(*reason);
+    ARRAY_FREE(runtimes->refusals);
+    ARRAY_FREE(runtimes->known);
+}
+
+void runtimes_refuse(struct runtimes *runtimes, const char *reason)
+{
+    ARRAY_FOR_EACH (known, runtimes->refusals)
+        if (!strcmp(*known, reason))
+            return;
+    if (runtimes->refusals.count < MAX_REFUSALS)
+        ARRAY_PUSH(runtimes->refusals, xstrdup(reason));
+}
+
+static bool mark_requests(const struct runtimes *runtimes, const struct php_runtime *php)
+{
+    ARRAY_FOR_EACH (known, runtimes->known)
+        if (known->php->fd == php->fd)
+            return known->requests_marked;
+    struct error error = {"it does not export php_request_startup()"};
+    if (php->request_start_offset && php->request_end_offset &&
+        sampler_watch_requests(runtimes->sampler, php->fd, php->request_start_offset,
+                               php->request_end_offset, &error) == 0)
+        return true;
+    log_warning("requests of %s are timed by their samples alone: %s", php->path, error.text);
+    return false;
+}
+
+uint32_t runtimes_add(struct runtimes *runtimes, const struct php_runtime *php)
+{
+    ARRAY_FOR_EACH (known, runtimes->known)
+        if (known->php == php)
+            return known->engine;
+    struct known_runtime added = {php, sampler_add_engine(runtimes->sampler, &php->engine)};
+    if (!added.engine) {
+        runtimes_refuse(runtimes, "one run samples at most 255 different PHP binaries; narrow it "
+                                  "with --cgroup or -p");
+        return ENGINE_REFUSED;
+    }
+    added.requests_marked = runtimes->mark_requests && mark_requests(runtimes, php);
+    ARRAY_PUSH(runtimes->known, added);
+    return added.engine;
+}
+
+struct known_runtime *runtimes_find(const struct runtimes *runtimes, uint32_t engine)
+{
+    ARRAY_FOR_EACH (known, runtimes->known)
+        if (known->engine == engine)
+            return known;
+    return NULL;
+}
+
+struct php_process runtimes_process(const struct runtimes *runtimes, pid_t pid,
+                                    const struct process *process)
+{
+    return (struct php_process){
+        .pid = pid,
+        .runtime = runtimes_find(runtimes, process->engine)->php,
+        .bias = process->bias,
+        .tls = process->tls,
+        .opcache = process->opcache,
+    };
+}
+
+bool runtimes_check(struct runtimes *runtimes, pid_t pid, const struct process *process)
+{
+    struct known_runtime *known = runtimes_find(runtimes, process->engine);
+    if (!known || known->checked)
+        return known;
+    /* A failure counts against that process and its forks alone: it may be only pretending. */
+    if (known->refused_lineage == process->lineage)
+        return false;
+    struct php_process php = runtimes_process(runtimes, pid, process);
+    struct error error;
+    int result = php_check_process(&php, &error);
+    known->checked = result == 0;
+    if (result != -ENOTSUP)
+        return true;
+    known->refused_lineage = process->lineage;
+    runtimes_refuse(runtimes, error.text);
+    return false;
+}

@@ -1,0 +1,34 @@
+/* The PHP runtimes of a run: which engine in the kernel each is, and which were refused. */
+#pragma once
+
+#include "php/runtime.h"
+#include "sampler/sampler.h"
+
+#define MAX_REFUSALS 16
+
+struct known_runtime {
+    const struct php_runtime *php;
+    uint32_t engine;
+    bool checked;         /* against some live process */
+    bool requests_marked; /* by uprobes */
+    uint64_t refused_lineage;
+};
+
+struct runtimes {
+    struct sampler *sampler;
+    bool mark_requests;
+    ARRAY(struct known_runtime) known;
+    ARRAY(char *) refusals; /* distinct reasons */
+};
+
+void runtimes_free(struct runtimes *runtimes);
+/* Returns the index of its engine, or ENGINE_REFUSED past the limit of those. */
+uint32_t runtimes_add(struct runtimes *runtimes, const struct php_runtime *php);
+/* The first runtime with this engine, or NULL. It lasts until the next runtimes_add(). */
+struct known_runtime *runtimes_find(const struct runtimes *runtimes, uint32_t engine);
+/* Whether the process may be sampled. The first of a runtime is checked against its layout. */
+bool runtimes_check(struct runtimes *runtimes, pid_t pid, const struct process *process);
+void runtimes_refuse(struct runtimes *runtimes, const char *reason);
+/* What user/php needs to look into a process that has an engine. */
+struct php_process runtimes_process(const struct runtimes *runtimes, pid_t pid,
+                                    const struct process *process);

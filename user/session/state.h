@@ -1,0 +1,56 @@
+/* The inside of a session, for this module's own files. */
+#pragma once
+
+#include "sampler/outside.h"
+#include "session/roster.h"
+#include "session/scope.h"
+#include "session/slow.h"
+#include "session/waits.h"
+#include "symbol/native.h"
+
+struct session {
+    const struct session_options *options;
+    struct scope scope;
+    struct sampler *sampler;
+    struct runtimes runtimes;
+    struct tracker tracker;
+
+    struct profile *profile;
+    struct names *names;
+    struct stacks *stacks;
+    struct roster *roster;
+    struct waits *waits;     /* NULL in CPU mode, */
+    struct outside *outside; /* and so is this */
+    struct slow *slow;       /* NULL without --slower-than */
+    struct native_symbolizer *native;
+    struct native_record **native_by_cpu;
+
+    struct tally tally;       /* what user space counts */
+    struct counters counters; /* the kernel's, at the last pass */
+    int hz;
+    int signals, ending_signal;
+    sigset_t original_mask;
+    bool stopped;
+    int64_t start_ns, profile_start_ns, end_ns, epoch_offset_ns;
+    int64_t last_pass_ns, last_rescan_ns, last_touch_ns, thinning_seen_ns;
+    uint64_t missed_at_rescan;
+    size_t refusals_shown;
+};
+
+/* records.c: from the ring to the profile. */
+void session_on_record(void *session, const void *record, size_t size);
+void session_pass_on(void *session, const struct observation *observation);
+void session_deliver(void *session, const struct observation *observation);
+/* Returns NULL for a process that is refused. */
+struct member *session_admit(struct session *session, const struct process_record *record);
+void session_dismiss(struct session *session, struct member *member);
+/* `since` is the kernel's mark of the wait, and `from` the time that it is counted from. */
+void session_begin_wait(struct session *session, struct member *member,
+                        const struct sample_record *sample, uint64_t since, int64_t from);
+
+/* sleepers.c: waits that the scheduler's hook has not walked are read from outside. */
+void session_adopt_sleepers(struct session *session, pid_t pid, int64_t from);
+void session_claim_long_waits(struct session *session);
+
+/* summary.c */
+void session_show_refusals(struct session *session);

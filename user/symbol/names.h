@@ -1,0 +1,29 @@
+/* The strings and functions that the walker has defined, by id. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/buffer.h"
+#include "bpf/abi.h"
+#include "profile/profile.h"
+
+struct names;
+
+struct names *names_new(void);
+void names_free(struct names *names);
+
+/* Takes a string_record or a function_record. */
+void names_define(struct names *names, const void *record, size_t size);
+
+/* Once this is true, make the walker forget its names and then call names_retire(). */
+bool names_are_many(const struct names *names);
+/* Drops the names from before the last call. Those since then last until the next. */
+void names_retire(struct names *names);
+
+/* The target's raw bytes, with a NUL after them; NULL for an unknown id. `size` may be NULL. */
+const char *names_string(const struct names *names, uint32_t id, size_t *size);
+/* The function's id in the profile, or 0 for an unknown id. */
+uint32_t names_function(struct names *names, struct profile *profile, uint32_t id);
+bool names_is_destructor(const struct names *names, uint32_t id);
+/* Later calls pass another profile. */
+void names_forget_profile(struct names *names);

@@ -1,0 +1,167 @@
+#include "symbol/stacks.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+
+#define MEMO_BITS 13
+
+/* Most frames have been seen on the same callers before; this spares them three look-ups. */
+struct memo {
+    struct frame frame;
+    uint32_t caller, stack;
+};
+
+struct stacks {
+    struct names *names;
+    size_t max_depth;
+    bool lines;
+    uint32_t outside_php; /* a stack, once it is needed */
+    struct memo memos[1 << MEMO_BITS];
+};
+
+/* A stack as it grows from the root. */
+struct building {
+    struct stacks *stacks;
+    struct profile *profile;
+    uint32_t stack;
+    unsigned flaws;
+};
+
+struct stacks *stacks_new(struct names *names, size_t max_depth, bool lines)
+{
+    struct stacks *stacks = xcalloc(1, sizeof(*stacks));
+    stacks->names = names;
+    stacks->max_depth = max_depth;
+    stacks->lines = lines;
+    return stacks;
+}
+
+void stacks_free(struct stacks *stacks)
+{
+    free(stacks);
+}
+
+void stacks_forget_profile(struct stacks *stacks)
+{
+    memset(stacks->memos, 0, sizeof(stacks->memos));
+    stacks->outside_php = 0;
+}
+
+uint32_t stack_push_marker(struct profile *profile, uint32_t stack, const char *name,
+                           enum function_kind kind)
+{
+    return profile_intern_stack(profile, stack, profile_intern_named_frame(profile, name, kind));
+}
+
+static void push_marker(struct building *building, const char *name, unsigned flaw)
+{
+    building->stack = stack_push_marker(building->profile, building->stack, name, FUNCTION_MARKER);
+    building->flaws |= flaw;
+}
+
+static void push_frame(struct building *building, struct frame frame)
+{
+    uint64_t key = ((uint64_t)building->stack << 32 | frame.function) ^ (uint64_t)frame.line << 20;
+    struct memo *memo = &building->stacks->memos[key * 0x9e3779b97f4a7c15 >> (64 - MEMO_BITS)];
+    if (memo->stack && memo->caller == building->stack && memo->frame.function == frame.function &&
+        memo->frame.line == frame.line) {
+        building->stack = memo->stack;
+        return;
+    }
+    uint32_t function = names_function(building->stacks->names, building->profile, frame.function);
+    if (!function) {
+        if (frame.function == ID_UNREADABLE)
+            push_marker(building, "[unreadable frame]", FLAW_UNREADABLE);
+        else
+            push_marker(building, "[invalid frame]", FLAW_INVALID);
+        return;
+    }
+    uint32_t id = profile_intern_frame(
+        building->profile, (struct profile_frame){.function = function, .line = frame.line});
+    *memo = (struct memo){frame, building->stack,
+                          profile_intern_stack(building->profile, building->stack, id)};
+    building->stack = memo->stack;
+}
+
+static void push_root(struct building *building, enum sample_root root)
+{
+    if (root == ROOT_TOO_DEEP)
+        push_marker(building, "[root not reached]", FLAW_TOO_DEEP);
+    else if (root == ROOT_UNREADABLE)
+        push_marker(building, "[unreadable callers]", FLAW_UNREADABLE);
+    else if (root == ROOT_SWITCHING)
+        push_marker(building, "[switching]", FLAW_SWITCHING);
+    else if (root != ROOT_REACHED)
+        push_marker(building, "[invalid callers]", FLAW_INVALID);
+}
+
+/* Pushes all but the leaf, frames[0]. Past the cap, both ends stay. */
+static void push_callers(struct building *building, const struct frame *frames, size_t count)
+{
+    size_t depth = building->stacks->max_depth;
+    if (count > depth) {
+        size_t omitted = count - depth;
+        for (size_t i = 0; i < depth / 2; i++)
+            push_frame(building, frames[--count]);
+        char name[48];
+        snprintf(name, sizeof(name), "[%zu frames omitted]", omitted);
+        push_marker(building, name, 0);
+        count -= omitted;
+    }
+    while (count > 1)
+        push_frame(building, frames[--count]);
+}
+
+/* The collector also calls destructors, whose time is their own. */
+static bool is_collecting(const struct stacks *stacks, const struct sample_record *sample)
+{
+    if (!(sample->header.flags & SAMPLE_GC))
+        return false;
+    for (size_t i = 0; i < sample->header.frame_count; i++)
+        if (names_is_destructor(stacks->names, sample->frames[i].function))
+            return false;
+    return true;
+}
+
+static void push_php_frames(struct building *building, const struct sample_record *sample,
+                            enum jit_presence jit)
+{
+    unsigned flags = sample->header.flags;
+    bool in_jit = (flags & SAMPLE_JIT) || ((flags & SAMPLE_MAYBE_JIT) && jit == JIT_PRESENT);
+    bool stale = in_jit || ((flags & SAMPLE_MAYBE_JIT) && jit == JIT_UNKNOWN);
+    /* A stale opline gives neither a line nor a frameless call. */
+    size_t skipped = stale && (flags & SAMPLE_FRAMELESS) && sample->header.frame_count > 1;
+    const struct frame *frames = sample->frames + skipped;
+    push_callers(building, frames, sample->header.frame_count - skipped);
+
+    bool drop_line = stale && building->stacks->lines;
+    push_frame(building, (struct frame){frames[0].function, drop_line ? 0 : frames[0].line});
+    if (drop_line)
+        building->flaws |= FLAW_INEXACT_LINE;
+    if (drop_line && in_jit && !(flags & (SAMPLE_GC | SAMPLE_COMPILING)))
+        push_marker(building, "[jit]", 0);
+}
+
+uint32_t stacks_build(struct stacks *stacks, struct profile *profile,
+                      const struct sample_record *sample, enum jit_presence jit, unsigned *flaws)
+{
+    struct building building = {stacks, profile, 0, 0};
+    push_root(&building, sample->header.root);
+    if (sample->header.frame_count) {
+        push_php_frames(&building, sample, jit);
+    } else if (!building.stack) {
+        if (!stacks->outside_php)
+            stacks->outside_php =
+                stack_push_marker(profile, 0, "[outside php code]", FUNCTION_MARKER);
+        building.stack = stacks->outside_php;
+    }
+    if (sample->header.flags & SAMPLE_COMPILING)
+        push_marker(&building, "[compile]", 0);
+    if (is_collecting(stacks, sample))
+        push_marker(&building, "[gc]", 0);
+    *flaws = building.flaws;
+    return building.stack;
+}

@@ -1,0 +1,30 @@
+/* A sample's frames as a stack of the profile, with its markers. */
+#pragma once
+
+#include "symbol/names.h"
+
+enum jit_presence { JIT_UNKNOWN, JIT_ABSENT, JIT_PRESENT };
+
+/* What is missing from a stack. */
+enum stack_flaw {
+    FLAW_UNREADABLE = 1 << 0,
+    FLAW_INVALID = 1 << 1,
+    FLAW_TOO_DEEP = 1 << 2,
+    FLAW_SWITCHING = 1 << 3,
+    FLAW_INEXACT_LINE = 1 << 4,
+};
+
+struct stacks;
+
+struct stacks *stacks_new(struct names *names, size_t max_depth, bool lines);
+void stacks_free(struct stacks *stacks);
+
+/* `jit` is what is known of the sample's process. `*flaws` gets a set of enum stack_flaw. */
+uint32_t stacks_build(struct stacks *stacks, struct profile *profile,
+                      const struct sample_record *sample, enum jit_presence jit, unsigned *flaws);
+/* Later calls pass another profile. */
+void stacks_forget_profile(struct stacks *stacks);
+
+/* Returns `stack` with a marker on top. */
+uint32_t stack_push_marker(struct profile *profile, uint32_t stack, const char *name,
+                           enum function_kind kind);
