@@ -125,13 +125,14 @@ struct config {
 enum process_flag {
     PROCESS_PROBED = 1 << 0, /* `opcache` and PROCESS_HAS_JIT are known */
     PROCESS_HAS_JIT = 1 << 1,
+    PROCESS_SEEN_FROM_EXEC = 1 << 2,
 };
 
 /* In `processes`, by PID. A fork copies it, an exec renews it, an exit removes it. */
 struct process {
     __u32 engine;
-    __u32 serial; /* differs after each fork and exec, so a reused PID is a new process */
-    __u8 flags;   /* enum process_flag */
+    __u32 serial;   /* differs after each fork and exec, so a reused PID is a new process */
+    __u8 flags;     /* enum process_flag */
     __u8 announced; /* 1 after its first sample, 2 after the first with a frame */
     __u8 probe_asked, in_cgroup;
     __u32 unknown_ticks; /* ticks while it had no engine, or one that did not fit */

@@ -20,6 +20,7 @@ int on_fork(struct bpf_raw_tracepoint_args *context)
     process.serial = new_serial();
     process.announced = process.probe_asked = 0;
     process.unknown_ticks = 0;
+    process.flags &= ~PROCESS_SEEN_FROM_EXEC;
     add_process(pid, &process);
     return 0;
 }
@@ -43,6 +44,7 @@ int on_exec(struct bpf_raw_tracepoint_args *context)
     const struct binary *binary = bpf_map_lookup_elem(&binaries, &key);
     struct process process = {
         .serial = new_serial(),
+        .flags = PROCESS_SEEN_FROM_EXEC,
         .lineage = BPF_CORE_READ(task, mm, start_stack),
     };
     if (binary) {

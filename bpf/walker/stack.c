@@ -44,8 +44,13 @@ INLINE enum walk_result read_executor(struct walk *walk, __u64 globals)
     OPAQUE(size);
     if (size > GLOBALS_BYTES)
         return WALK_WRONG_LAYOUT;
-    if (!read_target(walk, walk->scratch, size, globals + first))
-        return WALK_UNREADABLE;
+    walk->frame = 0;
+    if (!read_target(walk, walk->scratch, size, globals + first)) {
+        /* A page comes into memory when it is first used: PHP has not started yet. */
+        int starting =
+            (walk->process.flags & PROCESS_SEEN_FROM_EXEC) && walk->process.announced < 2;
+        return starting ? WALK_DONE : WALK_UNREADABLE;
+    }
     walk->frame = globals_field(walk, layout->eg_current_execute_data);
     walk->vm_stack = globals_field(walk, layout->eg_vm_stack);
     walk->vm_stack_end = globals_field(walk, layout->eg_vm_stack_end);

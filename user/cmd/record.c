@@ -41,7 +41,8 @@ static void add_default_output(struct record *record)
     const struct output_format *format = record->outputs.format;
     char stem[32];
     struct tm local;
-    strftime(stem, sizeof(stem), "phpperf-%Y%m%d-%H%M%S", localtime_r(&(time_t){time(NULL)}, &local));
+    strftime(stem, sizeof(stem), "phpperf-%Y%m%d-%H%M%S",
+             localtime_r(&(time_t){time(NULL)}, &local));
     const char *ending = format ? format->endings[0] : ".html";
     snprintf(record->default_path, sizeof(record->default_path), "%s%s", stem, ending);
     for (int copy = 2; access(record->default_path, F_OK) == 0; copy++)
@@ -56,7 +57,8 @@ static void show_progress(struct session *session, int64_t duration_ns)
     char total[32] = "", line[128];
     if (duration_ns)
         snprintf(total, sizeof(total), " of %s", duration_format(duration_ns).text);
-    snprintf(line, sizeof(line), "recording: %s%s, %" PRIu64 " samples, %" PRIu64 " lost (Ctrl-C stops)",
+    snprintf(line, sizeof(line),
+             "recording: %s%s, %" PRIu64 " samples, %" PRIu64 " lost (Ctrl-C stops)",
              duration_format(tally.duration_ns).text, total,
              tally.counts[TALLY_KEPT] + tally.counts[TALLY_WAITS], tally_lost(&tally));
     log_progress(line);
@@ -64,7 +66,8 @@ static void show_progress(struct session *session, int64_t duration_ns)
 
 static void sample_to_the_end(struct session *session, const struct session_options *options)
 {
-    int64_t next_progress = isatty(STDERR_FILENO) ? clock_now_ns() + PROGRESS_INTERVAL_NS : INT64_MAX;
+    int64_t next_progress =
+        isatty(STDERR_FILENO) ? clock_now_ns() + PROGRESS_INTERVAL_NS : INT64_MAX;
     while (session_run(session, next_progress, -1) != SESSION_ENDED) {
         if (clock_now_ns() >= next_progress) {
             show_progress(session, options->duration_ns);

@@ -33,8 +33,10 @@ static const struct argp_option option_table[] = {
     {"all", OPTION_ALL, NULL, 0, "Every PHP process, in any container"},
     {"cgroup", OPTION_CGROUP, "PATH", 0, "Every PHP process in this cgroup or below it"},
     {"debuginfo", OPTION_DEBUGINFO, "PATH", 0, "Take PHP's layout from this debug file"},
-    {"debuginfod", OPTION_DEBUGINFOD, NULL, 0, "Ask the servers in DEBUGINFOD_URLS for debug files"},
-    {"offsets", OPTION_OFFSETS, "FILE", 0, "Take PHP's layout from this output of 'phpperf offsets'"},
+    {"debuginfod", OPTION_DEBUGINFOD, NULL, 0,
+     "Ask the servers in DEBUGINFOD_URLS for debug files"},
+    {"offsets", OPTION_OFFSETS, "FILE", 0,
+     "Take PHP's layout from this output of 'phpperf offsets'"},
     {.doc = "Sampling:", .group = 2},
     {"frequency", 'F', "HZ", 0, "Samples a second on each CPU, up to 10000 (default 99)"},
     {"duration", 'd', "TIME", 0, "Stop after this long, such as 30s (default: at Ctrl-C)"},
@@ -77,8 +79,10 @@ static void parse_operands(struct argp_state *state, struct target *target)
     long pid;
     if (count > 2 || !text_to_long(operands[count - 1], 1, INT32_MAX, &pid) ||
         (count == 2 && text_to_long(operands[0], 1, INT32_MAX, &(long){0}))) {
-        argp_error(state, "'%s' is not PID or DEBUGINFO PID; put '--' before a command, and -p "
-                   "before each of several PIDs", operands[0]);
+        argp_error(state,
+                   "'%s' is not PID or DEBUGINFO PID; put '--' before a command, and -p "
+                   "before each of several PIDs",
+                   operands[0]);
         return;
     }
     if (count == 2)
@@ -195,7 +199,8 @@ struct session *sampling_start(struct sampling *sampling)
 {
     struct error error;
     struct session *session = NULL;
-    if ((sampling->stats_path && outfile_open(&sampling->stats, sampling->stats_path, &error) < 0) ||
+    if ((sampling->stats_path &&
+         outfile_open(&sampling->stats, sampling->stats_path, &error) < 0) ||
         session_open(&sampling->options, &session, &error) < 0) {
         log_error("%s", error.text);
         release(sampling);

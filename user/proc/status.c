@@ -23,7 +23,13 @@ int proc_read_file(pid_t id, const char *name, struct buffer *out, size_t limit)
 static int parse_status(const char *text, struct proc_status *status)
 {
     /* proc(5) numbers the fields. The second is a name that may hold anything. */
-    enum { STATE = 3, PARENT = 4, FLAGS = 9, START_CODE = 26, START_STACK = 28 };
+    enum {
+        STATE = 3,
+        PARENT = 4,
+        FLAGS = 9,
+        START_CODE = 26,
+        START_STACK = 28
+    };
     const char *name_end = strrchr(text, ')');
     if (!name_end || strlen(name_end) < 4)
         return -ESRCH;

@@ -258,7 +258,9 @@ uint32_t sampler_spare_slot(const struct sampler *sampler)
 
 void sampler_read_counters(const struct sampler *sampler, struct counters *total)
 {
-    enum { FIELDS = sizeof(*total) / sizeof(uint64_t) };
+    enum {
+        FIELDS = sizeof(*total) / sizeof(uint64_t)
+    };
     uint64_t *by_cpu = xcalloc(sampler->cpus, sizeof(*total)), sums[FIELDS] = {0};
     bpf_map_lookup_elem(sampler->objects.maps[MAP_COUNTERS], &(uint32_t){0}, by_cpu);
     for (int i = 0; i < sampler->cpus * FIELDS; i++)
@@ -284,7 +286,8 @@ uint32_t sampler_add_engine(struct sampler *sampler, const struct engine *engine
         else if (is_same_engine(sampler, sampler->engines[i], engine))
             return i;
     }
-    if (!vacant || bpf_map_update_elem(sampler->objects.maps[MAP_ENGINES], &vacant, engine, BPF_ANY))
+    if (!vacant ||
+        bpf_map_update_elem(sampler->objects.maps[MAP_ENGINES], &vacant, engine, BPF_ANY))
         return 0;
     sampler->engines[vacant] = xmemdup(engine, sizeof(*engine));
     return vacant;

@@ -1,4 +1,5 @@
-/* Finds out whether a process is PHP. That may mean reading DWARF, so it has a thread of its own. */
+/* Finds out whether a process is PHP. That may mean reading DWARF, so it has a thread of its own.
+ */
 #pragma once
 
 #include "php/runtime.h"

@@ -43,7 +43,8 @@ void launch_list_programs(char *const *command, path_list *paths)
 {
     size_t first = paths->count;
     add_program(command[0], paths);
-    int fd = paths->count > first ? open(paths->items[first], O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
+    int fd =
+        paths->count > first ? open(paths->items[first], O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
     if (fd < 0)
         return;
     char start[256] = "", *rest;

@@ -62,7 +62,8 @@ static enum jit_presence jit_of(struct session *session, struct member *member)
     struct process process;
     if (member->runtime->version[0] == '7')
         return JIT_ABSENT;
-    if (member->jit == JIT_UNKNOWN && sampler_get_process(session->sampler, member->pid, &process) &&
+    if (member->jit == JIT_UNKNOWN &&
+        sampler_get_process(session->sampler, member->pid, &process) &&
         process.serial == member->serial && (process.flags & PROCESS_PROBED))
         member->jit = process.flags & PROCESS_HAS_JIT ? JIT_PRESENT : JIT_ABSENT;
     return member->jit;
@@ -80,7 +81,8 @@ static void count_flaws(struct tally *tally, unsigned flaws)
 /* A BPF program cannot fault a page in, but a read from here does, for the samples to come. */
 static void touch_page(struct session *session, const struct sample_header *header)
 {
-    if (!header->fault_address || (int64_t)header->time - session->last_touch_ns < TOUCH_INTERVAL_NS)
+    if (!header->fault_address ||
+        (int64_t)header->time - session->last_touch_ns < TOUCH_INTERVAL_NS)
         return;
     session->last_touch_ns = (int64_t)header->time;
     struct examination touch = {EXAMINE_TOUCH, (pid_t)header->pid,
@@ -92,7 +94,8 @@ static uint32_t build_stack(struct session *session, struct member *member,
                             const struct sample_record *sample)
 {
     const struct sample_header *header = &sample->header;
-    enum jit_presence jit = header->flags & SAMPLE_MAYBE_JIT ? jit_of(session, member) : JIT_UNKNOWN;
+    enum jit_presence jit =
+        header->flags & SAMPLE_MAYBE_JIT ? jit_of(session, member) : JIT_UNKNOWN;
     unsigned flaws;
     uint32_t stack = stacks_build(session->stacks, session->profile, sample, jit, &flaws);
     count_flaws(&session->tally, flaws);
@@ -146,16 +149,17 @@ void session_begin_wait(struct session *session, struct member *member,
     bool runnable = sample->header.flags & SAMPLE_RUNNABLE;
     waiting->state = runnable ? THREAD_RUNNABLE : THREAD_BLOCKED;
     if (waiting->stack)
-        waiting->stack = stack_push_marker(session->profile, waiting->stack,
-                                           runnable ? WAIT_RUNNABLE_NAME : WAIT_BLOCKED_NAME,
-                                           FUNCTION_WAIT);
+        waiting->stack =
+            stack_push_marker(session->profile, waiting->stack,
+                              runnable ? WAIT_RUNNABLE_NAME : WAIT_BLOCKED_NAME, FUNCTION_WAIT);
     waits_begin(session->waits, &wait);
 }
 
 static void on_sample(struct session *session, const struct sample_record *sample, size_t size)
 {
     const struct sample_header *header = &sample->header;
-    if (size < sizeof(*header) || size - sizeof(*header) < header->frame_count * sizeof(struct frame))
+    if (size < sizeof(*header) ||
+        size - sizeof(*header) < header->frame_count * sizeof(struct frame))
         return;
     struct member *member = roster_find(session->roster, (pid_t)header->pid, header->serial);
     bool is_wait = header->flags & SAMPLE_WAIT;

@@ -38,8 +38,7 @@ struct member *roster_add(struct roster *roster, const struct process_record *re
                           const struct php_runtime *runtime);
 void roster_remove(struct roster *roster, struct member *member);
 /* Appends the members that are no longer in the kernel's table. */
-void roster_list_gone(const struct roster *roster, const struct sampler *sampler,
-                      pid_list *pids);
+void roster_list_gone(const struct roster *roster, const struct sampler *sampler, pid_list *pids);
 struct member *roster_find_pid(const struct roster *roster, pid_t pid);
 /* How many processes were ever added. */
 uint64_t roster_total(const struct roster *roster);

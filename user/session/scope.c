@@ -17,8 +17,10 @@ static int add_root(struct scope *scope, pid_t pid, struct error *error)
     int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
     struct proc_status status;
     if (pidfd < 0 && errno != EMFILE && proc_status_read(pid, &status) == 0)
-        return FAIL(error, EINVAL, "%d is a thread; give the PID of its process, the Tgid in "
-                    "/proc/%d/status", pid, pid);
+        return FAIL(error, EINVAL,
+                    "%d is a thread; give the PID of its process, the Tgid in "
+                    "/proc/%d/status",
+                    pid, pid);
     if (pidfd < 0 && errno == EMFILE)
         return FAIL(error, EMFILE, "too many PIDs; give their parent, or use --all");
     if (pidfd < 0)
@@ -118,8 +120,10 @@ int scope_enter(struct scope *scope, struct tracker *tracker, const sigset_t *ma
     if (tracker->runtimes->refusals.count)
         return FAIL(error, ENOTSUP, "%s", tracker->runtimes->refusals.items[0]);
     char *name = scope_describe(scope);
-    error_set(error, "there is no PHP in %s or below it; find PHP's PID with 'pgrep -a php', or "
-              "use --all", name);
+    error_set(error,
+              "there is no PHP in %s or below it; find PHP's PID with 'pgrep -a php', or "
+              "use --all",
+              name);
     free(name);
     return -ENOEXEC;
 }

@@ -281,7 +281,14 @@ static int64_t next_pass_ns(const struct session *session)
 
 static enum session_event wait_for_work(struct session *session, int64_t deadline_ns, int input_fd)
 {
-    enum { SIGNALS, INPUT, RING, ANSWERS, ROOT, WATCHED };
+    enum {
+        SIGNALS,
+        INPUT,
+        RING,
+        ANSWERS,
+        ROOT,
+        WATCHED
+    };
     /* One root at a time is enough to learn when the last has ended. */
     int root = session->scope.living.count ? session->scope.living.items[0] : -1;
     struct pollfd watched[WATCHED] = {

@@ -27,8 +27,9 @@ static struct member *member_of(struct session *session, pid_t pid, const struct
 static bool is_still_waiting(const struct session *session, pid_t tid, uint64_t since)
 {
     struct thread thread;
-    return sampler_get_thread(session->sampler, tid, &thread) ? since && thread.waiting_since == since
-                                                              : !since;
+    return sampler_get_thread(session->sampler, tid, &thread)
+               ? since && thread.waiting_since == since
+               : !since;
 }
 
 static void read_wait(struct session *session, pid_t tid, const struct thread *state, int64_t from)

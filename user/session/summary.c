@@ -152,10 +152,10 @@ static void add_lists(json_t *stats, const struct session *session)
     size_t count = 0;
     const struct slow_request *slowest = session->slow ? slow_slowest(session->slow, &count) : NULL;
     for (size_t i = 0; i < count; i++)
-        json_array_append_new(requests,
-                              json_pack("{so si sI sb}", "endpoint", json_text(slowest[i].endpoint),
-                                        "pid", slowest[i].pid, "duration_ns",
-                                        (json_int_t)slowest[i].ns, "finished", slowest[i].finished));
+        json_array_append_new(
+            requests, json_pack("{so si sI sb}", "endpoint", json_text(slowest[i].endpoint), "pid",
+                                slowest[i].pid, "duration_ns", (json_int_t)slowest[i].ns,
+                                "finished", slowest[i].finished));
     json_object_set_new(stats, "runtimes", runtimes);
     json_object_set_new(stats, "refusals", refusals);
     json_object_set_new(stats, "slowest_requests", requests);
@@ -165,11 +165,11 @@ void session_write_stats(struct session *session, FILE *out)
 {
     struct tally tally;
     session_tally(session, &tally);
-    json_t *stats = json_pack(
-        "{si ss si sI sI ss?}", "format_version", STATS_FORMAT_VERSION, "mode",
-        profile_mode_name(session->options->mode), "hz", session->hz, "duration_ns",
-        (json_int_t)tally.duration_ns, "first_sample_ns", (json_int_t)tally.first_sample_ns,
-        "empty_reason", why_empty(session, &tally));
+    json_t *stats =
+        json_pack("{si ss si sI sI ss?}", "format_version", STATS_FORMAT_VERSION, "mode",
+                  profile_mode_name(session->options->mode), "hz", session->hz, "duration_ns",
+                  (json_int_t)tally.duration_ns, "first_sample_ns",
+                  (json_int_t)tally.first_sample_ns, "empty_reason", why_empty(session, &tally));
     add_counters(stats, &tally);
     add_lists(stats, session);
     json_dumpf(stats, out, JSON_INDENT(2));

@@ -36,7 +36,8 @@ static void describe_php(struct tracker *tracker, const struct examination *answ
     process->tls = php->tls;
     process->opcache = php->opcache;
     process->opcache_started = answer->opcache_started;
-    process->flags = (probed ? PROCESS_PROBED : 0) | (php->has_jit ? PROCESS_HAS_JIT : 0);
+    process->flags &= PROCESS_SEEN_FROM_EXEC;
+    process->flags |= (probed ? PROCESS_PROBED : 0) | (php->has_jit ? PROCESS_HAS_JIT : 0);
     if (!runtimes_check(tracker->runtimes, answer->pid, process))
         process->engine = ENGINE_REFUSED;
 }
@@ -162,7 +163,8 @@ void tracker_on_record(struct tracker *tracker, const struct process_record *rec
 
     /* What its parent is known to have, each later worker has from its start. */
     struct process parent;
-    if (!record->from_exec && sampler_get_process(tracker->sampler, (pid_t)record->parent, &parent) &&
+    if (!record->from_exec &&
+        sampler_get_process(tracker->sampler, (pid_t)record->parent, &parent) &&
         parent.lineage == record->lineage) {
         examination = question(examination.kind, (pid_t)record->parent, &parent);
         examiner_submit(tracker->examiner, &examination);

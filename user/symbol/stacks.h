@@ -3,7 +3,11 @@
 
 #include "symbol/names.h"
 
-enum jit_presence { JIT_UNKNOWN, JIT_ABSENT, JIT_PRESENT };
+enum jit_presence {
+    JIT_UNKNOWN,
+    JIT_ABSENT,
+    JIT_PRESENT
+};
 
 /* What is missing from a stack. */
 enum stack_flaw {
