@@ -229,7 +229,7 @@ static void unwinds_from_any_instruction(void **state)
 #else
     assert_true(whole > rounds / 2); /* the PLT has no unwind table */
 #endif
-    assert_true(in_vdso > 0);
+    assert_int_equal(in_vdso > 0, getauxval(AT_SYSINFO_EHDR) != 0);
 }
 
 static void a_short_copy_is_marked(void **state)

@@ -13,6 +13,8 @@
 
 #define MAX_SITES 65536
 
+_Static_assert(MAX_KERNEL_FRAMES <= MAX_NATIVE_FRAMES, "both kinds use walk.frames in turn");
+
 #define MISSING_NAME "[native frames missing]"
 #define UNKNOWN_KERNEL_NAME "[unknown]"
 
@@ -41,7 +43,7 @@ struct walk {
     struct profile *profile;
     const struct native_stack *native;
     uint32_t php_stack;
-    uint32_t frames[MAX_KERNEL_FRAMES + MAX_NATIVE_FRAMES + 1]; /* leaf first */
+    uint32_t frames[MAX_NATIVE_FRAMES + 1]; /* leaf first */
     size_t count;
 };
 
@@ -211,16 +213,23 @@ static bool add_user_frames(struct walk *walk)
     return false;
 }
 
+static uint32_t move_frames_onto(struct walk *walk, uint32_t stack)
+{
+    while (walk->count)
+        stack = profile_intern_stack(walk->profile, stack, walk->frames[--walk->count]);
+    return stack;
+}
+
 uint32_t native_extend_stack(struct native_symbolizer *symbolizer, struct profile *profile,
                              uint32_t stack, const struct native_stack *native)
 {
     if (symbolizer->sites.count > MAX_SITES)
         native_forget_profile(symbolizer);
     struct walk walk = {symbolizer, profile, native, stack};
-    add_kernel_frames(&walk);
+    /* These first: a short process can end while the kernel's names are being read. */
     if (!add_user_frames(&walk))
         add_marker(&walk, MISSING_NAME);
-    while (walk.count)
-        stack = profile_intern_stack(profile, stack, walk.frames[--walk.count]);
-    return stack;
+    stack = move_frames_onto(&walk, stack);
+    add_kernel_frames(&walk);
+    return move_frames_onto(&walk, stack);
 }

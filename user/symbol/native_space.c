@@ -12,7 +12,8 @@
 #define MAX_REGIONS 65536
 /* A library can be unloaded and another take its place, which no look-up would notice. */
 #define MAPS_LIFETIME_NS (5 * NS_PER_S)
-#define PAUSE_AFTER_VAIN_READ_NS NS_PER_S
+/* In that time. An address may be in no mapping: during exec, or on a damaged stack. */
+#define MAX_VAIN_READS 8
 
 struct placed_region {
     uint64_t start;
@@ -27,7 +28,9 @@ struct native_space {
     pid_t pid;
     uint64_t lineage, interpreter;
     region_list regions; /* in address order */
-    int64_t expires_ns, paused_until_ns;
+    int64_t expires_ns;
+    uint64_t vain_address; /* the last for which the maps were read in vain */
+    unsigned vain_reads;
     UT_hash_handle hh;
 };
 
@@ -169,7 +172,6 @@ static void read_regions(struct native_spaces *spaces, struct native_space *spac
         copy_regions(spaces, &space->regions, &lineage->regions);
     }
     proc_maps_free(&maps);
-    space->expires_ns = clock_now_ns() + MAPS_LIFETIME_NS;
 }
 
 struct native_space *native_space_of(struct native_spaces *spaces,
@@ -182,8 +184,12 @@ struct native_space *native_space_of(struct native_spaces *spaces,
                           (struct native_space){native->pid, native->pid, native->lineage,
                                                 native->interpreter_start});
     }
-    if (clock_now_ns() >= space->expires_ns)
+    int64_t now_ns = clock_now_ns();
+    if (now_ns >= space->expires_ns) {
         read_regions(spaces, space);
+        space->expires_ns = now_ns + MAPS_LIFETIME_NS;
+        space->vain_reads = 0;
+    }
     return space;
 }
 
@@ -199,12 +205,14 @@ struct native_region *native_space_find(struct native_spaces *spaces, struct nat
                                         uint64_t address)
 {
     struct native_region *region = search(space, address);
-    if (region || clock_now_ns() < space->paused_until_ns)
+    if (region || address == space->vain_address || space->vain_reads == MAX_VAIN_READS)
         return region;
     read_regions(spaces, space);
     region = search(space, address);
-    if (!region)
-        space->paused_until_ns = clock_now_ns() + PAUSE_AFTER_VAIN_READ_NS;
+    if (!region) {
+        space->vain_address = address;
+        space->vain_reads++;
+    }
     return region;
 }
 

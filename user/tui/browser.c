@@ -217,7 +217,7 @@ static void handle_key(struct browser *browser, int key)
         browser->typing_filter = true;
     else if (key == 's')
         sort_by_next_column(browser);
-    else if (key == 'p' || key == ' ')
+    else if (key == 'p' || key == ' ' || (key == 'r' && browser->paused))
         toggle_pause(browser);
     rebuild(browser);
 }
@@ -232,8 +232,7 @@ enum browser_request browser_read_keys(struct browser *browser)
             return BROWSER_QUIT;
         if (!browser->typing_filter && key == 'r')
             request = BROWSER_RESET;
-        else
-            handle_key(browser, key);
+        handle_key(browser, key);
     }
     draw_browser(browser);
     return request;

@@ -1,0 +1,233 @@
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "cmd/command.h"
+#include "cmd/sampling.h"
+#include "cmd/stream.h"
+#include "tui/browser.h"
+#include "tui/history.h"
+#include "tui/terminal.h"
+
+#define DEFAULT_WINDOW_NS (30 * NS_PER_S)
+#define SHORTEST_INTERVAL_NS (100 * NS_PER_MS)
+#define FIRST_TABLE_NS (300 * NS_PER_MS)
+#define DEFAULT_ROWS 20
+#define MAX_ROWS 100000
+
+enum {
+    OPTION_VIEW = 0x200,
+    OPTION_SORT,
+    OPTION_FILTER,
+    OPTION_INTERVAL,
+    OPTION_WINDOW,
+    OPTION_PLAIN,
+    OPTION_ROWS,
+};
+
+struct top {
+    struct sampling sampling;
+    struct table_query query;
+    int64_t interval_ns;
+    long rows;
+    bool plain;
+
+    struct session *session;
+    struct stream stream;
+    struct history history;
+    struct top_status status;
+    int64_t updated_ns;
+};
+
+static const struct argp_option options[] = {
+    {"view", OPTION_VIEW, "VIEW", 0, "functions (the default), lines, endpoints or workers"},
+    {"sort", OPTION_SORT, "COLUMN", 0, "self (the default), total, waiting or name"},
+    {"filter", OPTION_FILTER, "TEXT", 0, "Show only the rows that hold TEXT"},
+    {"interval", OPTION_INTERVAL, "TIME", 0, "Time between updates (1s)"},
+    {"window", OPTION_WINDOW, "TIME", 0,
+     "How far back a table looks (30s; one interval for plain tables)"},
+    {"plain", OPTION_PLAIN, NULL, 0, "Print one table after another, as without a terminal"},
+    {"rows", OPTION_ROWS, "N", 0, "Rows of a plain table (20)"},
+    {0},
+};
+
+static size_t parse_choice(struct argp_state *state, const char *option, const char *text,
+                           const char *const *names, size_t count)
+{
+    char known[128] = "";
+    for (size_t i = 0; i < count; i++) {
+        if (strcmp(text, names[i]) == 0)
+            return i;
+        size_t used = strlen(known);
+        snprintf(known + used, sizeof(known) - used, "%s%s", i ? ", " : "", names[i]);
+    }
+    argp_error(state, "%s takes one of %s", option, known);
+    return 0;
+}
+
+static int64_t parse_time(struct argp_state *state, const char *option, const char *text)
+{
+    int64_t ns = 0;
+    if (!duration_parse(text, &ns) || ns < SHORTEST_INTERVAL_NS)
+        argp_error(state, "%s takes a time of at least 100ms, such as " DURATION_EXAMPLES, option);
+    return ns;
+}
+
+static error_t parse_option(int key, char *argument, struct argp_state *state)
+{
+    struct top *top = state->input;
+    switch (key) {
+    case ARGP_KEY_INIT:
+        state->child_inputs[0] = &top->sampling;
+        return 0;
+    case OPTION_VIEW:
+        top->query.view = parse_choice(state, "--view", argument, table_view_names, VIEW_COUNT);
+        return 0;
+    case OPTION_SORT:
+        top->query.sort = parse_choice(state, "--sort", argument, table_sort_names, SORT_COUNT);
+        return 0;
+    case OPTION_FILTER:
+        if (strlen(argument) >= MAX_FILTER)
+            argp_error(state, "--filter takes at most %d bytes", MAX_FILTER - 1);
+        top->query.filter = argument;
+        return 0;
+    case OPTION_INTERVAL:
+        top->interval_ns = parse_time(state, "--interval", argument);
+        return 0;
+    case OPTION_WINDOW:
+        top->history.window_ns = parse_time(state, "--window", argument);
+        return 0;
+    case OPTION_PLAIN:
+        top->plain = true;
+        return 0;
+    case OPTION_ROWS:
+        if (!text_to_long(argument, 1, MAX_ROWS, &top->rows))
+            argp_error(state, "--rows takes a number from 1 to %d", MAX_ROWS);
+        return 0;
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+}
+
+static const struct argp top_argp = {
+    options,
+    parse_option,
+    "TARGET",
+    "Shows a live table of where PHP spends its time.",
+    (const struct argp_child[]){{&sampling_argp}, {0}},
+};
+
+static struct top_status status_of(struct session *session)
+{
+    struct tally tally;
+    session_tally(session, &tally);
+    struct top_status status = {tally.counts[TALLY_KEPT] + tally.counts[TALLY_WAITS],
+                                tally_lost(&tally), tally.counts[TALLY_PROCESSES], ""};
+    uint64_t most = 0;
+    for (enum tally_counter counter = 0; counter < TALLY_COUNTERS; counter++) {
+        const struct tally_counter_info *info = tally_counter_info(counter);
+        if (info->group && strcmp(info->group, "lost") == 0 && tally.counts[counter] > most) {
+            most = tally.counts[counter];
+            status.loss = info->explanation;
+        }
+    }
+    return status;
+}
+
+/* Returns whether there was anything new. */
+static bool update(struct top *top)
+{
+    struct profile *latest = session_cut(top->session);
+    bool has_time = profile_total_ns(latest) > 0;
+    history_add(&top->history, latest, profile_info(latest)->duration_ns);
+    profile_free(latest);
+    top->updated_ns = clock_now_ns();
+    top->status = status_of(top->session);
+    return has_time;
+}
+
+static void print_table(struct top *top)
+{
+    cells_print_table(top->stream.record, top->history.sum, &top->query, &top->status, top->rows);
+    stream_end_record(&top->stream);
+}
+
+static void print_tables(struct top *top)
+{
+    bool printed = false;
+    while (stream_run(&top->stream, top->session, top->updated_ns + top->interval_ns) !=
+           SESSION_ENDED) {
+        if (clock_now_ns() < top->updated_ns + top->interval_ns)
+            continue;
+        update(top);
+        print_table(top);
+        printed = true;
+    }
+    if (update(top) || !printed)
+        print_table(top);
+}
+
+static void browse(struct top *top)
+{
+    struct browser browser;
+    browser_init(&browser, &top->query);
+    enum session_event event = SESSION_CONTINUES;
+    enum browser_request request = BROWSER_GOES_ON;
+    for (int64_t due_ns = 0; event != SESSION_ENDED && request != BROWSER_QUIT;) {
+        if (request == BROWSER_RESET) {
+            profile_free(session_cut(top->session));
+            history_clear(&top->history);
+        }
+        bool is_fresh = !top->history.sum;
+        if (is_fresh || clock_now_ns() >= due_ns) {
+            update(top);
+            browser_update(&browser, top->history.sum, &top->status);
+            due_ns = top->updated_ns + MIN(top->interval_ns, is_fresh ? FIRST_TABLE_NS : INT64_MAX);
+        }
+        event = session_run(top->session, due_ns, STDIN_FILENO);
+        if (event == SESSION_RESIZED)
+            terminal_follow_size();
+        bool has_input = event == SESSION_INPUT || event == SESSION_RESIZED;
+        request = has_input ? browser_read_keys(&browser) : BROWSER_GOES_ON;
+    }
+    browser_free(&browser);
+    terminal_close();
+    if (request == BROWSER_QUIT) {
+        session_stop(top->session);
+        return;
+    }
+    /* The user did not choose this moment, so the numbers should not vanish with the screen. */
+    update(top);
+    print_table(top);
+}
+
+static void show(struct top *top)
+{
+    bool interactive = !top->plain && terminal_open();
+    if (!top->history.window_ns)
+        top->history.window_ns = interactive ? DEFAULT_WINDOW_NS : top->interval_ns;
+    top->updated_ns = clock_now_ns();
+    if (interactive)
+        browse(top);
+    else
+        print_tables(top);
+    history_clear(&top->history);
+}
+
+static int run(int argc, char **argv)
+{
+    struct top top = {.interval_ns = NS_PER_S, .rows = DEFAULT_ROWS};
+    top.sampling.options.lines = true;
+    top.sampling.options.labels =
+        LABEL_BIT(LABEL_PID) | LABEL_BIT(LABEL_POOL) | LABEL_BIT(LABEL_ENDPOINT);
+    sampling_parse(&top_argp, argc, argv, &top, &top.sampling);
+    if (!stream_open(&top.stream, "-"))
+        return EXIT_FAILURE;
+    top.session = sampling_start(&top.sampling);
+    if (top.session)
+        show(&top);
+    return stream_finish(&top.stream, &top.sampling, top.session);
+}
+
+const struct command command_top = {"top", "show a live table of the busiest functions", run};
