@@ -1,0 +1,205 @@
+"""What the agent sends, and how it is steered while it runs."""
+
+import os
+import socket
+import time
+import urllib.error
+from pathlib import Path
+
+import pytest
+
+from harness import CASES, FIXTURES
+from harness.agent import Agent, read_folder
+from harness.processes import cpu_seconds
+from harness.receiver import SINKS, Receiver
+from harness.servers import http_get, load, require_program
+from harness.wire import label_values, merged
+
+FAST = ("-F", 500, "--interval", "200ms", "--cpu-budget", "off")
+PERIOD_NS = 2_000_000
+FRONT_CONTROLLER = CASES / "front_controller.php"
+
+
+@pytest.fixture
+def receiver():
+    with Receiver().start() as started:
+        yield started
+
+
+@pytest.fixture
+def busy(processes, php):
+    return processes.start(php.command(CASES / "deep.php", 600, 3))
+
+
+@pytest.mark.sanitized
+def test_every_sink_gets_each_sample_once(phpperf, start_fpm, receiver, workdir):
+    fpm, folder = start_fpm(), workdir / "new" / "profiles"
+    flags = ("--dir", folder, "--host", "web-1", "--label", 'x=zoné "1"')
+    config = "[services]\nshop = pool w?w\n"
+    agent = Agent(phpperf, "-p", fpm.pid, *FAST, *receiver.flags(), *flags, config=config)
+    with load(lambda: [fpm.request(FRONT_CONTROLLER, uri) for uri in ("/products", "/orders/7")]):
+        agent.wait_for("samples_total", 400)
+        agent.wait_for("intervals_total", 2)
+        kept = agent.stop()
+
+    files = read_folder(folder)
+    assert merged(files).total() == kept * PERIOD_NS
+    assert folder.stat().st_mode & 0o007 == 0
+    for before, after in zip(files, files[1:]):
+        assert before.start_ns + before.duration_ns < after.start_ns + 5_000_000
+    for uploads in [files, *map(receiver.uploads, SINKS)]:
+        assert merged(uploads, service_name="shop", host="web-1", x='zoné "1"') == merged(files)
+        assert {version[:3] for version in label_values(uploads, "php_version")} == {"8.2"}
+        for endpoint, own, other in [
+            ("GET /products", "list_products", "show_order"),
+            ("GET /orders/{id}", "show_order", "list_products"),
+        ]:
+            profile = merged(uploads, endpoint=endpoint)
+            assert profile == merged(files, endpoint=endpoint)
+            assert profile[str(FRONT_CONTROLLER), own, "spin"] and other not in profile.frames()
+    for sink in ("pyroscope", "otlp"):
+        assert len({upload.id for upload in receiver.uploads(sink)}) == len(receiver.uploads(sink))
+
+    report = phpperf.run("report", folder, "--since", "1h", "-f", "folded").stdout
+    assert sum(int(line.split()[-1]) for line in report.splitlines()) == kept
+
+
+def test_by_default_all_php_is_sampled_and_named(phpperf, processes, php, receiver, workdir):
+    script = workdir / f"{workdir.name}.php"
+    script.write_text("<?php function ours() { for (;;); } ours();")
+    agent = Agent(phpperf, "--interval", "200ms", "--parca", receiver.url)
+    processes.start(php.command(script))
+
+    def ours():
+        return merged(receiver.uploads("parca"), host=socket.gethostname()).under(str(script))
+
+    assert set(agent.process.wait_until(ours, "the script")) == {(str(script), "ours")}
+    assert agent.metric("wanted_rate_hertz") == 19 and agent.metric("cpu_budget_ratio") == 0.01
+
+
+def test_wall_mode_gives_both_profiles(phpperf, processes, php, receiver, workdir):
+    target = processes.start(php.command(CASES / "waits.php", 600))
+    flags = ("--mode", "wall", "--dir", workdir / "profiles", *receiver.flags())
+    agent = Agent(phpperf, "-p", target.pid, *FAST, *flags)
+    agent.wait_for("waits_total", 60)
+    kept = agent.stop()
+    files = read_folder(workdir / "profiles")
+    assert {upload.kind for upload in files} == {"wall"}
+    for uploads in map(receiver.uploads, SINKS):
+        wall, cpu = merged(uploads, "wall"), merged(uploads, "cpu")
+        assert wall == merged(files, "wall") and wall.share("nap") > 0.15
+        assert cpu == wall.where(lambda stack: not stack[-1].startswith("[waiting"))
+        assert cpu.total() == kept * PERIOD_NS and cpu.share("compute") > 0.8
+
+
+def test_a_deep_stack_keeps_both_ends(phpperf, processes, php, receiver):
+    target = processes.start(php.command(CASES / "deep.php", 600, 3000))
+    agent = Agent(phpperf, "-p", target.pid, *FAST, "--pyroscope", receiver.url)
+    agent.wait_for("samples_total", 20)
+    agent.stop()
+    [(stack, _)] = merged(receiver.uploads("pyroscope")).most_common(1)
+    assert stack[:2] == (str(CASES / "deep.php"), "phase") and stack[-1] == "leaf"
+    assert any(frame.endswith("frames omitted]") for frame in stack)
+
+
+def test_names_from_a_target_stay_within_limits(phpperf, start_fpm, receiver, workdir):
+    """The receiver refuses invalid UTF-8, long values and large profiles."""
+    fpm = start_fpm(env={"SCRATCH": workdir})
+    flags = ("-F", 2000, "--interval", "5m", "--cpu-budget", "off", "--dir", workdir / "profiles")
+    agent = Agent(phpperf, "-p", fpm.pid, *flags, *receiver.flags())
+    script = FIXTURES / "agent" / "unique_names.php"
+    with load(lambda: fpm.request(script, f"/é\"\n{'y' * 3000}?names=200&spin=500&padding=400")):
+        agent.wait_for("samples_total", 4000)
+        agent.stop()
+    for uploads in map(receiver.uploads, SINKS):
+        assert merged(uploads) == merged(read_folder(workdir / "profiles"))
+        assert sum(len(upload.samples) > 200 for upload in uploads) > 1
+
+
+@pytest.mark.sanitized
+def test_reload_applies_a_good_file_and_outlives_a_bad_one(phpperf, busy, receiver, workdir):
+    def config(release, rate):
+        settings = f"[agent]\ninterval = 200ms\ncpu_budget = off\nrate = {rate}\n"
+        return f"{settings}[labels]\nrelease = {release}\n[parca]\nurl = {receiver.url}\n"
+
+    def wait_for_release(release):
+        agent.wait_for("profiles_total", 2, sink="parca", fate="delivered")
+        assert receiver.uploads("parca")[-1].samples[0][1]["release"] == release
+
+    agent = Agent(phpperf, "-p", busy.pid, config=config("one", 100))
+    wait_for_release("one")
+    agent.reload(config("two", "fast"))
+    assert f"{agent.config}:5: rate must be" in agent.process.stderr
+    assert agent.metric("reloads_total", result="refused") == 1
+    wait_for_release("one")
+    agent.reload(config("three", 250) + f"[folder]\npath = {workdir}/profiles\n")
+    wait_for_release("three")
+    assert agent.metric("rate_hertz") == 250 and "restart" not in agent.process.stderr
+    agent.reload(f"[agent]\nmode = wall\n[folder]\npath = {workdir}/profiles\n")
+    assert "change only with a restart" in agent.process.stderr
+    agent.stop()
+    assert label_values(read_folder(workdir / "profiles"), "release") == {"three"}
+
+
+def test_past_its_budget_the_rate_falls_and_weights_stay_right(phpperf, processes, php, workdir):
+    go = workdir / "go"
+    code = f"while (!file_exists('{go}')) usleep(10000); for (;;);"
+    target = processes.start(php.command("-r", code))
+    flags = ("-F", 5000, "--interval", "500ms", "--cpu-budget", "0.5%", "--dir", workdir / "out")
+    agent = Agent(phpperf, "-p", target.pid, *flags)
+    before = cpu_seconds(target.pid)
+    go.touch()
+    agent.process.wait_for_output("lowering the rate from 5000 Hz")
+    assert agent.metric("rate_hertz") < 5000
+    target.wait_for_cpu(1.5)
+    used = cpu_seconds(target.pid) - before
+    kept = agent.stop()
+    seconds = merged(read_folder(workdir / "out")).total() / 1e9
+    assert seconds == pytest.approx(used, rel=0.2) and kept < 0.9 * 5000 * seconds
+
+
+def test_the_folder_keeps_its_limits_and_other_files(phpperf, busy, workdir):
+    folder = workdir / "profiles"
+    folder.mkdir()
+    old, large, small = (folder / f"phpperf-2020010{n}T000000.000Z-00000000.pb.gz" for n in "321")
+    foreign, leftover = folder / "phpperf-baseline.pb.gz", folder / ".phpperf-0123.tmp"
+    for path, size in [(old, 1), (small, 1), (large, 15_000), (foreign, 99_000), (leftover, 1)]:
+        path.write_bytes(b"x" * size)
+    for path in (old, foreign, leftover):
+        os.utime(path, (0, time.time() - 7200))
+    config = f"[folder]\npath = {folder}\nmax_age = 1h\nmax_size = 16KB\n"
+    agent = Agent(phpperf, "-p", busy.pid, *FAST, config=config)
+    agent.process.wait_until(lambda: not old.exists() and not leftover.exists(), "old files to go")
+    assert large.exists() or agent.metric("delivered_bytes_total") > 500
+    agent.process.wait_until(lambda: not large.exists(), "room to be made")
+    agent.stop()
+    assert not small.exists() and foreign.exists()
+    foreign.unlink()
+    assert len(read_folder(folder)) > 1
+
+
+@pytest.mark.sanitized
+def test_metrics_and_health(phpperf, processes, busy, receiver, workdir):
+    agent = Agent(phpperf, "-p", busy.pid, *FAST, "--dir", workdir / "out", *receiver.flags())
+    with socket.create_connection(("127.0.0.1", agent.port)) as silent_client:
+        silent_client.sendall(b"GET /met")
+        agent.wait_for("profiles_total", 2, sink="otlp", fate="delivered")
+    assert http_get(agent.port, "/healthz") == "ok\n"
+    with pytest.raises(urllib.error.HTTPError, match="404"):
+        http_get(agent.port, "/")
+    page = workdir / "metrics"
+    page.write_text(http_get(agent.port, "/metrics"))
+    with page.open() as text:
+        processes.run([require_program("promtool", "prometheus"), "check", "metrics"], stdin=text)
+
+    taken = f"127.0.0.1:{agent.port}"
+    message = phpperf.error("agent", "-p", busy.pid, "--dir", workdir, "--metrics", taken)
+    assert f"{taken}: Address already in use" in message
+    agent.stop()
+
+
+def test_nothing_listens_and_no_http_library_loads_unasked(phpperf, busy, workdir):
+    process = phpperf.start("agent", "-p", busy.pid, "--dir", workdir / "out")
+    process.wait_for_output("a profile goes to")
+    maps = Path(f"/proc/{process.pid}/maps").read_text()
+    assert "libc.so" in maps and "libcurl" not in maps and "libmicrohttpd" not in maps

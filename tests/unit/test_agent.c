@@ -1,0 +1,170 @@
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+#include <string.h>
+
+#include "agent/budget.h"
+#include "agent/series.h"
+#include "base/alloc.h"
+
+struct fixture {
+    struct agent_config *config;
+    struct profile *profile;
+    struct services services;
+};
+
+static int set_up(void **state)
+{
+    struct fixture *fixture = *state = xcalloc(1, sizeof(*fixture));
+    fixture->config = config_new(NULL);
+    fixture->profile = profile_new(MODE_CPU, 1000);
+    return 0;
+}
+
+static int tear_down(void **state)
+{
+    struct fixture *fixture = *state;
+    services_forget(&fixture->services, INT64_MAX);
+    profile_free(fixture->profile);
+    config_free(fixture->config);
+    free(fixture);
+    return 0;
+}
+
+static uint32_t labels_of(struct profile *profile, const char *const values[LABEL_COUNT])
+{
+    struct profile_label labels[LABEL_COUNT];
+    for (enum label label = 0; label < LABEL_COUNT; label++) {
+        labels[label].key = profile_intern_text(profile, label_key(label));
+        labels[label].value = profile_intern_text(profile, values[label] ? values[label] : "");
+    }
+    return profile_intern_labels(profile, labels, LABEL_COUNT);
+}
+
+#define LABELS(profile, ...) labels_of(profile, (const char *[LABEL_COUNT]){__VA_ARGS__})
+#define NAME_AT(fixture, now_ns, ...)                                                              \
+    services_name(&(fixture)->services, (fixture)->config, (fixture)->profile,                     \
+                  LABELS((fixture)->profile, __VA_ARGS__), now_ns)
+#define assert_service(name, ...) assert_string_equal(NAME_AT(fixture, 0, __VA_ARGS__), name)
+
+static void a_service_comes_from_the_most_telling_label(void **state)
+{
+    struct fixture *fixture = *state;
+    assert_service("shop", [LABEL_POD] = "shop-7d9c5b6f4-x2x4z", [LABEL_POOL] = "api");
+    assert_service("night-job", [LABEL_POD] = "night-job-29031840-q7v2k");
+    assert_service("cache", [LABEL_POD] = "cache-12");
+    assert_service("shop-admin", [LABEL_POD] = "shop-admin");
+    assert_service("api", [LABEL_POOL] = "api", [LABEL_UNIT] = "php8.2-fpm.service");
+    assert_service("3f2a", [LABEL_POOL] = "www", [LABEL_CONTAINER] = "3f2a");
+    assert_service("php8.2-fpm", [LABEL_POOL] = "www", [LABEL_UNIT] = "php8.2-fpm.service");
+    assert_service("worker", [LABEL_UNIT] = "worker@3.service", [LABEL_SCRIPT] = "/a/artisan");
+    assert_service("www", [LABEL_POOL] = "www", [LABEL_SCRIPT] = "/a/index.php");
+    assert_service("artisan", [LABEL_UNIT] = "session-4.scope", [LABEL_SCRIPT] = "/a/artisan");
+    assert_service("php", NULL);
+}
+
+static void the_first_matching_rule_names_a_service(void **state)
+{
+    struct fixture *fixture = *state;
+    config_set(fixture->config, SECTION_SERVICES, "admin", "endpoint * /admin/*", 0, NULL);
+    config_set(fixture->config, SECTION_SERVICES, "shop", "script /srv/shop/*", 0, NULL);
+    config_set(fixture->config, SECTION_AGENT, "service", "rest", 0, NULL);
+    assert_service("admin", [LABEL_SCRIPT] = "/srv/shop/a.php", [LABEL_ENDPOINT] = "GET /admin/x");
+    assert_service("shop", [LABEL_SCRIPT] = "/srv/shop/web/a.php", [LABEL_POD] = "other");
+    assert_service("rest", [LABEL_SCRIPT] = "/srv/blog/a.php");
+}
+
+static void made_up_services_are_capped_until_forgotten(void **state)
+{
+    struct fixture *fixture = *state;
+    for (int i = 0; i < 100; i++) {
+        char *script = xasprintf("%d.php", i);
+        assert_string_equal(NAME_AT(fixture, i, [LABEL_SCRIPT] = script), script);
+        free(script);
+    }
+    assert_service("[other]", [LABEL_SCRIPT] = "new.php");
+    services_forget(&fixture->services, 1);
+    assert_service("new.php", [LABEL_SCRIPT] = "new.php");
+    assert_service("[other]", [LABEL_SCRIPT] = "0.php");
+    assert_service("1.php", [LABEL_SCRIPT] = "1.php");
+}
+
+static void keep_parcel(void *context, struct parcel *parcel)
+{
+    struct parcel **last = context;
+    parcel->prev = *last;
+    *last = parcel;
+}
+
+static void series_keep_to_the_limits_on_entries_and_labels(void **state)
+{
+    struct fixture *fixture = *state;
+    struct profile *profile = profile_new(MODE_CPU, 1000);
+    char *pool = xasprintf("%2047s\xc3\xa9", "");
+    for (int i = 0; i < 16001; i++) {
+        char *name = xasprintf("f%d", i);
+        uint32_t frame = profile_intern_named_frame(profile, name, FUNCTION_PHP);
+        uint32_t stack = profile_intern_stack(profile, 0, frame);
+        /* Pyroscope gets no script, so these two are one entry. */
+        profile_add(profile, stack, LABELS(profile, [LABEL_POOL] = pool, [LABEL_SCRIPT] = "a"), 1);
+        profile_add(profile, stack, LABELS(profile, [LABEL_POOL] = pool, [LABEL_SCRIPT] = "b"), 2);
+        free(name);
+    }
+    struct series *series = series_new(profile, fixture->config, &fixture->services);
+    struct parcel *last = NULL;
+    series_pack(series, sink_of(SINK_PYROSCOPE), keep_parcel, (void *)&last);
+    series_free(series);
+
+    assert_int_equal(last->profiled_ns, 3);
+    assert_int_equal(last->prev->profiled_ns, 3 * 16000);
+    assert_null(last->prev->prev);
+    size_t longest = 0;
+    ARRAY_FOR_EACH (label, last->labels)
+        longest = MAX(longest, strlen(label->value));
+    assert_int_equal(longest, 2047);
+    parcel_free(last->prev);
+    parcel_free(last);
+    free(pool);
+}
+
+static void review_often(struct budget *budget, double fixed_cost, double cost_of_a_hertz)
+{
+    for (int i = 0; i < 20; i++)
+        budget_review(budget, fixed_cost + cost_of_a_hertz * budget->hz);
+}
+
+static void the_rate_settles_within_the_budget_and_comes_back(void **state)
+{
+    (void)state;
+    struct budget budget = {.limit = 0.01, .wanted_hz = 1000, .hz = 1000};
+    budget_review(&budget, 0.5);
+    budget_review(&budget, 0.001);
+    assert_int_equal(budget.hz, 1000);
+
+    review_often(&budget, 0.002, 0.0001);
+    int settled = budget.hz;
+    assert_in_range(settled, 30, 80);
+    budget_review(&budget, 0.002 + 0.0001 * settled);
+    assert_int_equal(budget.hz, settled);
+
+    review_often(&budget, 0.02, 0);
+    assert_int_equal(budget.hz, 1);
+    review_often(&budget, 0.001, 0.000001);
+    assert_int_equal(budget.hz, 1000);
+}
+
+int main(void)
+{
+#define WITH_FIXTURE(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
+    const struct CMUnitTest tests[] = {
+        WITH_FIXTURE(a_service_comes_from_the_most_telling_label),
+        WITH_FIXTURE(the_first_matching_rule_names_a_service),
+        WITH_FIXTURE(made_up_services_are_capped_until_forgotten),
+        WITH_FIXTURE(series_keep_to_the_limits_on_entries_and_labels),
+        cmocka_unit_test(the_rate_settles_within_the_budget_and_comes_back),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

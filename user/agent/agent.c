@@ -1,0 +1,296 @@
+#include "agent/agent.h"
+
+#include <inttypes.h>
+#include <malloc.h>
+#include <string.h>
+#include <time.h>
+
+#include "agent/budget.h"
+#include "agent/listener.h"
+#include "agent/metrics.h"
+#include "agent/series.h"
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/log.h"
+#include "push/folder.h"
+
+/* Nobody watches live, and each wake-up costs more than several samples. */
+#define RING_LATENCY_MS 2000
+
+struct agent {
+    const struct config_source *source;
+    struct agent_config *config;
+    struct agent_config *first_config; /* the session and the listener keep to this one */
+    struct session *session;
+    struct listener *listener;
+    struct courier *couriers[SINK_KINDS]; /* NULL until the sink is first turned on */
+    struct services services;
+    struct budget budget;
+    bool said_lowest_rate;
+    int64_t next_cut_ns;
+    int64_t reviewed_ns, reviewed_cpu_ns; /* when the budget was last looked at */
+    uint64_t intervals, reloads, failed_reloads;
+};
+
+static int64_t process_cpu_ns(void)
+{
+    struct timespec used;
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
+    return used.tv_sec * NS_PER_S + used.tv_nsec;
+}
+
+static void write_metrics(void *context, struct buffer *out)
+{
+    struct agent *agent = context;
+    struct metrics metrics = {
+        .hz = agent->budget.hz,
+        .wanted_hz = agent->budget.wanted_hz,
+        .cpu_budget = agent->budget.limit,
+        .process_cpu_ns = process_cpu_ns(),
+        .kernel_cpu_ns = session_kernel_ns(agent->session),
+        .intervals = agent->intervals,
+        .reloads = agent->reloads,
+        .failed_reloads = agent->failed_reloads,
+    };
+    session_tally(agent->session, &metrics.tally);
+    for (size_t i = 0; i < SINK_KINDS; i++) {
+        metrics.has_sink[i] = agent->couriers[i] != NULL;
+        if (agent->couriers[i])
+            metrics.sinks[i] = courier_counts(agent->couriers[i]);
+    }
+    metrics_write(&metrics, out);
+}
+
+static int prepare_folder(const struct agent_config *config, struct error *error)
+{
+    const struct sink_config *folder = &config->sinks[SINK_FOLDER];
+    int result = folder->enabled ? folder_prepare(folder->address, error) : 0;
+    if (result < 0)
+        config_blame(config, (enum section)SINK_FOLDER, "path", error);
+    return result;
+}
+
+int agent_open(const struct config_source *source, struct agent_config *config,
+               struct session_options *options, struct agent **opened, struct error *error)
+{
+    struct agent *agent = xcalloc(1, sizeof(*agent));
+    *agent = (struct agent){source, config, config};
+    int result = prepare_folder(config, error);
+    if (result == 0 && *config->metrics) {
+        result = listener_open(config->metrics, write_metrics, agent, &agent->listener, error);
+        if (result < 0)
+            config_blame(config, SECTION_AGENT, "metrics", error);
+    }
+    if (result < 0) {
+        agent_free(agent);
+        return result;
+    }
+    options->mode = config->mode;
+    options->hz = agent->budget.hz = (int)config->hz;
+    options->max_depth = MAX_SERIES_DEPTH;
+    options->lines = true;
+    options->labels = SERVICE_LABELS & ~(config->max_endpoints ? 0 : LABEL_BIT(LABEL_ENDPOINT));
+    options->max_endpoints = (int)config->max_endpoints;
+    ARRAY_FOR_EACH (route, config->routes)
+        ARRAY_PUSH(options->routes, *route);
+    options->latency_ms = RING_LATENCY_MS;
+    options->hangup_reloads = true;
+    session_fill_defaults(options);
+    *opened = agent;
+    return 0;
+}
+
+static void free_config(struct agent *agent)
+{
+    if (agent->config != agent->first_config)
+        config_free(agent->config);
+}
+
+void agent_free(struct agent *agent)
+{
+    listener_close(agent->listener);
+    services_forget(&agent->services, INT64_MAX);
+    free_config(agent);
+    config_free(agent->first_config);
+    free(agent);
+}
+
+/* Returns whether the rate changed. */
+static bool change_rate(struct agent *agent, int hz)
+{
+    struct error error;
+    if (hz == agent->budget.hz)
+        return false;
+    if (session_set_hz(agent->session, hz, &error) < 0) {
+        log_warning("the rate stays at %d Hz: %s", agent->budget.hz, error.text);
+        return false;
+    }
+    agent->budget.hz = hz;
+    return true;
+}
+
+/* The share of a core used since the last call. */
+static double measure_use(struct agent *agent)
+{
+    int64_t now_ns = clock_now_ns(), cpu_ns = process_cpu_ns() + session_kernel_ns(agent->session);
+    double used = (double)(cpu_ns - agent->reviewed_cpu_ns) / (double)(now_ns - agent->reviewed_ns);
+    agent->reviewed_ns = now_ns;
+    agent->reviewed_cpu_ns = cpu_ns;
+    return used;
+}
+
+static void review_budget(struct agent *agent)
+{
+    double used = measure_use(agent), limit = agent->budget.limit;
+    struct budget before = agent->budget, after = before;
+    budget_review(&after, used);
+    agent->budget.was_over = after.was_over;
+    if (change_rate(agent, after.hz)) {
+        bool lower = after.hz < before.hz;
+        log_message(lower ? LOG_LEVEL_WARNING : LOG_LEVEL_NOTE,
+                    "using %.3g%% of a core, with a cpu_budget of %g%%: %s the rate from %d Hz to "
+                    "%d Hz",
+                    used * 100, limit * 100, lower ? "lowering" : "raising", before.hz, after.hz);
+        agent->said_lowest_rate = false;
+    } else if (before.was_over && after.was_over && after.hz == 1 && !agent->said_lowest_rate) {
+        log_warning("using %.3g%% of a core even at 1 Hz; raise cpu_budget or interval%s",
+                    used * 100, agent->first_config->mode == MODE_WALL ? ", or use mode cpu" : "");
+        agent->said_lowest_rate = true;
+    }
+}
+
+static void send_parcel(void *courier, struct parcel *parcel)
+{
+    courier_send(courier, parcel);
+}
+
+static void cut(struct agent *agent)
+{
+    struct series *series =
+        series_new(session_cut(agent->session), agent->config, &agent->services);
+    for (enum sink_kind kind = 0; kind < SINK_KINDS; kind++)
+        if (agent->config->sinks[kind].enabled)
+            series_pack(series, sink_of(kind), send_parcel, agent->couriers[kind]);
+    series_free(series);
+    /* Else one unusually varied interval would set our size for good. */
+    malloc_trim(0);
+    agent->intervals++;
+}
+
+static void apply_config(struct agent *agent)
+{
+    const struct agent_config *config = agent->config;
+    struct buffer names = {0};
+    for (enum sink_kind kind = 0; kind < SINK_KINDS; kind++) {
+        const struct sink *sink = sink_of(kind);
+        const struct sink_config *settings = &config->sinks[kind];
+        if (settings->enabled && !agent->couriers[kind])
+            agent->couriers[kind] = courier_new(sink);
+        if (agent->couriers[kind])
+            courier_configure(agent->couriers[kind], settings);
+        if (settings->enabled)
+            buffer_printf(&names, "%s%s%s", names.size ? ", " : "",
+                          sink->protocol ? sink->name : settings->address,
+                          kind == SINK_OTLP ? " (experimental)" : "");
+    }
+    if (config->hz != agent->budget.wanted_hz || config->cpu_budget != agent->budget.limit) {
+        agent->budget = (struct budget){config->cpu_budget, (int)config->hz, agent->budget.hz};
+        change_rate(agent, (int)config->hz);
+    }
+    log_note("sampling at %d Hz; every %s a profile goes to %s", agent->budget.hz,
+             duration_format(config->interval_ns).text, buffer_text(&names));
+    buffer_free(&names);
+}
+
+static bool needs_restart(const struct agent_config *first, const struct agent_config *now)
+{
+    bool differs = first->mode != now->mode || first->max_endpoints != now->max_endpoints ||
+                   strcmp(first->metrics, now->metrics) != 0 ||
+                   first->routes.count != now->routes.count;
+    for (size_t i = 0; i < now->routes.count && !differs; i++)
+        differs = strcmp(first->routes.items[i], now->routes.items[i]) != 0;
+    return differs;
+}
+
+static void reload(struct agent *agent)
+{
+    struct agent_config *config = NULL;
+    struct error error;
+    if (config_load(agent->source, &config, &error) < 0 || prepare_folder(config, &error) < 0) {
+        log_error("%s; the configuration stays as it was", error.text);
+        config_free(config);
+        agent->failed_reloads++;
+        return;
+    }
+    free_config(agent);
+    agent->config = config;
+    apply_config(agent);
+    agent->next_cut_ns = MIN(agent->next_cut_ns, clock_now_ns() + config->interval_ns);
+    agent->reloads++;
+    if (needs_restart(agent->first_config, config))
+        log_warning("mode, max_endpoints, route and metrics change only with a restart");
+    log_note("reloaded the configuration");
+}
+
+static void print_account(const struct sink *sink, const struct ledger *ledger)
+{
+    struct buffer losses = {0};
+    for (enum fate fate = FATE_DELIVERED + 1; fate < FATES; fate++) {
+        /* One that is still waiting is held by a thread that never came back. */
+        uint64_t count = ledger->settled[fate].profiles +
+                         (fate == FATE_ABANDONED ? ledger->waiting.profiles : 0);
+        if (count)
+            buffer_printf(&losses, ", %" PRIu64 " %s", count, fate_name(fate));
+    }
+    log_message(losses.size ? LOG_LEVEL_WARNING : LOG_LEVEL_NOTE,
+                "profiles for %s: %" PRIu64 " delivered%s", sink->name,
+                ledger->settled[FATE_DELIVERED].profiles, buffer_text(&losses));
+    buffer_free(&losses);
+}
+
+static void flush(struct agent *agent)
+{
+    int64_t deadline_ns = clock_now_ns() + agent->config->flush_timeout_ns;
+    for (size_t i = 0; i < SINK_KINDS; i++)
+        if (agent->couriers[i])
+            courier_finish(agent->couriers[i], deadline_ns);
+    for (enum sink_kind kind = 0; kind < SINK_KINDS; kind++) {
+        if (!agent->couriers[kind])
+            continue;
+        struct courier_counts counts = courier_free(agent->couriers[kind]);
+        agent->couriers[kind] = NULL;
+        print_account(sink_of(kind), &counts.ledger);
+    }
+}
+
+static void end_interval(struct agent *agent)
+{
+    cut(agent);
+    review_budget(agent);
+    /* After a pause of the whole process, do not catch up with a burst of empty intervals. */
+    int64_t interval_ns = agent->config->interval_ns;
+    agent->next_cut_ns = MAX(agent->next_cut_ns + interval_ns, clock_now_ns() + interval_ns / 2);
+}
+
+void agent_run(struct agent *agent, struct session *session)
+{
+    agent->session = session;
+    apply_config(agent);
+    measure_use(agent);
+    agent->next_cut_ns = clock_now_ns() + agent->config->interval_ns;
+    for (;;) {
+        int64_t serve_ns = listener_deadline_ns(agent->listener);
+        enum session_event event =
+            session_run(session, MIN(agent->next_cut_ns, serve_ns), listener_fd(agent->listener));
+        if (event == SESSION_ENDED)
+            break;
+        if (event == SESSION_HANGUP)
+            reload(agent);
+        if (event == SESSION_INPUT || clock_now_ns() >= serve_ns)
+            listener_serve(agent->listener);
+        if (clock_now_ns() >= agent->next_cut_ns)
+            end_interval(agent);
+    }
+    cut(agent);
+    flush(agent);
+}

@@ -1,0 +1,22 @@
+#include "agent/budget.h"
+
+#include <sys/param.h>
+
+/* Aim below the limit, and rise only from well below that, so that the rate settles. */
+#define AIM 0.8
+#define RISE_BELOW 0.5
+
+void budget_review(struct budget *budget, double used)
+{
+    bool over = budget->limit > 0 && used > budget->limit;
+    /* One costly interval may be a new PHP binary being read, which no rate would make cheaper. */
+    if (over && budget->was_over) {
+        budget->hz = MAX((int)(budget->hz * AIM * budget->limit / used), 1);
+    } else if (budget->limit <= 0) {
+        budget->hz = budget->wanted_hz;
+    } else if (used < RISE_BELOW * budget->limit) {
+        int higher = used * 2 < AIM * budget->limit ? budget->hz * 2 : (budget->hz * 3 + 1) / 2;
+        budget->hz = MIN(higher, budget->wanted_hz);
+    }
+    budget->was_over = over;
+}

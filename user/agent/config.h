@@ -1,0 +1,82 @@
+/* The agent's settings, from a file and from the command line. */
+#pragma once
+
+#include <stdio.h>
+
+#include "profile/labels.h"
+#include "profile/profile.h"
+#include "push/sink.h"
+
+#define CONFIG_VERSION 1
+#define MAX_CONFIG_SIZE 262144
+#define DEFAULT_FOLDER "/var/lib/phpperf"
+/* With ours and its own, a series stays within Pyroscope's 30. */
+#define MAX_USER_LABELS 16
+#define MAX_RULES 256
+#define MAX_ROUTES 256
+
+/* Sinks have the sections below SINK_KINDS. */
+enum section {
+    SECTION_AGENT = SINK_KINDS,
+    SECTION_LABELS,
+    SECTION_SERVICES,
+    SECTIONS
+};
+
+struct service_rule {
+    char *service;
+    enum label label;
+    char *pattern; /* for fnmatch() */
+};
+
+/* Where a setting was made. */
+struct origin {
+    enum section section;
+    char *key; /* "" for the heading */
+    int line;  /* 0: on the command line */
+};
+
+struct agent_config {
+    int64_t interval_ns, flush_timeout_ns;
+    int64_t hz, max_endpoints;
+    enum profile_mode mode;
+    double cpu_budget; /* a share of one core; 0 for no limit */
+    char host[SETTING_SIZE], service[SETTING_SIZE], metrics[SETTING_SIZE];
+    ARRAY(char *) routes;
+    ARRAY(struct parcel_label) labels;
+    ARRAY(struct service_rule) rules;
+    struct sink_config sinks[SINK_KINDS];
+
+    const char *path; /* of the file, or NULL */
+    ARRAY(struct origin) origins;
+};
+
+struct config_override {
+    enum section section;
+    const char *key, *value;
+};
+
+/* All that is needed to load the configuration again. */
+struct config_source {
+    const char *path; /* may be NULL */
+    ARRAY(struct config_override) overrides;
+};
+
+/* Reads the file, applies the overrides, and checks what they name: files, secrets, URLs. */
+int config_load(const struct config_source *source, struct agent_config **loaded,
+                struct error *error);
+void config_free(struct agent_config *config);
+/* Writes every setting in the form of a file, hiding what may be secret. */
+void config_print(const struct agent_config *config, FILE *out);
+
+/* The steps of config_load() that touch nothing outside `config`. */
+struct agent_config *config_new(const char *path);
+int config_parse(struct agent_config *config, const char *text, size_t size, struct error *error);
+int config_set(struct agent_config *config, enum section section, const char *key,
+               const char *value, int line, struct error *error);
+void config_open_section(struct agent_config *config, enum section section, int line);
+
+const char *config_section_name(enum section section);
+/* Puts the file and line of a setting, or else of its section, before the error's text. */
+void config_blame(const struct agent_config *config, enum section section, const char *key,
+                  struct error *error);

@@ -1,0 +1,118 @@
+/* Puts a configuration together, and checks it against the host. */
+#include "agent/config.h"
+
+#include <string.h>
+
+#include "push/http.h"
+#include "push/secret.h"
+
+#define MAX_CA_FILE_SIZE (16 << 20)
+
+static int read_file(struct agent_config *config, struct error *error)
+{
+    struct buffer text = {0};
+    int result = buffer_read_file(&text, config->path, MAX_CONFIG_SIZE);
+    if (result == -EFBIG)
+        error_set(error, "'%s' is over %d bytes, so it is not a configuration; check the path",
+                  config->path, MAX_CONFIG_SIZE);
+    else if (result < 0)
+        error_set(error, "cannot read '%s': %s; check the path", config->path, strerror(-result));
+    else
+        result = config_parse(config, buffer_text(&text), text.size, error);
+    buffer_free(&text);
+    return result;
+}
+
+static int check_credentials(const struct sink_config *sink, const char **key, struct error *error)
+{
+    const struct {
+        const char *key, *value;
+    } sources[] = {{"password_file", sink->password.file},
+                   {"password_env", sink->password.variable},
+                   {"token_file", sink->token.file},
+                   {"token_env", sink->token.variable}};
+    const char *chosen = NULL;
+    for (size_t i = 0; i < COUNT_OF(sources); i++) {
+        if (!*sources[i].value)
+            continue;
+        *key = sources[i].key;
+        if (chosen)
+            return FAIL(error, EINVAL, "both %s and %s are set; keep one", chosen, *key);
+        chosen = *key;
+    }
+    bool basic = secret_is_set(&sink->password);
+    if (basic && !*sink->user)
+        return FAIL(error, EINVAL, "a password needs a user; set that too");
+    if (*sink->user && (!basic || strchr(sink->user, ':'))) {
+        *key = "user";
+        return FAIL(error, EINVAL,
+                    "a user has no colon, and needs password_file or password_env beside it");
+    }
+    struct buffer secret = {0};
+    int result = chosen ? secret_read(basic ? &sink->password : &sink->token, &secret, error) : 0;
+    buffer_free(&secret);
+    return result;
+}
+
+static int check_authorities(const char *path, struct error *error)
+{
+    struct buffer text = {0};
+    int result = buffer_read_file(&text, path, MAX_CA_FILE_SIZE);
+    if (result < 0)
+        error_set(error, "cannot read '%s': %s; check the path", path, strerror(-result));
+    else if (!strstr(buffer_text(&text), "CERTIFICATE-----"))
+        result = FAIL(error, EINVAL, "'%s' holds no certificate; give one in PEM form", path);
+    buffer_free(&text);
+    return result;
+}
+
+/* Sets `key` to the setting that is at fault. */
+static int check_receiver(const struct sink_config *sink, const char **key, struct error *error)
+{
+    *key = "url";
+    if (!*sink->address)
+        return FAIL(error, EINVAL, "this receiver has no url; give one, or remove its section");
+    int result = http_prepare(sink->address, error);
+    if (result == 0 && *sink->ca_file) {
+        *key = "ca_file";
+        result = check_authorities(sink->ca_file, error);
+    }
+    return result < 0 ? result : check_credentials(sink, key, error);
+}
+
+static int check_sinks(struct agent_config *config, struct error *error)
+{
+    bool any_receiver = false;
+    for (enum sink_kind kind = 0; kind < SINK_KINDS; kind++) {
+        if (!config->sinks[kind].enabled || !sink_of(kind)->protocol)
+            continue;
+        any_receiver = true;
+        const char *key;
+        int result = check_receiver(&config->sinks[kind], &key, error);
+        if (result < 0) {
+            error_prefix(error, "%s", sink_of(kind)->name);
+            config_blame(config, (enum section)kind, key, error);
+            return result;
+        }
+    }
+    config->sinks[SINK_FOLDER].enabled |= !any_receiver;
+    return 0;
+}
+
+int config_load(const struct config_source *source, struct agent_config **loaded,
+                struct error *error)
+{
+    struct agent_config *config = config_new(source->path);
+    int result = source->path ? read_file(config, error) : 0;
+    ARRAY_FOR_EACH (override, source->overrides)
+        if (result == 0)
+            result =
+                config_set(config, override->section, override->key, override->value, 0, error);
+    if (result == 0)
+        result = check_sinks(config, error);
+    if (result < 0)
+        config_free(config);
+    else
+        *loaded = config;
+    return result;
+}

@@ -1,0 +1,135 @@
+#include "agent/metrics.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+
+struct page {
+    struct buffer *out;
+    const char *family;
+};
+
+static void begin(struct page *page, const char *name, const char *type, const char *help)
+{
+    page->family = name;
+    buffer_printf(page->out, "# HELP phpperf_%s %s\n# TYPE phpperf_%s %s\n", name, help, name,
+                  type);
+}
+
+/* Labels are names and values in turn, up to a NULL. All are our own words: none needs escaping. */
+static void put(struct page *page, double value, const char *const *labels)
+{
+    buffer_printf(page->out, "phpperf_%s", page->family);
+    for (size_t i = 0; labels[i]; i += 2)
+        buffer_printf(page->out, "%s%s=\"%s\"%s", i ? "," : "{", labels[i], labels[i + 1],
+                      labels[i + 2] ? "" : "}");
+    buffer_printf(page->out, " %.15g\n", value);
+}
+
+#define PUT(page, value, ...) put(page, (double)(value), (const char *[]){__VA_ARGS__, NULL})
+
+static void single(struct page *page, const char *name, const char *type, const char *help,
+                   double value)
+{
+    begin(page, name, type, help);
+    PUT(page, value, NULL);
+}
+
+static double seconds(int64_t ns)
+{
+    return (double)ns / NS_PER_S;
+}
+
+static double resident_bytes(void)
+{
+    struct buffer pages = {0};
+    buffer_read_file(&pages, "/proc/self/statm", 256);
+    const char *second = strchr(buffer_text(&pages), ' ');
+    double bytes = second ? strtod(second, NULL) * (double)sysconf(_SC_PAGESIZE) : 0;
+    buffer_free(&pages);
+    return bytes;
+}
+
+static void write_agent(struct page *page, const struct metrics *metrics)
+{
+    begin(page, "build_info", "gauge", "The version of phpperf.");
+    PUT(page, 1, "version", PHPPERF_VERSION);
+    single(page, "rate_hertz", "gauge", "The sampling rate now.", metrics->hz);
+    single(page, "wanted_rate_hertz", "gauge", "The sampling rate while within the CPU budget.",
+           metrics->wanted_hz);
+    single(page, "cpu_budget_ratio", "gauge", "The share of a core allowed; 0 for no limit.",
+           metrics->cpu_budget);
+    begin(page, "cpu_seconds_total", "counter", "CPU time of the process and of its BPF programs.");
+    PUT(page, seconds(metrics->process_cpu_ns), "in", "process");
+    PUT(page, seconds(metrics->kernel_cpu_ns), "in", "bpf");
+    single(page, "resident_memory_bytes", "gauge", "Resident memory.", resident_bytes());
+    single(page, "intervals_total", "counter", "Intervals ended.", (double)metrics->intervals);
+    begin(page, "reloads_total", "counter", "Reloads of the configuration.");
+    PUT(page, metrics->reloads, "result", "applied");
+    PUT(page, metrics->failed_reloads, "result", "refused");
+}
+
+static void write_causes(struct page *page, const struct tally *tally, const char *group)
+{
+    for (enum tally_counter counter = 0; counter < TALLY_COUNTERS; counter++) {
+        const struct tally_counter_info *info = tally_counter_info(counter);
+        if (info->group && !strcmp(info->group, group))
+            PUT(page, tally->counts[counter], "cause", info->key);
+    }
+}
+
+static void write_tally(struct page *page, const struct tally *tally)
+{
+    single(page, "samples_total", "counter", "Samples kept.", (double)tally->counts[TALLY_KEPT]);
+    single(page, "waits_total", "counter", "Waits kept.", (double)tally->counts[TALLY_WAITS]);
+    single(page, "processes_total", "counter", "PHP processes seen.",
+           (double)tally->counts[TALLY_PROCESSES]);
+    begin(page, "samples_lost_total", "counter", "Samples that are in no profile.");
+    write_causes(page, tally, "lost");
+    begin(page, "samples_partial_total", "counter", "Samples kept with part of their stack.");
+    write_causes(page, tally, "partial");
+}
+
+#define FOR_EACH_SINK(kind, metrics)                                                               \
+    for (enum sink_kind(kind) = 0; (kind) < SINK_KINDS; (kind)++)                                  \
+        if ((metrics)->has_sink[kind])
+#define PUT_SINKS(page, metrics, field)                                                            \
+    FOR_EACH_SINK (kind, metrics)                                                                  \
+    PUT(page, (metrics)->sinks[kind].field, "sink", sink_of(kind)->name)
+
+static void write_fates(struct page *page, const struct metrics *metrics, bool as_time)
+{
+    FOR_EACH_SINK (kind, metrics)
+        for (enum fate fate = 0; fate < FATES; fate++) {
+            const struct amount *amount = &metrics->sinks[kind].ledger.settled[fate];
+            PUT(page, as_time ? seconds(amount->profiled_ns) : (double)amount->profiles, "sink",
+                sink_of(kind)->name, "fate", fate_name(fate));
+        }
+}
+
+static void write_sinks(struct page *page, const struct metrics *metrics)
+{
+    begin(page, "profiles_total", "counter", "Profiles that left the queue.");
+    write_fates(page, metrics, false);
+    begin(page, "profiled_seconds_total", "counter", "PHP's time in profiles that left the queue.");
+    write_fates(page, metrics, true);
+    begin(page, "delivered_bytes_total", "counter", "Compressed bytes of profiles delivered.");
+    PUT_SINKS(page, metrics, ledger.settled[FATE_DELIVERED].bytes);
+    begin(page, "retries_total", "counter", "Attempts that failed and are to be made again.");
+    PUT_SINKS(page, metrics, retries);
+    begin(page, "queued_profiles", "gauge", "Profiles waiting.");
+    PUT_SINKS(page, metrics, ledger.waiting.profiles);
+    begin(page, "queued_bytes", "gauge", "Memory that waiting profiles hold.");
+    PUT_SINKS(page, metrics, ledger.waiting.bytes);
+    begin(page, "sink_failing", "gauge", "1 if the last attempt did not deliver.");
+    PUT_SINKS(page, metrics, failing);
+}
+
+void metrics_write(const struct metrics *metrics, struct buffer *out)
+{
+    struct page page = {out};
+    write_agent(&page, metrics);
+    write_tally(&page, &metrics->tally);
+    write_sinks(&page, metrics);
+}

@@ -1,0 +1,203 @@
+#include "agent/series.h"
+
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "output/otlp.h"
+#include "profile/frames.h"
+#include "profile/pprof.h"
+
+/* One of the session's label sets, as each way of splitting has it. */
+struct relabeled {
+    struct {
+        uint32_t of_parcel, of_sample;
+    } by_split[SPLIT_BY_ENDPOINT + 1];
+};
+
+struct series {
+    struct profile *profile;
+    struct relabeled *sets; /* by the session's id */
+};
+
+struct row {
+    uint32_t parcel_labels;
+    struct profile_entry entry;
+};
+
+struct packer {
+    const struct profile *profile;
+    const struct sink *sink;
+    void (*take)(void *context, struct parcel *parcel);
+    void *context;
+};
+
+typedef ARRAY(struct profile_label) label_list;
+
+static void add_label(struct profile *profile, label_list *list, const char *key, const char *value)
+{
+    if (!value)
+        return;
+    size_t size = strnlen(value, MAX_LABEL_SIZE);
+    while ((value[size] & 0xc0) == 0x80) /* the middle of a character */
+        size--;
+    struct profile_label label = {profile_intern_text(profile, key)};
+    label.value = profile_intern_bytes(profile, value, size);
+    ARRAY_PUSH(*list, label);
+}
+
+static void keep_label(struct profile *profile, label_list *list, uint32_t set, enum label label)
+{
+    add_label(profile, list, label_key(label), profile_label_value(profile, set, label_key(label)));
+}
+
+static struct relabeled relabel(struct profile *profile, uint32_t set, const char *service,
+                                const struct agent_config *config)
+{
+    struct relabeled out = {0};
+    label_list list = {0};
+    add_label(profile, &list, SERVICE_KEY, service);
+    add_label(profile, &list, HOST_KEY, config->host);
+    ARRAY_FOR_EACH (label, config->labels)
+        add_label(profile, &list, label->name, label->value);
+    keep_label(profile, &list, set, LABEL_PHP_VERSION);
+    size_t common = list.count;
+    out.by_split[SPLIT_BY_SERVICE].of_parcel = profile_intern_labels(profile, list.items, common);
+
+    keep_label(profile, &list, set, LABEL_ENDPOINT);
+    out.by_split[SPLIT_BY_SERVICE].of_sample =
+        profile_intern_labels(profile, list.items + common, list.count - common);
+    out.by_split[SPLIT_BY_ENDPOINT].of_parcel =
+        profile_intern_labels(profile, list.items, list.count);
+
+    /* In a file, more labels make no more series. */
+    for (enum label label = 0; label < LABEL_COUNT; label++)
+        if (label != LABEL_PHP_VERSION && label != LABEL_ENDPOINT)
+            keep_label(profile, &list, set, label);
+    out.by_split[SPLIT_NONE].of_sample = profile_intern_labels(profile, list.items, list.count);
+    ARRAY_FREE(list);
+    return out;
+}
+
+struct series *series_new(struct profile *profile, const struct agent_config *config,
+                          struct services *services)
+{
+    struct series *series = xcalloc(1, sizeof(*series));
+    series->profile = profile;
+    series->sets = xcalloc(profile_sizes(profile).label_sets, sizeof(*series->sets));
+    int64_t now_ns = clock_now_ns();
+    services_forget(services, now_ns - SERVICE_MEMORY_NS);
+    size_t count;
+    profile_entries(profile, &count);
+    for (size_t i = 0; i < count; i++) {
+        uint32_t set = profile_entries(profile, &count)[i].labels;
+        if (!series->sets[set].by_split[SPLIT_NONE].of_sample)
+            series->sets[set] = relabel(
+                profile, set, services_name(services, config, profile, set, now_ns), config);
+    }
+    return series;
+}
+
+void series_free(struct series *series)
+{
+    profile_free(series->profile);
+    free(series->sets);
+    free(series);
+}
+
+static void name_parcel(struct parcel *parcel, const struct profile *profile, uint32_t set)
+{
+    parcel_add_label(parcel, "__name__",
+                     profile_info(profile)->mode == MODE_CPU ? "process_cpu" : "wall");
+    size_t count;
+    const struct profile_label *labels = profile_labels(profile, set, &count);
+    for (size_t i = 0; i < count; i++)
+        parcel_add_label(parcel, profile_string(profile, labels[i].key),
+                         profile_string(profile, labels[i].value));
+}
+
+/* Packs as many of the entries as fit one parcel, and returns how many. */
+static size_t pack_some(const struct packer *packer, uint32_t labels,
+                        const struct profile_entry *entries, size_t count)
+{
+    const struct profile *profile = packer->profile;
+    struct parcel *parcel = parcel_new();
+    count = MIN(count, MAX_PARCEL_ENTRIES);
+    for (;;) {
+        size_t size =
+            packer->sink->encoding == ENCODING_OTLP
+                ? otlp_encode(profile, entries, count, labels, parcel->id, &parcel->payload)
+                : pprof_encode(profile, entries, count, &parcel->payload);
+        if (size <= MAX_PARCEL_SIZE || count == 1 || !packer->sink->protocol)
+            break;
+        count = MAX(count / (size / MAX_PARCEL_SIZE + 1), 1);
+        buffer_clear(&parcel->payload);
+    }
+    name_parcel(parcel, profile, labels);
+    parcel->start_epoch_ns = profile_info(profile)->start_epoch_ns;
+    for (size_t i = 0; i < count; i++)
+        parcel->profiled_ns += entries[i].ns;
+    packer->take(packer->context, parcel);
+    return count;
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+    const struct row *a = left, *b = right;
+    if (a->parcel_labels != b->parcel_labels)
+        return ORDER(a->parcel_labels, b->parcel_labels);
+    if (a->entry.stack != b->entry.stack)
+        return ORDER(a->entry.stack, b->entry.stack);
+    return ORDER(a->entry.labels, b->entry.labels);
+}
+
+/* Rows that differed only in a label which this sink does not get become one entry. */
+static void pack_rows(const struct packer *packer, const struct row *rows, size_t count)
+{
+    ARRAY(struct profile_entry) entries = {0};
+    for (size_t i = 0; i < count; i++) {
+        if (entries.count && !compare_rows(&rows[i - 1], &rows[i]))
+            entries.items[entries.count - 1].ns += rows[i].entry.ns;
+        else
+            ARRAY_PUSH(entries, rows[i].entry);
+        if (i + 1 < count && rows[i + 1].parcel_labels == rows[i].parcel_labels)
+            continue;
+        for (size_t done = 0; done < entries.count;)
+            done += pack_some(packer, rows[i].parcel_labels, entries.items + done,
+                              entries.count - done);
+        entries.count = 0;
+    }
+    ARRAY_FREE(entries);
+}
+
+static void pack_mode(const struct series *series, const struct packer *packer)
+{
+    const struct profile *profile = series->profile;
+    bool cpu_only = profile_info(profile)->mode == MODE_CPU;
+    size_t count, kept = 0;
+    const struct profile_entry *entries = profile_entries(profile, &count);
+    struct row *rows = xcalloc(count, sizeof(*rows));
+    for (size_t i = 0; i < count; i++) {
+        if (cpu_only && profile_stack_waits(profile, entries[i].stack))
+            continue;
+        const struct relabeled *set = &series->sets[entries[i].labels];
+        rows[kept] = (struct row){set->by_split[packer->sink->split].of_parcel, entries[i]};
+        rows[kept++].entry.labels = set->by_split[packer->sink->split].of_sample;
+    }
+    qsort(rows, kept, sizeof(*rows), compare_rows);
+    pack_rows(packer, rows, kept);
+    free(rows);
+}
+
+void series_pack(struct series *series, const struct sink *sink,
+                 void (*take)(void *context, struct parcel *parcel), void *context)
+{
+    const struct packer packer = {series->profile, sink, take, context};
+    pack_mode(series, &packer);
+    /* A folder's files are read as one, where that would count CPU time twice. */
+    if (profile_info(series->profile)->mode == MODE_WALL && sink->protocol) {
+        profile_edit_info(series->profile)->mode = MODE_CPU;
+        pack_mode(series, &packer);
+        profile_edit_info(series->profile)->mode = MODE_WALL;
+    }
+}

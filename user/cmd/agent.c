@@ -1,0 +1,208 @@
+#include <limits.h>
+#include <string.h>
+
+#include "agent/agent.h"
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "cmd/command.h"
+#include "cmd/sampling.h"
+
+enum {
+    OPTION_PYROSCOPE = 256,
+    OPTION_PARCA,
+    OPTION_OTLP,
+    OPTION_DIR,
+    OPTION_INTERVAL,
+    OPTION_MODE,
+    OPTION_CPU_BUDGET,
+    OPTION_METRICS,
+    OPTION_HOST,
+    OPTION_SERVICE,
+    OPTION_LABEL,
+    OPTION_CHECK,
+    OPTION_ALL,
+    OPTION_CGROUP,
+    OPTION_STATS,
+    OPTION_DEBUGINFO,
+    OPTION_OFFSETS,
+};
+
+static const struct argp_option options[] = {
+    {.doc = "Where profiles go (any number of these; with none, " DEFAULT_FOLDER "):"},
+    {"pyroscope", OPTION_PYROSCOPE, "URL", 0, "Pyroscope, such as http://pyroscope:4040"},
+    {"parca", OPTION_PARCA, "URL", 0, "Parca, such as http://parca:7070"},
+    {"otlp", OPTION_OTLP, "URL", 0, "OTLP over HTTP, such as http://collector:4318 (experimental)"},
+    {"dir", OPTION_DIR, "DIR", 0, "A folder of pprof files, for 'phpperf report DIR'"},
+    {.doc = "Settings, which override the file's:"},
+    {"config", 'c', "FILE", 0, "Read settings from FILE, and again on SIGHUP"},
+    {"check", OPTION_CHECK, NULL, 0, "Check and print the settings, and exit"},
+    {"interval", OPTION_INTERVAL, "TIME", 0, "The length of each profile (15s)"},
+    {"frequency", 'F', "HZ", 0, "Samples a second (19)"},
+    {"mode", OPTION_MODE, "MODE", 0, "cpu, or wall for both CPU and wall time (cpu)"},
+    {"cpu-budget", OPTION_CPU_BUDGET, "SHARE", 0, "Lower the rate past this share of a core (1%)"},
+    {"metrics", OPTION_METRICS, "ADDR", 0, "Serve /metrics and /healthz, as at 127.0.0.1:9464"},
+    {"host", OPTION_HOST, "NAME", 0, "The host label (this host's name)"},
+    {"service", OPTION_SERVICE, "NAME", 0, "The service of all that no rule names"},
+    {"label", OPTION_LABEL, "NAME=VALUE", 0, "A label for every profile; repeatable"},
+    {.doc = "What to sample:"},
+    {"all", OPTION_ALL, NULL, 0, "All PHP on this host (the default)"},
+    {"pid", 'p', "PID", 0, "Only this process and its descendants; repeatable"},
+    {"cgroup", OPTION_CGROUP, "PATH", 0, "Only this cgroup"},
+    {"duration", 'd', "TIME", 0, "Stop after this long"},
+    {"stats", OPTION_STATS, "FILE", 0, "At the end, write what was kept and lost as JSON"},
+    {"debuginfo", OPTION_DEBUGINFO, "PATH", 0, "Where to find PHP's DWARF"},
+    {"offsets", OPTION_OFFSETS, "FILE", 0, "A layout from 'phpperf offsets'"},
+    {0},
+};
+
+/* The options that stand for a setting of the file. */
+static const struct {
+    int option;
+    int section;
+    const char *key;
+} shorthands[] = {
+    {OPTION_PYROSCOPE, SINK_PYROSCOPE, "url"},
+    {OPTION_PARCA, SINK_PARCA, "url"},
+    {OPTION_OTLP, SINK_OTLP, "url"},
+    {OPTION_DIR, SINK_FOLDER, "path"},
+    {OPTION_INTERVAL, SECTION_AGENT, "interval"},
+    {'F', SECTION_AGENT, "rate"},
+    {OPTION_MODE, SECTION_AGENT, "mode"},
+    {OPTION_CPU_BUDGET, SECTION_AGENT, "cpu_budget"},
+    {OPTION_METRICS, SECTION_AGENT, "metrics"},
+    {OPTION_HOST, SECTION_AGENT, "host"},
+    {OPTION_SERVICE, SECTION_AGENT, "service"},
+};
+
+struct arguments {
+    struct config_source source;
+    struct sampling sampling;
+    bool check;
+};
+
+/* Tries the setting at once, so that a bad one is an error of usage. */
+static void add_override(struct argp_state *state, struct config_override override)
+{
+    struct arguments *arguments = state->input;
+    ARRAY_FOR_EACH (before, arguments->source.overrides)
+        if (before->section == override.section && override.section < SECTION_AGENT)
+            argp_error(state, "an agent has one %s sink; give it once",
+                       config_section_name(override.section));
+    struct agent_config *trial = config_new(NULL);
+    struct error error;
+    int result = config_set(trial, override.section, override.key, override.value, 0, &error);
+    config_free(trial);
+    if (result < 0)
+        argp_error(state, "%s", error.text);
+    ARRAY_PUSH(arguments->source.overrides, override);
+}
+
+static void add_label(struct argp_state *state, char *pair)
+{
+    const char *name = strsep(&pair, "=");
+    add_override(state, (struct config_override){SECTION_LABELS, name, pair ? pair : ""});
+}
+
+static error_t parse_target(int key, const char *value, struct argp_state *state)
+{
+    struct sampling *sampling = &((struct arguments *)state->input)->sampling;
+    struct target *target = &sampling->options.target;
+    long pid;
+    switch (key) {
+    case OPTION_ALL:
+        target->all = true;
+        return 0;
+    case 'p':
+        if (text_to_long(value, 1, INT_MAX, &pid))
+            ARRAY_PUSH(target->pids, (pid_t)pid);
+        else
+            argp_error(state, "'%s' is not a PID", value);
+        return 0;
+    case OPTION_CGROUP:
+        target->cgroup = value;
+        return 0;
+    case 'd':
+        if (!duration_parse(value, &sampling->options.duration_ns))
+            argp_error(state, "'%s' is not a time, such as " DURATION_EXAMPLES, value);
+        return 0;
+    case OPTION_STATS:
+        sampling->stats_path = value;
+        return 0;
+    case OPTION_DEBUGINFO:
+        target->finder.debuginfo = value;
+        return 0;
+    case OPTION_OFFSETS:
+        target->finder.offsets = value;
+        return 0;
+    case ARGP_KEY_END:
+        if (target->all + !!target->cgroup + !!target->pids.count > 1)
+            argp_error(state, "give only one of --all, -p and --cgroup");
+        target->all = !target->cgroup && !target->pids.count;
+        return 0;
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+}
+
+static error_t parse_option(int key, char *value, struct argp_state *state)
+{
+    struct arguments *arguments = state->input;
+    for (size_t i = 0; i < COUNT_OF(shorthands); i++)
+        if (key == shorthands[i].option) {
+            add_override(state,
+                         (struct config_override){shorthands[i].section, shorthands[i].key, value});
+            return 0;
+        }
+    if (key == 'c')
+        arguments->source.path = value;
+    else if (key == OPTION_CHECK)
+        arguments->check = true;
+    else if (key == OPTION_LABEL)
+        add_label(state, value);
+    else
+        return parse_target(key, value, state);
+    return 0;
+}
+
+static int start(struct arguments *arguments, struct error *error)
+{
+    struct agent_config *config;
+    struct agent *agent;
+    int result = config_load(&arguments->source, &config, error);
+    if (result < 0)
+        return result;
+    if (arguments->check) {
+        config_print(config, stdout);
+        config_free(config);
+        return EXIT_SUCCESS;
+    }
+    result = agent_open(&arguments->source, config, &arguments->sampling.options, &agent, error);
+    if (result < 0)
+        return result;
+    struct session *session = sampling_start(&arguments->sampling);
+    if (session)
+        agent_run(agent, session);
+    int status = session ? sampling_finish(&arguments->sampling, session) : EXIT_FAILURE;
+    agent_free(agent);
+    return status;
+}
+
+static int run(int argc, char **argv)
+{
+    static const struct argp argp = {
+        options, parse_option,
+        .doc = "Profiles all PHP on this host, all the time, and sends a profile each interval."
+               "\vCredentials, TLS, proxies, limits and rules that name services are set in the "
+               "file; --check prints one to start from."};
+    static struct arguments arguments;
+    argp_parse(&argp, argc, argv, 0, NULL, &arguments);
+    struct error error;
+    int status = start(&arguments, &error);
+    if (status < 0)
+        log_error("%s", error.text);
+    return status < 0 ? EXIT_FAILURE : status;
+}
+
+const struct command command_agent = {
+    "agent", "profile a host all the time, for Pyroscope, Parca, OTLP or a folder", run};
