@@ -81,7 +81,14 @@ spec:
             - name: config
               mountPath: /etc/phpperf
               readOnly: true
+            - name: pod-names
+              mountPath: /var/log/pods
+              readOnly: true
       volumes:
+        # Only the names of its folders are read: they tell which pod has which uid.
+        - name: pod-names
+          hostPath:
+            path: /var/log/pods
         - name: config
           configMap:
             name: phpperf-agent

@@ -1,6 +1,7 @@
 """What the agent sends, and how it is steered while it runs."""
 
 import os
+import signal
 import socket
 import time
 import urllib.error
@@ -77,6 +78,20 @@ def test_by_default_all_php_is_sampled_and_named(phpperf, processes, php, receiv
     assert agent.metric("wanted_rate_hertz") == 19 and agent.metric("cpu_budget_ratio") == 0.01
 
 
+def test_endpoints_are_capped_across_intervals(phpperf, start_fpm, receiver):
+    fpm, config = start_fpm(), "[agent]\nmax_endpoints = 3\nroute = /users/{name}\n"
+    agent = Agent(phpperf, "-p", fpm.pid, *FAST, "--parca", receiver.url, config=config)
+    fpm.request(FRONT_CONTROLLER, "/users/ann")
+    for page in "abcdefghijkl":
+        for uri in ("/users/bob", f"/{page}", f"/{page}{page}"):
+            fpm.request(FRONT_CONTROLLER, uri)
+        if page in "dh":
+            agent.wait_for("intervals_total", 1)
+    agent.stop()
+    endpoints = label_values(receiver.uploads("parca"), "endpoint")
+    assert len(endpoints) == 4 and {"GET /users/{name}", "[other endpoints]"} < endpoints
+
+
 def test_wall_mode_gives_both_profiles(phpperf, processes, php, receiver, workdir):
     target = processes.start(php.command(CASES / "waits.php", 600))
     flags = ("--mode", "wall", "--dir", workdir / "profiles", *receiver.flags())
@@ -142,16 +157,16 @@ def test_reload_applies_a_good_file_and_outlives_a_bad_one(phpperf, busy, receiv
 
 
 def test_past_its_budget_the_rate_falls_and_weights_stay_right(phpperf, processes, php, workdir):
-    go = workdir / "go"
-    code = f"while (!file_exists('{go}')) usleep(10000); for (;;);"
-    target = processes.start(php.command("-r", code))
-    flags = ("-F", 5000, "--interval", "500ms", "--cpu-budget", "0.5%", "--dir", workdir / "out")
+    target = processes.start(php.command(CASES / "deep.php", 600, 900))
+    target.wait_for_cpu(0.05)
+    target.popen.send_signal(signal.SIGSTOP)
+    flags = ("-F", 5000, "--interval", "1s", "--cpu-budget", "1%", "--dir", workdir / "out")
     agent = Agent(phpperf, "-p", target.pid, *flags)
     before = cpu_seconds(target.pid)
-    go.touch()
+    target.popen.send_signal(signal.SIGCONT)
     agent.process.wait_for_output("lowering the rate from 5000 Hz")
     assert agent.metric("rate_hertz") < 5000
-    target.wait_for_cpu(1.5)
+    target.wait_for_cpu(1)
     used = cpu_seconds(target.pid) - before
     kept = agent.stop()
     seconds = merged(read_folder(workdir / "out")).total() / 1e9

@@ -1,5 +1,6 @@
 """The systemd unit, the Dockerfile and the DaemonSet, as far as they can be checked unused."""
 
+import dataclasses
 import os
 import re
 import shutil
@@ -36,6 +37,9 @@ def test_the_units_capabilities_are_enough_and_each_is_needed(
         if without in ("BPF", "PERFMON"):
             raise Unavailable("this kernel wants SYS_ADMIN, which includes BPF and PERFMON")
         granted.append("sys_admin")
+    (workdir / "private").mkdir(0o700)
+    php = dataclasses.replace(php, binary=shutil.copy(php.binary, workdir / "private"))
+    os.chmod(php.binary, 0o700)
     target = processes.start(php.command(CASES / "deep.php", 600, 3))
     target.wait_for_cpu(0.05)
     folder, binary = workdir / "profiles", shutil.copy(phpperf.binary, workdir)

@@ -47,6 +47,7 @@ def push(phpperf, start_fpm, workdir):
     def run(sink, host):
         fpm, folder = start_fpm(), workdir / host
         flags = ("-F", 500, "--interval", "300ms", "--service", "shop", "--host", host)
+        flags += ("--cpu-budget", "off")
         agent = Agent(phpperf, "-p", fpm.pid, *flags, f"--{sink}", URL, "--dir", folder)
         with load(lambda: [fpm.request(CASES / "front_controller.php", uri) for uri in ENDPOINTS]):
             agent.wait_for("samples_total", 300)

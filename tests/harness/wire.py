@@ -1,8 +1,10 @@
 """Decodes what the agent sends with Google's protobuf library, as strictly as its receivers."""
 
+import base64
 import functools
 import gzip
 import importlib
+import json
 import re
 import subprocess
 import time
@@ -92,10 +94,7 @@ def _within_limits(upload: Upload, size: int) -> Upload:
 
 
 def read_pprof(data: bytes, series: Iterable[tuple[str, str]] = ()) -> Upload:
-    return pprof_upload(_parse("Pprof", gzip.decompress(data)), series)
-
-
-def pprof_upload(profile: Any, series: Iterable[tuple[str, str]] = ()) -> Upload:
+    profile = _parse("Pprof", gzip.decompress(data))
     text = profile.string_table
     assert text[0] == "" and profile.period > 0
     for table in (profile.mapping, profile.function, profile.location):
@@ -103,6 +102,12 @@ def pprof_upload(profile: Any, series: Iterable[tuple[str, str]] = ()) -> Upload
     types = [(text[each.type], text[each.unit]) for each in profile.sample_type]
     assert types[-1] == (text[profile.period_type.type], "nanoseconds")
     assert all(re.fullmatch(r"\w+", name) for name, _ in types)
+    return pprof_upload(profile, series)
+
+
+def pprof_upload(profile: Any, series: Iterable[tuple[str, str]] = ()) -> Upload:
+    text = profile.string_table
+    types = [text[each.type] for each in profile.sample_type]
     names = {function.id: text[function.name] for function in profile.function}
     frames = {location.id: names[location.line[0].function_id] for location in profile.location}
     samples = []
@@ -111,7 +116,7 @@ def pprof_upload(profile: Any, series: Iterable[tuple[str, str]] = ()) -> Upload
         labels = _labels([*series, *((text[each.key], text[each.str]) for each in sample.label)])
         stack = tuple(frames[location] for location in reversed(sample.location_id))
         samples.append((stack, labels, sample.value[-1]))
-    return Upload(types[-1][0], profile.time_nanos, profile.duration_nanos, samples)
+    return Upload(types[-1], profile.time_nanos, profile.duration_nanos, samples)
 
 
 def _read_series(pairs: Any, sample: Any) -> Upload:
@@ -146,10 +151,16 @@ def read_otlp(body: bytes) -> Upload:
 
 
 def read_otlp_json(line: str) -> Upload:
-    """A line from the Collector's file exporter, which writes ids in hex."""
+    """A line from the Collector's file exporter. It writes ids in hex, and interns more text."""
+    document = json.loads(line)
+    text, [resource] = document["dictionary"]["stringTable"], document["resourceProfiles"]
+    for pair in resource["resource"]["attributes"]:
+        pair["key"] = text[pair.pop("keyStrindex")]
+        pair["value"] = {"stringValue": text[pair["value"]["stringValueStrindex"]]}
+    for profile in resource["scopeProfiles"][0]["profiles"]:
+        profile["profileId"] = base64.b64encode(bytes.fromhex(profile["profileId"])).decode()
     request = message_types()["wire.ExportProfilesServiceRequest"]()
-    line = re.sub(r'"profileId":"\w{32}"', '"profileId":"AQEBAQEBAQEBAQEBAQEBAQ=="', line)
-    return otlp_upload(_protobuf("json_format").Parse(line, request, ignore_unknown_fields=True))
+    return otlp_upload(_protobuf("json_format").ParseDict(document, request))
 
 
 def otlp_upload(request: Any) -> Upload:

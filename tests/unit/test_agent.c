@@ -5,6 +5,8 @@
 
 #include <cmocka.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "agent/budget.h"
 #include "agent/series.h"
@@ -12,23 +14,20 @@
 
 struct fixture {
     struct agent_config *config;
-    struct profile *profile;
-    struct services services;
+    struct series_memory memory;
 };
 
 static int set_up(void **state)
 {
     struct fixture *fixture = *state = xcalloc(1, sizeof(*fixture));
     fixture->config = config_new(NULL);
-    fixture->profile = profile_new(MODE_CPU, 1000);
     return 0;
 }
 
 static int tear_down(void **state)
 {
     struct fixture *fixture = *state;
-    services_forget(&fixture->services, INT64_MAX);
-    profile_free(fixture->profile);
+    series_forget(&fixture->memory, INT64_MAX);
     config_free(fixture->config);
     free(fixture);
     return 0;
@@ -46,8 +45,8 @@ static uint32_t labels_of(struct profile *profile, const char *const values[LABE
 
 #define LABELS(profile, ...) labels_of(profile, (const char *[LABEL_COUNT]){__VA_ARGS__})
 #define NAME_AT(fixture, now_ns, ...)                                                              \
-    services_name(&(fixture)->services, (fixture)->config, (fixture)->profile,                     \
-                  LABELS((fixture)->profile, __VA_ARGS__), now_ns)
+    service_name(&(fixture)->memory.services, (fixture)->config,                                   \
+                 (const char *[LABEL_COUNT]){__VA_ARGS__}, now_ns)
 #define assert_service(name, ...) assert_string_equal(NAME_AT(fixture, 0, __VA_ARGS__), name)
 
 static void a_service_comes_from_the_most_telling_label(void **state)
@@ -86,10 +85,26 @@ static void made_up_services_are_capped_until_forgotten(void **state)
         free(script);
     }
     assert_service("[other]", [LABEL_SCRIPT] = "new.php");
-    services_forget(&fixture->services, 1);
+    series_forget(&fixture->memory, 1);
     assert_service("new.php", [LABEL_SCRIPT] = "new.php");
     assert_service("[other]", [LABEL_SCRIPT] = "0.php");
     assert_service("1.php", [LABEL_SCRIPT] = "1.php");
+}
+
+static void a_pods_name_comes_from_the_kubelets_folder(void **state)
+{
+    (void)state;
+    char logs[] = "/tmp/phpperf-XXXXXX";
+    char *folder = xasprintf("%s/default_shop-0_6f1c-42", mkdtemp(logs));
+    assert_int_equal(mkdir(folder, 0700), 0);
+    char *known = pod_name(logs, "6f1c-42"), *unknown = pod_name(logs, "42");
+    rmdir(folder);
+    rmdir(logs);
+    assert_string_equal(known, "shop-0");
+    assert_string_equal(unknown, "42");
+    free(known);
+    free(unknown);
+    free(folder);
 }
 
 static void keep_parcel(void *context, struct parcel *parcel)
@@ -113,7 +128,7 @@ static void series_keep_to_the_limits_on_entries_and_labels(void **state)
         profile_add(profile, stack, LABELS(profile, [LABEL_POOL] = pool, [LABEL_SCRIPT] = "b"), 2);
         free(name);
     }
-    struct series *series = series_new(profile, fixture->config, &fixture->services);
+    struct series *series = series_new(profile, fixture->config, &fixture->memory);
     struct parcel *last = NULL;
     series_pack(series, sink_of(SINK_PYROSCOPE), keep_parcel, (void *)&last);
     series_free(series);
@@ -163,6 +178,7 @@ int main(void)
         WITH_FIXTURE(a_service_comes_from_the_most_telling_label),
         WITH_FIXTURE(the_first_matching_rule_names_a_service),
         WITH_FIXTURE(made_up_services_are_capped_until_forgotten),
+        cmocka_unit_test(a_pods_name_comes_from_the_kubelets_folder),
         WITH_FIXTURE(series_keep_to_the_limits_on_entries_and_labels),
         cmocka_unit_test(the_rate_settles_within_the_budget_and_comes_back),
     };

@@ -14,9 +14,6 @@
 #include "base/log.h"
 #include "push/folder.h"
 
-/* Nobody watches live, and each wake-up costs more than several samples. */
-#define RING_LATENCY_MS 2000
-
 struct agent {
     const struct config_source *source;
     struct agent_config *config;
@@ -24,7 +21,7 @@ struct agent {
     struct session *session;
     struct listener *listener;
     struct courier *couriers[SINK_KINDS]; /* NULL until the sink is first turned on */
-    struct services services;
+    struct series_memory memory;
     struct budget budget;
     bool said_lowest_rate;
     int64_t next_cut_ns;
@@ -93,7 +90,6 @@ int agent_open(const struct config_source *source, struct agent_config *config,
     options->max_endpoints = (int)config->max_endpoints;
     ARRAY_FOR_EACH (route, config->routes)
         ARRAY_PUSH(options->routes, *route);
-    options->latency_ms = RING_LATENCY_MS;
     options->hangup_reloads = true;
     session_fill_defaults(options);
     *opened = agent;
@@ -109,7 +105,7 @@ static void free_config(struct agent *agent)
 void agent_free(struct agent *agent)
 {
     listener_close(agent->listener);
-    services_forget(&agent->services, INT64_MAX);
+    series_forget(&agent->memory, INT64_MAX);
     free_config(agent);
     config_free(agent->first_config);
     free(agent);
@@ -126,6 +122,7 @@ static bool change_rate(struct agent *agent, int hz)
         return false;
     }
     agent->budget.hz = hz;
+    profile_edit_info(session_profile(agent->session))->period_ns = NS_PER_S / hz;
     return true;
 }
 
@@ -166,8 +163,7 @@ static void send_parcel(void *courier, struct parcel *parcel)
 
 static void cut(struct agent *agent)
 {
-    struct series *series =
-        series_new(session_cut(agent->session), agent->config, &agent->services);
+    struct series *series = series_new(session_cut(agent->session), agent->config, &agent->memory);
     for (enum sink_kind kind = 0; kind < SINK_KINDS; kind++)
         if (agent->config->sinks[kind].enabled)
             series_pack(series, sink_of(kind), send_parcel, agent->couriers[kind]);

@@ -7,6 +7,9 @@
 #include "output/otlp.h"
 #include "profile/frames.h"
 #include "profile/pprof.h"
+#include "session/endpoints.h"
+
+#define MEMORY_NS (3600 * NS_PER_S)
 
 /* One of the session's label sets, as each way of splitting has it. */
 struct relabeled {
@@ -15,9 +18,15 @@ struct relabeled {
     } by_split[SPLIT_BY_ENDPOINT + 1];
 };
 
+struct pod {
+    const char *uid; /* the profile's string */
+    char *name;
+};
+
 struct series {
     struct profile *profile;
     struct relabeled *sets; /* by the session's id */
+    ARRAY(struct pod) pods; /* looked up so far */
 };
 
 struct row {
@@ -46,13 +55,19 @@ static void add_label(struct profile *profile, label_list *list, const char *key
     ARRAY_PUSH(*list, label);
 }
 
-static void keep_label(struct profile *profile, label_list *list, uint32_t set, enum label label)
+static const char *name_of_pod(struct series *series, const char *uid)
 {
-    add_label(profile, list, label_key(label), profile_label_value(profile, set, label_key(label)));
+    ARRAY_FOR_EACH (pod, series->pods)
+        if (pod->uid == uid)
+            return pod->name;
+    char *name = pod_name(POD_LOGS, uid);
+    ARRAY_PUSH(series->pods, (struct pod){uid, name});
+    return name;
 }
 
-static struct relabeled relabel(struct profile *profile, uint32_t set, const char *service,
-                                const struct agent_config *config)
+static struct relabeled intern_sets(struct profile *profile, const char *service,
+                                    const char *const values[LABEL_COUNT],
+                                    const struct agent_config *config)
 {
     struct relabeled out = {0};
     label_list list = {0};
@@ -60,11 +75,11 @@ static struct relabeled relabel(struct profile *profile, uint32_t set, const cha
     add_label(profile, &list, HOST_KEY, config->host);
     ARRAY_FOR_EACH (label, config->labels)
         add_label(profile, &list, label->name, label->value);
-    keep_label(profile, &list, set, LABEL_PHP_VERSION);
+    add_label(profile, &list, label_key(LABEL_PHP_VERSION), values[LABEL_PHP_VERSION]);
     size_t common = list.count;
     out.by_split[SPLIT_BY_SERVICE].of_parcel = profile_intern_labels(profile, list.items, common);
 
-    keep_label(profile, &list, set, LABEL_ENDPOINT);
+    add_label(profile, &list, label_key(LABEL_ENDPOINT), values[LABEL_ENDPOINT]);
     out.by_split[SPLIT_BY_SERVICE].of_sample =
         profile_intern_labels(profile, list.items + common, list.count - common);
     out.by_split[SPLIT_BY_ENDPOINT].of_parcel =
@@ -73,33 +88,58 @@ static struct relabeled relabel(struct profile *profile, uint32_t set, const cha
     /* In a file, more labels make no more series. */
     for (enum label label = 0; label < LABEL_COUNT; label++)
         if (label != LABEL_PHP_VERSION && label != LABEL_ENDPOINT)
-            keep_label(profile, &list, set, label);
+            add_label(profile, &list, label_key(label), values[label]);
     out.by_split[SPLIT_NONE].of_sample = profile_intern_labels(profile, list.items, list.count);
     ARRAY_FREE(list);
     return out;
 }
 
+static void relabel(struct series *series, uint32_t set, const struct agent_config *config,
+                    struct series_memory *memory)
+{
+    int64_t now_ns = clock_now_ns();
+    const char *values[LABEL_COUNT];
+    for (enum label label = 0; label < LABEL_COUNT; label++)
+        values[label] = profile_label_value(series->profile, set, label_key(label));
+    if (values[LABEL_POD])
+        values[LABEL_POD] = name_of_pod(series, values[LABEL_POD]);
+    const char *service = service_name(&memory->services, config, values, now_ns);
+    /* The session's limit holds for one interval, and a scanner asks for new paths in each. */
+    const char *endpoint = values[LABEL_ENDPOINT];
+    if (endpoint && strcmp(endpoint, OTHER_ENDPOINTS) != 0 &&
+        !recent_admit(&memory->endpoints, endpoint, config->max_endpoints, now_ns))
+        values[LABEL_ENDPOINT] = OTHER_ENDPOINTS;
+    series->sets[set] = intern_sets(series->profile, service, values, config);
+}
+
+void series_forget(struct series_memory *memory, int64_t before_ns)
+{
+    recent_forget(&memory->services, before_ns);
+    recent_forget(&memory->endpoints, before_ns);
+}
+
 struct series *series_new(struct profile *profile, const struct agent_config *config,
-                          struct services *services)
+                          struct series_memory *memory)
 {
     struct series *series = xcalloc(1, sizeof(*series));
     series->profile = profile;
     series->sets = xcalloc(profile_sizes(profile).label_sets, sizeof(*series->sets));
-    int64_t now_ns = clock_now_ns();
-    services_forget(services, now_ns - SERVICE_MEMORY_NS);
+    series_forget(memory, clock_now_ns() - MEMORY_NS);
     size_t count;
     profile_entries(profile, &count);
     for (size_t i = 0; i < count; i++) {
         uint32_t set = profile_entries(profile, &count)[i].labels;
         if (!series->sets[set].by_split[SPLIT_NONE].of_sample)
-            series->sets[set] = relabel(
-                profile, set, services_name(services, config, profile, set, now_ns), config);
+            relabel(series, set, config, memory);
     }
     return series;
 }
 
 void series_free(struct series *series)
 {
+    ARRAY_FOR_EACH (pod, series->pods)
+        free(pod->name);
+    ARRAY_FREE(series->pods);
     profile_free(series->profile);
     free(series->sets);
     free(series);

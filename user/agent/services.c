@@ -1,20 +1,15 @@
 #include "agent/services.h"
 
+#include <dirent.h>
 #include <fnmatch.h>
 #include <string.h>
 
-#include "base/hash.h"
+#include "base/alloc.h"
 #include "base/text.h"
 
 /* Kubernetes makes up names from these, so that they spell no word. */
 #define GENERATED_LETTERS "bcdfghjklmnpqrstvwxz2456789"
 #define DIGITS "0123456789"
-
-struct known_service {
-    char *name;
-    int64_t used_ns;
-    UT_hash_handle hh;
-};
 
 static bool cut_suffix(char *name, const char *letters, size_t least, size_t most)
 {
@@ -38,11 +33,8 @@ static char *workload_of(const char *pod)
 }
 
 /* The most telling of the labels. Nearly every FPM has a pool "www", so that one tells little. */
-static char *make_up_name(const struct profile *profile, uint32_t labels)
+static char *make_up_name(const char *const values[LABEL_COUNT])
 {
-    const char *values[LABEL_COUNT];
-    for (enum label label = 0; label < LABEL_COUNT; label++)
-        values[label] = profile_label_value(profile, labels, label_key(label));
     const char *pool = values[LABEL_POOL], *unit = values[LABEL_UNIT];
     if (values[LABEL_POD])
         return workload_of(values[LABEL_POD]);
@@ -55,47 +47,34 @@ static char *make_up_name(const struct profile *profile, uint32_t labels)
         return xmemdup(unit, MIN(strcspn(unit, "@"), strlen(unit) - strlen(".service")));
     if (pool)
         return xstrdup(pool);
-    return xstrdup(values[LABEL_SCRIPT] ? basename(values[LABEL_SCRIPT]) : "");
+    const char *script = values[LABEL_SCRIPT] ? basename(values[LABEL_SCRIPT]) : "";
+    return xstrdup(*script ? script : "php");
 }
 
-const char *services_name(struct services *services, const struct agent_config *config,
-                          const struct profile *profile, uint32_t labels, int64_t now_ns)
+const char *service_name(struct recent *made_up, const struct agent_config *config,
+                         const char *const values[LABEL_COUNT], int64_t now_ns)
 {
-    ARRAY_FOR_EACH (rule, config->rules) {
-        const char *value = profile_label_value(profile, labels, label_key(rule->label));
-        if (value && !fnmatch(rule->pattern, value, FNM_NOESCAPE))
+    ARRAY_FOR_EACH (rule, config->rules)
+        if (values[rule->label] && !fnmatch(rule->pattern, values[rule->label], FNM_NOESCAPE))
             return rule->service;
-    }
     if (*config->service)
         return config->service;
-
-    char *name = make_up_name(profile, labels);
-    struct known_service *known;
-    HASH_FIND_STR(services->known, name, known);
-    if (!known && HASH_COUNT(services->known) < MAX_SERVICES) {
-        known = xcalloc(1, sizeof(*known));
-        known->name = xstrdup(name);
-        HASH_ADD_STR(services->known, name, known);
-    }
+    char *name = make_up_name(values);
+    const char *admitted = recent_admit(made_up, name, MAX_SERVICES, now_ns);
     free(name);
-    if (!known)
-        return OTHER_SERVICES;
-    known->used_ns = now_ns;
-    return *known->name ? known->name : "php";
+    return admitted ? admitted : OTHER_SERVICES;
 }
 
-void services_forget(struct services *services, int64_t ns)
+char *pod_name(const char *logs, const char *uid)
 {
-    struct known_service *known = services->known;
-    HASH_CLEAR(hh, services->known);
-    while (known) {
-        struct known_service *next = known->hh.next;
-        if (known->used_ns < ns) {
-            free(known->name);
-            free(known);
-        } else {
-            HASH_ADD_STR(services->known, name, known);
-        }
-        known = next;
+    char *name = NULL;
+    DIR *pods = opendir(logs);
+    for (const struct dirent *entry; pods && !name && (entry = readdir(pods));) {
+        const char *first = strchr(entry->d_name, '_'), *last = strrchr(entry->d_name, '_');
+        if (first != last && !strcmp(last + 1, uid))
+            name = xmemdup(first + 1, last - first - 1);
     }
+    if (pods)
+        closedir(pods);
+    return name ? name : xstrdup(uid);
 }

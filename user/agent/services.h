@@ -2,22 +2,17 @@
 #pragma once
 
 #include "agent/config.h"
+#include "agent/recent.h"
 
-/* Each service is a series in the receiver, so scripts with random names must not make more. */
 #define MAX_SERVICES 100
 #define OTHER_SERVICES "[other]"
-#define SERVICE_MEMORY_NS (INT64_C(3600) * 1000000000)
-
-/* The names that we made up and have used lately. A zeroed one is empty. */
-struct services {
-    struct known_service *known;
-};
-
-/* The labels that services_name() reads. */
+/* The labels that rules can ask about. */
 #define SERVICE_LABELS (LABELS_ALL & ~(LABEL_BIT(LABEL_PID) | LABEL_BIT(LABEL_THREAD)))
+/* The kubelet keeps a folder NAMESPACE_NAME_UID here for each pod. */
+#define POD_LOGS "/var/log/pods"
 
-/* The name lasts until the next services_forget(), or until `config` is freed. */
-const char *services_name(struct services *services, const struct agent_config *config,
-                          const struct profile *profile, uint32_t labels, int64_t now_ns);
-/* Makes room, by forgetting the names that were last used before `ns`. */
-void services_forget(struct services *services, int64_t ns);
+/* `values` has NULL for a missing label. The name belongs to `made_up` or to `config`. */
+const char *service_name(struct recent *made_up, const struct agent_config *config,
+                         const char *const values[LABEL_COUNT], int64_t now_ns);
+/* A cgroup tells only a pod's uid. Returns its name, or else the uid, for the caller to free. */
+char *pod_name(const char *logs, const char *uid);
