@@ -5,7 +5,6 @@ import platform
 import random
 import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
 
@@ -181,7 +180,7 @@ def test_each_failure_names_its_cause_and_keeps_the_old_file(offline, debug_file
     compile_with_dwarf(workdir / "other.c", workdir / "other")
     run_tool("objcopy", "--only-keep-debug", workdir / "other")
     (workdir / "tree/main").mkdir(parents=True)
-    Path(workdir / "tree/main/php.h").touch()
+    (workdir / "tree/main/php.h").touch()
     headers = ["--headers", php.include_dir]
     for arguments, env, words in (
         ([], {}, "give a PHP binary"),
@@ -203,3 +202,14 @@ def test_each_failure_names_its_cause_and_keeps_the_old_file(offline, debug_file
     ):
         assert words in offline.error("offsets", *arguments, "-o", kept, env=env)
         assert kept.read_text() == "old"
+
+
+def test_a_stored_file_with_a_mistyped_field_works_and_warns(phpperf, php, workdir):
+    layout = json.loads((FIXTURES / "offsets/format-1.json").read_text())
+    layout["arch"] = platform.machine()
+    layout["fields"]["gc"] = {"activ": 9}
+    (workdir / "php.json").write_text(json.dumps(layout))
+    command = php.command("-r", "function spin() { for ($i = 0; $i < 2e7; $i++); } spin();")
+    recording = phpperf.record("-F", 999, "--offsets", "php.json", "--", *command)
+    assert "does not know and ignores, such as gc.activ" in recording.process.stderr
+    assert recording.profile.share("spin") > 0
