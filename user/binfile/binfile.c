@@ -198,19 +198,26 @@ const GElf_Phdr *binfile_segment(const struct binfile *file, uint32_t type)
     return NULL;
 }
 
-Elf_Scn *binfile_section(const struct binfile *file, const char *name)
+Elf_Scn *binfile_next_section(const struct binfile *file, Elf_Scn *section, const char **name)
 {
     size_t names;
     if (elf_getshdrstrndx(file->elf, &names) < 0)
         return NULL;
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+    while ((section = elf_nextscn(file->elf, section))) {
         GElf_Shdr header;
-        if (!gelf_getshdr(section, &header) || header.sh_type == SHT_NOBITS)
-            continue;
-        const char *its_name = elf_strptr(file->elf, names, header.sh_name);
-        if (its_name && strcmp(its_name, name) == 0)
-            return section;
+        if (gelf_getshdr(section, &header) && header.sh_type != SHT_NOBITS &&
+            (*name = elf_strptr(file->elf, names, header.sh_name)))
+            break;
     }
+    return section;
+}
+
+Elf_Scn *binfile_section(const struct binfile *file, const char *name)
+{
+    const char *its_name;
+    for (Elf_Scn *section = NULL; (section = binfile_next_section(file, section, &its_name));)
+        if (strcmp(its_name, name) == 0)
+            return section;
     return NULL;
 }
 

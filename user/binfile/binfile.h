@@ -56,6 +56,8 @@ int binfile_require_native(const struct binfile *file, struct error *error);
 /* The first of that type or name, or NULL. A section with no bytes in the file counts as absent. */
 const GElf_Phdr *binfile_segment(const struct binfile *file, uint32_t type);
 Elf_Scn *binfile_section(const struct binfile *file, const char *name);
+/* The one after `section`, or the first for NULL, with its name. */
+Elf_Scn *binfile_next_section(const struct binfile *file, Elf_Scn *section, const char **name);
 
 /* Between link-time addresses and file offsets. False if no segment loads that byte. */
 bool binfile_address_to_offset(const struct binfile *file, uint64_t address, uint64_t *offset);

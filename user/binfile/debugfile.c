@@ -212,23 +212,36 @@ static uint64_t loaded_size(Elf_Scn *section, const GElf_Shdr *header, const cha
 
 static int check_dwarf_sections(const struct binfile *file, struct error *error)
 {
-    size_t names = 0;
-    elf_getshdrstrndx(file->elf, &names);
     uint64_t total = 0;
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+    const char *name;
+    for (Elf_Scn *section = NULL; (section = binfile_next_section(file, section, &name));) {
         GElf_Shdr header;
-        if (!gelf_getshdr(section, &header) || header.sh_type == SHT_NOBITS)
-            continue;
-        const char *name = elf_strptr(file->elf, names, header.sh_name);
-        if (!name || (!strstr(name, "debug") && header.sh_type != SHT_GROUP))
+        if (!gelf_getshdr(section, &header) ||
+            (!strstr(name, "debug") && header.sh_type != SHT_GROUP))
             continue;
         total += loaded_size(section, &header, name);
-        if (total > BINFILE_MAX_SECTION ||
-            ((header.sh_flags & SHF_COMPRESSED) && strstr(name, ".zdebug")))
+        bool is_packed_twice = (header.sh_flags & SHF_COMPRESSED) && strstr(name, ".zdebug");
+        if (total > BINFILE_MAX_SECTION || is_packed_twice)
             return FAIL(error, EFBIG, "the DWARF in %s is over the limit of %u MiB", file->name,
                         BINFILE_MAX_SECTION >> 20);
     }
     return 0;
+}
+
+/* libdw hands out strings without checking that they end within their section. */
+static void terminate_strings(const struct binfile *file)
+{
+    static const char *const holders[] = {"debug_str", "debug_line_str", "debug_info",
+                                          "debug_types"};
+    const char *name;
+    for (Elf_Scn *section = NULL; (section = binfile_next_section(file, section, &name));) {
+        for (size_t i = 0; i < COUNT_OF(holders); i++) {
+            bool holds = strstr(name, holders[i]) && !strstr(name, "offsets");
+            Elf_Data *data = holds ? elf_getdata(section, NULL) : NULL;
+            if (data && data->d_buf && data->d_size)
+                ((char *)data->d_buf)[data->d_size - 1] = '\0';
+        }
+    }
 }
 
 static int begin_dwarf(const struct binfile *file, Dwarf **dwarf, struct error *error)
@@ -243,6 +256,7 @@ static int begin_dwarf(const struct binfile *file, Dwarf **dwarf, struct error *
     if (!*dwarf)
         return FAIL(error, EBADMSG, "cannot read the DWARF in %s: %s", file->name,
                     dwarf_errmsg(-1));
+    terminate_strings(file);
     /* With no supplement set, libdw would follow any link that it finds, in our root. */
     dwarf_setalt(*dwarf, *dwarf);
     return 0;

@@ -148,6 +148,8 @@ static int examine(struct php_catalog *catalog, struct binfile *file,
     runtime->path = clean_copy(file->name);
     runtime->layout_source = clean_copy(selection.source);
     free(selection.source);
+    if (!selection.uses_other_files)
+        runtime->scope = 0;
     runtime->fd = file->fd;
     file->fd = -1;
     snprintf(runtime->version, sizeof(runtime->version), "%s", identity.version);
@@ -160,13 +162,14 @@ static int examine(struct php_catalog *catalog, struct binfile *file,
 }
 
 int php_catalog_examine(struct php_catalog *catalog, struct binfile *file,
-                        struct debug_search search, const struct php_runtime **runtime,
-                        struct error *error)
+                        struct debug_search search, uint64_t scope,
+                        const struct php_runtime **runtime, struct error *error)
 {
-    struct entry made = {0};
+    struct entry made = {.runtime.scope = scope};
     fstat(file->fd, &made.file);
     ARRAY_FOR_EACH (entry, catalog->entries) {
-        if (is_same_file(&(*entry)->file, &made.file)) {
+        uint64_t its_scope = (*entry)->runtime.scope;
+        if (is_same_file(&(*entry)->file, &made.file) && (!its_scope || its_scope == scope)) {
             binfile_close(file);
             *runtime = &(*entry)->runtime;
             return 0;

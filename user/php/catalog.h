@@ -11,10 +11,13 @@ int php_catalog_new(const struct php_finder_options *options, struct php_catalog
                     struct error *error);
 void php_catalog_free(struct php_catalog *catalog);
 
-/* Takes over `file`. Returns -ENOEXEC if it is not PHP, -ENOTSUP if it has no usable layout. */
+/*
+ * Takes over `file`. `scope` stands for the place that the search looks in, and is 0 for our own.
+ * Returns -ENOEXEC if it is not PHP, -ENOTSUP if it has no usable layout.
+ */
 int php_catalog_examine(struct php_catalog *catalog, struct binfile *file,
-                        struct debug_search search, const struct php_runtime **runtime,
-                        struct error *error);
+                        struct debug_search search, uint64_t scope,
+                        const struct php_runtime **runtime, struct error *error);
 /* False once the runtime's file has been overwritten in place. */
 bool php_catalog_is_current(const struct php_runtime *runtime);
 /* `library` as it is in a host that holds some of its globals: a runtime of its own. */

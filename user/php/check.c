@@ -68,12 +68,22 @@ static bool string_equals(const struct probe *probe, uint64_t string, const char
 
 static const char *check_generator_class(const struct probe *probe)
 {
+    const struct php_layout *layout = probe->layout;
     uint64_t variable = probe->process->runtime->sites->globals[GLOBAL_GENERATOR_CLASS];
+    if (!variable)
+        return NULL;
     uint64_t class = word(probe, probe->process->bias + variable);
-    if (variable &&
-        !string_equals(probe, word(probe, class + probe->layout->class_name), "Generator"))
-        return "the class Generator does not have that name";
-    return NULL;
+    if (!string_equals(probe, word(probe, class + layout->class_name), "Generator"))
+        return "the class Generator has another name";
+    /* No layout says where a class keeps its methods, so each word is tried as their buckets. */
+    for (uint64_t offset = 0; offset < layout->class_filename; offset += 8) {
+        uint64_t buckets = word(probe, class + offset);
+        uint64_t method = word(probe, buckets + layout->bucket_val + layout->zval_value);
+        if (method && word(probe, method + layout->func_scope) == class &&
+            is_string(probe, word(probe, method + layout->func_name)))
+            return NULL;
+    }
+    return "the class Generator has no method";
 }
 
 /* The table starts with the engine's own functions, each filed under its name. */
@@ -152,7 +162,8 @@ static const char *check_executor(const struct probe *probe, uint64_t executor, 
     uint64_t stack = word(probe, executor + layout->eg_vm_stack);
     if (!frame && !cache_limit && !stack)
         return NULL; /* it has yet to serve a request */
-    if (its_functions != functions || cache_limit <= executor + layout->eg_symtable_cache ||
+    if ((frame && its_functions != functions) ||
+        cache_limit <= executor + layout->eg_symtable_cache ||
         cache_limit > executor + layout->eg_symtable_cache_limit)
         return "executor_globals does not hold what it should";
     uint64_t top = word(probe, executor + layout->eg_vm_stack_top);
@@ -227,7 +238,7 @@ int php_check_process(const struct php_process *process, struct error *error)
         nanosleep(&(struct timespec){.tv_nsec = PAUSE_NS}, NULL);
     }
     return FAIL(error, ENOTSUP,
-                "cannot profile %s (PHP %s): the layout from %s does not fit process %d, where by "
-                "it %s; " PHP_LAYOUT_FIX,
+                "cannot profile %s (PHP %s): the layout from %s does not fit process %d (read with "
+                "it, %s); " PHP_LAYOUT_FIX,
                 runtime->path, runtime->version, runtime->layout_source, process->pid, fault);
 }

@@ -25,6 +25,7 @@ enum {
     X86_ADD = 0x03,
     X86_MOVSXD = 0x63,
     X86_CMP_IMMEDIATE = 0x83,
+    X86_MOV_BYTE = 0x8a,
     X86_MOV = 0x8b,
     X86_LEA = 0x8d,
     X86_MOVZX = 0xb6,
@@ -46,7 +47,8 @@ static void match_x86(const uint8_t *operand, uint64_t next_address, struct code
     bool is_displaced = (modrm & 0xc0) == 0x80 && (modrm & 7) != 4;
     bool reads = opcode == X86_MOV || opcode == X86_LEA;
 
-    if (is_relative && (reads || opcode == X86_ADD || opcode == X86_MOVSXD || opcode == X86_MOVZX))
+    if (is_relative && (reads || opcode == X86_ADD || opcode == X86_MOVSXD || opcode == X86_MOVZX ||
+                        opcode == X86_MOV_BYTE))
         add_address(facts, next_address + value);
 
     if (opcode == X86_CMP_IMMEDIATE && is_rex_w(operand[-3]) && (modrm & 0x38) == 0x38) {

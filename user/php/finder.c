@@ -1,6 +1,7 @@
 /* Finds the runtime among a process's mappings. After the first process this opens no file. */
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/hash.h"
 #include "php/catalog.h"
 #include "php/opcache.h"
@@ -9,12 +10,13 @@
 #include "proc/memory.h"
 
 #define MAX_VERDICTS 65536
-/* Bounds the work that one process can cause. */
-#define MAX_FILES_EXAMINED 2048
+/* The time that one process's files may cost in one call. */
+#define MAX_EXAMINING_S 5
 
 /* A file system gives a deleted file's number to the next, so the path and size count too. */
 struct mapping_key {
     uint64_t device, inode, size, path_hash;
+    uint64_t view; /* 0, or the proc_view_id() of the only processes that the verdict holds for */
 };
 
 struct verdict {
@@ -66,18 +68,19 @@ int php_find_in_file(struct php_finder *finder, const char *path,
     free(real_path);
     if (status < 0)
         return status;
-    return php_catalog_examine(finder->catalog, file, (struct debug_search){0}, runtime, error);
+    return php_catalog_examine(finder->catalog, file, (struct debug_search){0}, 0, runtime, error);
 }
 
-static struct mapping_key key_of(const struct proc_mapping *mapping)
+static struct mapping_key key_of(const struct proc_mapping *mapping, uint64_t view)
 {
     return (struct mapping_key){mapping->device, mapping->inode, mapping->end - mapping->start,
-                                XXH3_64bits(mapping->path, strlen(mapping->path))};
+                                XXH3_64bits(mapping->path, strlen(mapping->path)), view};
 }
 
-static const struct verdict *recall(struct php_finder *finder, const struct proc_mapping *mapping)
+static const struct verdict *recall(struct php_finder *finder, const struct proc_mapping *mapping,
+                                    uint64_t view)
 {
-    struct mapping_key key = key_of(mapping);
+    struct mapping_key key = key_of(mapping, view);
     struct verdict *verdict;
     HASH_FIND(hh, finder->verdicts, &key, sizeof(key), verdict);
     if (!verdict || !verdict->runtime || php_catalog_is_current(verdict->runtime))
@@ -87,8 +90,11 @@ static const struct verdict *recall(struct php_finder *finder, const struct proc
     return NULL;
 }
 
-/* Returns NULL, and sets `trouble`, if the file cannot be opened: another process's may be. */
-static const struct verdict *judge(struct php_finder *finder, pid_t pid,
+/*
+ * Returns NULL, and sets `trouble`, if the file cannot be opened: another process's may be.
+ * What depends on the debug files in a root holds only there, or one user could spoil all.
+ */
+static const struct verdict *judge(struct php_finder *finder, pid_t pid, uint64_t view,
                                    const struct proc_mapping *mapping, int *trouble)
 {
     int fd = proc_open_mapped(pid, mapping);
@@ -96,14 +102,24 @@ static const struct verdict *judge(struct php_finder *finder, pid_t pid,
         *trouble = fd;
         return NULL;
     }
-    struct verdict *verdict = xcalloc(1, sizeof(*verdict));
-    verdict->key = key_of(mapping);
+    struct mapping_key key = key_of(mapping, view);
+    struct debug_search search = {.open_in_root = proc_open_in_root, .pid = pid};
+    const struct php_runtime *runtime = NULL;
     struct binfile *file;
     struct error why;
-    struct debug_search search = {.open_in_root = proc_open_in_root, .pid = pid};
-    if (fd >= 0 && binfile_open(fd, proc_path_in_root(pid, mapping->path), &file, NULL) == 0 &&
-        php_catalog_examine(finder->catalog, file, search, &verdict->runtime, &why) == -ENOTSUP)
-        verdict->refusal = xstrdup(why.text);
+    bool is_refused =
+        fd >= 0 && binfile_open(fd, proc_path_in_root(pid, mapping->path), &file, NULL) == 0 &&
+        php_catalog_examine(finder->catalog, file, search, XXH3_64bits(&key, sizeof(key)) | 1,
+                            &runtime, &why) == -ENOTSUP;
+    if (is_refused && !proc_view_id(pid)) { /* its debug files went out of reach with it */
+        *trouble = -ESRCH;
+        return NULL;
+    }
+    if (!is_refused && !(runtime && runtime->scope))
+        key.view = 0;
+
+    struct verdict *verdict = xcalloc(1, sizeof(*verdict));
+    *verdict = (struct verdict){key, runtime, is_refused ? xstrdup(why.text) : NULL};
     if (HASH_COUNT(finder->verdicts) >= MAX_VERDICTS)
         HASH_RELEASE_ALL(finder->verdicts, verdict_free);
     HASH_ADD(hh, finder->verdicts, key, sizeof(verdict->key), verdict);
@@ -139,13 +155,21 @@ static int find_runtime(struct php_finder *finder, pid_t pid, const struct proc_
                         struct error *error)
 {
     const struct proc_mapping *unread = NULL;
-    int trouble = 0, examined = 0;
+    int trouble = 0;
+    uint64_t view = proc_view_id(pid);
+    int64_t deadline = clock_now_ns() + MAX_EXAMINING_S * NS_PER_S;
     ARRAY_FOR_EACH (mapping, maps->mappings) {
         if (!may_be_runtime(maps, mapping))
             continue;
-        const struct verdict *verdict = recall(finder, mapping);
-        if (!verdict && examined++ < MAX_FILES_EXAMINED) {
-            verdict = judge(finder, pid, mapping, &trouble);
+        const struct verdict *verdict = recall(finder, mapping, 0);
+        if (!verdict)
+            verdict = recall(finder, mapping, view);
+        if (!verdict && clock_now_ns() > deadline)
+            return FAIL(error, ENOEXEC,
+                        "found no PHP in process %d in the %d s that its files may take", pid,
+                        MAX_EXAMINING_S);
+        if (!verdict) {
+            verdict = judge(finder, pid, view, mapping, &trouble);
             unread = verdict ? unread : mapping;
         }
         if (verdict && verdict->refusal)

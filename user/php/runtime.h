@@ -28,6 +28,8 @@ struct php_runtime {
     struct tls_path tls;
     /* File offsets for uprobes, 0 if absent: php_request_startup() and zend_deactivate(). */
     uint64_t request_start_offset, request_end_offset;
+    /* Not 0 if debug files in one target's root made it: then other processes must not use it. */
+    uint64_t scope;
     struct php_sites *sites; /* private to this module */
 };
 

@@ -5,8 +5,6 @@
 #include "base/alloc.h"
 #include "binfile/symbols.h"
 
-#define OLDEST_VERSION 70000
-
 struct choice {
     struct binfile *file;
     const struct php_identity *identity;
@@ -42,25 +40,40 @@ static int check_table(const struct choice *choice, struct error *error)
     return status;
 }
 
-static int use_offsets_file(const struct choice *choice, const struct layout_overrides *overrides,
-                            struct error *error)
-{
-    choice->selection->layout = *overrides->offsets;
-    if (check_table(choice, error) < 0)
-        return FAIL(error, ENOTSUP,
-                    "--offsets %s does not fit: %s; leave --offsets out, or make this build's own "
-                    "file with `phpperf offsets`",
-                    overrides->offsets_path, error->text);
-    choice->selection->source = xasprintf("offsets file %s", overrides->offsets_path);
-    return 0;
-}
-
 static bool walks_alike(const struct php_layout *one, const struct php_layout *other)
 {
     struct zend_layout first, second;
     php_layout_to_zend(one, &first);
     php_layout_to_zend(other, &second);
     return memcmp(&first, &second, sizeof(first)) == 0;
+}
+
+/* Another version's file with its label changed may differ only where no live check looks. */
+static int check_not_relabelled(const struct choice *choice, struct error *error)
+{
+    const struct php_layout *layout = &choice->selection->layout;
+    struct php_layout table;
+    if (!php_layout_table(&layout->build, &table) || walks_alike(&table, layout))
+        return 0;
+    char name[PHP_BUILD_NAME_SIZE];
+    for (size_t i = 0; php_layout_table_at(i, &table); i++)
+        if (table.build.machine == layout->build.machine && walks_alike(&table, layout))
+            return FAIL(error, ENOTSUP, "its values are those of %s",
+                        php_build_name(&table.build, name));
+    return 0;
+}
+
+static int use_offsets_file(const struct choice *choice, const struct layout_overrides *overrides,
+                            struct error *error)
+{
+    choice->selection->layout = *overrides->offsets;
+    if (check_table(choice, error) < 0 || check_not_relabelled(choice, error) < 0)
+        return FAIL(error, ENOTSUP,
+                    "--offsets %s does not fit: %s; leave --offsets out, or make this build's own "
+                    "file with `phpperf offsets`",
+                    overrides->offsets_path, error->text);
+    choice->selection->source = xasprintf("offsets file %s", overrides->offsets_path);
+    return 0;
 }
 
 /* With no build id to vouch for DWARF: is it unlike this version's table, and like another's? */
@@ -87,6 +100,10 @@ static int use_dwarf(const struct choice *choice, const struct binfile *holder,
         return status;
     status = php_layout_from_dwarf(dwarf.dwarf, &choice->identity->build, holder->name,
                                    &selection->layout, error);
+    /* libdw 0.188 does not follow DWARF 5's references into a supplement. */
+    if (status == -ENODATA && dwarf.supplement)
+        status = php_layout_from_dwarf(dwarf.supplement, &choice->identity->build, holder->name,
+                                       &selection->layout, error);
     if (status == 0)
         status = check_against_binary(choice, error);
     if (status == 0 && !is_vouched_for)
@@ -136,14 +153,16 @@ static int use_given_supplement(const struct choice *choice, const struct binfil
 {
     const struct binfile *holder = found ? found : choice->file;
     struct build_id wanted = debugfile_wanted_supplement(holder);
-    if (!wanted.hex[0])
-        return use_dwarf(choice, given, &(struct debug_search){0}, false, error);
-    if (given->build_id.hex[0] && strcmp(wanted.hex, given->build_id.hex) != 0)
+    bool is_named = wanted.hex[0] && given->build_id.hex[0];
+    if (is_named && strcmp(wanted.hex, given->build_id.hex) != 0)
         return FAIL(error, ENOTSUP, "it is of another build: its id is %s, and %s wants %s",
                     given->build_id.hex, holder->name, wanted.hex);
     struct debug_search with_it = *search;
     with_it.supplement = given->name;
-    return use_dwarf(choice, holder, &with_it, true, error);
+    int status = wanted.hex[0] ? use_dwarf(choice, holder, &with_it, true, error) : -ENODATA;
+    if (status == -ENODATA)
+        status = use_dwarf(choice, given, &(struct debug_search){0}, is_named, error);
+    return status;
 }
 
 static int use_given(const struct choice *choice, const struct binfile *given,
@@ -197,7 +216,7 @@ int php_select_layout(struct binfile *file, const struct php_identity *identity,
                       const struct layout_overrides *overrides, const struct debug_search *search,
                       struct php_selection *selection, struct error *error)
 {
-    if (identity->build.version < OLDEST_VERSION)
+    if (identity->build.version < PHP_OLDEST_VERSION)
         return FAIL(error, ENOTSUP, "phpperf needs PHP 7.0 or later; upgrade PHP");
     struct choice choice = {file, identity, selection};
     struct binfile *given = NULL, *found = NULL;
@@ -210,6 +229,7 @@ int php_select_layout(struct binfile *file, const struct php_identity *identity,
     bool describes_binary = given && !debugfile_is_supplement(given);
     if (status == 0 && !describes_binary)
         found = debugfile_find(file, file->name, search);
+    selection->uses_other_files = found || debugfile_wanted_supplement(file).hex[0];
     if (status == 0)
         status = php_sites_find(file, describes_binary ? given : found, identity, &selection->sites,
                                 error);

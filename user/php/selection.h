@@ -15,7 +15,8 @@ struct layout_overrides {
 struct php_selection {
     struct php_sites sites;
     struct php_layout layout;
-    char *source; /* the caller frees it */
+    char *source;          /* the caller frees it */
+    bool uses_other_files; /* than the binary and those that the user gave */
 };
 
 /* `file` is named by its path in the search's root. Returns -ENOTSUP with the reason and the fix.
@@ -25,5 +26,6 @@ int php_select_layout(struct binfile *file, const struct php_identity *identity,
                       struct php_selection *selection, struct error *error);
 
 #define PHP_LAYOUT_FIX                                                                             \
-    "install its debug symbols or pass --debuginfo PATH; or, with its headers, run "               \
-    "`phpperf offsets $(php-config --include-dir) > php.json` and pass --offsets php.json"
+    "install its debug symbols or pass --debuginfo PATH; or, where its headers are installed, "    \
+    "run "                                                                                         \
+    "`phpperf offsets --headers -o php.json` and pass --offsets php.json"

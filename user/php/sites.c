@@ -76,7 +76,7 @@ static void find_global(const struct search *search, enum php_global global, con
             search->sites->global_slots[global] = relocation->slot;
 }
 
-/* From 7.3 gc_globals is private. It starts: a pointer, gc_enabled, gc_active, gc_protected. */
+/* From 7.3 gc_globals is private. gc_active lies between the two flags that have getters. */
 static void decode_gc(const struct search *search)
 {
     struct php_sites *sites = search->sites;

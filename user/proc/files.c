@@ -13,6 +13,7 @@
 #include <sys/syscall.h>
 #include <sys/vfs.h>
 #include <unistd.h>
+#include <xxhash.h>
 
 /*
  * Every path is first opened with O_PATH. Such a handle runs no driver's open() and waits for no
@@ -87,6 +88,22 @@ const char *proc_path_in_root(pid_t pid, const char *mapped_path)
     if (size > 1 && strncmp(mapped_path, root, size) == 0 && mapped_path[size] == '/')
         return mapped_path + size;
     return mapped_path;
+}
+
+uint64_t proc_view_id(pid_t pid)
+{
+    const char *const entries[] = {"root", "ns/mnt"};
+    uint64_t numbers[COUNT_OF(entries)][2];
+    for (size_t i = 0; i < COUNT_OF(entries); i++) {
+        char path[64];
+        snprintf(path, sizeof(path), "/proc/%d/%s", pid, entries[i]);
+        struct stat about;
+        if (stat(path, &about) < 0)
+            return 0;
+        numbers[i][0] = about.st_dev;
+        numbers[i][1] = about.st_ino;
+    }
+    return XXH3_64bits(numbers, sizeof(numbers)) | 1;
 }
 
 static bool stat_matches(int fd, const struct proc_mapping *mapping)

@@ -10,3 +10,5 @@ int proc_open_mapped(pid_t pid, const struct proc_mapping *mapping);
 
 /* A mapping's path as the process itself would name it, which differs after chroot(). */
 const char *proc_path_in_root(pid_t pid, const char *mapped_path);
+/* Equal for processes with one root and mount namespace, which see the same files. 0 if gone. */
+uint64_t proc_view_id(pid_t pid);
