@@ -1,0 +1,2 @@
+add_executable(inspect_runtime inspect_runtime.c)
+target_link_libraries(inspect_runtime PRIVATE php)
