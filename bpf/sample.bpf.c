@@ -33,42 +33,40 @@ GLOBAL int capture_native(walk_handle handle)
                             __builtin_offsetof(struct native_record, stack) + size);
 }
 
-INLINE int load_engine(struct walk *walk)
+GLOBAL int prepare_sample(walk_handle handle, __u32 pid)
 {
+    struct walk *walk = port_walk(handle);
+    if (!walk)
+        return WALK_UNREADABLE;
     __u32 index = walk->process.engine;
     if (walk->engine_key != walk->config.seed + index) {
         const struct engine *engine = array_entry(&engines, index);
         if (!engine)
-            return 0;
+            return WALK_UNREADABLE;
         bpf_probe_read_kernel(&walk->engine, sizeof(*engine), engine);
         walk->engine_key = walk->config.seed + index;
     }
-    if (walk->engine.threading == THREADING_NONE)
-        return 1;
-#if defined(__TARGET_ARCH_x86)
-    walk->thread_pointer = BPF_CORE_READ(current_task(), thread.fsbase);
-#else
-    walk->thread_pointer = BPF_CORE_READ(current_task(), thread.uw.tp_value);
-#endif
-    return 1;
-}
-
-GLOBAL int sample_current(walk_handle handle, __u32 pid)
-{
-    struct walk *walk = port_walk(handle);
-    if (!walk || !load_engine(walk))
-        return WALK_UNREADABLE;
+    if (walk->engine.threading != THREADING_NONE)
+        walk->thread_pointer = thread_pointer_of(current_task());
     struct sample_header *header = &walk->sample.header;
     header->cpu = handle;
     header->pid = pid;
     header->tid = current_thread_id(&walk->config);
     header->serial = walk->process.serial;
+    return WALK_DONE;
+}
 
-    int result = walk_stack(handle);
-    if (result == WALK_DONE && (walk->config.flags & (CONFIG_SCRIPT | CONFIG_ENDPOINT)))
-        result = walk_request(handle);
-    if (result != WALK_DONE)
-        return result;
+GLOBAL int send_sample(walk_handle handle, __u32 pid)
+{
+    struct walk *walk = port_walk(handle);
+    if (!walk)
+        return WALK_UNREADABLE;
+    struct sample_header *header = &walk->sample.header;
+    if (walk->config.flags & (CONFIG_SCRIPT | CONFIG_ENDPOINT)) {
+        int result = walk_request(handle);
+        if (result != WALK_DONE)
+            return result;
+    }
 
     int needs_probe = walk->runs_cached_code && !(walk->process.flags & PROCESS_PROBED) &&
                       !walk->process.probe_asked;

@@ -15,8 +15,10 @@ int is_in_cgroup(__u64 cgroups);
 int is_below_cgroup(__u64 cgroup, __u64 id);
 /* Sends a process_record about the current task. Returns 0 if the ring took it. */
 int report_process(__u32 type, __u32 pid, __u32 wake, __u32 from_exec);
-/* Walks the current task and sends its sample. Returns an enum walk_result. */
-int sample_current(walk_handle handle, __u32 pid);
+/* The halves of sample_current(), before and after the walk. */
+int prepare_sample(walk_handle handle, __u32 pid);
+int send_sample(walk_handle handle, __u32 pid);
+int meet_process(__u32 pid);
 int capture_native(walk_handle handle);
 
 INLINE struct task_struct *current_task(void)
@@ -67,6 +69,15 @@ INLINE int is_in_scope(const struct config *config, struct process *process,
         process->cgroups = cgroups;
     }
     return process->in_cgroup;
+}
+
+INLINE __u64 thread_pointer_of(struct task_struct *task)
+{
+#if defined(__TARGET_ARCH_x86)
+    return BPF_CORE_READ(task, thread.fsbase);
+#else
+    return BPF_CORE_READ(task, thread.uw.tp_value);
+#endif
 }
 
 INLINE __u32 new_serial(void)
@@ -150,4 +161,13 @@ INLINE struct walk *begin_sample(void *context, const struct config *config,
         native->kernel_frames = size > 0 ? (__u64)size / 8 : 0;
     }
     return walk;
+}
+
+/* Walks the current task and sends its sample. Returns an enum walk_result. */
+INLINE int sample_current(walk_handle handle, __u32 pid)
+{
+    int result = prepare_sample(handle, pid);
+    if (result == WALK_DONE)
+        result = walk_stack(handle);
+    return result == WALK_DONE ? send_sample(handle, pid) : result;
 }

@@ -18,16 +18,17 @@ INLINE int is_time_to_ask(struct process *process)
     return !(ticks & (ticks - 1)) && (ticks & 0x55555555);
 }
 
-INLINE void meet_process(__u32 pid)
+GLOBAL int meet_process(__u32 pid)
 {
     struct task_struct *task = current_task();
     if (BPF_CORE_READ(task, flags) & (PF_KTHREAD | PF_EXITING))
-        return;
+        return 0;
     struct process process = {
         .serial = new_serial(),
         .lineage = BPF_CORE_READ(task, mm, start_stack),
     };
     add_process(pid, &process);
+    return 0;
 }
 
 INLINE void count_tick(struct counters *count, int result)

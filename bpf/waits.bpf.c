@@ -94,17 +94,21 @@ INLINE void leave_cpu(struct bpf_raw_tracepoint_args *context, const struct conf
     thread->reported = result == WALK_DONE;
     struct counters *count = array_entry(&counters, 0);
     if (count) {
-        count->waits_lost += result != WALK_DONE && result != WALK_NO_PHP;
+        count->waits_lost += result != WALK_DONE && result != WALK_NO_PHP && result != WALK_IDLE;
         count->run_ns += bpf_ktime_get_ns() - now;
     }
 }
 
-INLINE void take_cpu(struct task_struct *task, const struct config *config)
+GLOBAL int take_cpu(__u64 next)
 {
+    struct task_struct *task = (struct task_struct *)next;
+    const struct config *config = array_entry(&settings, 0);
+    if (!config)
+        return 0;
     __u32 pid = process_id(config, task);
     const struct process *process = pid ? bpf_map_lookup_elem(&processes, &pid) : 0;
     if (!process || !has_engine(process))
-        return;
+        return 0;
     __u32 tid = thread_id(config, task);
     struct thread *thread = bpf_map_lookup_elem(&threads, &tid);
     __u64 now = bpf_ktime_get_ns(), since = 0;
@@ -113,12 +117,13 @@ INLINE void take_cpu(struct task_struct *task, const struct config *config)
         thread->waiting_since = 0;
         /* User space reads a long wait's stack from outside, if thinning has passed it over. */
         if (!since || !(thread->reported || (thread->thinning && now - since >= LONG_WAIT_NS)))
-            return;
+            return 0;
     } else if ((BPF_CORE_READ(task, flags) & PF_EXITING) || !find_thread(tid, pid)) {
-        return;
+        return 0;
     }
     if (!send_thread_record(config, RECORD_WAKE, pid, tid, process, now, since))
         COUNT(waits_lost);
+    return 0;
 }
 
 SEC("raw_tp/sched_switch")
@@ -128,6 +133,6 @@ int on_switch(struct bpf_raw_tracepoint_args *context)
     if (!config || !(config->flags & CONFIG_ACTIVE))
         return 0;
     leave_cpu(context, config);
-    take_cpu((struct task_struct *)context->args[2], config);
+    take_cpu(context->args[2]);
     return 0;
 }

@@ -156,13 +156,10 @@ INLINE int push_missing(struct walk *walk, __u32 id)
     return push_frame(walk, id, 0);
 }
 
-GLOBAL int walk_name_frame(walk_handle handle, __u64 func, __u64 opline, __u32 call_info)
+INLINE int name_frame(walk_handle handle, struct walk *walk)
 {
-    struct walk *walk = port_walk(handle);
-    if (!walk)
-        return 1;
     const struct zend_layout *layout = &walk->engine.layout;
-    if (!read_function(walk, func))
+    if (!read_function(walk, walk->site.func))
         return push_missing(walk, ID_UNREADABLE);
     __u8 type = field8(walk->func, layout->func_type);
     __u32 flags = field32(walk->func, layout->func_flags);
@@ -187,6 +184,7 @@ GLOBAL int walk_name_frame(walk_handle handle, __u64 func, __u64 opline, __u32 c
 
     int cached = !field64(walk->func, layout->func_refcount);
     walk->runs_cached_code |= cached;
+    __u64 opline = walk->site.opline;
     if (walk->at_leaf) {
         opline = running_opline(walk, opline);
         if (cached)
@@ -205,11 +203,24 @@ GLOBAL int walk_name_frame(walk_handle handle, __u64 func, __u64 opline, __u32 c
         return push_frameless(handle, walk, field32(walk->scratch, layout->op_extended_value)) ||
                push_frame(walk, value, line);
 
+    __u32 call_info = walk->site.call_info;
     int site_stays = call_info & layout->call_code
                          ? in_opcache(walk, opline)
                          : (value & FUNCTION_STAYS) && !(flags & layout->acc_closure);
     if (site_stays && !walk->at_leaf)
-        cache_put(walk, BY_ADDRESS, site_key(walk, func, opline, call_info),
+        cache_put(walk, BY_ADDRESS, site_key(walk, walk->site.func, opline, call_info),
                   (__u64)line << 32 | (__u32)value);
     return push_frame(walk, value, line);
+}
+
+GLOBAL int walk_name_frame(walk_handle handle)
+{
+    struct walk *walk = port_walk(handle);
+    if (!walk)
+        return 1;
+    int done = name_frame(handle, walk);
+    if (!done && walk->site.generator && (walk->at_leaf || walk->in_gc))
+        done = walk_check_generator(handle, walk->site.generator);
+    walk->at_leaf = 0;
+    return done;
 }

@@ -68,16 +68,23 @@ INLINE __u32 larger(__u32 a, __u32 b)
     return a > b ? a : b;
 }
 
+INLINE int end_walk(struct walk *walk, enum sample_root why)
+{
+    walk->sample.header.root = why;
+    return 1;
+}
+
 /* Returns non-zero if the sample is full. */
 INLINE int push_frame(struct walk *walk, __u32 function, __u32 line)
 {
     __u64 count = walk->sample.header.frame_count;
     OPAQUE(count);
-    if (count >= MAX_FRAMES) {
-        walk->sample.header.root = ROOT_TOO_DEEP;
-        return 1;
-    }
+    if (count >= MAX_FRAMES)
+        return end_walk(walk, ROOT_TOO_DEEP);
     walk->sample.frames[count] = (struct frame){function, line};
+#ifndef __bpf__
+    walk->addresses[count] = walk->inner_frame;
+#endif
     walk->sample.header.frame_count = count + 1;
     return 0;
 }

@@ -134,6 +134,8 @@ GLOBAL int walk_stack(walk_handle handle)
         walk->thread_globals = find_thread_globals(walk);
         if (!walk->thread_globals)
             return WALK_NO_PHP;
+    } else if (walk->sample.header.tid != walk->sample.header.pid) {
+        return WALK_NO_PHP; /* an extension's thread: the one stack belongs to the main thread */
     }
     __u64 executor = walk_global_address(handle, engine->executor_globals);
     if (!executor)
@@ -142,7 +144,7 @@ GLOBAL int walk_stack(walk_handle handle)
     if (result != WALK_DONE)
         return result;
     if (!walk->frame && (walk->sample.header.flags & SAMPLE_WAIT))
-        return WALK_NO_PHP;
+        return WALK_IDLE;
 
     open_scopes(handle, walk);
     __u64 collector = walk_global_address(handle, engine->gc_globals);

@@ -5,6 +5,7 @@
  *
  * Its functions are global and take only integers, so the verifier checks each once, however often
  * it is called. That allows deep stacks on kernels with no bpf_loop(). All state is in struct walk.
+ * Calls nest six deep and use 400 of BPF's 512 bytes of stack, so call it from the entry point.
  */
 #pragma once
 
@@ -25,7 +26,8 @@
 
 enum walk_result {
     WALK_DONE,
-    WALK_NO_PHP, /* a thread that runs no PHP, or one that waits with no PHP frame */
+    WALK_NO_PHP, /* a thread that runs no PHP */
+    WALK_IDLE,   /* one that waits with no PHP frame */
     WALK_UNREADABLE,
     WALK_WRONG_LAYOUT,
     WALK_RING_FULL,
@@ -42,6 +44,12 @@ struct cache_bucket {
 
 struct window {
     __u64 start, size;
+};
+
+struct site {
+    __u64 func, opline;
+    __u64 generator; /* 0 for an ordinary frame */
+    __u32 call_info;
 };
 
 /* A chain of generators that delegate with `yield from`, while it is being followed. */
@@ -68,6 +76,7 @@ struct walk {
     __u64 thread_globals; /* tsrm_ls_cache */
     __u64 vm_stack, vm_stack_end;
     __u64 frame, inner_frame;
+    struct site site;
     struct delegation delegation;
     struct window main, side;
     /* Scopes within which an address keeps its meaning; see cache.h. */
@@ -82,6 +91,9 @@ struct walk {
         struct string_record string;
         __u64 string_words[sizeof(struct string_record) / 8];
     };
+#ifndef __bpf__
+    __u64 addresses[MAX_FRAMES]; /* of the sample's frames, for reading their arguments */
+#endif
 };
 
 #ifdef __bpf__
@@ -101,9 +113,11 @@ int walk_request(walk_handle handle);
 int walk_steps(walk_handle handle);
 int walk_step(walk_handle handle);
 int walk_copy_frame(walk_handle handle);
-int walk_odd_frame(walk_handle handle, __u32 offset);
+int walk_empty_frame(walk_handle handle, __u64 object, __u64 caller);
+int walk_check_generator(walk_handle handle, __u64 generator);
 int walk_delegation(walk_handle handle);
-int walk_name_frame(walk_handle handle, __u64 func, __u64 opline, __u32 call_info);
+/* The frame in walk.site. */
+int walk_name_frame(walk_handle handle);
 /* The function that was last read into walk.func. */
 __u64 walk_function_id(walk_handle handle);
 __u64 walk_string_id(walk_handle handle, __u64 address);

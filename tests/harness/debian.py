@@ -59,6 +59,12 @@ class Suite:
     def _apt(self, *words: str) -> None:
         run_tool("apt-get", "-qy", *self._options, *words, cwd=self._folder / "cache/archives")
 
+    def dependencies(self, package: str, prefix: str) -> list[str]:
+        """The packages that `package` depends on, whose names start with `prefix`."""
+        lines = run_tool("apt-cache", *self._options, "depends", package).splitlines()
+        names = [line.split()[1] for line in lines if line.strip().startswith("Depends:")]
+        return [name for name in names if name.startswith(prefix)]
+
     def unpack(self, root: Path, packages: Sequence[str], alone: Sequence[str] = ()) -> None:
         """Unpacks `packages` with all that they need, and `alone` without, under `root`."""
         if packages:

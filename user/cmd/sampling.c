@@ -188,8 +188,9 @@ void sampling_parse(const struct argp *argp, int argc, char **argv, void *input,
     argp_parse(argp, own, argv, 0, NULL, input);
 }
 
-static void release(struct sampling *sampling)
+void sampling_discard(struct sampling *sampling, struct session *session)
 {
+    session_free(session);
     outfile_discard(&sampling->stats);
     ARRAY_FREE(sampling->options.target.pids);
     ARRAY_FREE(sampling->options.routes);
@@ -203,7 +204,7 @@ struct session *sampling_start(struct sampling *sampling)
          outfile_open(&sampling->stats, sampling->stats_path, &error) < 0) ||
         session_open(&sampling->options, &session, &error) < 0) {
         log_error("%s", error.text);
-        release(sampling);
+        sampling_discard(sampling, NULL);
     }
     return session;
 }
@@ -221,7 +222,6 @@ int sampling_finish(struct sampling *sampling, struct session *session)
             status = EXIT_FAILURE;
         }
     }
-    session_free(session);
-    release(sampling);
+    sampling_discard(sampling, session);
     return status;
 }

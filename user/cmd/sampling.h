@@ -22,3 +22,5 @@ void sampling_parse(const struct argp *argp, int argc, char **argv, void *input,
 struct session *sampling_start(struct sampling *sampling);
 /* Prints the tally, writes --stats and frees the session. Returns the exit status. */
 int sampling_finish(struct sampling *sampling, struct session *session);
+/* Frees the session, which may be NULL, with no tally. */
+void sampling_discard(struct sampling *sampling, struct session *session);

@@ -14,6 +14,7 @@
 #include "phpperf.skel.h"
 
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
+#define VERIFIER_LOG_COUNTS 4 /* BPF_LOG_STATS */
 
 static const char *const map_names[MAP_COUNT] = {
     "abi_version", "settings", "engines", "processes",     "binaries", "threads",
@@ -69,6 +70,7 @@ int objects_load(struct objects *objects, const struct objects_plan *plan, struc
     if (!skeleton)
         return explain_load_failure(errno, error);
 
+    const char *debug = getenv("PHPPERF_DEBUG_BPF");
     struct bpf_map *maps[MAP_COUNT];
     struct bpf_program *programs[PROGRAM_COUNT];
     for (int i = 0; i < MAP_COUNT; i++) {
@@ -79,6 +81,8 @@ int objects_load(struct objects *objects, const struct objects_plan *plan, struc
     for (int i = 0; i < PROGRAM_COUNT; i++) {
         programs[i] = bpf_object__find_program_by_name(skeleton->obj, program_names[i]);
         bpf_program__set_autoload(programs[i], !plan->unwanted[i]);
+        if (debug && !strcmp(debug, "counts"))
+            bpf_program__set_log_level(programs[i], VERIFIER_LOG_COUNTS);
     }
     int result = phpperf_bpf__load(skeleton);
     if (result == 0) {

@@ -86,5 +86,15 @@ int outside_walk(struct outside *outside, const struct config *config,
         result = walk_request(walk);
     walk->sample.header.serial = thread->process->serial;
     *sample = &walk->sample;
-    return result == WALK_DONE ? 0 : result == WALK_NO_PHP ? -ENOENT : -EFAULT;
+    if (result == WALK_DONE)
+        return 0;
+    return result == WALK_IDLE ? -ENOENT : result == WALK_NO_PHP ? -ENOEXEC : -EFAULT;
+}
+
+uint64_t outside_frame_address(const struct outside *outside, size_t index)
+{
+    const struct walk *walk = &outside->walk;
+    bool is_callers = index + 1 < walk->sample.header.frame_count &&
+                      walk->addresses[index] == walk->addresses[index + 1];
+    return is_callers ? 0 : walk->addresses[index];
 }

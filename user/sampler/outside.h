@@ -18,7 +18,10 @@ void outside_free(struct outside *outside);
 
 /*
  * Returns 0 and a sample that lasts until the next call, -ENOENT for a thread with no PHP frame,
- * or -EFAULT. The sample is true only if the thread did not run meanwhile: the caller checks that.
+ * -ENOEXEC for one that runs no PHP, or -EFAULT. The sample is true only if the thread did not run
+ * meanwhile: the caller checks that.
  */
 int outside_walk(struct outside *outside, const struct config *config,
                  const struct outside_thread *thread, struct sample_record **sample);
+/* Where a frame of the last sample lies in the target; 0 for a call that has no frame. */
+uint64_t outside_frame_address(const struct outside *outside, size_t index);

@@ -8,7 +8,7 @@ struct observation {
     struct session_sample sample; /* its epoch_ns is set on delivery */
     int64_t time;                 /* when it ended, by clock_now_ns() */
     int64_t request_epoch_ns;     /* PHP's own time of the request; 0 if it has none yet */
-    bool has_endpoint;
+    bool has_endpoint, has_frames;
 };
 
 typedef void observation_handler(void *context, const struct observation *observation);

@@ -123,9 +123,8 @@ static int64_t request_epoch_ns(const struct sample_header *header)
     return seconds > 0 && seconds < year_2200 ? (int64_t)(seconds * 1e9) : 0;
 }
 
-/* Leaves the stack 0 if --endpoint does not want the sample. */
-static struct observation observe(struct session *session, struct member *member,
-                                  const struct sample_record *sample)
+struct observation session_observe(struct session *session, struct member *member,
+                                   const struct sample_record *sample)
 {
     const struct sample_header *header = &sample->header;
     struct observation observation = {
@@ -133,6 +132,7 @@ static struct observation observe(struct session *session, struct member *member
         .time = (int64_t)header->time,
         .request_epoch_ns = request_epoch_ns(header),
         .has_endpoint = header->path,
+        .has_frames = header->frame_count,
     };
     if (!session->tally.first_sample_ns)
         session->tally.first_sample_ns = observation.time - clock_program_start_ns();
@@ -144,7 +144,8 @@ static struct observation observe(struct session *session, struct member *member
 void session_begin_wait(struct session *session, struct member *member,
                         const struct sample_record *sample, uint64_t since, int64_t from)
 {
-    struct wait wait = {observe(session, member, sample), since, from, sample->header.thinning};
+    struct wait wait = {session_observe(session, member, sample), since, from,
+                        sample->header.thinning};
     struct session_sample *waiting = &wait.observation.sample;
     bool runnable = sample->header.flags & SAMPLE_RUNNABLE;
     waiting->state = runnable ? THREAD_RUNNABLE : THREAD_BLOCKED;
@@ -169,8 +170,10 @@ static void on_sample(struct session *session, const struct sample_record *sampl
         if (session->waits)
             session_begin_wait(session, member, sample, header->time, (int64_t)header->time);
     } else {
-        struct observation observation = observe(session, member, sample);
-        if (observation.sample.stack)
+        struct observation observation = session_observe(session, member, sample);
+        if (session->on_tick)
+            session->on_tick(session->on_tick_context, &observation);
+        else if (observation.sample.stack)
             session_pass_on(session, &observation);
         else
             session->tally.counts[TALLY_FILTERED]++;

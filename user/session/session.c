@@ -62,10 +62,8 @@ static void make_consumers(struct session *session)
     session->names = names_new();
     session->stacks = stacks_new(session->names, options->max_depth, options->lines);
     session->roster = roster_new(options, session->names);
-    if (options->mode != MODE_CPU) {
+    if (options->mode != MODE_CPU)
         session->waits = waits_new(session_pass_on, session);
-        session->outside = outside_new(cpus, session_on_record, session);
-    }
     if (options->slower_than_ns)
         session->slow =
             slow_new(options->slower_than_ns, &session->profile, session_deliver, session);
@@ -116,9 +114,12 @@ static int start(struct session *session, struct error *error)
     result = sampler_start(session->sampler, error);
     if (result == 0 && options->target.command)
         result = launch_release(&session->scope.launch, options->target.command[0], error);
-    if (result == 0)
-        adopt_found(session, session->start_ns);
-    return result;
+    if (result < 0)
+        return result;
+    ARRAY_FOR_EACH (pid, session->tracker.found)
+        ARRAY_PUSH(session->php_at_start, *pid);
+    adopt_found(session, session->start_ns);
+    return 0;
 }
 
 int session_open(const struct session_options *options, struct session **opened,
@@ -160,6 +161,7 @@ void session_free(struct session *session)
         profile_free(session->profile);
     runtimes_free(&session->runtimes);
     ARRAY_FREE(session->tracker.found);
+    ARRAY_FREE(session->php_at_start);
     examiner_free(session->tracker.examiner);
     close(session->signals);
     free(session);

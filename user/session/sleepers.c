@@ -4,17 +4,20 @@
 #include "base/clock.h"
 #include "session/state.h"
 
-static struct member *member_of(struct session *session, pid_t pid, const struct process *process)
+struct member *session_member(struct session *session, pid_t pid)
 {
-    struct member *member = roster_find(session->roster, pid, process->serial);
+    struct process process;
+    if (!sampler_get_process(session->sampler, pid, &process))
+        return NULL;
+    struct member *member = roster_find(session->roster, pid, process.serial);
     if (member)
         return member->refused ? NULL : member;
     struct process_record record = {
         .pid = pid,
-        .serial = process->serial,
-        .engine = process->engine,
-        .bias = process->bias,
-        .lineage = process->lineage,
+        .serial = process.serial,
+        .engine = process.engine,
+        .bias = process.bias,
+        .lineage = process.lineage,
     };
     struct buffer title = {0};
     proc_read_file(pid, "cmdline", &title, sizeof(record.title));
@@ -32,24 +35,33 @@ static bool is_still_waiting(const struct session *session, pid_t tid, uint64_t 
                : !since;
 }
 
-static void read_wait(struct session *session, pid_t tid, const struct thread *state, int64_t from)
+int session_read_thread(struct session *session, pid_t pid, pid_t tid,
+                        struct sample_record **sample)
 {
-    pid_t pid = (pid_t)state->pid;
     struct process process;
     if (!sampler_get_process(session->sampler, pid, &process) ||
         !runtimes_find(&session->runtimes, process.engine))
-        return;
+        return -ENOEXEC;
     struct outside_thread thread = {pid, tid, &process,
                                     sampler_engine(session->sampler, process.engine)};
     if (thread.engine->threading != THREADING_NONE) {
         struct php_process php = runtimes_process(&session->runtimes, pid, &process);
         thread.thread_pointer = php_thread_pointer(&php, tid);
     }
+    if (!session->outside)
+        session->outside =
+            outside_new(sampler_spare_slot(session->sampler), session_on_record, session);
+    return outside_walk(session->outside, sampler_config(session->sampler), &thread, sample);
+}
+
+static void read_wait(struct session *session, pid_t tid, const struct thread *state, int64_t from)
+{
+    pid_t pid = (pid_t)state->pid;
     struct sample_record *sample;
-    int result = outside_walk(session->outside, sampler_config(session->sampler), &thread, &sample);
+    int result = session_read_thread(session, pid, tid, &sample);
     if (!is_still_waiting(session, tid, state->waiting_since))
         return;
-    struct member *member = result == 0 ? member_of(session, pid, &process) : NULL;
+    struct member *member = result == 0 ? session_member(session, pid) : NULL;
     if (member) {
         sample->header.flags |= state->runnable ? SAMPLE_RUNNABLE : 0;
         session_begin_wait(session, member, sample, state->waiting_since, from);

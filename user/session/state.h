@@ -14,13 +14,16 @@ struct session {
     struct sampler *sampler;
     struct runtimes runtimes;
     struct tracker tracker;
+    pid_list php_at_start;
+    observation_handler *on_tick; /* if set, it takes the place of the profile */
+    void *on_tick_context;
 
     struct profile *profile;
     struct names *names;
     struct stacks *stacks;
     struct roster *roster;
-    struct waits *waits;     /* NULL in CPU mode, */
-    struct outside *outside; /* and so is this */
+    struct outside *outside; /* NULL until it is needed */
+    struct waits *waits;     /* NULL in CPU mode */
     struct slow *slow;       /* NULL without --slower-than */
     struct native_symbolizer *native;
     struct native_record **native_by_cpu;
@@ -44,11 +47,19 @@ void session_deliver(void *session, const struct observation *observation);
 /* Returns NULL for a process that is refused. */
 struct member *session_admit(struct session *session, const struct process_record *record);
 void session_dismiss(struct session *session, struct member *member);
+/* Leaves the stack 0 if --endpoint does not want the sample. */
+struct observation session_observe(struct session *session, struct member *member,
+                                   const struct sample_record *sample);
 /* `since` is the kernel's mark of the wait, and `from` the time that it is counted from. */
 void session_begin_wait(struct session *session, struct member *member,
                         const struct sample_record *sample, uint64_t since, int64_t from);
 
 /* sleepers.c: waits that the scheduler's hook has not walked are read from outside. */
+/* As outside_walk(). */
+int session_read_thread(struct session *session, pid_t pid, pid_t tid,
+                        struct sample_record **sample);
+/* Admits the process if it has not been sampled yet. NULL if it has gone or is refused. */
+struct member *session_member(struct session *session, pid_t pid);
 void session_adopt_sleepers(struct session *session, pid_t pid, int64_t from);
 void session_claim_long_waits(struct session *session);
 

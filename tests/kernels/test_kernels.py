@@ -1,0 +1,77 @@
+"""One binary on Debian's kernels, and the same sources on the other architecture."""
+
+import json
+import re
+from pathlib import Path
+
+import guest
+import pytest
+
+from harness.folded import Profile
+
+KERNELS = ["5.10-amd64", "6.1-amd64", "6.12-amd64", "6.1-arm64", "5.10-arm64"]
+VERIFIER_LIMIT = 1_000_000
+
+
+@pytest.fixture(scope="module", params=KERNELS)
+def out(request, tmp_path_factory):
+    version, architecture = request.param.split("-")
+    folder = tmp_path_factory.mktemp(request.param)
+    results = guest.run(version, architecture, Path(__file__).with_name("init"), folder)
+    release, machine = (results / "uname").read_text().split()
+    assert release.startswith(f"{version}.") and guest.TRIPLES[architecture].startswith(machine)
+    return results
+
+
+def profile(out, name):
+    assert (out / f"{name}.folded").exists(), (out / f"{name}.err").read_text()
+    return Profile.parse((out / f"{name}.folded").read_text())
+
+
+def test_stacks_are_those_of_the_backtrace(out):
+    seen = set()
+    for stack in profile(out, "control_flow").under("burn"):
+        named = ";".join(stack[1 : stack.index("burn") + 1])
+        seen.add(re.sub(r":/cases/control_flow.php:\d+", "", named))
+    assert seen == set((out / "oracle").read_text().splitlines())
+    stats = json.loads((out / "control_flow.json").read_text())
+    assert stats["kept"] >= 0.99 * stats["ticks"]
+
+
+def test_the_running_line_comes_from_its_register(out):
+    hot = profile(out, "hot_lines").where(lambda stack: stack[-1].startswith("hot ("))
+    assert hot.self_share("hot (/cases/hot_lines.php:13)") > 0.5
+
+
+def test_wall_time_agrees_with_the_program(out):
+    sampled = profile(out, "waits").under("/cases/waits.php")
+    for line in (out / "waits.out").read_text().splitlines():
+        step, percent = line.split()
+        assert 100 * sampled.share(step) == pytest.approx(float(percent), abs=6), sampled
+
+
+def test_a_cgroup_holds_only_the_process_blocked_in_it(out):
+    assert set(profile(out, "blocked")) == {("Command line code", "nap", "sleep", "[waiting]")}
+
+
+def test_deep_and_native_frames_with_a_cpu_offline(out):
+    assert (out / "online").read_text() == "0\n"
+    deep = profile(out, "deep").under("leaf")
+    assert deep and deep.share("[979 frames omitted]") == 1
+    assert deep.share("execute_ex") > 0.8
+
+
+def test_a_fixed_memlock_limit_works_or_is_explained(out):
+    if (out / "uname").read_text().startswith("5.10."):
+        assert "ulimit -l" in (out / "memlock.err").read_text()
+    else:
+        assert profile(out, "memlock").under("a1")
+
+
+def test_programs_are_far_below_the_verifier_limit(out, capsys):
+    log = (out / "verifier.err").read_text()
+    counts = dict(re.findall(r"prog '(\w+)': -- BEGIN.*?processed (\d+) insns", log, re.DOTALL))
+    with capsys.disabled():
+        print("\ninstructions verified on", (out / "uname").read_text().strip(), counts)
+    assert {"on_tick", "on_switch"} <= set(counts), log[-2000:]
+    assert max(map(int, counts.values())) < VERIFIER_LIMIT / 10

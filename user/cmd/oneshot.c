@@ -1,0 +1,97 @@
+#include <string.h>
+
+#include "base/log.h"
+#include "cmd/command.h"
+#include "cmd/sampling.h"
+#include "output/snapshot.h"
+#include "session/oneshot.h"
+
+enum {
+    OPTION_JSON = 0x100,
+    OPTION_ARGS
+};
+
+struct oneshot_command {
+    struct sampling sampling;
+    struct oneshot_options oneshot;
+    bool json;
+};
+
+static const struct argp_option option_table[] = {
+    {"json", OPTION_JSON, NULL, 0, "Print JSON"},
+    {"args", OPTION_ARGS, NULL, 0, "Add the arguments of a waiting thread's calls"},
+    {0},
+};
+
+static error_t parse_option(int key, char *text, struct argp_state *state)
+{
+    (void)text;
+    struct oneshot_command *command = state->input;
+    switch (key) {
+    case ARGP_KEY_INIT:
+        state->child_inputs[0] = &command->sampling;
+        break;
+    case OPTION_JSON:
+        command->json = true;
+        break;
+    case OPTION_ARGS:
+        command->oneshot.arguments = true;
+        break;
+    case ARGP_KEY_END:
+        if (command->sampling.options.target.command || command->sampling.stats_path)
+            argp_error(state, "oneshot looks once at what already runs; for -- COMMAND and --stats "
+                              "use 'phpperf trace' or 'phpperf record'");
+        break;
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+    return 0;
+}
+
+static const struct argp oneshot_argp = {
+    option_table,
+    parse_option,
+    "PID\nDEBUGINFO PID\n--all",
+    "Prints what each PHP thread is doing now, without stopping it. --mode cpu shows only "
+    "running threads, --mode offcpu only waiting ones, --slower-than only old requests.",
+    (const struct argp_child[]){{&sampling_argp}, {0}},
+};
+
+static int run(int argc, char **argv)
+{
+    static struct oneshot_command command = {
+        .sampling.options = {.mode = MODE_WALL,
+                             .hz = ONESHOT_HZ,
+                             .lines = true,
+                             .labels = LABELS_ALL},
+    };
+    struct session_options *options = &command.sampling.options;
+    sampling_parse(&oneshot_argp, argc, argv, &command, &command.sampling);
+    /* Here these two choose among threads; the session itself needs only the timer. */
+    command.oneshot.mode = options->mode;
+    command.oneshot.older_than_ns = options->slower_than_ns;
+    options->mode = MODE_CPU;
+    options->slower_than_ns = 0;
+    struct session *session = sampling_start(&command.sampling);
+    if (!session)
+        return EXIT_FAILURE;
+
+    struct snapshot snapshot;
+    session_oneshot(session, &command.oneshot, &snapshot);
+    snapshot_write(stdout, &snapshot, command.json);
+    int status = snapshot.missed && !snapshot.threads.count ? EXIT_FAILURE : EXIT_SUCCESS;
+    if (snapshot.missed)
+        log_warning("%zu threads neither ran nor held still for long enough to be read; try again",
+                    snapshot.missed);
+    else if (!snapshot.threads.count && !snapshot.idle)
+        log_note("no PHP thread to show");
+    if (fflush(stdout) != 0) {
+        log_error("cannot write the output: %s", strerror(errno));
+        status = EXIT_FAILURE;
+    }
+    snapshot_free(&snapshot);
+    sampling_discard(&command.sampling, session);
+    return status;
+}
+
+const struct command command_oneshot = {"oneshot", "print what each PHP thread is doing now", run};

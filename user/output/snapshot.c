@@ -1,0 +1,218 @@
+#include "output/snapshot.h"
+
+#include <jansson.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "profile/frames.h"
+#include "profile/labels.h"
+
+#define FORMAT_VERSION 1
+#define THREADS_LISTED 10
+
+struct group {
+    const struct snapshot_thread *threads;
+    size_t count;
+};
+
+typedef ARRAY(struct group) group_list;
+
+static int compare_calls(const struct snapshot_thread *a, const struct snapshot_thread *b)
+{
+    int order = ORDER(a->calls.count, b->calls.count);
+    for (size_t i = 0; !order && i < a->calls.count; i++) {
+        const struct snapshot_call *x = &a->calls.items[i], *y = &b->calls.items[i];
+        order = ORDER(x->depth, y->depth) ?: ORDER(x->arguments.count, y->arguments.count);
+        for (size_t j = 0; !order && j < x->arguments.count; j++)
+            order = strcmp(x->arguments.items[j], y->arguments.items[j]);
+    }
+    return order;
+}
+
+static int compare_activity(const struct snapshot_thread *a, const struct snapshot_thread *b)
+{
+    int order = ORDER(a->stack, b->stack) ?: strcmp(a->state, b->state);
+    order = order ?: strcmp(a->system_call, b->system_call);
+    return order ?: compare_calls(a, b);
+}
+
+static int by_activity_then_age(const void *first, const void *second)
+{
+    const struct snapshot_thread *a = first, *b = second;
+    int order = compare_activity(a, b) ?: ORDER(b->request_age_ns, a->request_age_ns);
+    return order ?: ORDER(a->tid, b->tid);
+}
+
+static int by_age_then_size(const void *first, const void *second)
+{
+    const struct group *a = first, *b = second;
+    int order = ORDER(b->threads->request_age_ns, a->threads->request_age_ns);
+    order = order ?: ORDER(b->count, a->count);
+    return order ?: ORDER(a->threads->tid, b->threads->tid);
+}
+
+static group_list make_groups(struct snapshot *snapshot)
+{
+    group_list groups = {0};
+    if (!snapshot->threads.count)
+        return groups;
+    qsort(snapshot->threads.items, snapshot->threads.count, sizeof(struct snapshot_thread),
+          by_activity_then_age);
+    ARRAY_FOR_EACH (thread, snapshot->threads) {
+        if (!groups.count || compare_activity(thread - 1, thread) != 0)
+            ARRAY_PUSH(groups, (struct group){thread});
+        groups.items[groups.count - 1].count++;
+    }
+    qsort(groups.items, groups.count, sizeof(struct group), by_age_then_size);
+    return groups;
+}
+
+/* One frame of a stack, going from the leaf to the root. */
+struct cursor {
+    size_t depth;
+    uint32_t caller;
+    const char *name, *file; /* "" if it has no file */
+    uint32_t line;
+    enum function_kind kind;
+    const struct snapshot_call *call; /* NULL if its arguments were not read */
+};
+
+static bool advance(struct cursor *cursor, const struct profile *profile,
+                    const struct snapshot_thread *thread)
+{
+    uint32_t id = cursor->name ? cursor->caller : thread->stack;
+    if (!id)
+        return false;
+    const struct profile_stack *stack = profile_stack(profile, id);
+    const struct profile_function *function = profile_frame_function(profile, stack->frame);
+    *cursor = (struct cursor){
+        .depth = cursor->name ? cursor->depth + 1 : 0,
+        .caller = stack->caller,
+        .name = profile_string(profile, function->name),
+        .file = profile_string(profile, function->file),
+        .line = profile_frame(profile, stack->frame)->line,
+        .kind = function->kind,
+    };
+    ARRAY_FOR_EACH (call, thread->calls)
+        if (call->depth == cursor->depth)
+            cursor->call = call;
+    return true;
+}
+
+static const char *label_of(const struct profile *profile, const struct snapshot_thread *thread,
+                            enum label label)
+{
+    return profile_label_value(profile, thread->labels, label_key(label));
+}
+
+static void print_thread(FILE *out, const struct profile *profile,
+                         const struct snapshot_thread *thread)
+{
+    const char *endpoint = label_of(profile, thread, LABEL_ENDPOINT);
+    const char *work = endpoint ?: label_of(profile, thread, LABEL_SCRIPT);
+    fprintf(out, "  pid %d", thread->pid);
+    if (thread->tid != thread->pid)
+        fprintf(out, " thread %d", thread->tid);
+    static const enum label places[] = {LABEL_POOL, LABEL_CONTAINER};
+    for (size_t i = 0; i < COUNT_OF(places); i++)
+        if (label_of(profile, thread, places[i]))
+            fprintf(out, ", %s %s", label_key(places[i]), label_of(profile, thread, places[i]));
+    if (work)
+        fprintf(out, ": %s", work);
+    if (thread->request_age_ns)
+        fprintf(out, " for %s", duration_format(thread->request_age_ns).text);
+    fputc('\n', out);
+}
+
+static void print_frame(FILE *out, const struct cursor *frame)
+{
+    fprintf(out, "    #%-2zu %s", frame->depth, frame->name);
+    for (size_t i = 0; frame->call && i < frame->call->arguments.count; i++)
+        fprintf(out, "%s%s", i ? ", " : "(", frame->call->arguments.items[i]);
+    if (frame->call)
+        fputc(')', out);
+    if (*frame->file && strcmp(frame->file, frame->name) != 0)
+        fprintf(out, "  %s", frame->file);
+    if (frame->line)
+        fprintf(out, ":%u", frame->line);
+    fputc('\n', out);
+}
+
+static void print_text(FILE *out, const struct snapshot *snapshot, const group_list *groups)
+{
+    ARRAY_FOR_EACH (group, *groups) {
+        const struct snapshot_thread *first = group->threads;
+        fprintf(out, "%s%zu %s%s%s\n", group == groups->items ? "" : "\n", group->count,
+                first->state, *first->system_call ? " in " : "", first->system_call);
+        for (size_t i = 0; i < MIN(group->count, THREADS_LISTED); i++)
+            print_thread(out, snapshot->profile, &group->threads[i]);
+        if (group->count > THREADS_LISTED)
+            fprintf(out, "  and %zu more, which --json lists\n", group->count - THREADS_LISTED);
+        for (struct cursor frame = {0}; advance(&frame, snapshot->profile, first);)
+            print_frame(out, &frame);
+    }
+    if (snapshot->idle)
+        fprintf(out, "%s%zu idle\n", groups->count ? "\n" : "", snapshot->idle);
+}
+
+static json_t *frame_json(const struct cursor *frame)
+{
+    /* A file's name, or a closure's, may hold "::" too. */
+    const char *method = NULL;
+    if (frame->kind <= FUNCTION_INTERNAL && *frame->name != '{' &&
+        strcmp(frame->name, frame->file) != 0)
+        for (const char *mark = frame->name; (mark = strstr(mark, "::")); mark += 2)
+            method = mark;
+    json_t *json =
+        json_pack("{ss so? ss ss? so?}", "name", frame->name, "class",
+                  method ? json_stringn(frame->name, method - frame->name) : NULL, "function",
+                  method ? method + 2 : frame->name, "file", *frame->file ? frame->file : NULL,
+                  "line", frame->line ? json_integer(frame->line) : NULL);
+    if (frame->call) {
+        json_t *arguments = json_array();
+        ARRAY_FOR_EACH (argument, frame->call->arguments)
+            json_array_append_new(arguments, json_string(*argument));
+        json_object_set_new(json, "args", arguments);
+    }
+    return json;
+}
+
+static json_t *thread_json(const struct profile *profile, const struct snapshot_thread *thread)
+{
+    json_t *json =
+        json_pack("{si si so?}", "pid", thread->pid, "tid", thread->tid, "request_age_ns",
+                  thread->request_age_ns ? json_integer(thread->request_age_ns) : NULL);
+    for (int label = LABEL_POOL; label < LABEL_COUNT; label++)
+        json_object_set_new(json, label_key(label),
+                            json_pack("s?", label_of(profile, thread, label)));
+    return json;
+}
+
+static void print_json(FILE *out, const struct snapshot *snapshot, const group_list *groups)
+{
+    json_t *list = json_array();
+    ARRAY_FOR_EACH (group, *groups) {
+        const struct snapshot_thread *first = group->threads;
+        json_t *threads = json_array(), *frames = json_array();
+        for (size_t i = 0; i < group->count; i++)
+            json_array_append_new(threads, thread_json(snapshot->profile, &group->threads[i]));
+        for (struct cursor frame = {0}; advance(&frame, snapshot->profile, first);)
+            json_array_append_new(frames, frame_json(&frame));
+        json_array_append_new(list, json_pack("{ss ss? so so}", "state", first->state, "syscall",
+                                              *first->system_call ? first->system_call : NULL,
+                                              "threads", threads, "frames", frames));
+    }
+    json_t *json =
+        json_pack("{si so sI sI}", "format_version", FORMAT_VERSION, "groups", list, "idle",
+                  (json_int_t)snapshot->idle, "missed", (json_int_t)snapshot->missed);
+    json_dumpf(json, out, JSON_INDENT(2));
+    fputc('\n', out);
+    json_decref(json);
+}
+
+void snapshot_write(FILE *out, struct snapshot *snapshot, bool json)
+{
+    group_list groups = make_groups(snapshot);
+    (json ? print_json : print_text)(out, snapshot, &groups);
+    ARRAY_FREE(groups);
+}

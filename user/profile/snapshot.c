@@ -1,0 +1,18 @@
+#include "profile/snapshot.h"
+
+void snapshot_thread_free(struct snapshot_thread *thread)
+{
+    ARRAY_FOR_EACH (call, thread->calls) {
+        ARRAY_FOR_EACH (argument, call->arguments)
+            free(*argument);
+        ARRAY_FREE(call->arguments);
+    }
+    ARRAY_FREE(thread->calls);
+}
+
+void snapshot_free(struct snapshot *snapshot)
+{
+    ARRAY_FOR_EACH (thread, snapshot->threads)
+        snapshot_thread_free(thread);
+    ARRAY_FREE(snapshot->threads);
+}
