@@ -1,26 +1,11 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-/* A task's ids and cgroup, and telling user space about its process. */
+/* A task's cgroup, and telling user space about its process. */
 #include "bpf/tasks.h"
 
-#define MAX_NAMESPACE_DEPTH 8
 #define MAX_CGROUP_HIERARCHIES 20
 #define MAX_CGROUP_DEPTH 32
 
 char program_license[] SEC("license") = "Dual MIT/GPL";
-
-GLOBAL int id_in_namespace(__u64 pid_address, __u32 namespace)
-{
-    struct pid *pid = (struct pid *)pid_address;
-    __u32 levels = BPF_CORE_READ(pid, level);
-    const char *numbers = __builtin_preserve_access_index((const char *)&pid->numbers);
-    NO_UNROLL
-    for (__u32 level = 1; level <= MAX_NAMESPACE_DEPTH && level <= levels; level++) {
-        struct upid *number = (struct upid *)(numbers + level * bpf_core_type_size(struct upid));
-        if (BPF_CORE_READ(number, ns, ns.inum) == namespace)
-            return BPF_CORE_READ(number, nr);
-    }
-    return 0;
-}
 
 GLOBAL int is_below_cgroup(__u64 cgroup_address, __u64 id)
 {

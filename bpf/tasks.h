@@ -3,13 +3,9 @@
 #pragma once
 
 #include "bpf/kernel_port.h"
+#include "bpf/task_fields.h"
 #include "bpf/walker/port.h"
-#include "vmlinux/vmlinux.h"
 
-#include <bpf/bpf_core_read.h>
-
-/* The id of a struct pid in our PID namespace, or 0 if it has none there. */
-int id_in_namespace(__u64 pid, __u32 namespace);
 /* Whether a css_set lies in or below the configured cgroup. */
 int is_in_cgroup(__u64 cgroups);
 int is_below_cgroup(__u64 cgroup, __u64 id);
@@ -20,38 +16,6 @@ int prepare_sample(walk_handle handle, __u32 pid);
 int send_sample(walk_handle handle, __u32 pid);
 int meet_process(__u32 pid);
 int capture_native(walk_handle handle);
-
-INLINE struct task_struct *current_task(void)
-{
-    return (struct task_struct *)bpf_get_current_task();
-}
-
-INLINE __u32 process_id(const struct config *config, struct task_struct *task)
-{
-    if (!config->pid_namespace)
-        return BPF_CORE_READ(task, tgid);
-    return id_in_namespace((__u64)BPF_CORE_READ(task, group_leader, thread_pid),
-                           config->pid_namespace);
-}
-
-INLINE __u32 thread_id(const struct config *config, struct task_struct *task)
-{
-    if (!config->pid_namespace)
-        return BPF_CORE_READ(task, pid);
-    return id_in_namespace((__u64)BPF_CORE_READ(task, thread_pid), config->pid_namespace);
-}
-
-INLINE __u32 current_process_id(const struct config *config)
-{
-    return config->pid_namespace ? process_id(config, current_task())
-                                 : bpf_get_current_pid_tgid() >> 32;
-}
-
-INLINE __u32 current_thread_id(const struct config *config)
-{
-    return config->pid_namespace ? thread_id(config, current_task())
-                                 : (__u32)bpf_get_current_pid_tgid();
-}
 
 INLINE int has_engine(const struct process *process)
 {
@@ -71,15 +35,6 @@ INLINE int is_in_scope(const struct config *config, struct process *process,
     return process->in_cgroup;
 }
 
-INLINE __u64 thread_pointer_of(struct task_struct *task)
-{
-#if defined(__TARGET_ARCH_x86)
-    return BPF_CORE_READ(task, thread.fsbase);
-#else
-    return BPF_CORE_READ(task, thread.uw.tp_value);
-#endif
-}
-
 INLINE __u32 new_serial(void)
 {
     return bpf_get_prandom_u32();
@@ -96,43 +51,6 @@ INLINE void add_process(__u32 pid, const struct process *process)
 {
     if (bpf_map_update_elem(&processes, &pid, process, BPF_ANY) != 0)
         COUNT(processes_over_limit);
-}
-
-INLINE void file_key_of(struct task_struct *task, struct file_key *key)
-{
-    struct inode *inode = BPF_CORE_READ(task, mm, exe_file, f_inode);
-    key->inode = BPF_CORE_READ(inode, i_ino);
-    key->size = BPF_CORE_READ(inode, i_size);
-    key->device = BPF_CORE_READ(inode, i_sb, s_dev);
-    struct inode___6_6 *newer = (void *)inode;
-    struct inode___5_10 *older = (void *)inode;
-    if (bpf_core_field_exists(inode->i_ctime_sec)) {
-        key->changed_s = BPF_CORE_READ(inode, i_ctime_sec);
-        /* The top bit says whether the time was queried. */
-        key->changed_ns = BPF_CORE_READ(inode, i_ctime_nsec) & 0x7fffffff;
-    } else if (bpf_core_field_exists(newer->__i_ctime)) {
-        key->changed_s = BPF_CORE_READ(newer, __i_ctime.tv_sec);
-        key->changed_ns = BPF_CORE_READ(newer, __i_ctime.tv_nsec);
-    } else if (bpf_core_field_exists(older->i_ctime)) {
-        key->changed_s = BPF_CORE_READ(older, i_ctime.tv_sec);
-        key->changed_ns = BPF_CORE_READ(older, i_ctime.tv_nsec);
-    }
-}
-
-/* Where the current task's user registers were saved when it entered the kernel. */
-INLINE const __u64 *saved_user_registers(void)
-{
-    if (bpf_core_enum_value_exists(enum bpf_func_id, BPF_FUNC_task_pt_regs))
-        return (const __u64 *)bpf_task_pt_regs(bpf_get_current_task_btf());
-    /* Before Linux 5.15: at the top of a kernel stack of the usual size. */
-    const __u64 stack_bytes = 16384;
-    return (const __u64 *)((__u64)BPF_CORE_READ(current_task(), stack) + stack_bytes -
-                           bpf_core_type_size(struct pt_regs));
-}
-
-INLINE void load_saved_registers(struct walk *walk)
-{
-    bpf_probe_read_kernel(walk->registers, sizeof(walk->registers), saved_user_registers());
 }
 
 INLINE int send_thread_record(const struct config *config, enum record_type type, __u32 pid,

@@ -175,6 +175,12 @@ INLINE int name_frame(walk_handle handle, struct walk *walk)
     }
     if (!internal && (flags & layout->acc_trampoline))
         return 0; /* about to turn into the frame of __call() */
+    if (!internal && !walk->frame && !walk->site.call_info && !walk->delegation.innermost) {
+        /* For a moment opcache's optimizer puts a made-up frame in place of the whole stack. */
+        walk->sample.header.frame_count = 0;
+        walk->sample.header.flags |= SAMPLE_COMPILING;
+        return end_walk(walk, ROOT_SWITCHING);
+    }
 
     __u64 value = walk_function_id(handle);
     if (is_missing(value))

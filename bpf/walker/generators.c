@@ -30,7 +30,7 @@ GLOBAL int walk_check_generator(walk_handle handle, __u64 generator)
     __u64 link = walk->frame;
     if (link && !read_word(walk, link + layout->frame_func))
         link = read_word(walk, link + layout->frame_prev);
-    return is_in_a_register(walk, link) ? 0 : end_walk(walk, ROOT_SWITCHING);
+    return link && is_in_a_register(walk, link) ? 0 : end_walk(walk, ROOT_SWITCHING);
 }
 
 /* A frame with no function. `object` is its $this, and `caller` its link. */
