@@ -4,11 +4,12 @@
 
 #include "base/text.h"
 #include "input/reading.h"
+#include "profile/intern.h"
 
 /* In place. Other \xNN stand for bytes that clean text cannot hold, and so stay. */
 static void decode_escapes(char *name)
 {
-    char *out = strchr(name, '\\');
+    char *out = strstr(name, "\\x");
     if (!out)
         return;
     for (const char *in = out; *in; out++) {
@@ -40,7 +41,28 @@ static char *skip_word_backwards(const char *start, char *end, bool of_space)
     return end;
 }
 
-static int read_line(struct reading *reading, char *line)
+/* Most names come again and again, and so are taken apart only once. */
+struct known_names {
+    struct intern_table texts;
+    frame_list frames; /* by id in texts, less 1 */
+};
+
+static uint32_t frame_of(struct reading *reading, struct known_names *known, char *name)
+{
+    uint32_t id = intern_blob(&known->texts, name, strlen(name));
+    if (id <= known->frames.count)
+        return known->frames.items[id - 1];
+    decode_escapes(name);
+    uint32_t frame = reading_displayed_frame(reading, name, FUNCTION_PHP);
+    const struct profile_function *function = profile_frame_function(reading->profile, frame);
+    reading->names_hold_lines |= function->file != 0;
+    if (function->kind == FUNCTION_WAIT)
+        profile_edit_info(reading->profile)->mode = MODE_WALL;
+    ARRAY_PUSH(known->frames, frame);
+    return frame;
+}
+
+static int read_line(struct reading *reading, struct known_names *known, char *line)
 {
     char *count = skip_word_backwards(line, line + strlen(line), false);
     int64_t ns;
@@ -49,15 +71,7 @@ static int read_line(struct reading *reading, char *line)
                               "a folded stack must end in a space and a count, such as 'a;b 12'");
     *skip_word_backwards(line, count, true) = '\0';
     for (char *name; (name = strsep(&line, ";"));) {
-        if (!*name)
-            continue;
-        decode_escapes(name);
-        uint32_t frame = reading_displayed_frame(reading, name, FUNCTION_PHP);
-        const struct profile_function *function = profile_frame_function(reading->profile, frame);
-        reading->names_hold_lines |= function->file != 0;
-        if (function->kind == FUNCTION_WAIT)
-            profile_edit_info(reading->profile)->mode = MODE_WALL;
-        int result = reading_push_frame(reading, frame);
+        int result = *name ? reading_push_frame(reading, frame_of(reading, known, name)) : 0;
         if (result < 0)
             return result;
     }
@@ -66,8 +80,11 @@ static int read_line(struct reading *reading, char *line)
 
 int read_folded(struct reading *reading)
 {
+    struct known_names known = {intern_table_of_blobs()};
     int result = 0;
     for (char *line; result == 0 && (line = reading_next_content(reading));)
-        result = read_line(reading, line);
+        result = read_line(reading, &known, line);
+    intern_table_free(&known.texts);
+    ARRAY_FREE(known.frames);
     return result;
 }

@@ -9,6 +9,7 @@
 
 #define GZIP_WINDOW_BITS (MAX_WBITS + 16)
 #define DEFAULT_MEMORY_LEVEL 8
+#define BEST_DEFLATE_RATIO 1032
 #define CHUNK_SIZE 16384
 
 struct gzip_writer {
@@ -70,18 +71,25 @@ bool gzip_detect(const struct buffer *content)
     return content->size >= 2 && content->data[0] == '\x1f' && content->data[1] == '\x8b';
 }
 
-static int inflate_all(z_stream *stream, struct buffer *out, size_t limit, struct error *error)
+/* With no `out` it only checks. */
+static int inflate_all(z_stream *stream, const struct buffer *in, struct buffer *out, size_t limit,
+                       struct error *error)
 {
     unsigned char chunk[CHUNK_SIZE];
-    for (;;) {
+    inflateReset(stream);
+    stream->next_in = (const Bytef *)in->data;
+    stream->avail_in = in->size;
+    for (size_t total = 0;;) {
         stream->next_out = chunk;
         stream->avail_out = sizeof(chunk);
         int status = inflate(stream, Z_NO_FLUSH);
         size_t size = sizeof(chunk) - stream->avail_out;
         stream->next_out = NULL;
-        if (size > limit - out->size)
+        total += size;
+        if (total > limit)
             return FAIL(error, EFBIG, "it expands to more than %zu bytes", limit);
-        buffer_append(out, chunk, size);
+        if (out)
+            buffer_append(out, chunk, size);
         if (status == Z_STREAM_END && !stream->avail_in)
             return 0;
         if (status == Z_STREAM_END)
@@ -96,11 +104,15 @@ int gzip_expand(struct buffer *content, size_t limit, struct error *error)
 {
     if (content->size > UINT32_MAX)
         return FAIL(error, EFBIG, "it is larger than 4 GiB");
-    z_stream stream = {.next_in = (const Bytef *)content->data, .avail_in = content->size};
+    z_stream stream = {0};
     if (inflateInit2(&stream, GZIP_WINDOW_BITS) != Z_OK)
         out_of_memory();
     struct buffer expanded = {0};
-    int result = inflate_all(&stream, &expanded, limit, error);
+    /* A bomb is refused before it has taken any memory. */
+    bool may_be_bomb = content->size > limit / BEST_DEFLATE_RATIO;
+    int result = may_be_bomb ? inflate_all(&stream, content, NULL, limit, error) : 0;
+    if (result == 0)
+        result = inflate_all(&stream, content, &expanded, limit, error);
     inflateEnd(&stream);
     buffer_free(content);
     *content = expanded;
