@@ -59,6 +59,16 @@ static const struct argp parser = {
     "\vEach profile is a file or folder that 'phpperf report' reads.",
     children};
 
+static int open_outputs(struct outputs *outputs, struct error *error)
+{
+    int result = outputs_open(outputs, "svg", error);
+    for (size_t i = 0; result == 0 && i < outputs->count; i++)
+        if (!outputs->items[i].format->write_diff)
+            return FAIL(error, EINVAL, "%s cannot show a difference; use svg or html",
+                        outputs->items[i].format->name);
+    return result;
+}
+
 static int read_side(struct diff *diff, char *path, struct input *input, struct error *error)
 {
     int result = input_collect(&path, 1, &diff->inputs.options, input, error);
@@ -124,7 +134,7 @@ static int run(int argc, char **argv)
 
     struct error error;
     struct input before = {0}, after = {0};
-    int result = outputs_open(&diff.outputs, "svg", &error);
+    int result = open_outputs(&diff.outputs, &error);
     if (result == 0)
         result = read_side(&diff, diff.before_path, &before, &error);
     if (result == 0)

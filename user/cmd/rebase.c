@@ -1,18 +1,22 @@
 #include <ctype.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/alloc.h"
 #include "base/log.h"
 #include "base/outfile.h"
 #include "cmd/command.h"
 #include "cmd/inputs.h"
 #include "rebase/rebase.h"
+#include "rebase/symbol_copy.h"
 
 enum {
-    OPTION_LOAD_ADDRESS = 0x4200
+    OPTION_LOAD_ADDRESS = 0x4200,
+    OPTION_COPY_BINARY
 };
 
 struct arguments {
-    const char *profile, *binary, *output;
+    const char *profile, *binary, *output, *copy;
     size_t max_size;
     struct rebase_options options;
 };
@@ -22,6 +26,9 @@ static const struct argp_option options[] = {
     {"load-address", OPTION_LOAD_ADDRESS, "HEX", 0,
      "Where BINARY's first segment was, as in its first line in /proc/PID/maps; for a profile that "
      "has no mapping of it"},
+    {"copy-binary", OPTION_COPY_BINARY, "FILE", 0,
+     "Write a copy of BINARY that pprof can disassemble even if it is stripped, and point the "
+     "profile at it"},
     {0},
 };
 
@@ -48,6 +55,9 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         if (!parse_address(argument, &arguments->options.load_address))
             argp_error(state, "'%s' is not the start of a page in hex, such as 0x55d0c8a00000",
                        argument);
+        return 0;
+    case OPTION_COPY_BINARY:
+        arguments->copy = argument;
         return 0;
     case ARGP_KEY_ARG:
         *(state->arg_num ? &arguments->binary : &arguments->profile) = argument;
@@ -97,6 +107,28 @@ static int read_profile(const struct arguments *arguments, struct pprof_file *pr
     return result;
 }
 
+static int write_copy(const struct binfile *binary, const char *path, struct error *error)
+{
+    struct stat source, target;
+    if (fstat(binary->fd, &source) == 0 && stat(path, &target) == 0 &&
+        source.st_dev == target.st_dev && source.st_ino == target.st_ino)
+        return FAIL(error, EINVAL, "%s is the binary itself; give --copy-binary a new name", path);
+    struct buffer copy = {0};
+    int result = symbol_copy_make(binary, &copy, error);
+    if (result == 0)
+        result = outfile_write(path, copy.data, copy.size, error);
+    buffer_free(&copy);
+    return result;
+}
+
+static char *absolute_path(const char *path)
+{
+    char *folder = path[0] == '/' ? NULL : get_current_dir_name();
+    char *absolute = folder ? xasprintf("%s/%s", folder, path) : xstrdup(path);
+    free(folder);
+    return absolute;
+}
+
 static int rebase_into(struct outfile *output, const struct arguments *arguments,
                        struct error *error)
 {
@@ -109,6 +141,8 @@ static int rebase_into(struct outfile *output, const struct arguments *arguments
         result = read_profile(arguments, &profile, error);
     if (result == 0)
         result = rebase(&profile, binary, &arguments->options, &outcome, error);
+    if (result == 0 && arguments->copy)
+        result = write_copy(binary, arguments->copy, error);
     if (result == 0) {
         pprof_file_encode(&profile, &gzipped);
         fwrite(gzipped.data, 1, gzipped.size, output->stream);
@@ -127,6 +161,8 @@ static int run(int argc, char **argv)
     struct arguments arguments = {.output = "-"};
     argp_parse(&parser, argc, argv, 0, NULL, &arguments);
 
+    char *copy_path = arguments.copy ? absolute_path(arguments.copy) : NULL;
+    arguments.options.new_path = copy_path;
     struct error error;
     struct outfile output;
     int result = outfile_open(&output, arguments.output, &error);
@@ -137,6 +173,7 @@ static int run(int argc, char **argv)
     if (result < 0)
         log_error("%s", error.text);
     outfile_discard(&output);
+    free(copy_path);
     return result < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 

@@ -98,11 +98,13 @@ static void write_text(FILE *out, const char *key, const struct intern_table *te
     written[id] = true;
 }
 
-static void write_function(FILE *out, struct graph *graph, uint32_t id, bool called)
+/* `caller` is 0 for a function's own heading. A callee's file is named only if it is another. */
+static void write_function(FILE *out, struct graph *graph, uint32_t id, uint32_t caller)
 {
     const struct function *function = INTERNED(struct function, graph->functions, id);
-    write_text(out, called ? "cfi" : "fl", &graph->files, graph->file_written, function->file);
-    write_text(out, called ? "cfn" : "fn", &graph->names, graph->name_written, function->name);
+    if (function->file != INTERNED(struct function, graph->functions, caller)->file)
+        write_text(out, caller ? "cfi" : "fl", &graph->files, graph->file_written, function->file);
+    write_text(out, caller ? "cfn" : "fn", &graph->names, graph->name_written, function->name);
 }
 
 static void write_values(FILE *out, const struct profile *profile, int64_t count, int64_t ns)
@@ -130,12 +132,12 @@ static void write_costs(FILE *out, struct graph *graph)
     for (const struct cost *cost = costs + 1; cost < costs + graph->costs.count; cost++) {
         if (cost->function != cost[-1].function) {
             fputc('\n', out);
-            write_function(out, graph, cost->function, false);
+            write_function(out, graph, cost->function, 0);
         }
         int64_t count = cost->callee ? profile_count(graph->profile, cost->ns)
                                      : profile_next_count(graph->profile, &ns_so_far, cost->ns);
         if (cost->callee) {
-            write_function(out, graph, cost->callee, true);
+            write_function(out, graph, cost->callee, cost->function);
             /* A sampler does not know how many calls there were, but there was one. */
             fputs("calls=1 0\n", out);
         }

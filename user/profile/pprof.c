@@ -143,6 +143,20 @@ static const struct segment *segment_of(struct encoder *encoder,
     return segment;
 }
 
+/* pprof takes the first mapping for the program: for its title, and for a binary that it is given.
+ */
+static void write_program_mapping(struct encoder *encoder)
+{
+    for (uint32_t id = 1; id < profile_sizes(encoder->profile).mappings; id++) {
+        const struct profile_mapping *mapping = profile_mapping(encoder->profile, id);
+        const char *path = profile_string(encoder->profile, mapping->file);
+        if (path[0] == '/' && !strstr(basename(path), ".so")) {
+            segment_of(encoder, mapping);
+            return;
+        }
+    }
+}
+
 static uint64_t location_id(struct encoder *encoder, uint32_t frame_id)
 {
     uint32_t *id = &encoder->locations.ids[frame_id];
@@ -242,6 +256,7 @@ size_t pprof_encode(const struct profile *profile, const struct profile_entry *e
         .locations = {xcalloc(sizes.frames, sizeof(uint32_t))},
     };
     write_header(&encoder);
+    write_program_mapping(&encoder);
 
     int64_t ns_so_far = 0;
     for (size_t i = 0; i < count; i++)

@@ -291,7 +291,16 @@ static void drop_repeated_mappings(struct job *job)
     free(replacements);
 }
 
-static void apply_moves(struct job *job)
+static void point_at(struct job *job, const char *path)
+{
+    int64_t file = job->moves.items[0].mapping->file;
+    if (strcmp(pprof_string(job->profile, file), path) != 0)
+        file = pprof_add_string(job->profile, path);
+    ARRAY_FOR_EACH (move, job->moves)
+        move->mapping->file = file;
+}
+
+static void apply_moves(struct job *job, const struct rebase_options *options)
 {
     const Pprof__Profile *message = job->profile->message;
     for (size_t i = 0; i < message->n_locations; i++) {
@@ -305,6 +314,8 @@ static void apply_moves(struct job *job)
     }
     ARRAY_FOR_EACH (move, job->moves)
         move_mapping(job, move);
+    if (options->new_path)
+        point_at(job, options->new_path);
     drop_repeated_mappings(job);
 }
 
@@ -335,7 +346,7 @@ int rebase(struct pprof_file *profile, struct binfile *binary, const struct reba
     struct job job = {profile, binary, outcome, error};
     int result = plan_moves(&job, options);
     if (result == 0)
-        apply_moves(&job);
+        apply_moves(&job, options);
     else
         error_prefix(error, "cannot rebase onto %s", binary->name);
     ARRAY_FREE(job.moves);

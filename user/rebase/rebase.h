@@ -10,6 +10,7 @@
 struct rebase_options {
     bool has_load_address;
     uint64_t load_address; /* used only if the profile has no usable mapping of the binary */
+    const char *new_path;  /* unless NULL, where the binary's mappings are to find it */
 };
 
 struct rebase_outcome {
