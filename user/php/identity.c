@@ -73,17 +73,17 @@ static void search_chunk(const struct chunk *whole, struct findings *found)
     }
 }
 
+/* From the end: the engine is linked after the extensions, whose tables fill many megabytes. */
 static void search_range(const struct binfile *file, uint64_t address, uint64_t size,
                          struct findings *found)
 {
     char *bytes = xcalloc(CHUNK + MAX_TEXT + 1, 1);
-    for (uint64_t done = 0; done < size; done += CHUNK) {
-        bool has_all = found->sapi && found->api[0] && php_version_id(found->banner);
-        size_t got = has_all ? 0 : binfile_read(file, address + done, bytes, CHUNK + MAX_TEXT);
-        if (!got)
-            break;
+    while (size && !(found->sapi && found->api[0] && php_version_id(found->banner))) {
+        size_t step = MIN(size, CHUNK);
+        size -= step;
+        size_t got = binfile_read(file, address + size, bytes, step + MAX_TEXT);
         memset(bytes + got, 0, CHUNK + MAX_TEXT - got);
-        search_chunk(&(struct chunk){bytes, bytes + MIN(got, MIN(size - done, CHUNK))}, found);
+        search_chunk(&(struct chunk){bytes, bytes + MIN(got, step)}, found);
     }
     free(bytes);
 }
