@@ -244,6 +244,17 @@ def test_names_stay_text(page, render, workdir):
     assert page.text("#endpoint").splitlines()[1] == "GET /</option><b>\\x0a · 100.0%"
 
 
+def test_empty_profile(page, phpperf, processes, php, workdir):
+    (script := workdir / "idle.php").write_text("<?php echo 'ready'; sleep(1000);")
+    idle = processes.start(php.command(script))
+    idle.wait_for_output("ready")
+    options = ("-F", 1, "-d", "100ms", "-o", "page.html", "-o", "page.svg")
+    phpperf.run("record", "-p", idle.pid, *options, check=False)
+    page.open(workdir / "page.html")
+    assert "no samples" in page.text("#empty") and not page.text("#main")
+    assert "no samples" in "".join(ElementTree.parse(workdir / "page.svg").getroot().itertext())
+
+
 def test_100000_nodes_and_4400_frames(page, render):
     wide = [f"main;a{i % 10};b{i % 1000};leaf{i} 1\n" for i in range(100_000)]
     deep = "main;" + "again;" * 4400 + "bottom 100000\n"
@@ -256,6 +267,11 @@ def test_100000_nodes_and_4400_frames(page, render):
     assert page.text("#matched").endswith("· 11 samples")
     page.press(Keys.ESCAPE, "i")
     assert page.name_at(1, 0.25) == "bottom"
+    page.hover(1, 0.503, click=True)
+    assert page.text("#trail").endswith("narrow frames]")
+    page.hover(1, 0.5, click=True)
+    assert page.name_at(1, 0.5).startswith("leaf") and page.name_at(4, 0.5) == "main"
+    page.press(Keys.ESCAPE)
     page.run("document.getElementById('graph').scrollTop = 1e6")
     page.settle()
     last_row = page.find("#canvas").rect["height"] / 20 - 0.9

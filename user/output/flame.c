@@ -12,12 +12,12 @@ static void describe_run(struct buffer *out, const struct profile *profile)
 {
     const struct profile_info *info = profile_info(profile);
     int64_t total = profile_total_ns(profile);
-    if (!info->counts_only)
-        buffer_printf(out, "%s · ", duration_format(total).text);
-    buffer_printf(out, "%" PRId64 " samples", profile_count(profile, total));
-    if (!info->counts_only && info->period_ns > 1)
-        buffer_printf(out, " at %.6g Hz",
-                      (double)(int64_t)(1e10 / (double)info->period_ns + 0.5) / 10);
+    buffer_printf(out, "%s%s", output_amount(profile, total).text,
+                  info->counts_only ? " samples" : "");
+    /* Waits are measured, not sampled. */
+    if (!info->counts_only && info->mode == MODE_CPU && info->period_ns > 1)
+        buffer_printf(out, " · %" PRId64 " samples at %.5g Hz", profile_count(profile, total),
+                      1e9 / (double)info->period_ns);
     if (info->duration_ns > 0)
         buffer_printf(out, " · recorded for %s", duration_format(info->duration_ns).text);
     time_t start = info->start_epoch_ns / NS_PER_S;

@@ -18,6 +18,7 @@ struct timed_file {
 
 struct line_time {
     int64_t self_ns, total_ns;
+    uint32_t function_start;
     bool shown;
 };
 
@@ -37,19 +38,21 @@ static json_t *excerpt(const struct profile *profile, const struct timed_file *f
         uint32_t line = profile_frame(profile, row->frame)->line;
         if (line > line_count)
             continue;
-        times[line] = (struct line_time){row->self_ns, row->total_ns};
+        uint32_t start = profile_frame_function(profile, row->frame)->start_line;
+        times[line] = (struct line_time){row->self_ns, row->total_ns, start};
         show_around(times, line_count, line);
-        show_around(times, line_count, profile_frame_function(profile, row->frame)->start_line);
+        show_around(times, line_count, start);
     }
     json_t *lines = json_array();
     for (size_t line = 1; line <= line_count; line++) {
         if (!times[line].shown)
             continue;
         const char *text = source->lines.items[line - 1];
-        *embedded_bytes += strlen(text) + sizeof("[1,\"\",0,0],");
-        json_array_append_new(lines, json_pack("[IsII]", (json_int_t)line, text,
+        *embedded_bytes += strlen(text) + sizeof("[1,\"\",0,0,0],");
+        json_array_append_new(lines, json_pack("[IsIII]", (json_int_t)line, text,
                                                (json_int_t)times[line].self_ns,
-                                               (json_int_t)times[line].total_ns));
+                                               (json_int_t)times[line].total_ns,
+                                               (json_int_t)times[line].function_start));
     }
     free(times);
     return lines;

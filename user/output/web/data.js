@@ -5,7 +5,8 @@
  *
  * @typedef {object} SourceFile
  * @property {string} path
- * @property {[line: number, text: string, self: number, total: number][]} lines
+ * @property {[line: number, text: string, self: number, total: number,
+ *             functionStart: number][]} lines
  * @property {string | null} problem
  *
  * @typedef {object} PageData

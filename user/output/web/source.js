@@ -2,7 +2,7 @@
 
 import { data } from "./data.js";
 import { wholeTime } from "./measure.js";
-import { byId, element, formatAmountWithUnit, formatPlace, formatShare } from "./text.js";
+import { byId, element, formatAmountWithUnit, formatShare } from "./text.js";
 
 /** @typedef {import("./data.js").Name} Name */
 /** @typedef {import("./data.js").SourceFile} SourceFile */
@@ -27,11 +27,24 @@ function sourceRows(lines) {
       element("td", "code", text),
     );
     if (total) {
-      row.style.setProperty("--part", `${8 + (34 * total) / hottest}%`);
+      row.style.setProperty("--warmth", `${8 + (34 * total) / hottest}%`);
       row.title = `Self ${formatAmountWithUnit(self)}, total ${formatAmountWithUnit(total)}`;
     }
     return row;
   });
+}
+
+/**
+ * A name's line is where its function starts, or with --lines the very line.
+ * @param {Name} name
+ * @param {SourceFile["lines"]} lines
+ * @returns {number} A position in `lines`.
+ */
+function hottestLineOf(name, lines) {
+  const scores = lines.map(([line, , , total, start]) =>
+    !name.line || line === name.line || start === name.line ? total : -1,
+  );
+  return scores.reduce((best, score, index) => (score > scores[best] ? index : best), 0);
 }
 
 /** @param {Name} name */
@@ -44,10 +57,12 @@ export function showSource(name) {
   body.replaceChildren();
   for (const row of rows) body.append(row);
   byId("source").hidden = false;
-  byId("source-path").textContent = formatPlace(name) || name.text;
+  byId("source-path").textContent = name.file.split("/").slice(-2).join("/") || name.text;
+  byId("source-path").title = name.file;
   byId("source-note").textContent = lines.length
     ? ""
     : `No source: ${file?.problem ?? "the profile has no PHP lines for this frame"}.`;
-  const start = lines.findIndex(([line]) => line >= name.line);
-  byId("source-scroll").scrollTop = rows[Math.max(0, start - 1)]?.offsetTop ?? 0;
+  const scroller = byId("source-scroll");
+  const top = rows[hottestLineOf(name, lines)]?.offsetTop ?? 0;
+  scroller.scrollTop = top - scroller.clientHeight / 2;
 }
