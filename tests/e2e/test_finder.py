@@ -7,9 +7,11 @@ import re
 
 import pytest
 
-from harness import CASES, builds
+from harness import CASES, ROOT, builds
 from harness.cache import run_tool
 from harness.discovery import compile_pretender, inspect, inspect_all, start_ready, symbols_of
+from harness.processes import descendants
+from harness.servers import require_program
 
 WAIT = 'echo "ready\\n"; sleep(600);'
 ARM64 = "aarch64-linux-gnu-gcc"
@@ -44,6 +46,24 @@ def test_each_threads_globals_are_reached_in_every_tls_model(processes, workdir,
     assert len(told) == 3
     # A thread's pointer is given only if the path leads from it to that thread's own globals.
     assert inspect(processes, process.pid)["thread_pointers"] == told
+
+
+def test_threads_are_told_apart_in_a_pid_namespace(processes, workdir):
+    engine = compile_pretender(workdir / "engine", TLS_MODELS["pie"])
+    contained = [require_program("bwrap", "bubblewrap"), "--dev-bind", "/", "/", "--unshare-pid"]
+    process = start_ready(processes, [*contained, "--as-pid-1", engine])
+    (pid,) = descendants(process.pid)
+    told = [int(pointer) for pointer in re.findall(r"\d+ (\d+)", process.stdout)]
+    found = inspect(processes, pid)["thread_pointers"]
+    assert found[str(pid)] == told[0] and sorted(found.values()) == sorted(told)
+
+
+def test_a_static_stripped_binary_gets_its_symbols_from_debuginfo(processes, workdir):
+    whole = compile_pretender(workdir / "whole", "-static")
+    run_tool("strip", "-o", workdir / "stripped", whole)
+    table = ROOT / f"offsets/8.2-nts-{platform.machine()}.json"
+    found = inspect(processes, workdir / "stripped", {"DEBUGINFO": whole, "OFFSETS": table})
+    assert found["executor_globals"] == symbols_of(whole)["executor_globals"]
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang", ARM64])
