@@ -11,11 +11,11 @@ struct timer_context {
     __u64 period;
 };
 
-/* A program may load or unload PHP at any time, so ask after 1, 4, 16, ... ticks. */
+/* A program may load or unload PHP at any time, so ask after 1, 2, 4, ... ticks. */
 INLINE int is_time_to_ask(struct process *process)
 {
     __u32 ticks = ++process->unknown_ticks;
-    return !(ticks & (ticks - 1)) && (ticks & 0x55555555);
+    return !(ticks & (ticks - 1));
 }
 
 GLOBAL int meet_process(__u32 pid)

@@ -12,6 +12,7 @@
 #include "base/alloc.h"
 #include "bpf/abi.h"
 #include "phpperf.skel.h"
+#include "sampler/kernel_types.h"
 
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 #define VERIFIER_LOG_COUNTS 4 /* BPF_LOG_STATS */
@@ -30,6 +31,13 @@ static __attribute__((format(printf, 2, 0))) int print_libbpf(enum libbpf_print_
 {
     (void)level;
     return vfprintf(stderr, format, arguments);
+}
+
+static void close_all(const int *fds, int count)
+{
+    for (int i = 0; i < count; i++)
+        if (fds[i] >= 0)
+            close(fds[i]);
 }
 
 static void start(struct objects *objects)
@@ -59,6 +67,20 @@ static int explain_load_failure(int code, struct error *error)
                 strerror(code));
 }
 
+/* `*types` must stay open until the load. Without it, libbpf reads the kernel's BTF itself. */
+static struct phpperf_bpf *open_skeleton(int *types)
+{
+    struct phpperf_bpf *plain = phpperf_bpf__open();
+    *types = plain ? kernel_types_extract(KERNEL_BTF, bpf_object__btf(plain->obj)) : -1;
+    if (*types < 0)
+        return plain;
+    phpperf_bpf__destroy(plain);
+    char path[32];
+    snprintf(path, sizeof(path), "/proc/self/fd/%d", *types);
+    LIBBPF_OPTS(bpf_object_open_opts, options, .btf_custom_path = path);
+    return phpperf_bpf__open_opts(&options);
+}
+
 int objects_load(struct objects *objects, const struct objects_plan *plan, struct error *error)
 {
     start(objects);
@@ -66,7 +88,8 @@ int objects_load(struct objects *objects, const struct objects_plan *plan, struc
         return FAIL(error, errno,
                     "this kernel's BTF is missing (" KERNEL_BTF "); mount sysfs, or boot a kernel "
                     "with CONFIG_DEBUG_INFO_BTF, as all current distributions have");
-    struct phpperf_bpf *skeleton = phpperf_bpf__open();
+    int types;
+    struct phpperf_bpf *skeleton = open_skeleton(&types);
     if (!skeleton)
         return explain_load_failure(errno, error);
 
@@ -96,6 +119,7 @@ int objects_load(struct objects *objects, const struct objects_plan *plan, struc
     }
     /* libbpf's copies of the object and of the kernel's BTF are most of our memory. */
     phpperf_bpf__destroy(skeleton);
+    close_all(&types, 1);
     malloc_trim(0);
     return result == 0 ? 0 : explain_load_failure(-result, error);
 }
@@ -156,13 +180,6 @@ int objects_open_pinned(struct objects *objects, const char *folder, struct erro
                     "another phpperf is using the pins in '%s'; wait for it, or load a second copy",
                     folder);
     return 0;
-}
-
-static void close_all(const int *fds, int count)
-{
-    for (int i = 0; i < count; i++)
-        if (fds[i] >= 0)
-            close(fds[i]);
 }
 
 void objects_close(struct objects *objects)

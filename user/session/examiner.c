@@ -11,9 +11,13 @@
 #include "proc/status.h"
 
 #define MAX_WAITING 16384
+/* For PHP that its loader is still at work on. */
+#define MAX_ATTEMPTS 500
+#define RETRY_US 500
 
 struct job {
     struct examination examination;
+    int attempts;
     struct job *prev, *next;
 };
 
@@ -121,11 +125,17 @@ static void *work(void *context)
             pthread_cond_wait(&examiner->work, &examiner->lock);
             continue;
         }
-        examiner->waiting_count--;
+        bool alone = --examiner->waiting_count == 0;
         pthread_mutex_unlock(&examiner->lock);
         examiner_run(examiner, &job->examination);
+        bool again = job->examination.result == -EAGAIN && ++job->attempts < MAX_ATTEMPTS;
+        if (again && alone)
+            usleep(RETRY_US);
         pthread_mutex_lock(&examiner->lock);
-        if (job->examination.kind == EXAMINE_TOUCH) {
+        if (again) {
+            DL_APPEND(examiner->waiting, job);
+            examiner->waiting_count++;
+        } else if (job->examination.kind == EXAMINE_TOUCH) {
             free(job);
         } else {
             DL_APPEND(examiner->answered, job);

@@ -273,10 +273,9 @@ static int64_t next_pass_ns(const struct session *session)
 {
     const struct session_options *options = session->options;
     bool orphans_remain = options->target.pids.count && !session->scope.living.count;
-    int latency_ms =
-        session->waits || session->native || orphans_remain ? SHORT_LATENCY_MS : DEFAULT_LATENCY_MS;
-    if (options->latency_ms)
-        latency_ms = MIN(latency_ms, options->latency_ms);
+    int latency_ms = options->latency_ms ?: DEFAULT_LATENCY_MS;
+    if (session->waits || session->native || orphans_remain)
+        latency_ms = MIN(latency_ms, SHORT_LATENCY_MS);
     int64_t next = session->last_pass_ns + latency_ms * NS_PER_MS;
     return options->duration_ns ? MIN(next, session->start_ns + options->duration_ns) : next;
 }

@@ -55,7 +55,9 @@ static const char *why_empty(const struct session *session, const struct tally *
     if (session->runtimes.refusals.count)
         return "the PHP that was found has no usable layout, as said above";
     if (!session->tracker.php_seen && !tally->counts[TALLY_PROCESSES])
-        return options->target.command ? "the command ran no PHP" : "no PHP process was running";
+        return options->target.command
+                   ? "the command ran no PHP, or none for long enough to be recognised"
+                   : "no PHP process was running";
     if (session->slow)
         return "no request took as long as --slower-than; lower it, or record for longer (a "
                "command-line script has no requests)";
