@@ -70,8 +70,29 @@ static void functions_sort_and_filter(void **state)
                 " cron () 0/0/16\n main () 0/0/51\n");
     assert_rows((struct table_query){.sort = SORT_WAITING, .filter = "e"},
                 " Query () 25/20/25\n tree (/x.php) 26/0/46\n");
-    assert_rows((struct table_query){.view = VIEW_LINES, .filter = "x.php"},
-                " tree (/x.php:2) 26/0/26\n tree (/x.php:1) 0/0/30\n tree (/x.php:3) 0/0/20\n");
+}
+
+static void a_line_has_the_time_of_the_built_in_function_that_it_calls(void **state)
+{
+    (void)state;
+    assert_rows((struct table_query){.view = VIEW_LINES},
+                " tree (/x.php:2) 26/0/26\n tree (/x.php:3) 20/20/20\n Query () 5/0/25\n"
+                " tree (/x.php:1) 0/0/30\n");
+}
+
+static void many_callers_leave_room_for_the_callees(void **state)
+{
+    (void)state;
+    struct profile *profile = profile_new(MODE_CPU, 1);
+    for (char stack[] = "a;f;g"; stack[0] < 'z'; stack[0] += stack[0] == 'e' ? 3 : 1)
+        add(profile, stack, "", stack[0]);
+    struct table table = table_build(profile, &(struct table_query){.function = "f"});
+    table_fit_sections(&table, 10);
+    assert_int_equal(table.rows.count, 10);
+    assert_string_equal(table.rows.items[1].name, "y");
+    assert_string_equal(table.rows.items[9].name, "g");
+    table_free(&table);
+    profile_free(profile);
 }
 
 static void recursion_counts_once_among_callers_and_callees(void **state)
@@ -81,7 +102,7 @@ static void recursion_counts_once_among_callers_and_callees(void **state)
                 " tree (/x.php) 26/0/46\n"
                 "<tree (/x.php) 10/0/30\n<main () 0/0/30\n<cron () 16/0/16\n"
                 ">tree (/x.php) 10/0/30\n>Query () 20/20/20\n"
-                "#tree (/x.php:1) 0/0/30\n#tree (/x.php:2) 26/0/26\n#tree (/x.php:3) 0/0/20\n");
+                "#tree (/x.php:1) 0/0/30\n#tree (/x.php:2) 26/0/26\n#tree (/x.php:3) 20/20/20\n");
 }
 
 static void an_endpoint_narrows_the_table(void **state)
@@ -153,6 +174,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(functions_sort_and_filter),
+        cmocka_unit_test(a_line_has_the_time_of_the_built_in_function_that_it_calls),
+        cmocka_unit_test(many_callers_leave_room_for_the_callees),
         cmocka_unit_test(recursion_counts_once_among_callers_and_callees),
         cmocka_unit_test(an_endpoint_narrows_the_table),
         cmocka_unit_test(history_holds_only_its_window),

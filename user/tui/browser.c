@@ -58,6 +58,8 @@ static void rebuild(struct browser *browser)
                                           page->function, page->scope_view, page->scope};
     table_free(&browser->table);
     browser->table = table_build(browser_profile(browser), &browser->query);
+    if (page->function)
+        table_fit_sections(&browser->table, MAX(draw_table_height() - SECTION_COUNT + 1, 0));
     ARRAY_FOR_EACH (row, browser->table.rows)
         if (was_selected(page, row))
             page->selected = row - browser->table.rows.items;

@@ -167,6 +167,10 @@ static void draw_rows(struct browser *browser, struct buffer *text)
         if (has_heading(table, i)) {
             move(line++, 0);
             terminal_put(headings[row->section], STYLE_BOLD);
+            if (table->section_sizes[row->section] > table->section_limit)
+                buffer_printf(text, "  %zu of %zu; / finds the others", table->section_limit,
+                              table->section_sizes[row->section]);
+            put_and_clear(text, STYLE_DIM);
         }
         if (line < end && move(line++, 0) != ERR)
             draw_row(browser, row, i == page->selected ? STYLE_REVERSE : STYLE_PLAIN, text);

@@ -9,6 +9,7 @@
 #include "profile/times.h"
 
 #define NO_LABEL_NAME "[none]"
+#define LEAST_SECTION_ROWS 3
 
 const char *const table_view_names[VIEW_COUNT] = {"functions", "lines", "endpoints", "workers"};
 const char *const table_sort_names[SORT_COUNT] = {"self", "total", "waiting", "name"};
@@ -17,6 +18,7 @@ struct builder {
     const struct profile *profile;
     const struct table_query *query;
     struct profile_filter scope;
+    ARRAY(const struct profile_entry *) entries; /* those in scope */
     struct table table;
 };
 
@@ -24,7 +26,7 @@ struct builder {
 struct group {
     struct group_key {
         const char *name; /* interned, so equal if the text is */
-        uintptr_t within; /* a section; or a label's value, for the functions under it */
+        uint64_t within;  /* a section, a file and line, or the label that a function is under */
     } key;
     const struct profile_entry *last_entry; /* a stack counts once in total_ns */
     uint32_t frame;
@@ -80,29 +82,12 @@ static void add_row(struct builder *builder, struct table_row row)
 {
     const char *filter = builder->query->filter;
     bool is_opened = builder->query->function && row.section == SECTION_MAIN;
-    if (!filter || is_opened || strcasestr(row.name, filter) || strcasestr(row.detail, filter))
+    if (!filter || is_opened || strcasestr(row.name, filter) || strcasestr(row.detail, filter)) {
         ARRAY_PUSH(builder->table.rows, row);
-    else
+        builder->table.section_sizes[row.section]++;
+    } else {
         free(row.detail);
-}
-
-static void add_function_rows(struct builder *builder, bool by_line, enum row_section section)
-{
-    const struct profile *profile = builder->profile;
-    const char *only = builder->query->function;
-    time_rows times =
-        profile_times(profile, by_line ? TIME_BY_LINE : TIME_BY_FUNCTION, &builder->scope);
-    ARRAY_FOR_EACH (time, times) {
-        const char *name = name_of(profile, time->frame);
-        if ((only && strcmp(name, only) != 0) ||
-            (section == SECTION_LINES && !profile_frame(profile, time->frame)->line))
-            continue;
-        add_row(builder,
-                (struct table_row){name, place_of(profile, time->frame, by_line),
-                                   profile_frame_function(profile, time->frame)->kind, section,
-                                   time->self_ns, time->self_waiting_ns, time->total_ns});
     }
-    ARRAY_FREE(times);
 }
 
 static struct group *count_entry(const struct profile *profile, struct intern_table *groups,
@@ -119,6 +104,26 @@ static struct group *count_entry(const struct profile *profile, struct intern_ta
         group->total_ns += entry->ns;
     group->last_entry = entry;
     return group;
+}
+
+static struct group_key key_of_line(const struct profile *profile, uint32_t frame)
+{
+    uint64_t file = profile_frame_function(profile, frame)->file;
+    return (struct group_key){name_of(profile, frame),
+                              file ? file << 32 | profile_frame(profile, frame)->line : 0};
+}
+
+/* Built-in functions and C code have no lines, so their time goes to the line that called them. */
+static void count_line(const struct builder *builder, struct intern_table *groups,
+                       const struct profile_entry *entry)
+{
+    const struct profile *profile = builder->profile;
+    const struct profile_stack *leaf = profile_stack(profile, stack_of(profile, entry));
+    const struct profile_stack *source = leaf;
+    while (source->frame && !profile_frame_function(profile, source->frame)->file)
+        source = profile_stack(profile, source->caller);
+    count_entry(profile, groups, key_of_line(profile, source->frame ? source->frame : leaf->frame),
+                entry, true);
 }
 
 static void count_label(const struct builder *builder, struct intern_table *groups,
@@ -184,6 +189,49 @@ static void add_group_rows(struct builder *builder, const struct intern_table *g
     }
 }
 
+/* Returns the groups that `count` makes of the entries in scope. */
+static struct intern_table group_entries(const struct builder *builder,
+                                         void (*count)(const struct builder *,
+                                                       struct intern_table *,
+                                                       const struct profile_entry *))
+{
+    struct intern_table groups =
+        intern_table_of_records(sizeof(struct group), sizeof(struct group_key));
+    ARRAY_FOR_EACH (entry, builder->entries)
+        count(builder, &groups, *entry);
+    return groups;
+}
+
+static void add_function_rows(struct builder *builder, bool by_line, enum row_section section)
+{
+    const struct profile *profile = builder->profile;
+    const char *only = builder->query->function;
+    struct intern_table lines =
+        by_line ? group_entries(builder, count_line) : (struct intern_table){0};
+    time_rows times =
+        profile_times(profile, by_line ? TIME_BY_LINE : TIME_BY_FUNCTION, &builder->scope);
+    ARRAY_FOR_EACH (time, times) {
+        const struct profile_function *function = profile_frame_function(profile, time->frame);
+        struct table_row row = {
+            name_of(profile, time->frame), NULL,          function->kind, section, time->self_ns,
+            time->self_waiting_ns,         time->total_ns};
+        if (only && strcmp(row.name, only) != 0)
+            continue;
+        if (by_line) {
+            struct group_key key = key_of_line(profile, time->frame);
+            uint32_t id = intern_record(&lines, &key);
+            row.self_ns = INTERNED(struct group, lines, id)->self_ns;
+            row.waiting_ns = INTERNED(struct group, lines, id)->waiting_ns;
+            if (!function->file && (only || !row.self_ns))
+                continue;
+        }
+        row.detail = place_of(profile, time->frame, by_line);
+        add_row(builder, row);
+    }
+    ARRAY_FREE(times);
+    intern_table_free(&lines);
+}
+
 static int compare_rows(const void *left, const void *right, void *context)
 {
     const struct table_row *a = left, *b = right;
@@ -208,31 +256,54 @@ static int compare_rows(const void *left, const void *right, void *context)
 struct table table_build(const struct profile *profile, const struct table_query *query)
 {
     struct builder builder = {profile, query, {is_in_scope, (void *)query}};
-    struct intern_table groups =
-        intern_table_of_records(sizeof(struct group), sizeof(struct group_key));
     size_t count;
     const struct profile_entry *entries = profile_entries(profile, &count);
     for (const struct profile_entry *entry = entries; entry < entries + count; entry++) {
         if (!profile_filter_keeps(&builder.scope, profile, entry))
             continue;
+        ARRAY_PUSH(builder.entries, entry);
         builder.table.total_ns += entry->ns;
         builder.table.waiting_ns += profile_stack_waits(profile, entry->stack) ? entry->ns : 0;
-        if (query->function)
-            count_calls(&builder, &groups, entry);
-        else if (table_shows_labels(query))
-            count_label(&builder, &groups, entry);
     }
-    add_group_rows(&builder, &groups);
-    intern_table_free(&groups);
-
+    if (query->function || table_shows_labels(query)) {
+        struct intern_table groups =
+            group_entries(&builder, query->function ? count_calls : count_label);
+        add_group_rows(&builder, &groups);
+        intern_table_free(&groups);
+    }
     if (query->function)
         add_function_rows(&builder, true, SECTION_LINES);
     if (!table_shows_labels(query))
         add_function_rows(&builder, !query->function && query->view == VIEW_LINES, SECTION_MAIN);
+    ARRAY_FREE(builder.entries);
     if (builder.table.rows.count)
         qsort_r(builder.table.rows.items, builder.table.rows.count, sizeof(struct table_row),
                 compare_rows, (void *)&query->sort);
     return builder.table;
+}
+
+static size_t rows_within(const struct table *table, size_t section_limit)
+{
+    size_t rows = 0;
+    for (enum row_section section = 0; section < SECTION_COUNT; section++)
+        rows += MIN(table->section_sizes[section], section_limit);
+    return rows;
+}
+
+void table_fit_sections(struct table *table, size_t rows)
+{
+    size_t limit = MAX(rows, LEAST_SECTION_ROWS), kept = 0;
+    while (limit > LEAST_SECTION_ROWS && rows_within(table, limit) > rows)
+        limit--;
+    size_t taken[SECTION_COUNT] = {0};
+    ARRAY_FOR_EACH (row, table->rows) {
+        if (++taken[row->section] <= limit)
+            table->rows.items[kept++] = *row;
+        else
+            free(row->detail);
+    }
+    table->rows.count = kept;
+    table->section_limit = limit;
 }
 
 void table_free(struct table *table)

@@ -39,6 +39,7 @@ enum row_section {
     SECTION_CALLERS,
     SECTION_CALLEES,
     SECTION_LINES,
+    SECTION_COUNT
 };
 
 struct table_row {
@@ -52,11 +53,15 @@ struct table_row {
 
 struct table {
     ARRAY(struct table_row) rows;
-    int64_t total_ns, waiting_ns; /* of the scope, whatever the filter */
+    int64_t total_ns, waiting_ns;        /* of the scope, whatever the filter */
+    size_t section_sizes[SECTION_COUNT]; /* as built */
+    size_t section_limit;                /* 0 unless it was fitted */
 };
 
 /* The table lasts no longer than the profile. */
 struct table table_build(const struct profile *profile, const struct table_query *query);
+/* Shortens the longest sections so that all of them show within about that many rows. */
+void table_fit_sections(struct table *table, size_t rows);
 void table_free(struct table *table);
 /* Whether the rows are endpoints or workers, which have one time and not two. */
 bool table_shows_labels(const struct table_query *query);
