@@ -93,11 +93,6 @@ def test_unwinding_stops_in_the_cold_part_of_a_stripped_vm(work):
     assert share(profile, r"warning;execute_ex(\.cold)?", "zend_error") > 0.3, profile
 
 
-def test_code_moved_to_huge_pages_keeps_its_names(work):
-    profile = work("hashing", mode="opcache", ini={"opcache.huge_code_pages": 1})
-    assert share(profile, "md5;execute_ex", "PHP_MD5Update") > 0.8, profile
-
-
 @pytest.mark.parametrize("php", ["8.4"], indirect=True)
 def test_libraries_come_from_the_container(sample, php):
     command = php.contained(SCRIPT.parent, f"/app/{SCRIPT.name}", "reading")

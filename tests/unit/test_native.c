@@ -354,6 +354,27 @@ static void serves_the_next_profile(void **state)
     assert_matches_backtrace();
 }
 
+/* As opcache.huge_code_pages does. */
+static void move_to_anonymous_memory(uintptr_t start, size_t size)
+{
+    void *code = (void *)start; // NOLINT(performance-no-int-to-ptr)
+    char *copy = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    memcpy(copy, code, size);
+    __builtin___clear_cache(copy, copy + size);
+    assert_int_equal(mprotect(copy, size, PROT_READ | PROT_EXEC), 0);
+    assert_ptr_equal(mremap(copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, code), code);
+}
+
+static void code_moved_out_of_its_file_keeps_its_names(void **state)
+{
+    (void)state;
+    uintptr_t function = (uintptr_t)native_extend_stack, page = getpagesize();
+    move_to_anonymous_memory(function & -page, page);
+    start_at(native_extend_stack);
+    assert_true(text_ends_with(unwind(NULL), ";native_extend_stack"));
+    assert_int_equal(profile_mapping(profile, leaf()->mapping)->start, function & -page);
+}
+
 static void read_kernel_text(struct kernel_symbols *symbols, const char *text)
 {
     char path[32];
@@ -445,6 +466,7 @@ int main(int argc, char **argv)
         TEST(a_process_that_has_gone_borrows_from_its_lineage),
         TEST(a_process_that_runs_another_program_lends_no_names),
         TEST(serves_the_next_profile),
+        TEST(code_moved_out_of_its_file_keeps_its_names),
         TEST(kernel_names_end_where_their_owner_does),
         TEST(kernel_frames_go_on_top_without_our_tracing),
     };

@@ -147,7 +147,7 @@ static void describe_file_site(const struct walk *walk, const struct native_regi
         find_bias(region, &bias)) {
         offset = address - bias;
         name = native_module_function(module, offset);
-        unwind_rule_find(module->cfi, offset, &site->rule);
+        unwind_rule_find(module->unwind.cfi, offset, &site->rule);
         mapping.build_id = profile_intern_text(profile, module->file->build_id.hex);
     }
     site->is_last =

@@ -5,13 +5,13 @@
 #include "symbol/native_unwind.h"
 
 /* As compilers encode it. Another encoding gives nonsense, which matches no function. */
-static struct code_range range_of(const Dwarf_FDE *entry, const Elf_Data *section, uint64_t address)
+static struct code_range range_of(const struct unwind_table *table, const Dwarf_FDE *entry)
 {
     int32_t words[2]; /* the start, relative to this word, and the size */
     if (entry->end - entry->start < (ptrdiff_t)sizeof(words))
         return (struct code_range){0};
     memcpy(words, entry->start, sizeof(words));
-    uint64_t here = address + (entry->start - (const uint8_t *)section->d_buf);
+    uint64_t here = table->address + (entry->start - (const uint8_t *)table->entries.d_buf);
     return (struct code_range){here + words[0], (uint32_t)words[1]};
 }
 
@@ -25,20 +25,16 @@ static bool starts_inside_a_frame(Dwarf_CFI *cfi, uint64_t start, uint64_t funct
 }
 
 /* In .eh_frame a cold part comes directly after its function. */
-struct code_range native_find_cold_part(const struct binfile *file, Dwarf_CFI *cfi,
+struct code_range native_find_cold_part(const struct unwind_table *table,
                                         struct code_range function)
 {
-    Elf_Scn *section = binfile_section(file, ".eh_frame");
-    GElf_Shdr header;
-    Elf_Data *data = cfi && gelf_getshdr(section, &header) ? elf_rawdata(section, NULL) : NULL;
     Dwarf_CFI_Entry entry;
     bool follows = false;
-    for (Dwarf_Off offset = 0;
-         data && dwarf_next_cfi(file->header.e_ident, data, true, offset, &offset, &entry) == 0;) {
+    for (Dwarf_Off offset = 0; unwind_table_next(table, &offset, &entry);) {
         if (dwarf_cfi_cie_p(&entry))
             continue;
-        struct code_range range = range_of(&entry.fde, data, header.sh_addr);
-        if (follows && starts_inside_a_frame(cfi, range.start, function.start))
+        struct code_range range = range_of(table, &entry.fde);
+        if (follows && starts_inside_a_frame(table->cfi, range.start, function.start))
             return range;
         if (follows)
             break;

@@ -14,7 +14,8 @@
 #include "symbol/native_search.h"
 
 #define MAX_HELD_DESCRIPTORS 256
-#define MAX_UNWIND_BYTES (64U << 20)
+/* What libdw keeps of a table, with the table itself, as a multiple of its size. */
+#define UNWIND_TABLE_GROWTH 4
 #define MAX_NAME_BYTES (64U << 20) /* of one module */
 #define MAX_LOADED_BYTES (256U << 20)
 #define MAX_NAME_LENGTH 1024
@@ -91,8 +92,7 @@ void native_module_release(struct native_modules *modules, struct native_module 
     if (module->fd >= 0)
         close(take_descriptor(modules, module));
     modules->bytes -= module->bytes;
-    if (module->cfi)
-        dwarf_cfi_end(module->cfi);
+    unwind_table_free(&module->unwind);
     binfile_close(module->file);
     ARRAY_FREE(module->functions);
     buffer_free(&module->names);
@@ -124,9 +124,9 @@ static void add_cold_part_of_vm(struct native_module *module)
 {
     struct binfile_symbol vm = binfile_symbol(module->file, VM_NAME);
     if (vm.address)
-        add_function(module, VM_COLD_NAME,
-                     native_find_cold_part(module->file, module->cfi,
-                                           (struct code_range){vm.address, vm.size}));
+        add_function(
+            module, VM_COLD_NAME,
+            native_find_cold_part(&module->unwind, (struct code_range){vm.address, vm.size}));
 }
 
 /* Of several names for one address the plainest sorts last: "read" after "__GI___libc_read". */
@@ -182,23 +182,6 @@ static void read_functions(const struct native_modules *modules, struct native_m
     module->bytes += module->names.size + module->functions.count * sizeof(struct native_function);
 }
 
-/* libdw reads the whole table here, and needs the file no more. */
-static void read_unwind_table(struct native_module *module)
-{
-    uint64_t size = 0;
-    static const char *const sections[] = {".eh_frame", ".eh_frame_hdr"};
-    for (size_t i = 0; i < COUNT_OF(sections); i++) {
-        GElf_Shdr header;
-        bool found = gelf_getshdr(binfile_section(module->file, sections[i]), &header);
-        /* Without its section, libdw may read from the table's segment to the end of the file. */
-        size += found ? header.sh_size : i == 0 ? module->file->size : 0;
-    }
-    if (size > MAX_UNWIND_BYTES)
-        return;
-    module->cfi = dwarf_getcfi_elf(module->file->elf);
-    module->bytes += size;
-}
-
 bool native_module_load(struct native_modules *modules, struct native_module *module, pid_t pid,
                         const struct proc_mapping *mapping)
 {
@@ -212,7 +195,8 @@ bool native_module_load(struct native_modules *modules, struct native_module *mo
     module->tried = true;
     if (binfile_open(fd, mapping->path, &module->file, NULL) < 0)
         return false;
-    read_unwind_table(module);
+    unwind_table_read(&module->unwind, module->file);
+    module->bytes = UNWIND_TABLE_GROWTH * module->unwind.entries.d_size;
     read_functions(modules, module, pid, mapping->path);
     modules->bytes += module->bytes;
     elf_cntl(module->file->elf, ELF_C_FDDONE);

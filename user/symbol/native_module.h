@@ -1,11 +1,10 @@
 /* The programs and libraries that targets have mapped: one copy of each, however many map it. */
 #pragma once
 
-#include <elfutils/libdw.h>
-
 #include "base/hash.h"
 #include "binfile/binfile.h"
 #include "proc/maps.h"
+#include "symbol/native_table.h"
 
 #define VDSO_PATH "[vdso]"
 #define VM_NAME "execute_ex"
@@ -25,7 +24,7 @@ struct native_module {
     int fd; /* held until it is loaded, in case its processes have gone by then; or -1 */
     bool tried;
     struct binfile *file; /* NULL unless loaded. Its descriptor is closed. */
-    Dwarf_CFI *cfi;
+    struct unwind_table unwind;
     ARRAY(struct native_function) functions; /* in address order */
     struct buffer names;
     size_t bytes;
