@@ -14,6 +14,11 @@
 #include "base/log.h"
 #include "push/folder.h"
 
+/* Nobody watches live, and a pass over the ring costs as much as dozens of samples. */
+#define RING_LATENCY_MS 3000
+/* Memory is given back after a profile with this many stack nodes; less is cheaper to keep. */
+#define LARGE_PROFILE 20000
+
 struct agent {
     const struct config_source *source;
     struct agent_config *config;
@@ -90,6 +95,7 @@ int agent_open(const struct config_source *source, struct agent_config *config,
     options->max_endpoints = (int)config->max_endpoints;
     ARRAY_FOR_EACH (route, config->routes)
         ARRAY_PUSH(options->routes, *route);
+    options->latency_ms = RING_LATENCY_MS;
     options->hangup_reloads = true;
     session_fill_defaults(options);
     *opened = agent;
@@ -163,13 +169,15 @@ static void send_parcel(void *courier, struct parcel *parcel)
 
 static void cut(struct agent *agent)
 {
-    struct series *series = series_new(session_cut(agent->session), agent->config, &agent->memory);
+    struct profile *profile = session_cut(agent->session);
+    bool large = profile_sizes(profile).stacks > LARGE_PROFILE;
+    struct series *series = series_new(profile, agent->config, &agent->memory);
     for (enum sink_kind kind = 0; kind < SINK_KINDS; kind++)
         if (agent->config->sinks[kind].enabled)
             series_pack(series, sink_of(kind), send_parcel, agent->couriers[kind]);
     series_free(series);
-    /* Else one unusually varied interval would set our size for good. */
-    malloc_trim(0);
+    if (large)
+        malloc_trim(0);
     agent->intervals++;
 }
 
