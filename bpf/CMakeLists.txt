@@ -50,3 +50,4 @@ add_custom_command(
   DEPENDS phpperf.bpf.o)
 add_custom_target(bpf_skeleton ALL DEPENDS phpperf.skel.h)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/phpperf.bpf.o DESTINATION lib/phpperf)
+add_subdirectory(kit)

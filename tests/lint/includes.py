@@ -24,6 +24,7 @@ ALLOWED: dict[str, set[str]] = {
     "symbol": {"proc", "binfile", "profile", ABI},
     "session": {"sampler", "proc", "php", "symbol", "profile"},
     "agent": {"session", "profile", "output", "push"},
+    "kit": {"php", ABI},
 }
 UNRESTRICTED = {"cmd", "main.c"}
 
@@ -44,7 +45,7 @@ def _resolve(source: Path, name: str) -> Path | None:
 def _module(path: Path) -> str:
     if path.parts[0] == "user":
         return path.parts[1]
-    return ABI if path == Path(ABI) else path.parts[0]
+    return ABI if path.name == "abi.h" else path.parts[0]
 
 
 def _may_include(source: Path, name: str) -> bool:

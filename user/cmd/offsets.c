@@ -10,8 +10,11 @@
 #include "binfile/debugfile.h"
 #include "binfile/symbols.h"
 #include "cmd/command.h"
+#include "kit/kit.h"
 #include "php/layout.h"
 #include "php/runtime.h"
+
+#define DEFAULT_PINS "/sys/fs/bpf/phpperf"
 
 enum {
     OPTION_HEADERS = 256,
@@ -19,13 +22,14 @@ enum {
     OPTION_DEBUGINFOD,
     OPTION_PHP_VERSION,
     OPTION_ZTS,
+    OPTION_PINNED,
     OPTION_ORIGIN
 };
 
 struct arguments {
-    const char *path, *output, *origin;
+    const char *path, *output, *origin, *pinned;
     long pid;
-    bool headers;
+    bool headers, for_bpftool;
     struct php_finder_options finder;
     struct php_build build; /* of a debug file */
 };
@@ -35,6 +39,8 @@ static const struct argp_option options[] = {
     {"headers", OPTION_HEADERS, NULL, 0,
      "Compile the headers in DIR with $CC and $CFLAGS; without DIR, ask php-config"},
     {"output", 'o', "FILE", 0, "Write to FILE, not to stdout"},
+    {"format", 'f', "FORMAT", 0, "json, or bpftool: the command that loads it into a pinned map"},
+    {"pinned", OPTION_PINNED, "DIR", 0, "Where that object is pinned (" DEFAULT_PINS ")"},
     {"origin", OPTION_ORIGIN, "TEXT", 0, "Record TEXT as where the layout came from"},
     {"debuginfo", OPTION_DEBUGINFO, "PATH", 0, "The debug file of that binary or process"},
     {"debuginfod", OPTION_DEBUGINFOD, NULL, 0, "Ask the servers in $DEBUGINFOD_URLS for it"},
@@ -55,6 +61,11 @@ static void check_arguments(const struct arguments *arguments, const struct argp
     if ((arguments->headers || arguments->pid) &&
         (arguments->build.version || arguments->build.zts))
         argp_error(state, "--php-version and --zts go only with a debug file");
+    if (arguments->for_bpftool && (arguments->headers || arguments->build.version ||
+                                   arguments->build.zts || arguments->origin))
+        argp_error(state, "--format bpftool holds a binary's addresses: give just it, or -p PID");
+    if (arguments->pinned && !arguments->for_bpftool)
+        argp_error(state, "--pinned goes with --format bpftool");
 }
 
 static error_t parse_option(int key, char *value, struct argp_state *state)
@@ -68,6 +79,14 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
         break;
     case 'o':
         arguments->output = value;
+        break;
+    case 'f':
+        arguments->for_bpftool = !strcmp(value, "bpftool");
+        if (!arguments->for_bpftool && strcmp(value, "json") != 0)
+            argp_error(state, "--format takes json or bpftool");
+        break;
+    case OPTION_PINNED:
+        arguments->pinned = value;
         break;
     case OPTION_HEADERS:
         arguments->headers = true;
@@ -118,9 +137,9 @@ static int from_installed_headers(struct php_layout *layout, struct error *error
     return php_layout_from_headers(folder, layout, error);
 }
 
-/* The layout that `phpperf record` would use. */
+/* The layout that `phpperf record` would use. With `commands`, in bpftool's terms too. */
 static int from_runtime(const struct arguments *arguments, struct php_layout *layout,
-                        struct error *error)
+                        struct buffer *commands, struct error *error)
 {
     struct php_finder *finder;
     struct php_process process;
@@ -132,6 +151,9 @@ static int from_runtime(const struct arguments *arguments, struct php_layout *la
                             : php_find_in_file(finder, arguments->path, &process.runtime, error);
     if (status == 0) {
         *layout = *process.runtime->layout;
+        if (commands)
+            kit_append_pinned_update(
+                process.runtime, arguments->pinned ? arguments->pinned : DEFAULT_PINS, commands);
         log_note("the layout of PHP %s is from %s", process.runtime->version,
                  process.runtime->layout_source);
     }
@@ -178,7 +200,7 @@ static int from_file(const struct arguments *arguments, struct php_layout *layou
         status = FAIL(error, EINVAL, "%s is not a debug file; leave out --php-version and --zts",
                       arguments->path);
     else
-        status = from_runtime(arguments, layout, error);
+        status = from_runtime(arguments, layout, NULL, error);
     binfile_close(file);
     return status;
 }
@@ -194,7 +216,7 @@ static int print_layout(const struct arguments *arguments, struct error *error)
     else if (arguments->headers)
         status = from_installed_headers(&layout, error);
     else if (arguments->pid)
-        status = from_runtime(arguments, &layout, error);
+        status = from_runtime(arguments, &layout, NULL, error);
     else
         status = from_file(arguments, &layout, error);
     if (status < 0)
@@ -207,6 +229,18 @@ static int print_layout(const struct arguments *arguments, struct error *error)
     return status;
 }
 
+static int print_commands(const struct arguments *arguments, struct error *error)
+{
+    struct php_layout layout;
+    struct buffer commands = {0};
+    int status = from_runtime(arguments, &layout, &commands, error);
+
+    if (status == 0)
+        status = outfile_write(arguments->output, commands.data, commands.size, error);
+    buffer_free(&commands);
+    return status;
+}
+
 static int run(int argc, char **argv)
 {
     static const struct argp parser = {
@@ -216,7 +250,7 @@ static int run(int argc, char **argv)
     struct error error;
 
     argp_parse(&parser, argc, argv, 0, NULL, &arguments);
-    if (print_layout(&arguments, &error) == 0)
+    if ((arguments.for_bpftool ? print_commands : print_layout)(&arguments, &error) == 0)
         return EXIT_SUCCESS;
     log_error("%s", error.text);
     return EXIT_FAILURE;

@@ -36,9 +36,9 @@ struct tsrm_entry {
     uint64_t pthread, next;
 };
 
-static const struct libc_layout *libc_of(const struct php_process *process)
+static const struct libc_layout *libc_of(const struct php_runtime *runtime)
 {
-    return process->runtime->sites->is_glibc ? &glibc : &musl;
+    return runtime->sites->is_glibc ? &glibc : &musl;
 }
 
 static bool is_small(int64_t offset)
@@ -52,6 +52,13 @@ static bool set_fixed_path(struct php_process *process, int64_t offset)
     return offset && is_small(offset);
 }
 
+struct tls_path php_dynamic_tls_path(const struct php_runtime *runtime, int32_t module,
+                                     int32_t offset)
+{
+    const struct libc_layout *libc = libc_of(runtime);
+    return (struct tls_path){{libc->vector, module * libc->entry_size, offset}, 3};
+}
+
 /* `index` is the address of a module's number, and of an offset in its block. */
 static bool set_dynamic_path(struct php_process *process, uint64_t index)
 {
@@ -59,9 +66,7 @@ static bool set_dynamic_path(struct php_process *process, uint64_t index)
     uint64_t offset = proc_read_word(process->pid, index + 8) + process->runtime->sites->tls_offset;
     if (!module || module > MAX_MODULES || offset >= MAX_TLS_OFFSET)
         return false;
-    const struct libc_layout *libc = libc_of(process);
-    process->tls =
-        (struct tls_path){{libc->vector, (int32_t)module * libc->entry_size, (int32_t)offset}, 3};
+    process->tls = php_dynamic_tls_path(process->runtime, (int32_t)module, (int32_t)offset);
     return true;
 }
 
@@ -148,7 +153,7 @@ uint64_t php_thread_pointer(const struct php_process *process, pid_t tid)
     php_thread_list threads = php_list_threads(process);
     uint64_t pointer = 0;
     for (size_t i = 0; wanted && !pointer && i < threads.count; i++) {
-        uint64_t field = threads.items[i].pthread + libc_of(process)->tid;
+        uint64_t field = threads.items[i].pthread + libc_of(process->runtime)->tid;
         if ((int32_t)proc_read_word(process->pid, field) == wanted)
             pointer = php_thread_pointer_of(process, &threads.items[i]);
     }

@@ -13,6 +13,9 @@ typedef ARRAY(struct php_thread) php_thread_list;
 
 /* Fills in process->tls. False while the loader has yet to place the variable. */
 bool php_find_tls(struct php_process *process);
+/* The path to a place in the block of the loader's module of that number. */
+struct tls_path php_dynamic_tls_path(const struct php_runtime *runtime, int32_t module,
+                                     int32_t offset);
 /* The threads that PHP knows of; none if its table is not found. Release with ARRAY_FREE(). */
 php_thread_list php_list_threads(const struct php_process *process);
 /* The thread pointer from which process->tls leads to the thread's cache, or 0 if none does. */

@@ -1,0 +1,228 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+/*
+ * Wall-clock samples: each read of the pinned iterator is a round, which samples every target.
+ *
+ * A thread that is off the CPU before and after it is read, with no switch between, has not run:
+ * its stack is proved. For a thread that runs, the round prints its CPU's number, and the script
+ * wakes a visitor: a process bound to that CPU, which displaces the thread and reads it with that
+ * proof. With no visitor, a stack counts only if it is read the same many times in a row.
+ */
+#include "bpf/kit/kit.h"
+
+#include <bpf/bpf_tracing.h>
+
+/* The walks in which a snapshot must become whole. Most take 15, and one more for each window. */
+#define MAX_WALKS 256
+/*
+ * A false stack joins parts of two states of the thread, which together fill at most all of its
+ * time. So unless it keeps step with us, each reading shows it with a chance of at most 1 in 4.
+ */
+#define CONFIRMATIONS 16
+/* After a visit, a thread is left to run for this many times as long as the visit took. */
+#define REST_FACTOR 5
+#define STACK_CHANGED (-1)
+
+/* A visitor renames itself to "phpperf-visitor"; these are its last eight bytes. */
+#define VISITOR_NAME_END 0x00726f7469736976ULL
+
+enum stage {
+    STAGE_GATHER,  /* until a walk misses nothing */
+    STAGE_WALK,    /* the walk that counts */
+    STAGE_CONFIRM, /* and on: the pieces in use are fetched afresh */
+};
+
+/* Which snapshots are in use. */
+KIT_MAP(HASH, claims, __u32, __u32, SNAPSHOTS);
+
+struct fetching {
+    struct task_struct *task;
+    struct snapshot *snapshot;
+};
+
+/* A typed pointer cannot be passed as an integer, but a copy that a helper made can. */
+INLINE __u64 address_of(struct task_struct *task)
+{
+    __u64 address = 0;
+    bpf_probe_read_kernel(&address, sizeof(address), &task);
+    return address;
+}
+
+INLINE int is_blocked(struct task_struct *task)
+{
+    return BPF_CORE_READ(task, __state) != 0;
+}
+
+/* One more than the task's context switches; 0 if it is on a CPU. */
+INLINE __u64 switches_while_off_cpu(struct task_struct *task)
+{
+    struct task_struct___kit *fields = (struct task_struct___kit *)task;
+    if (bpf_core_field_exists(fields->on_cpu) && BPF_CORE_READ_BITFIELD_PROBED(fields, on_cpu))
+        return 0;
+    return TASK_READ(task, nvcsw) + TASK_READ(task, nivcsw) + 1;
+}
+
+static long fetch_piece(__u32 index, struct fetching *fetching)
+{
+    struct snapshot *snapshot = fetching->snapshot;
+    struct piece *piece = &snapshot->pieces[index % MAX_PIECES];
+    __u8 used = piece->used;
+    piece->used = 0;
+    if (piece->state == PIECE_NEW) {
+        piece->offset = snapshot->bytes_used;
+        snapshot->bytes_used += piece->size;
+    } else if (snapshot->stage < STAGE_CONFIRM || !used) {
+        return 0;
+    }
+    __u64 offset = piece->offset, size = piece->size;
+    OPAQUE(offset);
+    OPAQUE(size);
+    piece->state = PIECE_UNREADABLE;
+    if (offset < SNAPSHOT_BYTES && size <= MAX_PIECE_BYTES &&
+        bpf_copy_from_user_task(snapshot->bytes + offset, size, (const void *)piece->address,
+                                fetching->task, 0) == 0)
+        piece->state = PIECE_READ;
+    return 0;
+}
+
+/* A walk may be torn, so each scope in the name cache serves one thread at one moment. */
+INLINE void open_own_scope(struct snapshot *snapshot)
+{
+    snapshot->walk.sample.header.serial = ++snapshot->scopes * SNAPSHOTS + snapshot->walk.slot;
+}
+
+INLINE int is_same_stack(const struct stack *a, const struct stack *b)
+{
+    return a->leaf == b->leaf && a->root == b->root && a->compiling == b->compiling &&
+           a->collecting == b->collecting;
+}
+
+/* Returns an enum walk_result, or STACK_CHANGED. The stack is left in the snapshot. */
+INLINE int read_stack(struct fetching *fetching, __u16 flags)
+{
+    struct snapshot *snapshot = fetching->snapshot;
+    struct walk *walk = &snapshot->walk;
+    /* The next number of this slot's own series. */
+    snapshot->key.snapshot = (snapshot->key.snapshot | (SNAPSHOTS - 1)) + 1 + walk->slot;
+    snapshot->piece_count = snapshot->bytes_used = 0;
+    snapshot->stage = STAGE_GATHER;
+    open_own_scope(snapshot);
+    NO_UNROLL
+    for (int i = 0; i < MAX_WALKS; i++) {
+        bpf_loop(snapshot->piece_count, fetch_piece, fetching, 0);
+        /* Names from a partial snapshot are not trusted, and all are read again to confirm. */
+        if (snapshot->stage == STAGE_WALK || snapshot->stage == STAGE_CONFIRM)
+            open_own_scope(snapshot);
+        snapshot->missing = 0;
+        walk->sample.header.flags = flags;
+        int result = walk_stack(walk->slot);
+        if (snapshot->stage < STAGE_CONFIRM && snapshot->missing) {
+            snapshot->stage = STAGE_GATHER;
+            continue;
+        }
+        snapshot->earlier = snapshot->stack;
+        describe_stack(walk, &snapshot->stack);
+        if (snapshot->stage >= STAGE_CONFIRM &&
+            (result != WALK_DONE || !is_same_stack(&snapshot->stack, &snapshot->earlier)))
+            return STACK_CHANGED;
+        if (result != WALK_DONE || ++snapshot->stage == snapshot->last_stage)
+            return result;
+    }
+    return WALK_UNREADABLE;
+}
+
+INLINE struct snapshot *claim_snapshot(__u32 *slot)
+{
+    __u32 first = bpf_get_smp_processor_id();
+    NO_UNROLL
+    for (__u32 i = 0; i < SNAPSHOTS; i++) {
+        *slot = (first + i) % SNAPSHOTS;
+        if (bpf_map_update_elem(&claims, slot, slot, BPF_NOEXIST) == 0)
+            return entry_at(&snapshots, *slot);
+    }
+    return 0;
+}
+
+/* Returns whether the thread has had its sample. */
+INLINE int sample_thread(struct task_struct *task, struct seen_thread *thread)
+{
+    __u32 slot;
+    struct snapshot *snapshot = claim_snapshot(&slot);
+    if (!snapshot) {
+        ADD_TO_TOTAL(no_room, 1);
+        return 0;
+    }
+    begin_walk(slot, address_of(task));
+    __u64 switches = switches_while_off_cpu(task);
+    snapshot->last_stage = STAGE_CONFIRM + (switches ? 0 : CONFIRMATIONS);
+    /* The registers of a running thread are unknown, so its opline is as stale as under a JIT. */
+    __u16 flags = !switches ? SAMPLE_JIT : is_blocked(task) ? SAMPLE_WAIT : 0;
+    if (switches)
+        bpf_probe_read_kernel(snapshot->walk.registers, sizeof(snapshot->walk.registers),
+                              (const void *)bpf_task_pt_regs(task));
+    int result = read_stack(&(struct fetching){task, snapshot}, flags);
+
+    int changed = result == STACK_CHANGED || (switches && switches != switches_while_off_cpu(task));
+    thread->switches = 0;
+    if (changed) {
+        ADD_TO_TOTAL(changed, 1);
+    } else if (count_walk(&snapshot->walk, result, &snapshot->stack) || is_outside_php(result)) {
+        thread->stack = snapshot->stack;
+        thread->is_idle = is_outside_php(result);
+        thread->switches = switches;
+    }
+    bpf_map_delete_elem(&claims, &slot);
+    return !changed;
+}
+
+INLINE int is_visitor(void)
+{
+    __u64 name[2] = {0};
+    bpf_get_current_comm(name, sizeof(name));
+    return name[1] == VISITOR_NAME_END;
+}
+
+/* Prints a word for each thread that has not had its sample: a CPU to visit, or "-". */
+SEC("iter.s/task")
+int on_round(struct bpf_iter__task *context)
+{
+    const struct capture *wanted = entry_at(&capture, 0);
+    struct task_struct *task = context->task;
+    if (!task && !is_visitor())
+        ADD_TO_TOTAL(rounds, 1);
+    if (!wanted || !task || !is_target(address_of(task)))
+        return 0;
+    struct seen_thread *thread = seen_thread(task);
+    if (!thread || thread->is_done)
+        return 0;
+
+    int visits = is_visitor();
+    __u64 now = bpf_ktime_get_ns();
+    if (visits) {
+        if (thread->visitor != bpf_get_smp_processor_id() + 1)
+            return 0;
+    } else if (now < thread->rests_until && !is_blocked(task) && !wanted->once) {
+        ADD_TO_TOTAL(unvisited, 1);
+        return 0;
+    } else if (thread->visitor) {
+        ADD_TO_TOTAL(unvisited, 1);
+    } else if (wanted->has_visitors && !switches_while_off_cpu(task)) {
+        __u32 cpu = TASK_READ(task, thread_info.cpu);
+        thread->visitor = cpu + 1;
+        BPF_SEQ_PRINTF(context->meta->seq, " %u", cpu);
+        return 0;
+    }
+    thread->visitor = 0;
+
+    if (thread->switches && thread->switches == switches_while_off_cpu(task) &&
+        (thread->is_idle || thread->stack.waiting) && is_blocked(task)) {
+        if (!thread->is_idle)
+            count_again(&thread->stack);
+    } else if (sample_thread(task, thread)) {
+        thread->is_done = wanted->once;
+    } else {
+        BPF_SEQ_PRINTF(context->meta->seq, " -");
+    }
+    if (visits)
+        thread->rests_until = now + (1 + REST_FACTOR) * (bpf_ktime_get_ns() - now);
+    return 0;
+}

@@ -1,0 +1,65 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+/*
+ * CPU samples, for a bpftool that can attach to tracepoints.
+ *
+ * The timer interrupt also ends sleeps and timeouts, and those may keep step with the target. Only
+ * the scheduler's tick is an even clock. It is the interrupt that adds to the task's CPU time.
+ */
+#include "bpf/kit/kit.h"
+
+#if defined(__TARGET_ARCH_x86)
+#define INTERRUPT "raw_tp/local_timer"
+#else
+#define INTERRUPT "raw_tp/irq_handler"
+#endif
+
+/* One more than the task's CPU time as the interrupt began; 0 outside an interrupt. */
+KIT_MAP(PERCPU_ARRAY, time_at_entry, __u32, __u64, 1);
+
+INLINE __u64 cpu_time(__u64 task)
+{
+    return TASK_READ(task, utime) + TASK_READ(task, stime) + 1;
+}
+
+SEC(INTERRUPT "_entry")
+int before_tick(void *context)
+{
+    __u64 *before = entry_at(&time_at_entry, 0);
+    if (before)
+        *before = cpu_time(bpf_get_current_task());
+    return 0;
+}
+
+SEC(INTERRUPT "_exit")
+int after_tick(void *context)
+{
+    const struct capture *wanted = entry_at(&capture, 0);
+    __u64 *before = entry_at(&time_at_entry, 0);
+    if (!wanted || !before || !*before)
+        return 0;
+    __u64 task = bpf_get_current_task(), period = cpu_time(task) - *before;
+    *before = 0;
+    if (!period || !is_target(task))
+        return 0;
+    if (wanted->once) {
+        struct seen_thread *thread = seen_thread((struct task_struct *)task);
+        if (!thread || thread->is_done)
+            return 0;
+        thread->is_done = 1;
+    }
+    ADD_TO_TOTAL(ticks, 1);
+    ADD_TO_TOTAL(ticks_ns, period);
+
+    __u32 cpu = bpf_get_smp_processor_id();
+    struct walk *walk = port_walk(cpu);
+    if (!walk || begin_walk(cpu, task) != 0) {
+        ADD_TO_TOTAL(no_room, 1);
+        return 0;
+    }
+    load_saved_registers(walk);
+    int result = walk_stack(cpu);
+    struct stack stack;
+    describe_stack(walk, &stack);
+    count_walk(walk, result, &stack);
+    return 0;
+}

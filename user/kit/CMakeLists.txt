@@ -1,0 +1,8 @@
+phpperf_module(kit USES base php)
+add_dependencies(kit kit_objects)
+phpperf_embed(kit kit_timer ${PROJECT_BINARY_DIR}/bpf/kit/timer.bpf.o)
+phpperf_embed(kit kit_iterator ${PROJECT_BINARY_DIR}/bpf/kit/iterator.bpf.o)
+phpperf_embed(kit kit_capture files/capture)
+phpperf_embed(kit kit_locate files/locate)
+phpperf_embed(kit kit_poll files/poll)
+phpperf_embed(kit kit_fold files/fold.awk)
