@@ -157,8 +157,13 @@ char *scope_describe(const struct scope *scope)
         buffer_append_text(&text, "all PHP on this host");
     if (target->cgroup)
         buffer_printf(&text, "cgroup %s", target->cgroup);
-    ARRAY_FOR_EACH (pid, target->pids)
-        buffer_printf(&text, "%s%d", text.size ? ", " : "PID ", *pid);
+    ARRAY_FOR_EACH (pid, target->pids) {
+        buffer_printf(&text, "%sPID %d", text.size ? ", " : "", *pid);
+        struct buffer name = {0};
+        if (proc_read_file(*pid, "comm", &name, 64) == 0 && name.size)
+            buffer_printf(&text, " (%.*s)", (int)name.size - 1, name.data);
+        buffer_free(&name);
+    }
     /* Later arguments may hold secrets, and profiles get passed around. */
     for (char **word = target->command; word && *word; word++) {
         bool is_script = word > target->command && access(*word, F_OK) == 0;

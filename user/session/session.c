@@ -176,7 +176,8 @@ static void rescan_if_needed(struct session *session, int64_t now)
                     "--max-processes",
                     session->options->max_processes);
     session->tally.counts[TALLY_PROCESSES_OVER_LIMIT] = over_limit;
-    if (missed == session->missed_at_rescan || now - session->last_rescan_ns < RESCAN_INTERVAL_NS)
+    if (session->stopped || missed == session->missed_at_rescan ||
+        now - session->last_rescan_ns < RESCAN_INTERVAL_NS)
         return;
     session->missed_at_rescan = missed;
     session->last_rescan_ns = now;
@@ -212,8 +213,7 @@ static void make_pass(struct session *session)
         session->thinning_seen_ns = now;
     if (session->waits && now - session->thinning_seen_ns < NS_PER_S)
         session_claim_long_waits(session);
-    if (!session->stopped)
-        rescan_if_needed(session, now);
+    rescan_if_needed(session, now);
 }
 
 static void flush(struct session *session)

@@ -53,7 +53,8 @@ static void apply(struct tracker *tracker, struct examination *answer)
     tracker->pending += result == -EAGAIN;
     if (result != 0 && result != -ENOTSUP && result != -ENOEXEC)
         return;
-    if (answer->from_exec && result != -ENOTSUP)
+    /* A layout from debug files in one process's root does not count for other processes. */
+    if (answer->from_exec && (result == -ENOEXEC || (result == 0 && !answer->php.runtime->scope)))
         add_binary(tracker, &answer->file, answer->is_the_executable ? answer->php.runtime : NULL);
 
     struct process process;

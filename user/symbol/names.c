@@ -98,7 +98,7 @@ const char *names_string(const struct names *names, uint32_t id, size_t *size)
 /* "{closure}" or "App\{closure}", and from PHP 8.4 "{closure:/app/a.php:57}". */
 static bool is_closure(const char *name)
 {
-    return text_ends_with(name, "}") && strstr(name, "{closure");
+    return text_starts_with(name, "{closure") || text_ends_with(name, "\\{closure}");
 }
 
 static bool append_string(struct names *names, uint32_t id)
