@@ -28,9 +28,12 @@ def require_bpf() -> None:
         raise Unavailable("BPF needs a kernel with BTF (CONFIG_DEBUG_INFO_BTF)")
 
 
-def _has_perf_event(pid: int) -> bool:
+def _is_sampling(pid: int) -> bool:
+    """Whether it has attached its programs and sleeps in its event loop."""
     with suppress(FileNotFoundError, ProcessLookupError):
-        return any("perf_event" in os.readlink(fd) for fd in Path(f"/proc/{pid}/fd").iterdir())
+        links = [os.readlink(fd) for fd in Path(f"/proc/{pid}/fd").iterdir()]
+        if any("perf_event" in link for link in links):
+            return "poll" in Path(f"/proc/{pid}/wchan").read_text()
     return False
 
 
@@ -107,5 +110,5 @@ class Phpperf:
 
 
 def _sampling(process: Process) -> Process:
-    process.wait_until(lambda: _has_perf_event(process.pid), "sampling to start")
+    process.wait_until(lambda: _is_sampling(process.pid), "sampling to start")
     return process

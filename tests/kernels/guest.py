@@ -18,7 +18,12 @@ HOST = run_tool("dpkg", "--print-architecture").strip()
 TRIPLES = {"amd64": "x86_64-linux-gnu", "arm64": "aarch64-linux-gnu"}
 QEMU = {
     "amd64": ("qemu-system-x86_64", "qemu-system-x86", "ttyS0", ["-cpu", "max"]),
-    "arm64": ("qemu-system-aarch64", "qemu-system-arm", "ttyAMA0", ["-Mvirt", "-cpu", "cortex-a72"]),
+    "arm64": (
+        "qemu-system-aarch64",
+        "qemu-system-arm",
+        "ttyAMA0",
+        ["-Mvirt", "-cpu", "cortex-a72"],
+    ),
 }
 SUITES = {"5.10": "bullseye", "6.1": "bookworm", "6.12": "trixie"}
 
@@ -39,7 +44,12 @@ def system_root(architecture: str) -> Path:
     """Debian 12's PHP, a shell, and all that phpperf is built against."""
     build = (ROOT / "packaging/deps/build.txt").read_text().split()
     libraries = [name for name in build if name.endswith("-dev")] + ["libgcc-12-dev"]
-    packages = ["php8.2-cli", "busybox-static", "util-linux", *(libraries if architecture != HOST else [])]
+    packages = [
+        "php8.2-cli",
+        "busybox-static",
+        "util-linux",
+        *(libraries if architecture != HOST else []),
+    ]
 
     def fill(folder: Path) -> None:
         with Suite("bookworm", architecture=architecture) as suite:

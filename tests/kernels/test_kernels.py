@@ -45,8 +45,9 @@ def test_the_running_line_comes_from_its_register(out):
 
 def test_wall_time_agrees_with_the_program(out):
     sampled = profile(out, "waits").under("/cases/waits.php")
-    for line in (out / "waits.out").read_text().splitlines():
-        step, percent = line.split()
+    measured = re.findall(r"^(\w+) ([\d.]+)$", (out / "waits.out").read_text(), re.MULTILINE)
+    assert len(measured) == 3
+    for step, percent in measured:
         assert 100 * sampled.share(step) == pytest.approx(float(percent), abs=6), sampled
 
 

@@ -1,0 +1,99 @@
+"""Wall-clock and off-CPU time."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from harness import CASES, FIXTURES
+from harness.blocked import SCRIPT, WAYS, blocked, wait_until_asleep
+
+
+def assert_agrees(recording, points):
+    """With the percentages that the program printed."""
+    measured = {
+        step: float(share) for step, share in map(str.split, recording.process.stdout.splitlines())
+    }
+    sampled = recording.profile.where(lambda stack: measured.keys() & set(stack))
+    shares = {step: 100 * sampled.share(step) for step in measured}
+    assert len(shares) == 3 and shares == pytest.approx(measured, abs=points), sampled
+
+
+@pytest.mark.sanitized
+def test_wall_time_is_what_the_program_measures(phpperf, php):
+    command = php.command(CASES / "waits.php", 4)
+    recording = phpperf.record("--mode", "wall", "-F", 999, "--", *command)
+    assert_agrees(recording, points=2)
+    assert recording.profile.under("usleep").self_share("[waiting]") > 0.9
+    assert not recording.profile.under("compute").under("[waiting]")
+
+
+def test_offcpu_has_only_waits(phpperf, php):
+    profile = phpperf.record("--mode", "offcpu", "--", *php.command(CASES / "waits.php", 1)).profile
+    assert {stack[-1] for stack in profile} <= {"[waiting]", "[waiting for cpu]"}
+    assert profile.share("nap") > profile.share("wait_for_socket") > 0.1
+
+
+def test_thinning_bounds_the_walks_and_keeps_the_shares(phpperf, php):
+    rounds = 150
+    command = php.command(FIXTURES / "switching.php", rounds)
+    recording = phpperf.record("--mode", "wall", "-F", 999, "--", *command)
+    assert_agrees(recording, points=5)
+    seconds = recording.stats["duration_ns"] / 1e9
+    assert recording.stats["waits"] < min(rounds * 1500 / 2, seconds * 8000)
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_a_wait_that_outlasts_the_run_fills_it(phpperf, processes, workdir, php, way):
+    with blocked(processes, workdir, php, way) as process:
+        recording = phpperf.record("--mode", "wall", "-F", 100, "-d", "300ms", "-p", process.pid)
+    stack = (str(SCRIPT), f"Stuck::{way}", WAYS[way][0], "[waiting]")
+    assert recording.profile == {stack: pytest.approx(recording.stats["duration_ns"] / 1e7, abs=1)}
+
+
+def test_a_wait_from_before_the_run_counts_until_it_ends(phpperf, processes, php):
+    code = "function first() { fgets(STDIN); } first(); echo 'woken'; sleep(1000);"
+    read_end, write_end = os.pipe()
+    process = processes.start(php.command("-r", code), stdin=read_end)
+    wait_until_asleep(process.pid)
+    with phpperf.recording("--mode", "wall", "-F", 1000, "-p", process.pid) as recording:
+        wait_until_asleep(process.pid)
+        os.write(write_end, b"\n")
+        process.wait_for_output("woken")
+        wait_until_asleep(process.pid)
+    os.close(read_end)
+    os.close(write_end)
+    profile, milliseconds = recording.profile, recording.stats["duration_ns"] / 1e6
+    assert profile.under("fgets").total() >= 100 and profile.under("sleep").total() >= 100
+    assert profile.total() == pytest.approx(milliseconds, rel=0.05)
+
+
+def test_idle_workers_are_left_out_and_the_profile_says_so(phpperf, start_fpm):
+    fpm = start_fpm(workers=3)
+    for worker in fpm.workers():
+        wait_until_asleep(worker)
+    recording = phpperf.record("--mode", "offcpu", "-d", "200ms", "-p", fpm.pid)
+    assert not recording.profile and "idle" in recording.stats["empty_reason"]
+
+
+@pytest.mark.parametrize("php", ["8.2-zts-host-stripped"], indirect=True)
+def test_each_waiting_thread_has_its_own_stack(phpperf, processes, php):
+    process = processes.start(php.command(SCRIPT, "sleep", threads=3))
+    tasks = Path(f"/proc/{process.pid}/task")
+    process.wait_until(
+        lambda: sum("nanosleep" in (task / "wchan").read_text() for task in tasks.iterdir()) == 3,
+        "its threads to sleep",
+    )
+    arguments = ("--mode", "wall", "--by", "thread", "-d", "200ms", "-p", process.pid)
+    profile = phpperf.record(*arguments).profile
+    assert [stack[2:] for stack in profile] == [("Stuck::sleep", "sleep", "[waiting]")] * 3
+
+
+@pytest.mark.parametrize("mode", ["cpu", "wall"])
+def test_only_wall_mode_is_in_the_path_of_the_scheduler(phpperf, processes, php, mode):
+    process = processes.start(php.command(CASES / "deep.php", 100, 5))
+    process.wait_for_cpu(0.1)
+    with phpperf.recording("--mode", mode, "-p", process.pid) as recording:
+        descriptors = Path(f"/proc/{recording.process.pid}/fdinfo").iterdir()
+        attached = "".join(descriptor.read_text() for descriptor in descriptors)
+    assert "sched_process_fork" in attached and ("sched_switch" in attached) == (mode == "wall")

@@ -1,0 +1,153 @@
+/* PHP's structures, built in this process's own memory from a real layout, for the walker to read.
+ */
+#pragma once
+
+#include <elf.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "php/layout.h"
+#include "profile/frames.h"
+#include "sampler/outside.h"
+#include "symbol/stacks.h"
+
+#define FAKE_HEAP_BYTES (4 << 20)
+#define FAKE_STACK_BYTES (1 << 20)
+#define FAKE_OPLINES 4
+
+struct fake_php {
+    char *heap, *heap_top, *vm_stack, *vm_stack_top, *executor, *sapi, *current;
+    struct engine engine;
+    struct process process;
+    struct config config;
+    struct outside *outside;
+    struct names *names;
+    struct stacks *stacks;
+    struct profile *profile;
+    size_t definitions;
+    struct buffer text;
+};
+
+#define PUT(type, base, offset, value) memcpy((base) + (offset), &(type){value}, sizeof(type))
+
+static inline char *fake_allocate(struct fake_php *php, size_t size)
+{
+    php->heap_top += (size + 7) & ~(size_t)7;
+    return php->heap_top - ((size + 7) & ~(size_t)7);
+}
+
+static inline void fake_define(void *context, const void *record, size_t size)
+{
+    struct fake_php *php = context;
+    php->definitions++;
+    names_define(php->names, record, size);
+}
+
+static inline struct fake_php *fake_php_new(uint32_t version, size_t max_depth)
+{
+    struct php_layout layout;
+    if (!php_layout_table(&(struct php_build){version, EM_X86_64, false}, &layout))
+        abort();
+    struct fake_php *php = xcalloc(1, sizeof(*php));
+    php_layout_to_zend(&layout, &php->engine.layout);
+    const struct zend_layout *zend = &php->engine.layout;
+    php->heap = php->heap_top = xcalloc(FAKE_HEAP_BYTES, 1);
+    php->executor = fake_allocate(php, 2048);
+    php->sapi = fake_allocate(php, 1024);
+    php->vm_stack = fake_allocate(php, FAKE_STACK_BYTES);
+    php->vm_stack_top = php->vm_stack + 32;
+    PUT(char *, php->executor, zend->eg_symtable_cache_limit,
+        php->executor + zend->eg_symtable_cache_limit);
+    PUT(char *, php->executor, zend->eg_vm_stack, php->vm_stack);
+    PUT(char *, php->executor, zend->eg_vm_stack_end, php->vm_stack + FAKE_STACK_BYTES);
+    php->engine.executor_globals = (uintptr_t)php->executor;
+    php->engine.sapi_globals = (uintptr_t)php->sapi;
+    php->process.flags = PROCESS_PROBED;
+    php->config = (struct config){.flags = CONFIG_LINES, .seed = 1};
+    php->outside = outside_new(0, fake_define, php);
+    php->names = names_new();
+    php->stacks = stacks_new(php->names, max_depth, true);
+    php->profile = profile_new(MODE_CPU, 1);
+    return php;
+}
+
+static inline void fake_php_free(struct fake_php *php)
+{
+    buffer_free(&php->text);
+    profile_free(php->profile);
+    stacks_free(php->stacks);
+    names_free(php->names);
+    outside_free(php->outside);
+    free(php->heap);
+    free(php);
+}
+
+static inline char *fake_string(struct fake_php *php, const char *text)
+{
+    const struct zend_layout *zend = &php->engine.layout;
+    char *string = fake_allocate(php, zend->string_val + strlen(text) + 1);
+    PUT(uint32_t, string, zend->string_type_info, zend->string_type | zend->string_interned);
+    PUT(uint64_t, string, zend->string_len, strlen(text));
+    memcpy(string + zend->string_val, text, strlen(text) + 1);
+    return string;
+}
+
+/* With no file it is an internal function; with no name, file-level code. Opline i is on line i. */
+static inline char *fake_function(struct fake_php *php, const char *name, const char *file)
+{
+    const struct zend_layout *zend = &php->engine.layout;
+    char *func = fake_allocate(php, 256);
+    PUT(uint8_t, func, zend->func_type, file ? zend->type_user : zend->type_internal);
+    PUT(char *, func, zend->func_name, name ? fake_string(php, name) : NULL);
+    if (!file)
+        return func;
+    char *opcodes = fake_allocate(php, (size_t)FAKE_OPLINES * zend->op_size);
+    for (uint32_t i = 0; i < FAKE_OPLINES; i++)
+        PUT(uint32_t, opcodes + (size_t)i * zend->op_size, zend->op_lineno, i);
+    PUT(char *, func, zend->func_opcodes, opcodes);
+    PUT(uint32_t, func, zend->func_last, FAKE_OPLINES);
+    PUT(char *, func, zend->func_filename, fake_string(php, file));
+    return func;
+}
+
+/* Makes `frame` the current one, called by the one that was. */
+static inline char *fake_enter(struct fake_php *php, char *frame, char *func, uint32_t line)
+{
+    const struct zend_layout *zend = &php->engine.layout;
+    char *opcodes = NULL;
+    if (func)
+        memcpy(&opcodes, func + zend->func_opcodes, sizeof(opcodes));
+    PUT(char *, frame, zend->frame_func, func);
+    PUT(char *, frame, zend->frame_opline, opcodes ? opcodes + (size_t)line * zend->op_size : NULL);
+    PUT(char *, frame, zend->frame_prev, php->current);
+    PUT(uint32_t, frame, zend->frame_call_info, 1); /* anything but the optimizer's 0 */
+    PUT(char *, php->executor, zend->eg_current_execute_data, frame);
+    return php->current = frame;
+}
+
+static inline char *fake_call(struct fake_php *php, char *func, uint32_t line)
+{
+    php->vm_stack_top += 96;
+    return fake_enter(php, php->vm_stack_top - 96, func, line);
+}
+
+/* The stack in the folded format, with lines; NULL if the walker gives none. */
+static inline const char *fake_walk(struct fake_php *php)
+{
+    struct outside_thread thread = {getpid(), getpid(), &php->process, &php->engine};
+    struct sample_record *sample;
+    if (outside_walk(php->outside, &php->config, &thread, &sample) < 0)
+        return NULL;
+    unsigned flaws;
+    frame_list frames = {0};
+    profile_stack_frames(
+        php->profile, stacks_build(php->stacks, php->profile, sample, JIT_ABSENT, &flaws), &frames);
+    buffer_clear(&php->text);
+    ARRAY_FOR_EACH (frame, frames) {
+        buffer_append_text(&php->text, frame == frames.items ? "" : ";");
+        profile_append_frame_name(&php->text, php->profile, *frame, true);
+    }
+    ARRAY_FREE(frames);
+    return buffer_text(&php->text);
+}

@@ -1,0 +1,165 @@
+/* The host's build of the walker, on memory that real PHP has only for an instant, or never. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include "base/text.h"
+#include "fake_php.h"
+
+#define UNMAPPED ((char *)0x1000)
+
+static int set_up(void **state)
+{
+    struct fake_php *php = fake_php_new(80200, 1024);
+    fake_call(php, fake_function(php, NULL, "/a"), 1);
+    *state = php;
+    return 0;
+}
+
+static int tear_down(void **state)
+{
+    fake_php_free(*state);
+    return 0;
+}
+
+static void every_table_gives_the_same_stack(void **state)
+{
+    (void)state;
+    for (uint32_t version = 70000; version <= 80500; version += version == 70400 ? 9600 : 100) {
+        struct fake_php *php = fake_php_new(version, 1024);
+        fake_call(php, fake_function(php, NULL, "/a"), 3);
+        fake_call(php, NULL, 0);
+        fake_call(php, fake_function(php, "f", "/b"), 2);
+        fake_call(php, fake_function(php, "usleep", NULL), 0);
+        assert_string_equal(fake_walk(php), "/a (/a:3);f (/b:2);usleep");
+        fake_php_free(php);
+    }
+}
+
+static void names_are_sent_once_until_the_seed_changes(void **state)
+{
+    struct fake_php *php = *state;
+    fake_call(php, fake_function(php, "f", "/a"), 2);
+    fake_walk(php);
+    fake_walk(php);
+    assert_int_equal(php->definitions, 4); /* "/a" and "f", and the two functions */
+    php->config.seed++;
+    assert_string_equal(fake_walk(php), "/a (/a:1);f (/a:2)");
+    assert_int_equal(php->definitions, 8);
+}
+
+static void opcache_is_trusted_only_until_it_restarts(void **state)
+{
+    struct fake_php *php = *state;
+    uint64_t *globals = (uint64_t *)fake_allocate(php, 32);
+    char *start = php->heap_top, *func = fake_function(php, "old", "/a");
+    php->process.opcache = (struct opcache){7, (uintptr_t)start, (uintptr_t)php->heap_top,
+                                            (uintptr_t)globals, (uintptr_t)&globals[3]};
+    fake_call(php, func, 2);
+    fake_call(php, fake_function(php, "usleep", NULL), 0);
+    fake_walk(php);
+
+    php->heap_top = start;
+    fake_function(php, "new", "/a");
+    assert_string_equal(fake_walk(php), "/a (/a:1);old (/a:2);usleep"); /* from the cache */
+    globals[2]++;
+    assert_string_equal(fake_walk(php), "/a (/a:1);new (/a:2);usleep");
+
+    php->heap_top = start;
+    fake_function(php, "3rd", "/a");
+    globals[3]++; /* another opcache at the same address */
+    assert_string_equal(fake_walk(php), "/a (/a:1);3rd (/a:2);usleep");
+}
+
+static void a_failed_read_keeps_what_is_known(void **state)
+{
+    struct fake_php *php = *state;
+    const struct zend_layout *zend = &php->engine.layout;
+    char *nameless = fake_function(php, "f", "/a");
+    PUT(char *, nameless, zend->func_name, UNMAPPED);
+    char *frame = fake_call(php, nameless, 2);
+    fake_call(php, fake_function(php, "g", "/a"), 3);
+    assert_string_equal(fake_walk(php), "/a (/a:1);[unreadable frame];g (/a:3)");
+    PUT(char *, frame, zend->frame_prev, UNMAPPED);
+    assert_string_equal(fake_walk(php), "[unreadable callers];[unreadable frame];g (/a:3)");
+    PUT(char *, frame, zend->frame_prev, frame + 1);
+    assert_string_equal(fake_walk(php), "[invalid callers];[unreadable frame];g (/a:3)");
+}
+
+static void a_freed_name_is_never_shown(void **state)
+{
+    struct fake_php *php = *state;
+    char *func = fake_function(php, NULL, "/b"), *file = fake_string(php, "/freed");
+    PUT(char *, func, php->engine.layout.func_filename, file);
+    PUT(uint64_t, file, 0, 0x00007f4600001000); /* the allocator's link, with a string's type */
+    fake_call(php, func, 2);
+    assert_string_equal(fake_walk(php), "/a (/a:1)");
+    fake_call(php, fake_function(php, "g", "/a"), 3);
+    assert_string_equal(fake_walk(php), "/a (/a:1);[invalid frame];g (/a:3)");
+}
+
+static void a_cycle_ends_at_the_limit(void **state)
+{
+    struct fake_php *php = *state;
+    char *frame = fake_call(php, fake_function(php, "f", "/a"), 2);
+    PUT(char *, frame, php->engine.layout.frame_prev, frame);
+    const char *stack = fake_walk(php);
+    assert_true(text_starts_with(stack, "[root not reached];f (/a:2);"));
+    assert_non_null(strstr(stack, ";[3072 frames omitted];"));
+    PUT(char *, frame, php->engine.layout.frame_func, NULL);
+    assert_string_equal(fake_walk(php), "[root not reached]");
+}
+
+static void delegating_generators_come_in_order(void **state)
+{
+    struct fake_php *php = *state;
+    const struct zend_layout *zend = &php->engine.layout;
+    static const char *const names[] = {"outer", "second", "third", "fourth", "inner"};
+    char *resumer = php->current, *generators[COUNT_OF(names) + 1] = {0};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        generators[i] = fake_allocate(php, 512);
+    char *placeholder = generators[0] + zend->generator_execute_fake;
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        php->current = i + 1 < COUNT_OF(names) ? UNMAPPED : placeholder;
+        char *frame =
+            fake_enter(php, fake_allocate(php, 96), fake_function(php, names[i], "/g"), 1);
+        PUT(uint32_t, frame, zend->frame_call_info, zend->call_generator);
+        PUT(char *, frame, zend->frame_return_value, generators[i]);
+        PUT(char *, generators[i], zend->generator_execute_data, frame);
+        PUT(char *, generators[i], zend->generator_parent, generators[i + 1]);
+    }
+    PUT(char *, placeholder, zend->frame_this, generators[0]);
+    PUT(char *, placeholder, zend->frame_prev, resumer);
+    assert_string_equal(fake_walk(php), "[switching];inner (/g:1)");
+    PUT(uint8_t, generators[4], zend->generator_flags, zend->generator_running);
+    assert_string_equal(fake_walk(php), "/a (/a:1);outer (/g:1);second (/g:1);third (/g:1);"
+                                        "fourth (/g:1);inner (/g:1)");
+}
+
+static void globals_that_do_not_point_at_themselves_give_no_sample(void **state)
+{
+    struct fake_php *php = *state;
+    assert_non_null(fake_walk(php));
+    PUT(char *, php->executor, php->engine.layout.eg_symtable_cache_limit, php->sapi);
+    assert_null(fake_walk(php));
+}
+
+#define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        TEST(every_table_gives_the_same_stack),
+        TEST(names_are_sent_once_until_the_seed_changes),
+        TEST(opcache_is_trusted_only_until_it_restarts),
+        TEST(a_failed_read_keeps_what_is_known),
+        TEST(a_freed_name_is_never_shown),
+        TEST(a_cycle_ends_at_the_limit),
+        TEST(delegating_generators_come_in_order),
+        TEST(globals_that_do_not_point_at_themselves_give_no_sample),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
