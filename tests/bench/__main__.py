@@ -1,0 +1,85 @@
+"""Measures phpperf. docs/performance.md has the method."""
+
+import argparse
+import importlib
+import json
+import os
+import shutil
+import sys
+from pathlib import Path
+from typing import Callable
+
+from harness import Unavailable
+from harness.profiler import require_bpf
+from harness.servers import new_folder
+
+from . import cost
+from .context import Bench
+from .meters import bpf_statistics
+
+FORMAT_VERSION = 1
+PARTS: dict[str, Callable[[Bench], None]] = {"cost": cost.run}
+# These take long or need a browser, and their figures are on other pages of the docs.
+ON_REQUEST = ("agent", "convert", "page")
+
+
+def program(text: str) -> Path:
+    if not (path := shutil.which(text)):
+        raise argparse.ArgumentTypeError(f"{text} is not a program; give its absolute path")
+    return Path(path).resolve()
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser("./dev bench", description=__doc__)
+    add = parser.add_argument
+    parts = f"{', '.join(PARTS)} (the default is all of these); {', '.join(ON_REQUEST)}"
+    add("parts", nargs="*", metavar="PART", help=parts)
+    add("--rounds", type=int, default=3, help="repeat each measurement (default 3)")
+    add("--seconds", type=float, default=1, help="the shortest window (default 1)")
+    add("--scenarios", default="", metavar="REGEX", help="only these, such as '^32 d.*999'")
+    add("--profilers", default="", metavar="REGEX", help="only these, such as 'phpperf$|field'")
+    for name, what in (("phpspy", "phpspy"), ("otel", "OpenTelemetry's ebpf-profiler")):
+        variable = f"PHPPERF_BENCH_{name.upper()}"
+        default = os.environ.get(variable) or None
+        add(f"--{name}", type=program, default=default, help=f"{what} (default: ${variable})")
+    add("--other-phpperf", type=program, metavar="PATH", help="a second build to compare with")
+    add("--json", type=Path, metavar="FILE", help="keep the figures of every round")
+    options = parser.parse_args()
+    if unknown := set(options.parts) - {*PARTS, *ON_REQUEST}:
+        parser.error(f"there is no part {unknown.pop()}; the parts are {parts}")
+    if options.rounds < 1 or not options.seconds > 0:
+        parser.error("--rounds and --seconds must be above 0")
+    return options
+
+
+def main() -> None:
+    options = parse_arguments()
+    parts = options.parts or list(PARTS)
+    bench = Bench(
+        new_folder(None, "phpperf-bench"),
+        *(options.rounds, options.seconds, options.scenarios, options.profilers),
+        *(options.phpspy, options.otel, options.other_phpperf),
+    )
+    for name in ("phpspy", "otel"):
+        if not getattr(options, name) and {"cost", "accuracy"} & set(parts):
+            print(f"Leaving out {name}: give its path with --{name}.")
+    try:
+        for part in parts:
+            if part in ON_REQUEST:
+                importlib.import_module(f"bench.{part}").run()
+                continue
+            require_bpf()
+            with bpf_statistics():
+                PARTS[part](bench)
+    finally:
+        shutil.rmtree(bench.folder)
+        if options.json:
+            document = {"format_version": FORMAT_VERSION, "figures": bench.figures}
+            options.json.write_text(json.dumps(document, indent=1) + "\n")
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except Unavailable as reason:
+        sys.exit(f"bench: {reason}")
