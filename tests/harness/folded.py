@@ -42,5 +42,5 @@ class Profile(Counter[Stack]):
         return self.where(lambda stack: stack[-1] == frame).total() / self.total()
 
     def __repr__(self) -> str:
-        lines = [f"{';'.join(stack)[-600:]} {count}" for stack, count in self.most_common(30)]
+        lines = [f"{';'.join(stack)[-1500:]} {count}" for stack, count in self.most_common(30)]
         return "\n".join([f"{self.total()} samples in {len(self)} stacks:", *lines])

@@ -28,6 +28,11 @@ def wait_for(condition: Callable[[], T | None], what: str, timeout: float = PATI
     return value
 
 
+def stretched(seconds: float) -> float:
+    """About how long a program must run, on a machine this busy, to get `seconds` of CPU time."""
+    return round(seconds * max(1.0, os.getloadavg()[0] / (os.cpu_count() or 1)), 2)
+
+
 def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return int(listener.getsockname()[1])

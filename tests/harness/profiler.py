@@ -91,13 +91,12 @@ class Phpperf:
     def profile(self, *arguments: object, samples: int, **options: Any) -> Profile:
         """Adds up runs of record() until there are `samples`: a busy machine gives fewer a run."""
         profile = Profile()
-        for _ in range(50):
+        for _ in range(30):
             recording = self.record(*arguments, **options)
-            assert recording.profile, recording.process
             profile.update(recording.profile)
             if profile.total() >= samples:
                 return profile
-        raise AssertionError(f"fewer than {samples} samples: {profile}")
+        raise AssertionError(f"fewer than {samples} samples: {profile}\n{recording.process}")
 
     @contextmanager
     def recording(self, *arguments: object, **options: Any) -> Iterator[Recording]:

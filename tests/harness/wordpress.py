@@ -1,5 +1,7 @@
 """Debian's WordPress, with ten posts, under nginx, FPM and MariaDB."""
 
+import os
+from contextlib import suppress
 from pathlib import Path
 
 from . import FIXTURES, Unavailable, builds
@@ -46,6 +48,20 @@ class WordPress:
     def front_page(self) -> None:
         page = self.nginx.get("/")
         assert "Post number 10" in page, page[:2000]
+
+    def put_first(self) -> None:
+        """Schedules the site as on an idle machine, which Excimer needs to be right.
+
+        Its timer is checked only at scheduler ticks, and is delivered by a thread. On a busy
+        machine that moves up to 10 points between functions. Each worker must have served a page.
+        """
+        workers = self.fpm.workers()
+        for pid in [*workers, self.database.process.pid]:
+            for thread in map(int, os.listdir(f"/proc/{pid}/task")):
+                with suppress(ProcessLookupError, PermissionError):
+                    os.setpriority(os.PRIO_PROCESS, thread, -15)
+                    if pid in workers and thread != pid:
+                        os.sched_setscheduler(thread, os.SCHED_FIFO, os.sched_param(1))
 
     def take_excimer_profile(self) -> Profile:
         """What Excimer saw since the last call. Call it while no request is running."""

@@ -1,0 +1,110 @@
+"""Every sample is a stack that PHP's own backtrace shows, and each such stack is found."""
+
+import os
+import re
+
+import pytest
+
+from harness import CASES, FIXTURES, builds
+from harness.folded import Profile
+from harness.oracle import Oracle
+from harness.processes import stretched
+from harness.random_programs import write_program
+
+EVERY_MODE = pytest.mark.parametrize("php, mode", builds.with_modes(), indirect=["php"])
+
+# PHPPERF_SEEDS=500 tries that many programs instead of one for each build and mode.
+SEEDS = range(int(os.environ.get("PHPPERF_SEEDS", len(builds.with_modes()))))
+
+
+@pytest.fixture
+def backtraces(processes, workdir):
+    def log(command):
+        processes.run(command, {"ORACLE": workdir / "oracle.log"})
+        return (workdir / "oracle.log").read_text()
+
+    return log
+
+
+@pytest.fixture
+def check_program(phpperf, backtraces):
+    def check(php, mode, script, seconds):
+        oracle = Oracle(backtraces(php.command(script, 0, mode=mode)))
+        command = php.command(script, seconds, mode=mode)
+        profile = Profile()
+        # A stack that runs for microseconds may escape one run, but not ten.
+        for _ in range(10):
+            profile.update(phpperf.record("-F", 9973, "--lines", "--", *command).profile)
+            impossible = oracle.impossible(profile)
+            assert not impossible.total(), str(impossible)
+            if not oracle.missing(profile):
+                break
+        assert oracle.missing(profile) == set()
+        partial = oracle.incomplete(profile)
+        assert partial.total() < 0.01 * profile.total(), str(partial)
+
+    return check
+
+
+@EVERY_MODE
+def test_every_construct(check_program, php, mode):
+    check_program(php, mode, FIXTURES / "truth/constructs.php", 1)
+
+
+@pytest.mark.parametrize("php", ["8.2-zts-stripped", "8.2-musl"], indirect=True)
+def test_every_construct_on_other_kinds_of_build(check_program, php):
+    check_program(php, "plain", FIXTURES / "truth/constructs.php", 1)
+
+
+@pytest.mark.sanitized
+def test_every_construct_on_debians_php(check_program, php):
+    check_program(php, "opcache", FIXTURES / "truth/constructs.php", 1)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_random_program(check_program, workdir, seed):
+    name, mode = builds.with_modes()[seed % len(builds.with_modes())]
+    php = builds.get(name)
+    check_program(php, mode, write_program(seed, php.version, workdir), 0.4)
+
+
+@EVERY_MODE
+def test_control_flow_without_lines(phpperf, backtraces, php, mode):
+    """cases/oracle.php leaves out files, and the places of closures and anonymous classes."""
+
+    def reduced(stack):
+        functions = [name for name in stack[: stack.index("burn") + 1] if name[0] != "/"]
+        return tuple(re.sub(r":/[^:]*:\d+", "", name) for name in functions)
+
+    script = CASES / "control_flow.php"
+    expected = {
+        tuple(line.split(";")) for line in backtraces(php.command(script, stretched(0.05))).split()
+    }
+    command = php.command(script, stretched(0.25), mode=mode)
+    profile = phpperf.profile("-F", 9973, "--", *command, samples=1500)
+    assert set(profile.under("burn").mapped(reduced)) == expected
+
+
+def test_the_oracle_refuses_what_never_ran(backtraces, php):
+    script = FIXTURES / "truth/constructs.php"
+    log = backtraces(php.command(script, 0))
+    oracle = Oracle(log)
+    true = next(tuple(line.split(";")) for line in log.splitlines() if ";usort;" in line)
+    assert [name.split(" ")[0] for name in true[-4:]] == [
+        "Truth\\callbacks",
+        "usort",
+        "Truth\\plain",
+        "burn",
+    ]
+    false = [
+        true[1:],
+        true[:1] + true[2:],
+        true[:-3] + true[-2:],
+        true[:-3] + true[-2:-1],
+        true[:-3] + ("array_map",),
+        true[:-2] + (f"Truth\\plain ({script}:1)", "burn"),
+        ("[unreadable]", "usort", "Truth\\files"),
+    ]
+    possible = [true, true[:-2], true[:-2] + ("[gc]",), ("[unreadable]", *true[-3:])]
+    assert set(oracle.impossible(Profile(false + possible))) == set(false)
+    assert oracle.missing(Profile([true])) < oracle.seen
