@@ -44,7 +44,7 @@ def totals(agent: Agent) -> list[float]:
 
 
 def cost() -> None:
-    """An agent for each sink, all at once, with every default but the metrics port."""
+    """An agent for each sink, all at once, with metrics on. Only one looks beyond the pool."""
     with workplace() as (processes, folder, receiver):
         site, phpperf = WordPress(processes, folder), Phpperf(processes, folder)
         sinks = {"dir": str(folder / "profiles")} | {sink: receiver.url for sink in SINKS}
@@ -53,6 +53,7 @@ def cost() -> None:
                 sink: Agent(phpperf, "-p", site.fpm.pid, f"--{sink}", where)
                 for sink, where in sinks.items()
             }
+            agents["all --dir"] = Agent(phpperf, "--dir", folder / "all")
             time.sleep(INTERVAL_SECONDS + 3)
             before, php_before = list(map(totals, agents.values())), cpu_seconds(site.fpm.pid)
             seconds = INTERVAL_SECONDS * INTERVALS
@@ -91,8 +92,8 @@ def memory() -> None:
                 stacks = (stack for stack, _, _ in receiver.accepted.pop().upload.samples)
                 seen |= {hash(name) for stack in stacks for name in stack if "unique_" in name}
             print(
-                f"minute {minute + 1:2}: {len(seen):7} distinct names and paths received, resident"
-                f" {statistics.median(sizes):.1f} MB, peak {megabytes(agent, 'VmHWM'):.1f} MB",
+                f"{(time.monotonic() - start) / 60:4.1f} min: {len(seen):7} names and paths arrived,"
+                f" resident {statistics.median(sizes):.1f} MB, peak {megabytes(agent, 'VmHWM'):.1f} MB",
                 flush=True,
             )
 

@@ -122,7 +122,7 @@ def test_bad_options(offline, path):
         (["--interval", "soon"], "such as 15s"),
         (["--label", "region"], "no value"),
         (["--parca", "http://127.0.0.1:1", "--parca", "http://127.0.0.1:2"], "give it once"),
-        (["--all", "-p", 1], "only one of"),
+        (["--all", "-p", 1], "only one target"),
         (["--config", "missing.conf"], "cannot read 'missing.conf'"),
         (["--config", "/dev/zero"], "not a configuration"),
         (["--dir", path], "Not a directory"),

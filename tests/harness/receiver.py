@@ -2,6 +2,7 @@
 
 import gzip
 import ssl
+import sys
 import threading
 import time
 import traceback
@@ -116,6 +117,11 @@ class Receiver(ThreadingHTTPServer):
             self.shutdown()
         self.server_close()
         assert not self.violations, self.violations[0]
+
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        """An agent may give up on a request at any time."""
+        if not isinstance(sys.exc_info()[1], OSError):
+            self.violations.append(traceback.format_exc())
 
     def flags(self) -> list[str]:
         """Points all three of an agent's sinks here."""

@@ -92,12 +92,11 @@ int agent_open(const struct config_source *source, struct agent_config *config,
     options->max_depth = MAX_SERIES_DEPTH;
     options->lines = true;
     options->labels = SERVICE_LABELS & ~(config->max_endpoints ? 0 : LABEL_BIT(LABEL_ENDPOINT));
-    options->max_endpoints = (int)config->max_endpoints;
+    options->max_endpoints = (int)MAX(config->max_endpoints, 1);
     ARRAY_FOR_EACH (route, config->routes)
         ARRAY_PUSH(options->routes, *route);
     options->latency_ms = RING_LATENCY_MS;
     options->hangup_reloads = true;
-    session_fill_defaults(options);
     *opened = agent;
     return 0;
 }

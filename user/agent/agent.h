@@ -7,8 +7,8 @@
 struct agent;
 
 /*
- * Takes ownership of `config`, makes its sinks ready and fills in all of `options` but the target
- * and the duration. Both `source` and `options` must outlive the agent.
+ * Takes ownership of `config`, makes its sinks ready and puts its settings in `options`.
+ * Both `source` and `options` must outlive the agent.
  */
 int agent_open(const struct config_source *source, struct agent_config *config,
                struct session_options *options, struct agent **opened, struct error *error);

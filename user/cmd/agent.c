@@ -1,10 +1,8 @@
-#include <limits.h>
+#include <signal.h>
 #include <string.h>
 
 #include "agent/agent.h"
-#include "base/clock.h"
 #include "base/log.h"
-#include "base/text.h"
 #include "cmd/command.h"
 #include "cmd/sampling.h"
 
@@ -21,11 +19,6 @@ enum {
     OPTION_SERVICE,
     OPTION_LABEL,
     OPTION_CHECK,
-    OPTION_ALL,
-    OPTION_CGROUP,
-    OPTION_STATS,
-    OPTION_DEBUGINFO,
-    OPTION_OFFSETS,
 };
 
 static const struct argp_option options[] = {
@@ -45,14 +38,6 @@ static const struct argp_option options[] = {
     {"host", OPTION_HOST, "NAME", 0, "The host label (this host's name)"},
     {"service", OPTION_SERVICE, "NAME", 0, "The service of all that no rule names"},
     {"label", OPTION_LABEL, "NAME=VALUE", 0, "A label for every profile; repeatable"},
-    {.doc = "What to sample:"},
-    {"all", OPTION_ALL, NULL, 0, "All PHP on this host (the default)"},
-    {"pid", 'p', "PID", 0, "Only this process and its descendants; repeatable"},
-    {"cgroup", OPTION_CGROUP, "PATH", 0, "Only this cgroup"},
-    {"duration", 'd', "TIME", 0, "Stop after this long"},
-    {"stats", OPTION_STATS, "FILE", 0, "At the end, write what was kept and lost as JSON"},
-    {"debuginfo", OPTION_DEBUGINFO, "PATH", 0, "Where to find PHP's DWARF"},
-    {"offsets", OPTION_OFFSETS, "FILE", 0, "A layout from 'phpperf offsets'"},
     {0},
 };
 
@@ -74,6 +59,11 @@ static const struct {
     {OPTION_HOST, SECTION_AGENT, "host"},
     {OPTION_SERVICE, SECTION_AGENT, "service"},
 };
+
+/* The options of the other sampling commands that hold here too. */
+static const char *const borrowed[] = {"all",       "pid",        "cgroup",
+                                       "duration",  "stats",      "max-processes",
+                                       "debuginfo", "debuginfod", "offsets"};
 
 struct arguments {
     struct config_source source;
@@ -104,47 +94,6 @@ static void add_label(struct argp_state *state, char *pair)
     add_override(state, (struct config_override){SECTION_LABELS, name, pair ? pair : ""});
 }
 
-static error_t parse_target(int key, const char *value, struct argp_state *state)
-{
-    struct sampling *sampling = &((struct arguments *)state->input)->sampling;
-    struct target *target = &sampling->options.target;
-    long pid;
-    switch (key) {
-    case OPTION_ALL:
-        target->all = true;
-        return 0;
-    case 'p':
-        if (text_to_long(value, 1, INT_MAX, &pid))
-            ARRAY_PUSH(target->pids, (pid_t)pid);
-        else
-            argp_error(state, "'%s' is not a PID", value);
-        return 0;
-    case OPTION_CGROUP:
-        target->cgroup = value;
-        return 0;
-    case 'd':
-        if (!duration_parse(value, &sampling->options.duration_ns))
-            argp_error(state, "'%s' is not a time, such as " DURATION_EXAMPLES, value);
-        return 0;
-    case OPTION_STATS:
-        sampling->stats_path = value;
-        return 0;
-    case OPTION_DEBUGINFO:
-        target->finder.debuginfo = value;
-        return 0;
-    case OPTION_OFFSETS:
-        target->finder.offsets = value;
-        return 0;
-    case ARGP_KEY_END:
-        if (target->all + !!target->cgroup + !!target->pids.count > 1)
-            argp_error(state, "give only one of --all, -p and --cgroup");
-        target->all = !target->cgroup && !target->pids.count;
-        return 0;
-    default:
-        return ARGP_ERR_UNKNOWN;
-    }
-}
-
 static error_t parse_option(int key, char *value, struct argp_state *state)
 {
     struct arguments *arguments = state->input;
@@ -154,15 +103,47 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
                          (struct config_override){shorthands[i].section, shorthands[i].key, value});
             return 0;
         }
-    if (key == 'c')
+    struct target *target = &arguments->sampling.options.target;
+    switch (key) {
+    case ARGP_KEY_INIT:
+        state->child_inputs[0] = &arguments->sampling;
+        break;
+    case 'c':
         arguments->source.path = value;
-    else if (key == OPTION_CHECK)
+        break;
+    case OPTION_CHECK:
         arguments->check = true;
-    else if (key == OPTION_LABEL)
+        break;
+    case OPTION_LABEL:
         add_label(state, value);
-    else
-        return parse_target(key, value, state);
+        break;
+    case ARGP_KEY_NO_ARGS:
+        target->all |= !target->cgroup && !target->pids.count;
+        break;
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
     return 0;
+}
+
+static void parse(int argc, char **argv, struct arguments *arguments)
+{
+    struct argp_option shared[COUNT_OF(borrowed) + 1] = {0};
+    for (size_t i = 0; i < COUNT_OF(borrowed); i++) {
+        const struct argp_option *option = sampling_argp.options;
+        while (!option->name || strcmp(option->name, borrowed[i]) != 0)
+            option++;
+        shared[i] = *option;
+    }
+    const struct argp target = {shared, sampling_argp.parser};
+    const struct argp argp = {
+        options, parse_option,
+        .doc = "Profiles all PHP on this host, all the time, and sends a profile each interval."
+               "\vCredentials, TLS, proxies, limits and rules that name services are set in the "
+               "file; --check prints one to start from.",
+        .children =
+            (const struct argp_child[]){{&target, 0, "Sampling (--all by default):", 3}, {0}}};
+    argp_parse(&argp, argc, argv, 0, NULL, arguments);
 }
 
 static int start(struct arguments *arguments, struct error *error)
@@ -190,13 +171,13 @@ static int start(struct arguments *arguments, struct error *error)
 
 static int run(int argc, char **argv)
 {
-    static const struct argp argp = {
-        options, parse_option,
-        .doc = "Profiles all PHP on this host, all the time, and sends a profile each interval."
-               "\vCredentials, TLS, proxies, limits and rules that name services are set in the "
-               "file; --check prints one to start from."};
     static struct arguments arguments;
-    argp_parse(&argp, argc, argv, 0, NULL, &arguments);
+    parse(argc, argv, &arguments);
+    /* A reload that comes while we start waits for the session. */
+    sigset_t hangup;
+    sigemptyset(&hangup);
+    sigaddset(&hangup, SIGHUP);
+    sigprocmask(SIG_BLOCK, &hangup, NULL);
     struct error error;
     int status = start(&arguments, &error);
     if (status < 0)
