@@ -181,4 +181,6 @@ def test_a_wrong_binary_is_refused(offline, workdir, run):
     (workdir / "mac").write_bytes(b"\xcf\xfa\xed\xfe\x0c\x00\x00\x01" + bytes(100))
     assert "mac is a Mach-O file" in offline.error("rebase", mapped, "mac", "-o", "out")
     assert "is not a pprof profile" in offline.error("rebase", "mac", run.binary, "-o", "out")
+    php_only = SOURCE.with_name("v1.pb.gz")
+    assert "--native" in offline.error("rebase", php_only, run.binary, "-o", "out")
     assert not (workdir / "out").exists()

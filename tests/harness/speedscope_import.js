@@ -21,7 +21,7 @@ const anything = new Proxy(function () {}, {
     apply: () => anything,
 });
 for (const name of ["window", "document", "navigator", "matchMedia", "localStorage"])
-    Object.defineProperty(globalThis, name, { value: anything });
+    Object.defineProperty(global, name, { value: anything });
 console.log = console.error;
 
 const ready = bundle.slice(0, entry.index + entry[0].length);

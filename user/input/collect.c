@@ -90,12 +90,12 @@ static int add_input(struct collection *collection, const char *path, struct inp
 static int add_file(struct collection *collection, const char *path)
 {
     struct buffer content = {0};
-    struct input input;
+    struct input input = {0};
     int result = input_load(path, collection->options->max_size, &content, collection->error);
     if (result == 0)
         result = input_parse(path, &content, collection->options, &input, collection->error);
     buffer_free(&content);
-    return result < 0 ? result : add_input(collection, path, input);
+    return result != 0 ? result : add_input(collection, path, input);
 }
 
 /* A file that is still being written has a name that starts with a dot. */

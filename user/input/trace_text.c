@@ -30,11 +30,12 @@ static char *unquote(char *text)
 static int next_field(struct reading *reading, char **rest, struct field *field)
 {
     char *key = *rest + strspn(*rest, " \t"), *equals = key + strcspn(key, "= \t");
+    *field = (struct field){key, equals};
     if (!*key)
         return 0;
     if (*equals != '=')
         return reading_reject(reading, key, "a trace's field must be key=value");
-    *field = (struct field){key, equals + 1, equals[1] == '"'};
+    field->is_label = *++field->value == '"';
     char *end = field->is_label ? unquote(field->value) : equals + strcspn(equals, " \t");
     *equals = '\0';
     if (!end)

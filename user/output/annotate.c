@@ -137,7 +137,7 @@ int annotate_functions(FILE *out, const struct profile *profile,
         if (function->file)
             ARRAY_PUSH(lines, line);
     }
-    if (any_number)
+    if (any_number && lines.items)
         print_listings(out, profile, lines.items, lines.count);
     ARRAY_FREE(lines);
     ARRAY_FREE(times);

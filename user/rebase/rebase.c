@@ -319,10 +319,21 @@ static void apply_moves(struct job *job, const struct rebase_options *options)
     drop_repeated_mappings(job);
 }
 
+static int require_addresses(const struct job *job)
+{
+    const Pprof__Profile *message = job->profile->message;
+    for (size_t i = 0; i < message->n_locations; i++)
+        if (message->locations[i]->address)
+            return 0;
+    return FAIL(job->error, ENODATA, "the profile has no addresses; record it with --native");
+}
+
 static int plan_moves(struct job *job, const struct rebase_options *options)
 {
     Pprof__Mapping *blank = NULL;
     int result = measure_image(job);
+    if (result == 0)
+        result = require_addresses(job);
     if (result == 0)
         result = find_mappings(job, &blank);
     if (result < 0)
