@@ -4,6 +4,7 @@ import os
 import random
 import tempfile
 from pathlib import Path
+from statistics import fmean
 from typing import NamedTuple
 
 from harness.profiler import BINARY
@@ -46,21 +47,27 @@ def convert(source: Path, target: Path, form: str) -> Cost:
     return Cost(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
 
 
-def measure(size: int) -> list[Cost]:
-    with tempfile.TemporaryDirectory(prefix="phpperf-convert-") as name:
-        folder = Path(name)
-        write_stacks(folder / "folded", size)
-        return [
-            convert(folder / source, folder / form if form == "pprof" else Path(os.devnull), form)
-            for source, form in CONVERSIONS
-        ]
+def measure(folder: Path, source: str, form: str) -> tuple[Cost, Cost]:
+    """The small one runs before and after the large one, as the machine's speed drifts."""
+
+    def once(size: int) -> Cost:
+        target = folder / f"{size}.{form}" if form == "pprof" else Path(os.devnull)
+        return convert(folder / f"{size}.{source}", target, form)
+
+    few, many = SIZES
+    costs = [once(size) for size in (few, few, many, few, few)]
+    large = costs.pop(2)
+    return Cost(*map(fmean, zip(*costs))), large
 
 
 def run() -> None:
-    small, large = map(measure, SIZES)
+    with tempfile.TemporaryDirectory(prefix="phpperf-convert-") as folder:
+        for size in SIZES:
+            write_stacks(Path(folder, f"{size}.folded"), size)
+        costs = [measure(Path(folder), source, form) for source, form in CONVERSIONS]
     print(f"Distinct stacks: {SIZES[0]:,} and {SIZES[1]:,}. A ratio of 10 is proportional.")
     print(f"{'':22}{'CPU s':>8}{'CPU s':>8}{'ratio':>7}{'MiB':>8}{'MiB':>8}{'ratio':>7}")
-    for (source, form), few, many in zip(CONVERSIONS, small, large):
+    for (source, form), (few, many) in zip(CONVERSIONS, costs):
         print(
             f"{source + ' to ' + form:22}{few.cpu_seconds:8.2f}{many.cpu_seconds:8.2f}"
             f"{many.cpu_seconds / few.cpu_seconds:7.1f}{few.peak_mib:8.0f}{many.peak_mib:8.0f}"

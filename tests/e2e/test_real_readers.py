@@ -42,11 +42,22 @@ def callgrind_by_name(workdir, inclusive):
     return by_name
 
 
-def test_a_recording_is_the_same_in_every_reader(phpperf, php, workdir):
-    command = php.command(CASES / "call_chains.php", 1)
-    recording = phpperf.record("-F", 500, *EVERY_FORMAT, "--", *command)
-    assert len(recording.profile) > 3
-    assert assert_readers_agree(workdir, recording.profile) == 2_000_000
+@pytest.fixture
+def record(phpperf, php, processes):
+    def record_script(script, *options):
+        target = processes.start(php.command(script, 600))
+        with phpperf.recording("-p", target.pid, "-F", 500, *options) as recording:
+            target.wait_for_cpu(0.6)
+        target.kill()
+        return recording.profile
+
+    return record_script
+
+
+def test_a_recording_is_the_same_in_every_reader(record, workdir):
+    profile = record(CASES / "call_chains.php", *EVERY_FORMAT)
+    assert len(profile) > 3
+    assert assert_readers_agree(workdir, profile) == 2_000_000
     raw = readers.pprof("-raw", workdir / "out.pb.gz")
     assert "samples/count cpu/nanoseconds" in raw and "Period: 2000000\n" in raw
     assert re.search(r"^Time: 20\d\d-.*\nDuration: ", raw, re.MULTILINE)
@@ -100,10 +111,10 @@ def test_counts_with_no_rate_stay_counts(offline, workdir):
     assert offline.run("report", "out.pb.gz").stdout.startswith("5 samples\n")
 
 
-def test_source_views_show_the_hot_lines(phpperf, php, workdir):
+def test_source_views_show_the_hot_lines(phpperf, record, workdir):
     script = workdir / "hot_lines.php"
     script.write_bytes((CASES / script.name).read_bytes())
-    phpperf.record("-F", 999, *EVERY_FORMAT, "--", *php.command(script, 1))
+    record(script, *EVERY_FORMAT)
     lines = readers.pprof_lines(workdir / "out.pb.gz", "^hot$")
     source = script.read_text().split("\n")
     first, second = lines[13, source[12]], lines[14, source[13]]
@@ -146,12 +157,10 @@ def load_address(pid, binary):
     return next(line.split("-")[0] for line in lines if line.endswith(str(binary.resolve())))
 
 
-def test_a_stripped_php_is_disassembled_from_a_copy(phpperf, php, processes, workdir):
-    target = processes.start(php.command(CASES / "hot_lines.php", 600))
-    with phpperf.recording("-p", target.pid, "--native", "-o", "out.pb.gz") as recording:
-        target.wait_for_cpu(0.4)
-    in_vm = recording.profile.where(lambda stack: stack[-1] == "execute_ex").total()
-    assert in_vm, recording.profile
+def test_a_stripped_php_is_disassembled_from_a_copy(phpperf, php, record, workdir):
+    profile = record(CASES / "hot_lines.php", "--native", "-o", "out.pb.gz")
+    in_vm = profile.where(lambda stack: stack[-1] == "execute_ex").total()
+    assert in_vm, profile
     assert f"File: {php.binary.name}\n" in readers.pprof("-top", workdir / "out.pb.gz")
     assert not readers.pprof_instructions("execute_ex", workdir / "out.pb.gz")
     phpperf.run("rebase", "out.pb.gz", php.binary, "--copy-binary", "php", "-o", "out.pb.gz")

@@ -16,7 +16,8 @@ bool is_phpspy_frame(const char *line)
         return false;
     const char *space = strchr(line + digits + 1, ' '), *colon = strrchr(line, ':');
     long number;
-    return space && colon && colon > space && text_to_long(colon + 1, -1, UINT32_MAX, &number);
+    return space && colon && colon > space &&
+           text_to_long(colon + 1, INT32_MIN, UINT32_MAX, &number);
 }
 
 static uint32_t intern_frame(struct reading *reading, char *name)
