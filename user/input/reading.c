@@ -124,17 +124,31 @@ void reading_push_label(struct reading *reading, const char *key, const char *va
     ARRAY_PUSH(reading->labels, label);
 }
 
+/* Most of a stack is that of the sample before, and needs no look-up in a large table. */
+static uint32_t intern_stack(struct reading *reading, enum frame_order order)
+{
+    const frame_list *frames = &reading->frames;
+    uint32_t stack = 0;
+    for (size_t depth = 0; depth < frames->count; depth++) {
+        uint32_t frame = frames->items[order == ROOT_FIRST ? depth : frames->count - 1 - depth];
+        if (depth == reading->last_stacks.count)
+            ARRAY_PUSH(reading->last_stacks, 0);
+        uint32_t *last = &reading->last_stacks.items[depth];
+        const struct profile_stack *known = profile_stack(reading->profile, *last);
+        if (known->caller != stack || known->frame != frame)
+            *last = profile_intern_stack(reading->profile, stack, frame);
+        stack = *last;
+    }
+    return stack;
+}
+
 int reading_add_sample(struct reading *reading, enum frame_order order, int64_t ns)
 {
     struct profile *profile = reading->profile;
     if (ns > INT64_MAX / 2 - profile_total_ns(profile))
         return FAIL(reading->error, EOVERFLOW, "its values add up to more than can be counted");
     if (ns) {
-        const frame_list *frames = &reading->frames;
-        uint32_t stack = 0;
-        for (size_t i = 0; i < frames->count; i++)
-            stack = profile_intern_stack(
-                profile, stack, frames->items[order == ROOT_FIRST ? i : frames->count - 1 - i]);
+        uint32_t stack = intern_stack(reading, order);
         if (!stack)
             stack = profile_intern_stack(
                 profile, 0,

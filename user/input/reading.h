@@ -23,6 +23,7 @@ struct reading {
     frame_list frames; /* of the sample that is being read */
     ARRAY(struct profile_label) labels;
     size_t frames_so_far;
+    ARRAY(uint32_t) last_stacks; /* by depth */
 };
 
 int read_folded(struct reading *reading);

@@ -107,7 +107,8 @@ static void print_listings(FILE *out, const struct profile *profile, struct line
         listing->end = line + 1;
         listing->most_total_ns = MAX(listing->most_total_ns, line->total_ns);
     }
-    qsort(listings.items, listings.count, sizeof(*listings.items), compare_listings);
+    if (listings.count > 1)
+        qsort(listings.items, listings.count, sizeof(*listings.items), compare_listings);
     ARRAY_FOR_EACH (listing, listings) {
         fputs(listing > listings.items ? "\n" : "", out);
         print_listing(out, profile, listing);
@@ -137,7 +138,7 @@ int annotate_functions(FILE *out, const struct profile *profile,
         if (function->file)
             ARRAY_PUSH(lines, line);
     }
-    if (any_number && lines.items)
+    if (any_number)
         print_listings(out, profile, lines.items, lines.count);
     ARRAY_FREE(lines);
     ARRAY_FREE(times);
