@@ -16,7 +16,8 @@
 struct zend_layout {
     /* zend_executor_globals */
     __u32 eg_current_execute_data, eg_vm_stack, eg_vm_stack_end;
-    __u32 eg_symtable_cache, eg_symtable_cache_limit; /* the second points just past the first */
+    __u32 eg_symtable_cache,
+        eg_symtable_cache_limit; /* the second points at the end of the first */
     /* zend_compiler_globals */
     __u32 cg_in_compilation;
     /* zend_execute_data; call_info is This.u1.type_info */

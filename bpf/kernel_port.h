@@ -26,5 +26,10 @@ INLINE long port_read_text(struct walk *walk, void *to, __u32 size, __u64 from)
 
 INLINE long port_send(struct walk *walk, void *record, __u32 size)
 {
+    /* Asking how full the ring is costs a call, so each CPU asks only after its share of bytes. */
+    walk->unqueried_bytes += size;
+    if (walk->unqueried_bytes < walk->config.wake_bytes >> (walk->config.id_shift & 31))
+        return bpf_ringbuf_output(&ring, record, size, BPF_RB_NO_WAKEUP);
+    walk->unqueried_bytes = 0;
     return send_record(&walk->config, record, size);
 }

@@ -3,6 +3,7 @@
 #include "bpf/tasks.h"
 
 #define PAGE_BYTES 4096ULL
+#define FAULT_WAKE_NS 100000000
 
 /* The kernel's frames are already in the record: only a program's entry point can ask for them. */
 GLOBAL int capture_native(walk_handle handle)
@@ -91,8 +92,14 @@ GLOBAL int send_sample(walk_handle handle, __u32 pid)
     }
     __u64 frames = header->frame_count;
     OPAQUE(frames);
-    if (frames > MAX_FRAMES ||
-        port_send(walk, header, sizeof(*header) + frames * sizeof(struct frame)) != 0)
-        return WALK_RING_FULL;
-    return WALK_DONE;
+    if (frames > MAX_FRAMES)
+        return WALK_UNREADABLE;
+    __u32 size = sizeof(*header) + frames * sizeof(struct frame);
+    /* User space can bring in a page that was missing, and the sooner the better. */
+    int urgent = header->fault_address && header->time - walk->last_fault_time > FAULT_WAKE_NS;
+    if (urgent)
+        walk->last_fault_time = header->time;
+    long failed = urgent ? bpf_ringbuf_output(&ring, header, size, BPF_RB_FORCE_WAKEUP)
+                         : port_send(walk, header, size);
+    return failed ? WALK_RING_FULL : WALK_DONE;
 }

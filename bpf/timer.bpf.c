@@ -4,6 +4,8 @@
 
 /* One run in this many is timed, for the agent's CPU budget. */
 #define TIMED_RUNS 16
+/* On a whole host, only a process this busy is worth waking user space for. */
+#define BUSY_TICKS 4
 
 /* The kernel's struct bpf_perf_event_data. */
 struct timer_context {
@@ -56,7 +58,9 @@ int on_tick(struct timer_context *context)
         return 0;
     if (!process->engine) {
         if (is_time_to_ask(process))
-            report_process(RECORD_EXAMINE, pid, !(config->flags & CONFIG_ALL), 0);
+            report_process(RECORD_EXAMINE, pid,
+                           !(config->flags & CONFIG_ALL) || process->unknown_ticks >= BUSY_TICKS,
+                           0);
         return 0;
     }
     struct counters *count = array_entry(&counters, 0);

@@ -80,6 +80,12 @@ INLINE __u64 site_key(const struct walk *walk, __u64 func, __u64 opline, __u32 c
                opline);
 }
 
+/* The site that was last seen in the frame at this address. Its `check` is the key itself. */
+INLINE struct cache_slot *recent_site(struct walk *walk, __u64 frame)
+{
+    return &walk->recent_sites[frame / 64 % RECENT_SITES];
+}
+
 /* Each CPU counts in a series of its own. */
 INLINE __u32 new_id(struct walk *walk)
 {

@@ -3,6 +3,7 @@
 #include "bpf/walker/cache.h"
 
 #define STEPS_PER_ROUND 64
+#define RECENT_FRAMES_PER_STEP 12
 #define PAGE_BYTES 4096ULL
 #define UNKNOWN_SITE 2 /* from walk_step() */
 
@@ -52,12 +53,37 @@ GLOBAL int walk_copy_frame(walk_handle handle)
     return (int)(MAIN_WINDOW + STRUCT_BYTES + below);
 }
 
+/* Takes callers that are as they were in an earlier sample, with no call and no cold memory. */
+INLINE void take_recent_frames(struct walk *walk)
+{
+    const struct zend_layout *layout = &walk->engine.layout;
+    NO_UNROLL
+    for (int i = 0; i < RECENT_FRAMES_PER_STEP; i++) {
+        __u64 address = walk->frame, offset = address - walk->main.start;
+        const __u64 *frame = offset < walk->main.size ? frame_copy(walk, offset & ~7ULL) : 0;
+        if (!frame)
+            return;
+        const struct cache_slot *recent = recent_site(walk, address);
+        __u64 key =
+            site_key(walk, field64(frame, layout->frame_func), field64(frame, layout->frame_opline),
+                     field32(frame, layout->frame_call_info));
+        if (recent->check != key)
+            return;
+        walk->inner_frame = address;
+        if (push_frame(walk, recent->value, recent->value >> 32))
+            return;
+        walk->frame = field64(frame, layout->frame_prev);
+    }
+}
+
 GLOBAL int walk_step(walk_handle handle)
 {
     struct walk *walk = port_walk(handle);
     if (!walk)
         return 1;
     const struct zend_layout *layout = &walk->engine.layout;
+    if (!walk->at_leaf && !walk->in_gc && !walk->delegation.innermost)
+        take_recent_frames(walk);
     __u64 address = walk->frame;
     if (!address)
         return walk->delegation.innermost ? walk_delegation(handle) : 1;
@@ -80,10 +106,18 @@ GLOBAL int walk_step(walk_handle handle)
     walk->frame = walk->delegation.innermost ? 0 : field64(frame, layout->frame_prev);
     walk->inner_frame = address;
 
-    if (!walk->at_leaf && !walk->in_gc) {
-        __u64 site = cache_get(walk, BY_ADDRESS, site_key(walk, func, opline, call_info));
-        if (site)
+    /* The register may be left over from another function, which only `func` in the key shows. */
+    int plain_leaf =
+        walk->in_interpreter && !(call_info & (layout->call_code | layout->call_generator));
+    if (walk->at_leaf ? plain_leaf : !walk->in_gc) {
+        __u64 key = site_key(walk, func, walk->at_leaf ? walk->registers[REGISTER_OPLINE] : opline,
+                             call_info);
+        __u64 site = cache_get(walk, BY_ADDRESS, key);
+        if (site) {
+            *recent_site(walk, address) = (struct cache_slot){key, site};
+            walk->at_leaf = 0;
             return push_frame(walk, site, site >> 32);
+        }
     }
     __u64 generator = field64(frame, layout->frame_return_value);
     walk->site =

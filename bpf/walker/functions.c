@@ -49,7 +49,7 @@ GLOBAL __u64 walk_function_id(walk_handle handle)
                   !(flags & layout->acc_fake_closure)))
         class = 0;
 
-    int shared = in_opcache(walk, opcodes) && (!name || in_opcache(walk, name)) &&
+    int shared = (internal || in_opcache(walk, opcodes)) && (!name || in_opcache(walk, name)) &&
                  (!class || in_opcache(walk, class));
     __u64 key = (shared ? walk->opcache_scope : walk->request_scope) + KEY_FUNCTION;
     key = mix(mix(mix(key, opcodes), name), class);
@@ -120,10 +120,6 @@ INLINE __u64 running_opline(struct walk *walk, __u64 saved)
 /* Code from the JIT keeps neither opline up to date. Only cached code is ever compiled. */
 INLINE void note_jit(struct walk *walk)
 {
-    const struct engine *engine = &walk->engine;
-    __u64 ip = walk->registers[REGISTER_IP] - walk->process.bias;
-    if (ip >= engine->interpreter_start && ip < engine->interpreter_end)
-        return;
     if (walk->process.flags & PROCESS_HAS_JIT)
         walk->sample.header.flags |= SAMPLE_JIT;
     else if (!(walk->process.flags & PROCESS_PROBED))
@@ -193,7 +189,7 @@ INLINE int name_frame(walk_handle handle, struct walk *walk)
     __u64 opline = walk->site.opline;
     if (walk->at_leaf) {
         opline = running_opline(walk, opline);
-        if (cached)
+        if (cached && !walk->in_interpreter)
             note_jit(walk);
     }
     /* While an exception unwinds, the opline is a shared one with no line. */
@@ -213,7 +209,7 @@ INLINE int name_frame(walk_handle handle, struct walk *walk)
     int site_stays = call_info & layout->call_code
                          ? in_opcache(walk, opline)
                          : (value & FUNCTION_STAYS) && !(flags & layout->acc_closure);
-    if (site_stays && !walk->at_leaf)
+    if (site_stays && (!walk->at_leaf || walk->in_interpreter))
         cache_put(walk, BY_ADDRESS, site_key(walk, walk->site.func, opline, call_info),
                   (__u64)line << 32 | (__u32)value);
     return push_frame(walk, value, line);

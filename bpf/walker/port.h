@@ -68,6 +68,15 @@ INLINE __u32 larger(__u32 a, __u32 b)
     return a > b ? a : b;
 }
 
+/* The run-time address of this thread's copy of some globals, or 0. */
+INLINE __u64 global_address(walk_handle handle, const struct walk *walk, __u64 symbol)
+{
+    if (!symbol)
+        return 0;
+    __u64 address = walk->process.bias + symbol;
+    return walk->engine.threading == THREADING_NONE ? address : walk_thread_global(handle, address);
+}
+
 INLINE int end_walk(struct walk *walk, enum sample_root why)
 {
     walk->sample.header.root = why;

@@ -3,6 +3,7 @@
 #include "bpf/walker/cache.h"
 
 #define MAX_PATH_BYTES 256
+#define NO_ENDPOINT ((__u64)ID_INVALID << 32) /* no path, yet not 0, so that it can be cached */
 #define MAX_FASTCGI_COLLISIONS 8
 
 GLOBAL __u64 walk_c_string_id(walk_handle handle, __u64 address, __u32 cut_query)
@@ -91,7 +92,7 @@ GLOBAL int walk_request(walk_handle handle)
     /* Between requests, these pointers are left over from the last one. */
     if (!header->frame_count && !header->request_time)
         return WALK_DONE;
-    __u64 sapi = walk_global_address(handle, walk->engine.sapi_globals);
+    __u64 sapi = global_address(handle, walk, walk->engine.sapi_globals);
     if (!sapi)
         return WALK_DONE;
 
@@ -109,10 +110,12 @@ GLOBAL int walk_request(walk_handle handle)
         __u64 endpoint = cache_get(walk, BY_ADDRESS, key);
         if (!endpoint) {
             endpoint = read_endpoint(handle, walk, sapi);
+            if (!endpoint && header->frame_count && !header->fault_address)
+                endpoint = NO_ENDPOINT;
             if (endpoint && walk->result == WALK_DONE)
                 cache_put(walk, BY_ADDRESS, key, endpoint);
         }
-        header->method = endpoint >> 32;
+        header->method = endpoint == NO_ENDPOINT ? ID_NONE : endpoint >> 32;
         header->path = endpoint;
     }
     return (int)walk->result;

@@ -5,15 +5,11 @@
 /* A frame takes up to three steps. */
 #define ROUNDS (3 * MAX_FRAMES / 64)
 
-/* The run-time address of this thread's copy of some globals, or 0. */
-GLOBAL __u64 walk_global_address(walk_handle handle, __u64 symbol)
+GLOBAL __u64 walk_thread_global(walk_handle handle, __u64 address)
 {
     struct walk *walk = port_walk(handle);
-    if (!walk || !symbol)
+    if (!walk)
         return 0;
-    __u64 address = walk->process.bias + symbol;
-    if (walk->engine.threading == THREADING_NONE)
-        return address;
     __u64 place = read_word(walk, address);
     if (!(__u32)place)
         return 0;
@@ -65,7 +61,11 @@ INLINE void open_opcache_scope(struct walk *walk)
 {
     struct process *process = &walk->process;
     __u64 distance = process->opcache.start_time - process->opcache.restarts;
+    /* Opcache does not restart while a request that has begun to run code goes on. */
+    if (walk->opcache_scope_holds_for == walk->request_scope && process->opcache.end)
+        return;
     walk->opcache_scope = ~walk->request_scope;
+    walk->opcache_scope_holds_for = 0;
     if (!process->opcache.end)
         return;
     if (distance < 24 ||
@@ -78,12 +78,14 @@ INLINE void open_opcache_scope(struct walk *walk)
     }
     __u64 restarts = walk->scratch[0] + walk->scratch[1] + walk->scratch[2];
     walk->opcache_scope = mix(mix(walk->config.seed, process->opcache.id), restarts);
+    if (walk->frame)
+        walk->opcache_scope_holds_for = walk->request_scope;
 }
 
 INLINE void open_scopes(walk_handle handle, struct walk *walk)
 {
     struct sample_header *header = &walk->sample.header;
-    __u64 sapi = walk_global_address(handle, walk->engine.sapi_globals);
+    __u64 sapi = global_address(handle, walk, walk->engine.sapi_globals);
     if (sapi)
         header->request_time = read_word(walk, sapi + walk->engine.layout.sg_global_request_time);
     /* The time of a request tells it from the others. Until it is set, trust only this sample. */
@@ -137,7 +139,7 @@ GLOBAL int walk_stack(walk_handle handle)
     } else if (walk->sample.header.tid != walk->sample.header.pid) {
         return WALK_NO_PHP; /* an extension's thread: the one stack belongs to the main thread */
     }
-    __u64 executor = walk_global_address(handle, engine->executor_globals);
+    __u64 executor = global_address(handle, walk, engine->executor_globals);
     if (!executor)
         return WALK_NO_PHP;
     enum walk_result result = read_executor(walk, executor);
@@ -147,14 +149,19 @@ GLOBAL int walk_stack(walk_handle handle)
         return WALK_IDLE;
 
     open_scopes(handle, walk);
-    __u64 collector = walk_global_address(handle, engine->gc_globals);
-    walk->in_gc = collector && read_byte(walk, collector + engine->gc_active);
+    __u64 ip = walk->registers[REGISTER_IP] - walk->process.bias;
+    walk->in_interpreter = ip >= engine->interpreter_start && ip < engine->interpreter_end;
+    if (!walk->in_interpreter) {
+        __u64 collector = global_address(handle, walk, engine->gc_globals);
+        walk->in_gc = collector && read_byte(walk, collector + engine->gc_active);
+    }
     follow_frames(handle, walk);
 
     if (walk->in_gc)
         walk->sample.header.flags |= SAMPLE_GC;
-    if (walk->may_be_compiling || (walk->sample.header.flags & (SAMPLE_JIT | SAMPLE_MAYBE_JIT))) {
-        __u64 compiler = walk_global_address(handle, engine->compiler_globals);
+    int stale_opcode = walk->sample.header.flags & (SAMPLE_JIT | SAMPLE_MAYBE_JIT);
+    if (!walk->in_interpreter && (walk->may_be_compiling || stale_opcode)) {
+        __u64 compiler = global_address(handle, walk, engine->compiler_globals);
         if (compiler && read_byte(walk, compiler + engine->layout.cg_in_compilation))
             walk->sample.header.flags |= SAMPLE_COMPILING;
     }

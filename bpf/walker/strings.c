@@ -4,6 +4,7 @@
 
 /* Hashing a byte costs about this many times as much as copying it. */
 #define HASH_COST 4
+#define READ_AHEAD 96
 
 GLOBAL __u64 walk_text_id(walk_handle handle, __u32 text_size)
 {
@@ -44,10 +45,18 @@ GLOBAL __u64 walk_string_id(walk_handle handle, __u64 address)
     if (value)
         return value;
 
-    if (!read_struct(walk, walk->scratch, layout->string_val, address))
+    /* One read takes most strings whole: header first, so that the text lands in its record. */
+    __u64 header_size = layout->string_val & ~7U;
+    OPAQUE(header_size);
+    if (header_size > sizeof(walk->string_header))
+        return ID_INVALID;
+    __u64 *header =
+        (__u64 *)((char *)walk + __builtin_offsetof(struct walk, string.text) - header_size);
+    int read_ahead = port_read(walk, header, header_size + READ_AHEAD, address) == 0;
+    if (!read_ahead && !read_target(walk, header, header_size, address))
         return ID_UNREADABLE;
-    __u32 type_info = field32(walk->scratch, layout->string_type_info);
-    __u64 size = field64(walk->scratch, layout->string_len);
+    __u32 type_info = field32(header, layout->string_type_info);
+    __u64 size = field64(header, layout->string_len);
     if ((type_info & layout->string_type_mask) != layout->string_type || size >> 31)
         return ID_INVALID;
     int whole = size <= MAX_STRING;
@@ -55,7 +64,9 @@ GLOBAL __u64 walk_string_id(walk_handle handle, __u64 address)
         size = MAX_STRING;
     OPAQUE(size);
     walk->budget -= HASH_COST * (__s32)size;
-    if (size > MAX_STRING || walk->budget < 0 ||
+    if (size > MAX_STRING || walk->budget < 0)
+        return ID_UNREADABLE;
+    if (!(read_ahead && size < READ_AHEAD) &&
         !read_target(walk, walk->string.text, size + 1, address + layout->string_val))
         return ID_UNREADABLE;
     if (whole && walk->string.text[size])

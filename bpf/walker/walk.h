@@ -20,6 +20,7 @@
 #define MAIN_WINDOW 16384
 #define SIDE_WINDOW 4096
 #define GLOBALS_BYTES 512
+#define RECENT_SITES 2048
 
 /* The bytes that one walk may copy, which bounds its time whatever the target's memory holds. */
 #define COPY_BUDGET (2 << 20)
@@ -69,10 +70,14 @@ struct walk {
     __u64 engine_key;                 /* says which engine was last copied here */
     struct engine engine;
 
+    /* These two are the caller's own. */
+    __u64 last_fault_time;
+    __u32 unqueried_bytes;
+
     __u32 slot, ids_made;
     __u32 result; /* enum walk_result */
     __s32 budget;
-    __u8 at_leaf, runs_cached_code, may_be_compiling, in_gc;
+    __u8 at_leaf, in_interpreter, runs_cached_code, may_be_compiling, in_gc;
     __u64 thread_globals; /* tsrm_ls_cache */
     __u64 vm_stack, vm_stack_end;
     __u64 frame, inner_frame;
@@ -81,12 +86,15 @@ struct walk {
     struct window main, side;
     /* Scopes within which an address keeps its meaning; see cache.h. */
     __u64 request_scope, opcache_scope, content_scope;
+    __u64 opcache_scope_holds_for; /* a request_scope */
 
     __u64 func[STRUCT_BYTES / 8];
     __u64 scratch[GLOBALS_BYTES / 8];
     struct function_record function;
     struct sample_record sample;
+    struct cache_slot recent_sites[RECENT_SITES];
     __u64 stack_copy[(MAIN_WINDOW + SIDE_WINDOW + 2 * STRUCT_BYTES) / 8];
+    __u64 string_header[8]; /* a zend_string's, as it is read just ahead of string.text */
     union {
         struct string_record string;
         __u64 string_words[sizeof(struct string_record) / 8];
@@ -123,6 +131,6 @@ __u64 walk_function_id(walk_handle handle);
 __u64 walk_string_id(walk_handle handle, __u64 address);
 /* The first `size` bytes of walk.string. */
 __u64 walk_text_id(walk_handle handle, __u32 size);
-__u64 walk_global_address(walk_handle handle, __u64 symbol);
+__u64 walk_thread_global(walk_handle handle, __u64 address);
 __u64 walk_c_string_id(walk_handle handle, __u64 address, __u32 cut_query);
 __u64 walk_fastcgi_uri(walk_handle handle, __u64 request);

@@ -9,7 +9,7 @@
 #include "session/state.h"
 
 /* A pass costs as much as many samples, so they are as rare as the mode allows. */
-#define DEFAULT_LATENCY_MS 1000
+#define DEFAULT_LATENCY_MS 5000
 #define SHORT_LATENCY_MS 100
 #define RESCAN_INTERVAL_NS (5 * NS_PER_S)
 

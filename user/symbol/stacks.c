@@ -18,7 +18,8 @@ struct stacks {
     struct names *names;
     size_t max_depth;
     bool lines;
-    uint32_t outside_php; /* a stack, once it is needed */
+    uint32_t outside_php;             /* a stack, once it is needed */
+    struct memo by_depth[MAX_FRAMES]; /* the last stack, whose root end the next mostly shares */
     struct memo memos[1 << MEMO_BITS];
 };
 
@@ -28,6 +29,7 @@ struct building {
     struct profile *profile;
     uint32_t stack;
     unsigned flaws;
+    size_t depth;
 };
 
 struct stacks *stacks_new(struct names *names, size_t max_depth, bool lines)
@@ -46,6 +48,7 @@ void stacks_free(struct stacks *stacks)
 
 void stacks_forget_profile(struct stacks *stacks)
 {
+    memset(stacks->by_depth, 0, sizeof(stacks->by_depth));
     memset(stacks->memos, 0, sizeof(stacks->memos));
     stacks->outside_php = 0;
 }
@@ -62,28 +65,42 @@ static void push_marker(struct building *building, const char *name, unsigned fl
     building->flaws |= flaw;
 }
 
-static void push_frame(struct building *building, struct frame frame)
+static bool recalls(const struct memo *memo, uint32_t caller, struct frame frame)
+{
+    return memo->caller == caller && memo->frame.function == frame.function &&
+           memo->frame.line == frame.line && memo->stack;
+}
+
+/* NULL if the frame has no name. */
+static const struct memo *look_up(const struct building *building, struct frame frame)
 {
     uint64_t key = ((uint64_t)building->stack << 32 | frame.function) ^ (uint64_t)frame.line << 20;
     struct memo *memo = &building->stacks->memos[key * 0x9e3779b97f4a7c15 >> (64 - MEMO_BITS)];
-    if (memo->stack && memo->caller == building->stack && memo->frame.function == frame.function &&
-        memo->frame.line == frame.line) {
-        building->stack = memo->stack;
-        return;
-    }
+    if (recalls(memo, building->stack, frame))
+        return memo;
     uint32_t function = names_function(building->stacks->names, building->profile, frame.function);
-    if (!function) {
-        if (frame.function == ID_UNREADABLE)
-            push_marker(building, "[unreadable frame]", FLAW_UNREADABLE);
-        else
-            push_marker(building, "[invalid frame]", FLAW_INVALID);
-        return;
-    }
+    if (!function)
+        return NULL;
     uint32_t id = profile_intern_frame(
         building->profile, (struct profile_frame){.function = function, .line = frame.line});
     *memo = (struct memo){frame, building->stack,
                           profile_intern_stack(building->profile, building->stack, id)};
-    building->stack = memo->stack;
+    return memo;
+}
+
+static inline void push_frame(struct building *building, struct frame frame)
+{
+    struct memo *last = &building->stacks->by_depth[building->depth++];
+    const struct memo *memo =
+        recalls(last, building->stack, frame) ? last : look_up(building, frame);
+    if (memo) {
+        *last = *memo;
+        building->stack = memo->stack;
+    } else if (frame.function == ID_UNREADABLE) {
+        push_marker(building, "[unreadable frame]", FLAW_UNREADABLE);
+    } else {
+        push_marker(building, "[invalid frame]", FLAW_INVALID);
+    }
 }
 
 static void push_root(struct building *building, enum sample_root root)
@@ -148,7 +165,7 @@ static void push_php_frames(struct building *building, const struct sample_recor
 uint32_t stacks_build(struct stacks *stacks, struct profile *profile,
                       const struct sample_record *sample, enum jit_presence jit, unsigned *flaws)
 {
-    struct building building = {stacks, profile, 0, 0};
+    struct building building = {stacks, profile};
     push_root(&building, sample->header.root);
     if (sample->header.frame_count) {
         push_php_frames(&building, sample, jit);
