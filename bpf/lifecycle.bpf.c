@@ -66,7 +66,7 @@ int on_exit(struct bpf_raw_tracepoint_args *context)
     if (!config)
         return 0;
     __u32 pid = current_process_id(config), tid = current_thread_id(config);
-    const struct process *process = bpf_map_lookup_elem(&processes, &pid);
+    struct process *process = bpf_map_lookup_elem(&processes, &pid);
     if (!process)
         return 0;
     bpf_map_delete_elem(&threads, &tid);
@@ -76,6 +76,8 @@ int on_exit(struct bpf_raw_tracepoint_args *context)
             COUNT(events_lost);
         return 0;
     }
+    /* A tick can interrupt this, and must not send a sample after the exit. */
+    process->lineage = 0;
     if (process->engine)
         report_process(RECORD_EXIT, pid, 0, 0);
     bpf_map_delete_elem(&processes, &pid);
