@@ -1,10 +1,10 @@
-"""Deep stacks: whole up to the cap, both ends past it, and marked past the walker's limit."""
+"""Stacks are whole up to the cap. Past it, or past a failed read, a marker says what is missing."""
 
 import re
 
 import pytest
 
-from harness import CASES, builds
+from harness import CASES, FIXTURES, builds
 from harness.processes import stretched
 
 DEEP = CASES / "deep.php"
@@ -59,3 +59,13 @@ def test_past_the_walkers_limit_the_root_is_marked_and_counted(record_at_depth):
     assert stack[0] == "[root not reached]" and stack[-2:] == ("down", "leaf")
     assert "phase" not in stack
     assert stats["partial"]["too_deep"] >= samples * 0.9
+
+
+@pytest.mark.sanitized
+@pytest.mark.parametrize("address, cause", [(4096, "unreadable"), (4097, "invalid")])
+def test_a_broken_link_keeps_the_known_frames_and_is_counted(phpperf, php, address, cause):
+    command = php.command(FIXTURES / "broken_link.php", address, ini={"extension": "ffi"})
+    recording = phpperf.record("-F", 999, "--", *command)
+    spinning = recording.profile.under("spin")
+    assert set(spinning) == {(f"[{cause} callers]", "middle", "spin")}
+    assert recording.stats["partial"][cause] == pytest.approx(spinning.total(), abs=3)
