@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+import time
 import uuid
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from harness import CASES, Unavailable, builds, fastcgi, servers
+from harness.blocked import wait_until_asleep
 from harness.processes import descendants, wait_for
 
 SPIN = "<?php function %s() { for ($i = 0; $i < 1e5; $i++); } while (true) %s();"
@@ -175,6 +177,23 @@ def test_past_the_limit_of_processes_it_warns_and_counts(phpperf, start_fpm):
     recording = phpperf.record("--max-processes", 4, "-d", "100ms", "-p", fpm.pid)
     assert recording.stats["processes_over_limit"] >= 3
     assert "more than 4 processes" in recording.process.stderr
+
+
+def test_a_rescan_repairs_what_a_full_ring_dropped(phpperf, processes, workdir, php):
+    """A new binary starts and blocks while nothing can be reported. It never ticks again."""
+    shutil.copy(php.binary, workdir / "unseen")
+    name, tiny_ring = unique("nap"), {"PHPPERF_RING_KB": 4}
+    busy = processes.start(php.command(spinner(workdir, "busy")))
+    with phpperf.recording("--all", "--mode", "wall", "-F", 4999, env=tiny_ring) as recording:
+        with recording.process.paused():
+            busy.wait_for_cpu(0.2)
+            code = f"function {name}() {{ sleep(1000); }} {name}();"
+            wait_until_asleep(processes.start([workdir / "unseen", "-n", "-r", code]).pid)
+            busy.kill()
+        holds_it = ["find", f"/proc/{recording.process.pid}/fd", "-lname", workdir / "unseen"]
+        wait_for(lambda: processes.run(holds_it, check=False).stdout, "phpperf to open it")
+        time.sleep(0.5)
+    assert recording.stats["events_lost"] and recording.profile.under(name).under("sleep")
 
 
 def test_apache_is_followed_through_a_reload(phpperf, start_apache, workdir):

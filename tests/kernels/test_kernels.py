@@ -18,7 +18,7 @@ def out(request, tmp_path_factory):
     version, architecture = request.param.split("-")
     folder = tmp_path_factory.mktemp(request.param)
     results = guest.run(version, architecture, Path(__file__).with_name("init"), folder)
-    release, machine = (results / "uname").read_text().split()
+    release, machine = (results / "release").read_text().split()
     assert release.startswith(f"{version}.") and guest.TRIPLES[architecture].startswith(machine)
     return results
 
@@ -63,7 +63,7 @@ def test_deep_and_native_frames_with_a_cpu_offline(out):
 
 
 def test_a_fixed_memlock_limit_works_or_is_explained(out):
-    if (out / "uname").read_text().startswith("5.10."):
+    if (out / "release").read_text().startswith("5.10."):
         assert "ulimit -l" in (out / "memlock.err").read_text()
     else:
         assert profile(out, "memlock").under("a1")
@@ -73,6 +73,6 @@ def test_programs_are_far_below_the_verifier_limit(out, capsys):
     log = (out / "verifier.err").read_text()
     counts = dict(re.findall(r"prog '(\w+)': -- BEGIN.*?processed (\d+) insns", log, re.DOTALL))
     with capsys.disabled():
-        print("\ninstructions verified on", (out / "uname").read_text().strip(), counts)
+        print("\ninstructions verified on", (out / "release").read_text().strip(), counts)
     assert {"on_tick", "on_switch"} <= set(counts), log[-2000:]
     assert max(map(int, counts.values())) < VERIFIER_LIMIT / 10

@@ -19,7 +19,7 @@ ALLOWED: dict[str, set[str]] = {
     "output": {"profile"},
     "tui": {"profile"},
     "rebase": {"binfile", "profile"},
-    "sampler": {ABI},
+    "sampler": {ABI, "bpf"},  # it builds the walker for the host
     "php": {"proc", "binfile", ABI},
     "symbol": {"proc", "binfile", "profile", ABI},
     "session": {"sampler", "proc", "php", "symbol", "profile"},

@@ -56,6 +56,7 @@ static group_list make_groups(struct snapshot *snapshot)
     group_list groups = {0};
     if (!snapshot->threads.count)
         return groups;
+    ARRAY_RESERVE(groups, snapshot->threads.count);
     qsort(snapshot->threads.items, snapshot->threads.count, sizeof(struct snapshot_thread),
           by_activity_then_age);
     ARRAY_FOR_EACH (thread, snapshot->threads) {

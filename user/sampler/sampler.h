@@ -26,7 +26,7 @@ struct sampler_options {
 struct sampler;
 
 /* Loads the programs and starts to follow fork, exec and exit. */
-int sampler_open(const struct sampler_options *options, struct sampler **sampler,
+int sampler_open(const struct sampler_options *options, struct sampler **opened,
                  struct error *error);
 void sampler_free(struct sampler *sampler);
 int sampler_start(struct sampler *sampler, struct error *error);

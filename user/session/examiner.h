@@ -28,13 +28,13 @@ struct examination {
 
 struct examiner;
 
-int examiner_new(const struct php_finder_options *options, struct examiner **examiner,
+int examiner_new(const struct php_finder_options *options, struct examiner **created,
                  struct error *error);
 void examiner_free(struct examiner *examiner);
 
 /* These two are for before the first examiner_submit(). */
 struct php_finder *examiner_finder(struct examiner *examiner);
-void examiner_run(struct examiner *examiner, struct examination *examination);
+void examiner_run(struct examiner *examiner, struct examination *job);
 
 /* False if too many are waiting. */
 bool examiner_submit(struct examiner *examiner, const struct examination *examination);

@@ -81,7 +81,7 @@ struct session;
  * Starts sampling. Blocks the signals above, so call it before starting a thread of your own.
  * `options` must outlive the session.
  */
-int session_open(const struct session_options *options, struct session **session,
+int session_open(const struct session_options *options, struct session **opened,
                  struct error *error);
 void session_free(struct session *session);
 

@@ -41,9 +41,9 @@ struct session {
 };
 
 /* records.c: from the ring to the profile. */
-void session_on_record(void *session, const void *record, size_t size);
-void session_pass_on(void *session, const struct observation *observation);
-void session_deliver(void *session, const struct observation *observation);
+void session_on_record(void *context, const void *record, size_t size);
+void session_pass_on(void *context, const struct observation *observation);
+void session_deliver(void *context, const struct observation *observation);
 /* Returns NULL for a process that is refused. */
 struct member *session_admit(struct session *session, const struct process_record *record);
 void session_dismiss(struct session *session, struct member *member);
