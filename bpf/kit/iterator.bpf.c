@@ -12,7 +12,7 @@
 #include <bpf/bpf_tracing.h>
 
 /* The walks in which a snapshot must become whole. Most take 15, and one more for each window. */
-#define MAX_WALKS 256
+#define MAX_WALKS 512
 /*
  * A false stack joins parts of two states of the thread, which together fill at most all of its
  * time. So unless it keeps step with us, each reading shows it with a chance of at most 1 in 4.
@@ -21,6 +21,8 @@
 /* After a visit, a thread is left to run for this many times as long as the visit took. */
 #define REST_FACTOR 5
 #define STACK_CHANGED (-1)
+#define NO_SAMPLE (-1)
+#define NEEDS_VISIT (-2)
 
 /* A visitor renames itself to "phpperf-visitor"; these are its last eight bytes. */
 #define VISITOR_NAME_END 0x00726f7469736976ULL
@@ -40,7 +42,7 @@ struct fetching {
 };
 
 /* A typed pointer cannot be passed as an integer, but a copy that a helper made can. */
-INLINE __u64 address_of(struct task_struct *task)
+static __attribute__((noinline)) __u64 address_of(struct task_struct *task)
 {
     __u64 address = 0;
     bpf_probe_read_kernel(&address, sizeof(address), &task);
@@ -96,82 +98,67 @@ INLINE int is_same_stack(const struct stack *a, const struct stack *b)
            a->collecting == b->collecting;
 }
 
-/* Returns an enum walk_result, or STACK_CHANGED. The stack is left in the snapshot. */
-INLINE int read_stack(struct fetching *fetching, __u16 flags)
+/* Returns non-zero once the snapshot has its result. */
+static long fetch_and_walk(__u32 index, struct fetching *fetching)
 {
     struct snapshot *snapshot = fetching->snapshot;
     struct walk *walk = &snapshot->walk;
-    /* The next number of this slot's own series. */
-    snapshot->key.snapshot = (snapshot->key.snapshot | (SNAPSHOTS - 1)) + 1 + walk->slot;
-    snapshot->piece_count = snapshot->bytes_used = 0;
-    snapshot->stage = STAGE_GATHER;
-    open_own_scope(snapshot);
-    NO_UNROLL
-    for (int i = 0; i < MAX_WALKS; i++) {
-        bpf_loop(snapshot->piece_count, fetch_piece, fetching, 0);
-        /* Names from a partial snapshot are not trusted, and all are read again to confirm. */
-        if (snapshot->stage == STAGE_WALK || snapshot->stage == STAGE_CONFIRM)
-            open_own_scope(snapshot);
-        snapshot->missing = 0;
-        walk->sample.header.flags = flags;
-        int result = walk_stack(walk->slot);
-        if (snapshot->stage < STAGE_CONFIRM && snapshot->missing) {
-            snapshot->stage = STAGE_GATHER;
-            continue;
-        }
-        snapshot->earlier = snapshot->stack;
-        describe_stack(walk, &snapshot->stack);
-        if (snapshot->stage >= STAGE_CONFIRM &&
-            (result != WALK_DONE || !is_same_stack(&snapshot->stack, &snapshot->earlier)))
-            return STACK_CHANGED;
-        if (result != WALK_DONE || ++snapshot->stage == snapshot->last_stage)
-            return result;
-    }
-    return WALK_UNREADABLE;
-}
-
-INLINE struct snapshot *claim_snapshot(__u32 *slot)
-{
-    __u32 first = bpf_get_smp_processor_id();
-    NO_UNROLL
-    for (__u32 i = 0; i < SNAPSHOTS; i++) {
-        *slot = (first + i) % SNAPSHOTS;
-        if (bpf_map_update_elem(&claims, slot, slot, BPF_NOEXIST) == 0)
-            return entry_at(&snapshots, *slot);
-    }
-    return 0;
-}
-
-/* Returns whether the thread has had its sample. */
-INLINE int sample_thread(struct task_struct *task, struct seen_thread *thread)
-{
-    __u32 slot;
-    struct snapshot *snapshot = claim_snapshot(&slot);
-    if (!snapshot) {
-        ADD_TO_TOTAL(no_room, 1);
+    bpf_loop(snapshot->piece_count, fetch_piece, fetching, 0);
+    /* Names from a partial snapshot are not trusted, and all are read again to confirm. */
+    if (!index || snapshot->stage == STAGE_WALK || snapshot->stage == STAGE_CONFIRM)
+        open_own_scope(snapshot);
+    snapshot->missing = 0;
+    walk->sample.header.flags = snapshot->flags;
+    int result = walk_stack(walk->slot);
+    if (snapshot->stage < STAGE_CONFIRM && snapshot->missing) {
+        snapshot->stage = STAGE_GATHER;
         return 0;
     }
-    begin_walk(slot, address_of(task));
-    __u64 switches = switches_while_off_cpu(task);
-    snapshot->last_stage = STAGE_CONFIRM + (switches ? 0 : CONFIRMATIONS);
-    /* The registers of a running thread are unknown, so its opline is as stale as under a JIT. */
-    __u16 flags = !switches ? SAMPLE_JIT : is_blocked(task) ? SAMPLE_WAIT : 0;
-    if (switches)
-        bpf_probe_read_kernel(snapshot->walk.registers, sizeof(snapshot->walk.registers),
-                              (const void *)bpf_task_pt_regs(task));
-    int result = read_stack(&(struct fetching){task, snapshot}, flags);
+    snapshot->earlier = snapshot->stack;
+    describe_stack(walk, &snapshot->stack);
+    if (snapshot->stage >= STAGE_CONFIRM &&
+        (result != WALK_DONE || !is_same_stack(&snapshot->stack, &snapshot->earlier)))
+        result = STACK_CHANGED;
+    if (result == WALK_DONE && ++snapshot->stage < snapshot->last_stage)
+        return 0;
+    snapshot->result = result;
+    return 1;
+}
 
-    int changed = result == STACK_CHANGED || (switches && switches != switches_while_off_cpu(task));
-    thread->switches = 0;
-    if (changed) {
-        ADD_TO_TOTAL(changed, 1);
-    } else if (count_walk(&snapshot->walk, result, &snapshot->stack) || is_outside_php(result)) {
-        thread->stack = snapshot->stack;
-        thread->is_idle = is_outside_php(result);
-        thread->switches = switches;
+/* Returns a snapshot's index, or SNAPSHOTS if all are in use. */
+GLOBAL __u32 claim_snapshot(void)
+{
+    __u32 first = bpf_get_smp_processor_id();
+#pragma unroll
+    for (__u32 i = 0; i < SNAPSHOTS; i++) {
+        __u32 slot = (first + i) % SNAPSHOTS;
+        if (bpf_map_update_elem(&claims, &slot, &slot, BPF_NOEXIST) == 0)
+            return slot;
     }
-    bpf_map_delete_elem(&claims, &slot);
-    return !changed;
+    return SNAPSHOTS;
+}
+
+/* Returns the index of a snapshot that is ready for the task, or NO_SAMPLE. */
+INLINE int begin_snapshot(struct task_struct *task, int is_visit)
+{
+    __u32 slot = claim_snapshot();
+    struct snapshot *snapshot = entry_at(&snapshots, slot);
+    if (!snapshot) {
+        ADD_TO_TOTAL(no_room, 1);
+        return NO_SAMPLE;
+    }
+    begin_walk(slot, (__u64)task);
+    /* The next number of this slot's own series. */
+    snapshot->key.snapshot = (snapshot->key.snapshot | (SNAPSHOTS - 1)) + 1 + slot;
+    snapshot->piece_count = snapshot->bytes_used = 0;
+    snapshot->result = WALK_UNREADABLE;
+    snapshot->is_visit = is_visit;
+    snapshot->switches = switches_while_off_cpu(task);
+    snapshot->stage = STAGE_GATHER;
+    snapshot->last_stage = STAGE_CONFIRM + (snapshot->switches ? 0 : CONFIRMATIONS);
+    /* The registers of a running thread are unknown, so its opline is as stale as under a JIT. */
+    snapshot->flags = !snapshot->switches ? SAMPLE_JIT : is_blocked(task) ? SAMPLE_WAIT : 0;
+    return (int)slot;
 }
 
 INLINE int is_visitor(void)
@@ -181,48 +168,90 @@ INLINE int is_visitor(void)
     return name[1] == VISITOR_NAME_END;
 }
 
-/* Prints a word for each thread that has not had its sample: a CPU to visit, or "-". */
-SEC("iter.s/task")
-int on_round(struct bpf_iter__task *context)
+/* Returns the index of a snapshot to read, NO_SAMPLE, or NEEDS_VISIT less the CPU to visit. */
+GLOBAL int begin_sample(__u64 address)
 {
     const struct capture *wanted = entry_at(&capture, 0);
-    struct task_struct *task = context->task;
+    struct task_struct *task = (struct task_struct *)address;
     if (!task && !is_visitor())
         ADD_TO_TOTAL(rounds, 1);
-    if (!wanted || !task || !is_target(address_of(task)))
-        return 0;
-    struct seen_thread *thread = seen_thread(task);
-    if (!thread || thread->is_done)
-        return 0;
+    struct seen_thread *thread = task && is_target(address) ? seen_thread(task) : 0;
+    if (!wanted || !thread || thread->is_done)
+        return NO_SAMPLE;
 
-    int visits = is_visitor();
-    __u64 now = bpf_ktime_get_ns();
-    if (visits) {
+    int is_visit = is_visitor();
+    __u64 switches = switches_while_off_cpu(task);
+    if (is_visit) {
         if (thread->visitor != bpf_get_smp_processor_id() + 1)
-            return 0;
-    } else if (now < thread->rests_until && !is_blocked(task) && !wanted->once) {
+            return NO_SAMPLE;
+    } else if (bpf_ktime_get_ns() < thread->rests_until && !is_blocked(task) && !wanted->once) {
         ADD_TO_TOTAL(unvisited, 1);
-        return 0;
+        return NO_SAMPLE;
     } else if (thread->visitor) {
         ADD_TO_TOTAL(unvisited, 1);
-    } else if (wanted->has_visitors && !switches_while_off_cpu(task)) {
+    } else if (wanted->has_visitors && !switches) {
         __u32 cpu = TASK_READ(task, thread_info.cpu);
         thread->visitor = cpu + 1;
-        BPF_SEQ_PRINTF(context->meta->seq, " %u", cpu);
-        return 0;
+        return NEEDS_VISIT - (int)cpu;
     }
     thread->visitor = 0;
 
-    if (thread->switches && thread->switches == switches_while_off_cpu(task) &&
-        (thread->is_idle || thread->stack.waiting) && is_blocked(task)) {
-        if (!thread->is_idle)
-            count_again(&thread->stack);
-    } else if (sample_thread(task, thread)) {
-        thread->is_done = wanted->once;
-    } else {
-        BPF_SEQ_PRINTF(context->meta->seq, " -");
+    int has_slept_on = switches && switches == thread->switches && is_blocked(task) &&
+                       (thread->is_idle || thread->stack.waiting);
+    if (!has_slept_on)
+        return begin_snapshot(task, is_visit);
+    if (!thread->is_idle)
+        count_again(&thread->stack);
+    return NO_SAMPLE;
+}
+
+/* Counts what a snapshot found, and frees it. Returns whether the stack changed. */
+GLOBAL int end_sample(__u32 slot, __u64 address)
+{
+    const struct capture *wanted = entry_at(&capture, 0);
+    const struct snapshot *snapshot = entry_at(&snapshots, slot);
+    struct task_struct *task = (struct task_struct *)address;
+    struct seen_thread *thread = seen_thread(task);
+    int changed = 1;
+    if (wanted && snapshot && thread) {
+        int result = snapshot->result;
+        changed = result == STACK_CHANGED ||
+                  (snapshot->switches && snapshot->switches != switches_while_off_cpu(task));
+        thread->switches = 0;
+        thread->is_idle = is_outside_php(result);
+        thread->is_done = wanted->once && !changed;
+        thread->stack = snapshot->stack;
+        if (changed)
+            ADD_TO_TOTAL(changed, 1);
+        else if (count_walk(&snapshot->walk, result, &snapshot->stack) || thread->is_idle)
+            thread->switches = snapshot->switches;
+        __u64 now = bpf_ktime_get_ns();
+        if (snapshot->is_visit)
+            thread->rests_until = now + REST_FACTOR * (now - snapshot->walk.sample.header.time);
     }
-    if (visits)
-        thread->rests_until = now + (1 + REST_FACTOR) * (bpf_ktime_get_ns() - now);
+    bpf_map_delete_elem(&claims, &slot);
+    return changed;
+}
+
+/*
+ * Prints a word for each thread that has not had its sample: a CPU to visit, or "-".
+ * The walker needs most of BPF's stack, so all that can be is in other functions.
+ */
+SEC("iter.s/task")
+int on_round(struct bpf_iter__task *context)
+{
+    struct task_struct *task = context->task;
+    int slot = begin_sample(address_of(task));
+    if (slot <= NEEDS_VISIT)
+        BPF_SEQ_PRINTF(context->meta->seq, " %d", NEEDS_VISIT - slot);
+    struct snapshot *snapshot = entry_at(&snapshots, slot);
+    if (!snapshot || !task)
+        return 0;
+    if (snapshot->switches)
+        bpf_probe_read_kernel(snapshot->walk.registers, sizeof(snapshot->walk.registers),
+                              (const void *)bpf_task_pt_regs(task));
+    bpf_loop(MAX_WALKS, fetch_and_walk, &(struct fetching){task, snapshot}, 0);
+    if (end_sample(snapshot->walk.slot, address_of(task)))
+        BPF_SEQ_PRINTF(context->meta->seq, " -");
     return 0;
 }

@@ -38,7 +38,9 @@ struct snapshot {
     struct walk walk; /* first, so that the port can get here from it */
     struct piece_key key;
     __u32 piece_count, bytes_used, missing, scopes;
-    volatile __u32 stage, last_stage;
+    __u32 stage, last_stage, flags, is_visit;
+    int result; /* enum walk_result, or STACK_CHANGED */
+    __u64 switches;
     struct stack stack, earlier;
     struct piece pieces[MAX_PIECES];
     __u8 bytes[SNAPSHOT_BYTES + MAX_PIECE_BYTES];
@@ -53,7 +55,9 @@ INLINE struct walk *port_walk(walk_handle handle)
     return entry_at(&snapshots, handle);
 }
 
-INLINE long port_read(struct walk *walk, void *to, __u32 size, __u64 from)
+/* Inlined, it would make the walker need more stack than BPF has. */
+static __attribute__((noinline, unused)) long port_read(struct walk *walk, void *to, __u32 size,
+                                                        __u64 from)
 {
     struct snapshot *snapshot = (struct snapshot *)walk;
     snapshot->key.address = from;
