@@ -13,12 +13,15 @@ from harness import Unavailable
 from harness.profiler import require_bpf
 from harness.servers import new_folder
 
-from . import cost
+from . import accuracy, chart, cost, losses, scale, startup, switches, targets, throughput
 from .context import Bench
 from .meters import bpf_statistics
 
 FORMAT_VERSION = 1
-PARTS: dict[str, Callable[[Bench], None]] = {"cost": cost.run}
+PARTS: dict[str, Callable[[Bench], None]] = {
+    module.__name__.rpartition(".")[2]: module.run
+    for module in (cost, losses, throughput, accuracy, startup, switches, scale)
+}
 # These take long or need a browser, and their figures are on other pages of the docs.
 ON_REQUEST = ("agent", "convert", "page")
 
@@ -44,11 +47,14 @@ def parse_arguments() -> argparse.Namespace:
         add(f"--{name}", type=program, default=default, help=f"{what} (default: ${variable})")
     add("--other-phpperf", type=program, metavar="PATH", help="a second build to compare with")
     add("--json", type=Path, metavar="FILE", help="keep the figures of every round")
+    add("--chart", type=Path, metavar="FILE", help="draw the costs as SVG")
     options = parser.parse_args()
     if unknown := set(options.parts) - {*PARTS, *ON_REQUEST}:
         parser.error(f"there is no part {unknown.pop()}; the parts are {parts}")
     if options.rounds < 1 or not options.seconds > 0:
         parser.error("--rounds and --seconds must be above 0")
+    if options.chart and "cost" not in (options.parts or PARTS):
+        parser.error("--chart needs the part cost")
     return options
 
 
@@ -69,8 +75,12 @@ def main() -> None:
                 importlib.import_module(f"bench.{part}").run()
                 continue
             require_bpf()
+            print(f"\n{part}: {PARTS[part].__doc__}", flush=True)
             with bpf_statistics():
                 PARTS[part](bench)
+        targets.print_targets(bench.figures)
+        if options.chart:
+            options.chart.write_text(chart.draw(bench.figures))
     finally:
         shutil.rmtree(bench.folder)
         if options.json:

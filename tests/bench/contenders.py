@@ -14,6 +14,7 @@ Factory = Callable[[Bench, Processes, int], Profiler]
 
 ALONE, EMPTY, LOOK_UP, PER_FIELD = "no profiler", "empty program", "one look-up", "read per field"
 OURS, NATIVE, OTHER = "phpperf", "phpperf --native", "other phpperf"
+WALL = "phpperf --mode wall"
 EXCIMER, PHPSPY, OTEL = "Excimer", "phpspy", "OpenTelemetry"
 
 
@@ -26,6 +27,7 @@ def choose(bench: Bench, names: Iterable[str], *flags: str) -> dict[str, Factory
         PER_FIELD: partial(Baseline, program="per_field"),
         OURS: partial(Ours, flags=flags),
         NATIVE: partial(Ours, flags=(*flags, "--native")),
+        WALL: partial(Ours, flags=(*flags, "--mode", "wall")),
         EXCIMER: Excimer,
     }
     if bench.other_phpperf:

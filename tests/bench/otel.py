@@ -1,17 +1,18 @@
 """OpenTelemetry's eBPF profiler. It samples the whole host, and reports every five seconds."""
 
+import re
 import struct
 import sys
 import time
 from pathlib import Path
-from typing import Any, Iterator
+from typing import Any, Iterator, Sequence
 
 from harness import wire
 from harness.folded import Profile, Stack
 from harness.servers import new_folder
 
 from .context import HERE
-from .profilers import Profiler, Window, frame_name
+from .profilers import Launch, Profiler, Window, frame_name
 from .workloads import Target
 
 # Fields that phpperf never sends, so wire.proto lacks them.
@@ -32,7 +33,7 @@ def _php_stack(tables: Any, index: int) -> Stack:
             continue
         for line in location.lines:
             function = tables.function_table[line.function_index]
-            name = text[function.name_strindex].removeprefix("<top-level>")
+            name = re.sub("^<(top-level|unknown)>$", "", text[function.name_strindex])
             frames.append(frame_name(name, text[function.filename_strindex], line.line))
         if not location.lines:
             frames.append("[no name]")
@@ -92,6 +93,21 @@ class Otel(Profiler):
     def kept(self, window: Window) -> float:
         return sum(1 for _ in self._read(self._reports()[slice(*self.marks)]))
 
-    def profile(self) -> Profile:
-        """Less the first report, which covers its start."""
-        return Profile(stack for stack, _ in self._read(self._reports()[1:]) if stack)
+    def profiles(self, launches: Sequence[Launch]) -> list[Profile]:
+        """One start serves them all. It misses some of the first PHP that it meets: a spare."""
+        self.start(Target(None, []))
+        self.warm_up()
+        launches[0]({}, {}).wait()
+        pids = []
+        for launch in launches:
+            php = launch({}, {})
+            assert php.wait() == 0, php
+            pids.append(php.pid)
+        self.hold(1.5)
+        self.stop()
+        return [
+            Profile(
+                stack for each in self._reports() for stack, _ in _samples(each, [pid]) if stack
+            )
+            for pid in pids
+        ]

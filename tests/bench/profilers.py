@@ -5,8 +5,9 @@ import re
 import signal
 import subprocess
 import time
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple, Sequence
+from typing import Callable, NamedTuple, Sequence
 
 from harness import ROOT
 from harness.folded import Profile
@@ -18,6 +19,9 @@ from .context import HERE, Bench
 from .workloads import Target, ask
 
 BASELINE = ROOT / "build" / "tests" / "bench" / "baseline"
+
+
+Launch = Callable[[Ini, Env], Process]
 
 
 class Window(NamedTuple):
@@ -71,6 +75,17 @@ class Profiler:
         """Each frame is "NAME (FILE:LINE)", where the name of file-level code is the file."""
         raise NotImplementedError
 
+    def profiles(self, launches: Sequence[Launch]) -> list[Profile]:
+        """Follows each program to its end, one after another."""
+        profiles = []
+        for launch in launches:
+            php = launch(*self.target_settings())
+            self.start(Target(php.pid, [php.pid]))
+            assert php.wait() == 0, php
+            self.stop()
+            profiles.append(self.profile())
+        return profiles
+
 
 class Ours(Profiler):
     def __init__(
@@ -85,7 +100,8 @@ class Ours(Profiler):
         self._phpperf, self._flags = bench.phpperf(processes, binary), flags
 
     def start(self, target: Target) -> None:
-        self._context = self._phpperf.recording("-p", target.pid, "-F", self.hz, *self._flags)
+        whom = ("-p", target.pid) if target.pid else ("--all",)
+        self._context = self._phpperf.recording(*whom, "-F", self.hz, *self._flags)
         self.recording: Recording = self._context.__enter__()
         self.pid = self.recording.process.pid
 
@@ -99,7 +115,7 @@ class Ours(Profiler):
 
     def kept(self, window: Window) -> float:
         stats = self.recording.stats
-        return float(window.ticks * stats["kept"] / stats["ticks"])
+        return float(window.ticks * stats["kept"] / max(stats["ticks"], 1))
 
     def profile(self) -> Profile:
         return self.recording.profile
@@ -114,7 +130,7 @@ class Baseline(Profiler):
 
     def start(self, target: Target) -> None:
         walks = self._program == "per_field"
-        arguments = [*self._layout(target.pid), *target.workers] if walks else []
+        arguments = [*self._layout(target.workers[0]), *target.workers] if walks else []
         argv = [BASELINE, self._program, self.hz, *arguments]
         self._process = self.processes.start(argv, stdin=subprocess.PIPE, bufsize=0)
         self.pid = self._process.pid
@@ -140,7 +156,7 @@ class Baseline(Profiler):
     def position(self) -> int:
         pipe = self._process.popen.stdin
         assert pipe
-        return ask(self._process, lambda: pipe.write(b"\n"))[0]
+        return ask(self._process, partial(pipe.write, b"\n"))[0]
 
     def kept(self, window: Window) -> float:
         return super().kept(window) if self._program == "per_field" else window.ticks

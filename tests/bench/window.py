@@ -1,13 +1,14 @@
-"""Measures one profiler on one workload, over a window that leaves its start out."""
+"""Measures profilers on workloads, each over a window that leaves its start out."""
 
 import time
-from typing import NamedTuple
+from itertools import product
+from typing import Mapping, NamedTuple, Sequence
 
 from harness.processes import Processes
 
 from . import meters
-from .contenders import Factory
-from .context import Bench
+from .contenders import ALONE, Factory, choose
+from .context import Bench, progress
 from .figures import Round
 from .meters import BpfUse
 from .profilers import Profiler, Window
@@ -24,8 +25,9 @@ class Reading(NamedTuple):
 
 
 def read(profiler: Profiler, target: Target) -> Reading:
+    done = target.progress()
     profiler.mark()
-    common = target.progress(), time.monotonic_ns(), meters.cpu_ns(*target.workers)
+    common = done, time.monotonic_ns(), meters.cpu_ns(*target.workers)
     if not (pid := profiler.pid):
         return Reading(*common)
     return Reading(
@@ -33,8 +35,27 @@ def read(profiler: Profiler, target: Target) -> Reading:
     )
 
 
+def use_of_cpu(first: Reading, last: Reading, kept: float) -> Round:
+    """What the profiler and its BPF programs used. Without a unit, in µs for each kept sample."""
+    timer, others = last.timer.since(first.timer), last.others.since(first.others)
+    user_ns, bpf_ns = last.user_ns - first.user_ns, timer.ns + others.ns
+    values = {
+        "start_cpu_ms": first.user_ns / 1e6,
+        "core_percent": 100 * (user_ns + bpf_ns) / (last.ns - first.ns),
+    }
+    if kept:
+        values |= {"user": user_ns / kept / 1e3, "cpu": (user_ns + bpf_ns) / kept / 1e3}
+    if kept and timer.runs:
+        values["bpf"] = bpf_ns / kept / 1e3
+    if timer.runs:
+        values["tick_ns"] = timer.ns / timer.runs
+    if work := last.progress.work - first.progress.work:
+        values["hooks_ns_for_work"] = others.ns / work
+    return values
+
+
 def measure(bench: Bench, factory: Factory, workload: Workload, hz: int, seconds: float) -> Round:
-    """Times are in microseconds for each kept sample, unless their name says otherwise."""
+    values: Round = {}
     with Processes() as processes:
         profiler = factory(bench, processes, hz)
         with workload.running(*profiler.target_settings()) as target:
@@ -43,28 +64,61 @@ def measure(bench: Bench, factory: Factory, workload: Workload, hz: int, seconds
             first = read(profiler, target)
             profiler.hold(seconds)
             last = read(profiler, target)
-            values: Round = (
-                {"mb": meters.resident_bytes(profiler.pid) / 1e6} if profiler.pid else {}
-            )
+            if profiler.pid:
+                values["mb"] = meters.resident_bytes(profiler.pid) / 1e6
+                values["descriptors"] = meters.descriptors(profiler.pid)
             profiler.stop()
 
-    target_ns, timer = last.target_ns - first.target_ns, last.timer.since(first.timer)
+    target_ns = last.target_ns - first.target_ns
     # A timer that falls behind skips ticks.
-    ticks = min(hz * target_ns / 1e9, timer.runs or float("inf"))
+    ticks = min(hz * target_ns / 1e9, last.timer.since(first.timer).runs or float("inf"))
     window = Window((last.ns - first.ns) / 1e9, ticks)
-    work, work_ns, undisturbed_ns, _ = (b - a for a, b in zip(first.progress, last.progress))
     kept = profiler.kept(window)
-    values |= {"work_a_second": work / work_ns * 1e9 if work else 0, "samples": kept}
-    values["target_ns"] = target_ns
-    if undisturbed_ns:
+    values |= {"samples": kept, "target_ns": target_ns}
+    values["work_a_second"] = last.progress.rate_since(first.progress)
+    if undisturbed_ns := last.progress.undisturbed_ns - first.progress.undisturbed_ns:
         values["disturbed_share"] = 1 - undisturbed_ns / target_ns
     if kept:
         values["kept_percent"] = 100 * kept / profiler.due(window)
-    if kept and profiler.pid:
-        values["user"] = (last.user_ns - first.user_ns) / kept / 1e3
-        if timer.runs:
-            values["bpf"] = (timer.ns + last.others.since(first.others).ns) / kept / 1e3
-        values["cpu"] = values["user"] + values.get("bpf", 0)
     if profiler.first_sample_ns:
         values["first_sample_ms"] = profiler.first_sample_ns / 1e6
-    return values
+    return values | (use_of_cpu(first, last, kept) if profiler.pid else {})
+
+
+def against(values: Round, alone: Round) -> Round:
+    """What a profiler changed in the target, given the same round's run without one."""
+    changes = {"slowdown_percent": 100 * (1 - values["work_a_second"] / alone["work_a_second"])}
+    if "disturbed_share" in values and values["samples"]:
+        taken_ns = (values["disturbed_share"] - alone["disturbed_share"]) * values["target_ns"]
+        changes["with_timer"] = taken_ns / values["samples"] / 1e3 + values.get("user", 0)
+    return changes
+
+
+class Scenario(NamedTuple):
+    workload: Workload
+    hz: int
+    windows: float  # its window is this many times --seconds
+    profilers: Sequence[str]
+
+    @property
+    def name(self) -> str:
+        return f"{self.workload.name}, {self.hz} Hz"
+
+    def run_round(self, bench: Bench, backwards: bool) -> None:
+        factories, seconds = choose(bench, self.profilers), bench.seconds * self.windows
+        progress(f"{self.name}: {', '.join(factories)}")
+        results = {
+            name: measure(bench, factories[name], self.workload, self.hz, seconds)
+            for name in (reversed(factories) if backwards else factories)
+        }
+        for name, values in results.items():
+            compared = against(values, results[ALONE]) if ALONE in results and name != ALONE else {}
+            bench.figures.add(self.name, name, values | compared)
+
+
+def interleave(bench: Bench, scenarios: Sequence[Scenario], columns: Mapping[str, str]) -> None:
+    """Each round measures everything once, so that a slow minute spoils only one of each."""
+    chosen = [each for each in scenarios if bench.wants(each.name)]
+    for index, scenario in product(range(bench.rounds), chosen):
+        scenario.run_round(bench, backwards=bool(index % 2))
+    bench.figures.print([scenario.name for scenario in chosen], columns)

@@ -5,12 +5,13 @@ import time
 from abc import ABC, abstractmethod
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Callable, Iterator, NamedTuple
 
 from harness import builds
 from harness.php import Ini
-from harness.processes import Env, Process, Processes
+from harness.processes import Env, Process, Processes, wait_for
 from harness.servers import load
 from harness.wordpress import WordPress
 
@@ -25,12 +26,15 @@ class Progress(NamedTuple):
     undisturbed_ns: int = 0  # see stack.php
     excimer_samples: int = 0
 
+    def rate_since(self, earlier: "Progress") -> float:
+        return (self.work - earlier.work) / max(self.at_ns - earlier.at_ns, 1) * 1e9
+
 
 @dataclass
 class Target:
-    pid: int
+    pid: int | None  # None stands for the whole host
     workers: list[int]
-    progress: Callable[[], Progress]
+    progress: Callable[[], Progress] = lambda: Progress(0, 0)
     busy: int = 1  # workers in a request at one time
 
 
@@ -88,7 +92,7 @@ class Site(Workload):
 
     def __init__(self, processes: Processes, folder: Path, workers: int, mode: str) -> None:
         self.name = f"WordPress, {OPCACHE[mode]}, {workers} worker{'s' * (workers > 1)}"
-        self._start = lambda: WordPress(processes, folder, workers, mode)
+        self._start = partial(WordPress, processes, folder, workers, mode)
         self._site: WordPress | None = None
         self._busy = min(workers, 2)
 
@@ -96,16 +100,17 @@ class Site(Workload):
     def running(self, ini: Ini, env: Env) -> Iterator[Target]:
         assert not ini and not env, "the pool is shared, so its settings cannot change"
         site = self._site = self._site or self._start()
-        finished = [time.monotonic_ns()]
+        finished: list[int] = []
 
         def request() -> None:
             site.front_page()
             finished.append(time.monotonic_ns())
 
+        def progress() -> Progress:
+            """As of the next request to end, so that a window holds only whole ones."""
+            before = len(finished)
+            wait_for(lambda: len(finished) > before, "a request")
+            return Progress(before, finished[before])
+
         with load(request, clients=2):
-            yield Target(
-                site.fpm.pid,
-                site.fpm.workers(),
-                lambda: Progress(len(finished), finished[-1]),
-                self._busy,
-            )
+            yield Target(site.fpm.pid, site.fpm.workers(), progress, self._busy)

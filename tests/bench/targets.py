@@ -1,0 +1,76 @@
+"""The project's targets for cost, each against its figure from this run."""
+
+import math
+from typing import Iterator, NamedTuple
+
+from . import losses, startup, throughput
+from .contenders import EXCIMER, NATIVE, OTEL, OURS, PER_FIELD, PHPSPY
+from .cost import SITE, STACK
+from .figures import Figures, number, print_table
+
+
+class Target(NamedTuple):
+    measure: str
+    goal: str
+    value: float  # NaN if this run did not measure it
+    figure: str
+    met: bool
+
+
+def fraction(figures: Figures, scenario: str, peer: str, times: int, measure: str) -> Target:
+    theirs = figures.median(scenario, peer, measure)
+    ratio = theirs / figures.median(scenario, OURS, measure)
+    figure = f"1/{number(ratio)}"
+    if peer == OTEL and (native := figures.median(scenario, NATIVE, measure)) > 0:
+        figure += f"; with `--native` 1/{number(theirs / native)}"
+    with_timer = ", with the interrupt" if measure == "with_timer" else ""
+    return Target(f"{scenario}{with_timer}", f"1/{times} of {peer}", ratio, figure, ratio >= times)
+
+
+def at_most(measure: str, limit: int, unit: str, value: float) -> Target:
+    return Target(measure, f"{limit} {unit}", value, f"{number(value)} {unit}", value <= limit)
+
+
+def worst(values: list[float]) -> float:
+    return max((value for value in values if not math.isnan(value)), default=math.nan)
+
+
+def all_targets(figures: Figures) -> Iterator[Target]:
+    yield fraction(figures, STACK, PHPSPY, 100, "cpu")
+    yield fraction(figures, STACK, OTEL, 10, "cpu")
+    yield fraction(figures, STACK, EXCIMER, 4, "with_timer")
+    yield fraction(figures, STACK, PER_FIELD, 3, "cpu")
+    yield fraction(figures, SITE, PHPSPY, 40, "cpu")
+    yield fraction(figures, SITE, OTEL, 20, "cpu")
+
+    few, many = (
+        figures.median(f"{frames} distinct frames, opcache, 999 Hz", OURS, "cpu")
+        for frames in (32, 1000)
+    )
+    yield at_most("each further frame, 32 to 1,000", 60, "ns", (many - few) / (1000 - 32) * 1e3)
+    lost = [each for n in losses.DEPTHS for each in figures.rounds(losses.name(n), OURS, "lost")]
+    yield at_most("lost at 9,999 Hz on all cores, worst run", 0, "samples", worst(lost))
+    if throughput.SCENARIO in figures:
+        mean, noise = throughput.slowdown(figures)
+        figure, met = f"{mean:.2f}% ±{noise:.2f}", mean <= max(0.5, noise)
+        yield Target("WordPress slowdown, 99 Hz", "0.5%, or the noise", mean, figure, met)
+    sizes = [figures.median(scenario, OURS, "mb") for scenario in figures]
+    yield at_most("resident memory with maps, worst scenario", 24, "MB", worst(sizes))
+
+    for subject, limit in ((startup.TABLE, 100), (startup.DWARF, 500)):
+        ms = figures.median(startup.FIRST_SAMPLE, subject, "ms")
+        yield at_most(f"first sample: {subject}", limit, "ms", ms)
+    blocked = figures.get(startup.ONESHOT, {})
+    times = [figures.median(startup.ONESHOT, subject, "ms") for subject in blocked]
+    yield at_most("`oneshot` on a blocked process, slowest kind", 200, "ms", worst(times))
+
+
+def print_targets(figures: Figures) -> None:
+    rows = [
+        [target.measure, target.goal, target.figure, "met" if target.met else "missed"]
+        for target in all_targets(figures)
+        if not math.isnan(target.value)
+    ]
+    if rows:
+        print("\nThe targets that this run measured")
+        print_table([["measure", "at most", "figure", ""], *rows])
