@@ -12,6 +12,7 @@ from harness.bpftool import Host
 from harness.folded import Profile
 from harness.processes import descendants, wait_for
 
+CHAINS = CASES / "call_chains.php"
 BLOCKED = "function nap() { echo 'ready'; sleep(1000); } array_map('nap', [1]);"
 NAPPING = ("Command line code", "array_map", "nap", "sleep", "[waiting]")
 
@@ -122,27 +123,40 @@ def test_a_blocked_php_has_the_stack_that_record_finds(phpperf, processes, php, 
     assert int(rate[1]) == captured.total() == pytest.approx(int(rate[2]), rel=0.4)
 
 
-@pytest.mark.parametrize("way", WAYS)
-def test_quick_calls_never_give_a_torn_stack(processes, php, kit_for, way):
-    script = CASES / "call_chains.php"
-    busy = start_busy(processes, php.command(script, 1000))
-    chains = [("a1", "a2", "a3", "mt_rand"), ("b1", "b2", "b3", "mt_rand"), ("c1", "c2", "c3")]
-    real = {
-        (str(script), *chain[:size]) for chain in chains + [("microtime",)] for size in range(5)
-    }
+def never_existed(captured):
+    """The stacks that call_chains.php cannot have."""
+    chains = ["a1;a2;a3;mt_rand;", "b1;b2;b3;mt_rand;", "c1;c2;c3;", "microtime;"]
+    real = [f"{CHAINS};{chain}" for chain in chains]
+    return captured.where(lambda stack: not any(r.startswith(";".join(stack) + ";") for r in real))
+
+
+@pytest.mark.parametrize("way", ["timer", "visitors"])
+def test_quick_calls_are_sampled_whole(processes, php, kit_for, way):
+    busy = start_busy(processes, php.command(CHAINS, 1000))
     kit = kit_for(php.binary, way)
-    if way == "iterator":
-        # With no visitors, nearly all of these stacks change as they are read.
-        capture = kit.start(busy.pid, 2)
-        capture.wait()
-        captured = Profile.parse(capture.stdout)
-        dropped = re.search(r"dropped (\d+) stacks that changed", capture.stderr)
-        assert captured.total() + (int(dropped[1]) if dropped else 0) >= 20, capture
-    else:
-        captured = kit.sample(busy.pid, samples=120)
-        assert captured.under("a3") and captured.under("b3") and captured.under("c1")
-        captured.update(kit.capture(busy.pid))
-    assert set(captured) <= real
+    captured = kit.sample(busy.pid, samples=120)
+    captured.update(kit.capture(busy.pid))
+    assert captured.under("a3") and captured.under("b3") and captured.under("c1")
+    assert not never_existed(captured)
+
+
+def test_a_stack_that_changes_as_it_is_read_is_dropped(processes, php, kit_for):
+    """If two equal reads were enough, some of these rounds would give torn stacks."""
+    cpus = sorted(os.sched_getaffinity(0))
+    if len(cpus) < 2:
+        pytest.skip("a thread runs while it is read only if there are two CPUs")
+    busy = start_busy(processes, ["taskset", "-c", cpus[0], *php.command(CHAINS, 1000)])
+    kit = kit_for(php.binary, "iterator")
+    capture = kit.start(busy.pid, 1000)
+    capture.wait_for_output("taking")
+    (pins,) = kit.host.pins()
+    # A round prints "-" for a stack that it drops.
+    rounds = 'n=0; while [ $n -lt 3000 ]; do read -r w <"$0"; [ -z "$w" ] || n=$((n + 1)); done'
+    os.setpriority(os.PRIO_PROCESS, busy.pid, -10)
+    processes.run(["taskset", "-c", cpus[1], "sh", "-c", rounds, pins / "iterator"])
+    capture.stop(signal.SIGINT)
+    assert int(re.search(r"dropped (\d+) stacks that changed", capture.stderr)[1]) >= 3000
+    assert not never_existed(Profile.parse(capture.stdout))
 
 
 @pytest.mark.parametrize("way", BOTH)
