@@ -1,10 +1,14 @@
 #include "base/outfile.h"
 
 #include <fcntl.h>
+#include <limits.h>
+#include <linux/magic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/random.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -12,12 +16,6 @@
 
 static int create_temporary(struct outfile *file, const struct stat *existing)
 {
-    /* A link keeps pointing at the file that it names. */
-    char *resolved = existing ? realpath(file->path, NULL) : NULL;
-    if (resolved) {
-        free(file->path);
-        file->path = resolved;
-    }
     unsigned long long nonce = 0;
     if (getrandom(&nonce, sizeof(nonce), 0) < 0)
         return -1;
@@ -30,8 +28,48 @@ static int create_temporary(struct outfile *file, const struct stat *existing)
         return -1;
     }
     file->temporary = name;
-    caller_give(fd);
+    /* A file that is replaced keeps its owner, as it would if it were written in place. */
+    if (!existing || fchown(fd, existing->st_uid, existing->st_gid) != 0)
+        caller_give(fd);
     return fd;
+}
+
+static bool is_ours(const struct stat *status)
+{
+    uid_t uid;
+    gid_t gid;
+    return status->st_uid == 0 || status->st_uid == geteuid() ||
+           (caller_behind_sudo(&uid, &gid) && status->st_uid == uid);
+}
+
+/*
+ * A link keeps pointing at the file that it names. One that another user made is refused, or that
+ * user could choose which file root replaces.
+ */
+static bool follow_links(struct outfile *file, struct stat *status)
+{
+    for (int links = 0; lstat(file->path, status) == 0; links++) {
+        char target[PATH_MAX] = "";
+        if (!S_ISLNK(status->st_mode))
+            return true;
+        if (!is_ours(status) || links == MAXSYMLINKS) {
+            errno = ELOOP;
+            return false;
+        }
+        /* What a descriptor's link names is no path. */
+        struct statfs system;
+        int link = open(file->path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+        bool is_magic = fstatfs(link, &system) == 0 && system.f_type == PROC_SUPER_MAGIC;
+        ssize_t length = readlinkat(link, "", target, sizeof(target) - 1);
+        close(link);
+        if (is_magic || length < 0)
+            return is_magic;
+        int folder_length = *target == '/' ? 0 : (int)(basename(file->path) - file->path);
+        char *next = xasprintf("%.*s%s", folder_length, file->path, target);
+        free(file->path);
+        file->path = next;
+    }
+    return false;
 }
 
 static int open_descriptor(struct outfile *file)
@@ -39,11 +77,12 @@ static int open_descriptor(struct outfile *file)
     struct stat existing;
     if (!strcmp(file->path, "-") || !strcmp(file->path, "/dev/stdout"))
         return fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3);
-    if (stat(file->path, &existing) != 0)
+    if (!follow_links(file, &existing))
         return errno == ENOENT && *file->path ? create_temporary(file, NULL) : -1;
     if (S_ISREG(existing.st_mode))
         return create_temporary(file, &existing);
-    return open(file->path, O_WRONLY | O_CLOEXEC);
+    return open(file->path,
+                O_WRONLY | O_APPEND | O_CLOEXEC | (S_ISLNK(existing.st_mode) ? 0 : O_NOFOLLOW));
 }
 
 static int give_up(struct outfile *file, int code, struct error *error)
@@ -51,7 +90,9 @@ static int give_up(struct outfile *file, int code, struct error *error)
     const char *fix = code == ENOSPC || code == EDQUOT ? "free some space or choose another path"
                       : code == ENOENT                 ? "make its folder or choose another path"
                                                        : "choose another path";
-    int result = FAIL(error, code, "cannot write '%s': %s; %s", file->path, strerror(code), fix);
+    const char *cause =
+        code == ELOOP ? "it is another user's link, or a loop of links" : strerror(code);
+    int result = FAIL(error, code, "cannot write '%s': %s; %s", file->path, cause, fix);
     outfile_discard(file);
     return result;
 }

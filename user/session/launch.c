@@ -4,6 +4,7 @@
 #include <grp.h>
 #include <pwd.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -81,6 +82,8 @@ static _Noreturn void run_child(char *const *command, const sigset_t *mask, int 
     if (read(gate, &go, 1) != 1)
         _exit(STATUS_NOT_RUN);
     sigprocmask(SIG_SETMASK, mask, NULL);
+    /* Capabilities that phpperf was given are not the command's. */
+    prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0);
     if (become_caller())
         execvp(command[0], command);
     int code = errno;
