@@ -34,7 +34,7 @@ function(phpperf_protobuf target name)
 endfunction()
 
 foreach(module base proc binfile profile input rebase php symbol output tui push sampler session
-               agent kit)
+               agent kit doctor)
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${module}/CMakeLists.txt)
     add_subdirectory(${module})
     list(APPEND modules ${module})

@@ -25,6 +25,7 @@ ALLOWED: dict[str, set[str]] = {
     "session": {"sampler", "proc", "php", "symbol", "profile"},
     "agent": {"session", "profile", "output", "push"},
     "kit": {"php", ABI},
+    "doctor": {"session", "sampler", "php", "proc", "profile"},
 }
 UNRESTRICTED = {"cmd", "main.c"}
 

@@ -1,0 +1,1 @@
+phpperf_module(doctor USES session sampler php proc profile base)

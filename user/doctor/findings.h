@@ -1,0 +1,21 @@
+/* What the doctor prints: a line for each check, and under it the fix. */
+#pragma once
+
+#include <stdio.h>
+
+enum verdict {
+    VERDICT_OK,
+    VERDICT_WARNING, /* sampling works, with something missing */
+    VERDICT_FAILURE,
+    VERDICTS
+};
+
+struct findings {
+    FILE *out;
+    int counts[VERDICTS];
+};
+
+/* Like every error, the text is "what is wrong; what to do". The second part gets its own line. */
+void findings_add(struct findings *findings, enum verdict verdict, const char *topic,
+                  const char *format, ...) __attribute__((format(printf, 4, 5)));
+void findings_conclude(const struct findings *findings);
