@@ -6,16 +6,15 @@ import shutil
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Iterator
+from typing import Iterator, Sequence
 
 from . import FIXTURES, Unavailable
 from .cache import cached, run_tool
 from .debian import Suite
 
 # The least that still makes a real, optimized engine: CI builds it on every run.
-MINIMAL = (
-    "--disable-all --disable-cgi --disable-phpdbg --without-pcre-jit --without-valgrind".split()
-)
+MINIMAL = ("--disable-all", "--disable-cgi", "--disable-phpdbg")
+MINIMAL_LIBRARIES = ("--without-pcre-jit", "--without-valgrind")
 
 
 def _fetch_sources(folder: Path) -> None:
@@ -24,36 +23,30 @@ def _fetch_sources(folder: Path) -> None:
 
 
 @contextmanager
-def _built_tree(prefix: Path, *options: str) -> Iterator[Path]:
-    sources = cached("php-8.2-sources", _fetch_sources)
+def _built(prefix: Path, options: Sequence[str], targets: Sequence[str]) -> Iterator[Path]:
+    """A temporary build tree in which php.mk has made `targets`."""
+    configure = cached("php-8.2-sources", _fetch_sources) / "configure"
     jobs = os.environ.get("PHPPERF_BUILD_JOBS", os.cpu_count())
     with tempfile.TemporaryDirectory(prefix="phpperf-build-") as name:
         tree = Path(name)
-        run_tool(sources / "configure", f"--prefix={prefix}", *MINIMAL, *options, cwd=tree)
-        run_tool("make", "--silent", f"-j{jobs}", cwd=tree)
+        run_tool(configure, f"--prefix={prefix}", *MINIMAL, *MINIMAL_LIBRARIES, *options, cwd=tree)
+        run_tool("make", "-sf", Path(__file__).with_name("php.mk"), f"-j{jobs}", *targets, cwd=tree)
         yield tree
 
 
-def _strip(binary: Path, stripped: Path) -> None:
-    stripped.parent.mkdir(parents=True, exist_ok=True)
-    run_tool("strip", "--strip-all", "-o", stripped, binary)
-
-
 def _build_zts(prefix: Path) -> None:
-    options = ("--enable-zts", "--enable-embed", "CFLAGS=-O1 -g -fno-var-tracking")
-    with _built_tree(prefix, *options) as tree:
-        run_tool("make", "install", cwd=tree)
-    for path in ("bin/php", "lib/libphp.so"):
-        _strip(prefix / path, prefix / "stripped" / path)
+    options = ("--enable-zts", "--enable-embed", "CFLAGS=-O1 -g -fno-var-tracking -fPIC")
+    with _built(prefix, options, ("php", "libphp.so", "install-headers")) as tree:
+        run_tool("install", "-D", tree / "scripts/php-config", prefix / "bin/php-config")
+        for name, path in (("php", "bin/php"), ("libphp.so", "lib/libphp.so")):
+            run_tool("install", "-D", tree / name, prefix / path)
+            run_tool("install", "-D", "--strip", tree / name, prefix / "stripped" / path)
 
 
 def _build_musl(prefix: Path) -> None:
-    with _built_tree(prefix, "CC=musl-gcc", "CFLAGS=-O1") as tree:
-        binary = tree / "sapi/cli/php"
-        _strip(binary, prefix / "bin/php")
-        binary.unlink()
-        run_tool("make", "cli", "EXTRA_LDFLAGS_PROGRAM=-no-pie", cwd=tree)
-        _strip(binary, prefix / "bin/php-no-pie")
+    programs = ("php", "php-no-pie")
+    with _built(prefix, ("CC=musl-gcc", "CFLAGS=-O1"), programs) as tree:
+        run_tool("install", "-D", "--strip", "-t", prefix / "bin", *programs, cwd=tree)
 
 
 def zts() -> Path:
