@@ -16,6 +16,8 @@
 
 /* Nobody watches live, and a pass over the ring costs as much as dozens of samples. */
 #define RING_LATENCY_MS 3000
+/* With the copies that encoding makes, this fits in the service's 256 MB. */
+#define MAX_INTERVAL_MB 64
 /* Memory is given back after a profile with this many stack nodes; less is cheaper to keep. */
 #define LARGE_PROFILE 20000
 
@@ -90,6 +92,7 @@ int agent_open(const struct config_source *source, struct agent_config *config,
     options->mode = config->mode;
     options->hz = agent->budget.hz = (int)config->hz;
     options->max_depth = MAX_SERIES_DEPTH;
+    options->max_profile_mb = MAX_INTERVAL_MB;
     options->lines = true;
     options->labels = SERVICE_LABELS & ~(config->max_endpoints ? 0 : LABEL_BIT(LABEL_ENDPOINT));
     options->max_endpoints = (int)MAX(config->max_endpoints, 1);

@@ -11,6 +11,7 @@
 /* Room for over 10,000 workers, and less than opcache's memory mostly is. */
 #define MAX_SCOREBOARD_BYTES (16 << 20)
 #define MAX_CANDIDATES 4
+#define MAX_SLOTS_READ 16
 
 void php_scoreboard_free(struct php_scoreboard *scoreboard)
 {
@@ -30,10 +31,11 @@ static int64_t search(const char *copy, const struct proc_mapping *mapping, pid_
                       pid_t own_pid, const struct php_layout *layout)
 {
     size_t needed = MAX(layout->worker_used, layout->worker_pid) + sizeof(int32_t);
+    int slots_read = 0;
     for (size_t slot = 0; slot + needed <= mapping->end - mapping->start; slot += 8) {
         struct timeval accepted;
         if (int_at(copy + slot + layout->worker_pid) == own_pid &&
-            int_at(copy + slot + layout->worker_used) == 1 &&
+            int_at(copy + slot + layout->worker_used) == 1 && ++slots_read <= MAX_SLOTS_READ &&
             proc_read_memory(pid, mapping->start + slot + layout->worker_accepted, &accepted,
                              sizeof(accepted)) == 0 &&
             accepted.tv_sec > 0 && accepted.tv_sec <= clock_now_ns() / NS_PER_S &&

@@ -49,6 +49,8 @@ static void append(struct intern_table *table, struct blob key)
     table->records =
         array_grow(table->records, &table->capacity, table->count + 1, table->record_size);
     void *record = record_at(table, table->count++);
+    table->bytes +=
+        table->record_size + 2 * sizeof(*table->slots) + (table->key_size ? 0 : key.size);
     if (table->key_size)
         memcpy(memset(record, 0, table->record_size), key.bytes, key.size);
     else

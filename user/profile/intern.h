@@ -21,6 +21,7 @@ struct intern_table {
     uint32_t *slots; /* id + 1, or 0 if free */
     size_t slot_count;
     uint64_t seed;
+    size_t bytes; /* about what its records take */
 };
 
 /* A record's key is its first `key_size` bytes; the rest starts as zeros and is the caller's. */

@@ -214,6 +214,13 @@ struct profile_sizes profile_sizes(const struct profile *profile)
     };
 }
 
+size_t profile_bytes(const struct profile *profile)
+{
+    return profile->strings.bytes + profile->functions.bytes + profile->mappings.bytes +
+           profile->frames.bytes + profile->stacks.bytes + profile->label_sets.bytes +
+           profile->entries.bytes;
+}
+
 static const char *const mode_names[] = {
     [MODE_CPU] = "cpu", [MODE_WALL] = "wall", [MODE_OFFCPU] = "offcpu"};
 

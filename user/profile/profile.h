@@ -119,6 +119,8 @@ struct profile_sizes {
     uint32_t strings, functions, mappings, frames, stacks, label_sets;
 };
 struct profile_sizes profile_sizes(const struct profile *profile);
+/* About how much memory it takes. */
+size_t profile_bytes(const struct profile *profile);
 
 /* "cpu", "wall", "offcpu" */
 const char *profile_mode_name(enum profile_mode mode);

@@ -9,6 +9,7 @@ struct observation {
     int64_t time;                 /* when it ended, by clock_now_ns() */
     int64_t request_epoch_ns;     /* PHP's own time of the request; 0 if it has none yet */
     bool has_endpoint, has_frames;
+    bool is_lost; /* and has been counted as that */
 };
 
 typedef void observation_handler(void *context, const struct observation *observation);

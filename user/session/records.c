@@ -136,8 +136,17 @@ struct observation session_observe(struct session *session, struct member *membe
     };
     if (!session->tally.first_sample_ns)
         session->tally.first_sample_ns = observation.time - clock_program_start_ns();
+    if (!allowance_has_room(&session->allowance, session->profile, member->lineage)) {
+        bool is_wait = header->flags & SAMPLE_WAIT;
+        session->tally.counts[is_wait ? TALLY_LOST_WAITS : TALLY_LOST_PROFILE_FULL]++;
+        observation.is_lost = true;
+        return observation;
+    }
+    size_t before = profile_bytes(session->profile);
     if (roster_label(session->roster, session->profile, member, header, &observation.sample.labels))
         observation.sample.stack = build_stack(session, member, sample);
+    allowance_charge(&session->allowance, member->lineage,
+                     profile_bytes(session->profile) - before);
     return observation;
 }
 
@@ -159,7 +168,7 @@ void session_begin_wait(struct session *session, struct member *member,
 static void on_sample(struct session *session, const struct sample_record *sample, size_t size)
 {
     const struct sample_header *header = &sample->header;
-    if (size < sizeof(*header) ||
+    if (size < sizeof(*header) || header->frame_count > MAX_FRAMES ||
         size - sizeof(*header) < header->frame_count * sizeof(struct frame))
         return;
     struct member *member = roster_find(session->roster, (pid_t)header->pid, header->serial);
@@ -176,7 +185,7 @@ static void on_sample(struct session *session, const struct sample_record *sampl
         else if (observation.sample.stack)
             session_pass_on(session, &observation);
         else
-            session->tally.counts[TALLY_FILTERED]++;
+            session->tally.counts[TALLY_FILTERED] += !observation.is_lost;
     }
 }
 
@@ -220,17 +229,38 @@ static void on_process(struct session *session, const struct process_record *rec
     }
 }
 
+void session_bound_names(struct session *session)
+{
+    if (!names_are_many(session->names))
+        return;
+    sampler_forget_names(session->sampler);
+    names_retire(session->names);
+    session->bytes_since_retiring = 0;
+    /* The walker's ids wrap round in the end, so nothing may remember those that were dropped. */
+    stacks_forget_profile(session->stacks);
+}
+
+static void on_definition(struct session *session, const void *record, size_t size)
+{
+    session->tally.counts[TALLY_NAMES_SENT]++;
+    names_define(session->names, record, size);
+    /* A target can keep the ring from ever being empty. */
+    size_t ring_bytes = 4 * (size_t)sampler_config(session->sampler)->wake_bytes;
+    if (session->bytes_since_retiring > ring_bytes)
+        session_bound_names(session);
+}
+
 void session_on_record(void *context, const void *record, size_t size)
 {
     struct session *session = context;
+    session->bytes_since_retiring += size;
     switch (*(const uint16_t *)record) {
     case RECORD_SAMPLE:
         on_sample(session, record, size);
         break;
     case RECORD_STRING:
     case RECORD_FUNCTION:
-        session->tally.counts[TALLY_NAMES_SENT]++;
-        names_define(session->names, record, size);
+        on_definition(session, record, size);
         break;
     case RECORD_NATIVE:
         on_native(session, record, size);

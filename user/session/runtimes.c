@@ -78,7 +78,7 @@ bool runtimes_check(struct runtimes *runtimes, pid_t pid, const struct process *
     if (!known || known->checked)
         return known;
     /* A failure counts against that process and its forks alone: it may be only pretending. */
-    if (known->refused_lineage == process->lineage)
+    if (known->refused_lineage && known->refused_lineage == process->lineage)
         return false;
     struct php_process php = runtimes_process(runtimes, pid, process);
     struct error error;

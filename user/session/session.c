@@ -19,6 +19,7 @@ void session_fill_defaults(struct session_options *options)
     options->max_depth = options->max_depth ?: DEFAULT_MAX_DEPTH;
     options->max_endpoints = options->max_endpoints ?: DEFAULT_MAX_ENDPOINTS;
     options->max_processes = options->max_processes ?: DEFAULT_MAX_PROCESSES;
+    options->max_profile_mb = options->max_profile_mb ?: DEFAULT_PROFILE_MB;
 }
 
 static unsigned config_flags(const struct session_options *options)
@@ -94,7 +95,9 @@ static int start(struct session *session, struct error *error)
         .on_record = session_on_record,
         .context = session,
     };
-    int result = scope_open(&session->scope, &options->target, &sampling.config, error);
+    int result = allowance_init(&session->allowance, options->max_profile_mb, error);
+    if (result == 0)
+        result = scope_open(&session->scope, &options->target, &sampling.config, error);
     if (result == 0)
         result = examiner_new(&options->target.finder, &session->tracker.examiner, error);
     if (result == 0)
@@ -157,6 +160,7 @@ void session_free(struct session *session)
     roster_free(session->roster);
     stacks_free(session->stacks);
     names_free(session->names);
+    allowance_clear(&session->allowance);
     if (session->profile)
         profile_free(session->profile);
     runtimes_free(&session->runtimes);
@@ -203,10 +207,8 @@ static void make_pass(struct session *session)
     int64_t now = clock_now_ns();
     if (drained)
         session->last_pass_ns = now;
-    if (drained && names_are_many(session->names)) {
-        sampler_forget_names(session->sampler);
-        names_retire(session->names);
-    }
+    if (drained)
+        session_bound_names(session);
     uint64_t thinned = session->counters.waits_thinned;
     sampler_read_counters(session->sampler, &session->counters);
     if (session->counters.waits_thinned != thinned)
@@ -348,6 +350,7 @@ struct profile *session_cut(struct session *session)
     if (session->slow)
         slow_move(session->slow, copier);
     profile_copier_free(copier);
+    allowance_clear(&session->allowance);
     names_forget_profile(session->names);
     stacks_forget_profile(session->stacks);
     roster_forget_profile(session->roster);

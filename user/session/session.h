@@ -18,6 +18,7 @@
 #define DEFAULT_MAX_DEPTH 1024
 #define DEFAULT_MAX_ENDPOINTS 200
 #define DEFAULT_MAX_PROCESSES 16384
+#define DEFAULT_PROFILE_MB 512
 
 /* Exactly one of pids, all, cgroup and command is set. */
 struct target {
@@ -54,6 +55,7 @@ struct session_options {
     unsigned labels;            /* LABEL_BITs to put on entries */
     ARRAY(const char *) routes; /* patterns such as "/users/{name}/posts" */
     int max_endpoints, max_processes;
+    int max_profile_mb; /* between two cuts; see allowance.h */
     const char *endpoint_filter;
     int64_t slower_than_ns;
     const char *pinned;  /* the folder of an object that bpftool loaded */

@@ -4,6 +4,9 @@
 #include "base/clock.h"
 #include "session/state.h"
 
+/* A crafted stack takes thousands of reads, and the ring waits meanwhile. */
+#define MAX_CLAIMING_NS (50 * NS_PER_MS)
+
 struct member *session_member(struct session *session, pid_t pid)
 {
     struct process process;
@@ -98,7 +101,8 @@ void session_claim_long_waits(struct session *session)
     int64_t now = clock_now_ns();
     /* The ends of these threads' earlier waits must be taken first. */
     bool drained = sampler_drain(session->sampler);
-    for (size_t i = 0; drained && i < threads.tids.count; i++) {
+    int64_t deadline = clock_now_ns() + MAX_CLAIMING_NS;
+    for (size_t i = 0; drained && i < threads.tids.count && clock_now_ns() < deadline; i++) {
         const struct thread *state = &threads.states.items[i];
         pid_t tid = (pid_t)threads.tids.items[i];
         const struct wait *known = waits_find(session->waits, tid);

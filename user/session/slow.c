@@ -5,8 +5,6 @@
 #include "base/clock.h"
 #include "base/hash.h"
 
-#define MAX_HELD 131072
-
 /* The request that a thread is serving. */
 struct request {
     UT_hash_handle hh;
@@ -169,13 +167,18 @@ void slow_observe(struct slow *slow, const struct observation *observation)
     if (!request->has_endpoint && observation->time - request->start >= slow->threshold_ns) {
         empty(slow, request); /* a command-line script, whose life is no request */
         slow->counts.ticks_left_out += is_tick(observation);
+        return;
+    }
+    release_if_slow(slow, request, observation->time);
+    if (request->released) {
+        slow->deliver(slow->context, observation);
     } else if (slow->held < MAX_HELD) {
         ARRAY_PUSH(request->held, *observation);
         slow->held++;
     } else {
-        slow->counts.lost++;
+        slow->counts.ticks_lost += is_tick(observation);
+        slow->counts.waits_lost += !is_tick(observation);
     }
-    release_if_slow(slow, request, observation->time);
 }
 
 void slow_forget_thread(struct slow *slow, pid_t tid)

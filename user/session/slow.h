@@ -4,6 +4,7 @@
 #include "session/observation.h"
 
 #define SLOWEST_LISTED 10
+#define MAX_HELD 131072
 
 struct slow_request {
     int64_t ns;
@@ -14,7 +15,7 @@ struct slow_request {
 
 struct slow_counts {
     uint64_t requests; /* that were slow */
-    uint64_t ticks_left_out, lost;
+    uint64_t ticks_left_out, ticks_lost, waits_lost;
 };
 
 struct slow;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sampler/outside.h"
+#include "session/allowance.h"
 #include "session/roster.h"
 #include "session/scope.h"
 #include "session/slow.h"
@@ -19,7 +20,9 @@ struct session {
     void *on_tick_context;
 
     struct profile *profile;
+    struct allowance allowance;
     struct names *names;
+    size_t bytes_since_retiring; /* of records, since names_retire() */
     struct stacks *stacks;
     struct roster *roster;
     struct outside *outside; /* NULL until it is needed */
@@ -42,12 +45,14 @@ struct session {
 
 /* records.c: from the ring to the profile. */
 void session_on_record(void *context, const void *record, size_t size);
+/* Only when the ring can hold nothing from before the names were last retired. */
+void session_bound_names(struct session *session);
 void session_pass_on(void *context, const struct observation *observation);
 void session_deliver(void *context, const struct observation *observation);
 /* Returns NULL for a process that is refused. */
 struct member *session_admit(struct session *session, const struct process_record *record);
 void session_dismiss(struct session *session, struct member *member);
-/* Leaves the stack 0 if --endpoint does not want the sample. */
+/* Leaves the stack 0 if --endpoint does not want the sample, or the profile has no room. */
 struct observation session_observe(struct session *session, struct member *member,
                                    const struct sample_record *sample);
 /* `since` is the kernel's mark of the wait, and `from` the time that it is counted from. */

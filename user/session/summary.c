@@ -30,7 +30,8 @@ void session_tally(struct session *session, struct tally *tally)
         counts[TALLY_WAITS] = waits_measured(session->waits);
     if (session->slow) {
         counts[TALLY_FILTERED] += slow_counts(session->slow).ticks_left_out;
-        counts[TALLY_LOST_HELD_TOO_MANY] = slow_counts(session->slow).lost;
+        counts[TALLY_LOST_HELD_TOO_MANY] = slow_counts(session->slow).ticks_lost;
+        counts[TALLY_LOST_WAITS] += slow_counts(session->slow).waits_lost;
     }
 }
 

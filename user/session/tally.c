@@ -16,8 +16,12 @@ static const struct tally_counter_info infos[TALLY_COUNTERS] = {
     [TALLY_LOST_UNREADABLE] = {"lost", "unreadable", "PHP's globals were not in memory"},
     [TALLY_LOST_HELD_TOO_MANY] = {"lost", "held_too_many",
                                   "too many were waiting for --slower-than to decide"},
+    [TALLY_LOST_PROFILE_FULL] = {"lost", "profile_full",
+                                 "their program had filled its share of the profile; raise "
+                                 "PHPPERF_PROFILE_MB"},
     [TALLY_LOST_WAITS] = {"lost", "waits",
-                          "waits whose stack or end was missed; raise PHPPERF_RING_KB"},
+                          "waits whose stack or end was missed, or that had no room; raise "
+                          "PHPPERF_RING_KB"},
     [TALLY_PARTIAL_UNREADABLE] = {"partial", "unreadable",
                                   "a page of the target was not in memory"},
     [TALLY_PARTIAL_INVALID] = {"partial", "invalid", "a frame was being freed, or made no sense"},
