@@ -3,6 +3,7 @@
 import functools
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -40,6 +41,16 @@ def processes(workdir):
     """Ends its processes before workdir is removed."""
     with Processes() as started:
         yield started
+
+
+@pytest.fixture
+def small_disk(processes, workdir):
+    """A file system of 1 MB, which only one process has mounted."""
+    mount = "mount -t tmpfs -o size=1m none disk && echo mounted && exec sleep 600"
+    (workdir / "disk").mkdir()
+    holder = processes.start(["unshare", "--mount", "sh", "-c", mount], cwd=workdir)
+    holder.wait_for_output("mounted")
+    return Path(f"/proc/{holder.pid}/root{workdir}/disk")
 
 
 @pytest.fixture

@@ -4,7 +4,6 @@ import base64
 import re
 import ssl
 import time
-from pathlib import Path
 
 import pytest
 
@@ -27,16 +26,6 @@ def start_agent(phpperf, processes, php):
         return Agent(phpperf, "-p", target.pid, *fast, *arguments, **options)
 
     return start
-
-
-@pytest.fixture
-def small_disk(processes, workdir):
-    """A file system of 1 MB, which only one process has mounted."""
-    mount = "mount -t tmpfs -o size=1m none disk && echo mounted && exec sleep 600"
-    (workdir / "disk").mkdir()
-    holder = processes.start(["unshare", "--mount", "sh", "-c", mount], cwd=workdir)
-    holder.wait_for_output("mounted")
-    return Path(f"/proc/{holder.pid}/root{workdir}/disk")
 
 
 def test_all_arrives_after_30_seconds_of_trouble(start_agent, small_disk):

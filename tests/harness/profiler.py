@@ -54,6 +54,10 @@ class Recording:
         self.stats = json.loads((self._folder / "stats.json").read_text())
         return self
 
+    def ticks_accounted_for(self) -> int:
+        lost = sum(count for cause, count in self.stats["lost"].items() if cause != "waits")
+        return int(self.stats["kept"] + self.stats["filtered"] + lost)
+
 
 class Phpperf:
     """Keyword options are those of Processes.start(). phpperf runs in `folder`."""
