@@ -41,7 +41,8 @@ static bool compile(struct unwind_rule *rule, size_t expression, const Dwarf_Op 
     size_t used = expression ? rule->ends[expression - 1] : 0;
     if (count > UNWIND_MAX_OPERATIONS - used)
         return false;
-    for (const Dwarf_Op *op = ops; op < ops + count; op++) {
+    for (size_t i = 0; i < count; i++) {
+        const Dwarf_Op *op = &ops[i];
         uint8_t atom = op->atom;
         uint64_t reg = 0;
         int64_t number = (int64_t)op->number;

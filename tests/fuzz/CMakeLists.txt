@@ -1,0 +1,15 @@
+# Only the build that tests/fuzz/run configures has libFuzzer's instrumentation. Others still
+# compile the fuzzers, so that a change of interface shows at once.
+file(GLOB sources CONFIGURE_DEPENDS fuzz_*.c)
+add_custom_target(fuzzers)
+foreach(source ${sources})
+  get_filename_component(name ${source} NAME_WE)
+  if(CMAKE_C_FLAGS MATCHES "fuzzer-no-link")
+    add_executable(${name} ${source})
+    target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(${name} OBJECT ${source})
+  endif()
+  target_link_libraries(${name} PRIVATE modules)
+  add_dependencies(fuzzers ${name})
+endforeach()
