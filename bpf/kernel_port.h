@@ -4,6 +4,8 @@
 
 #include "bpf/maps.h"
 
+#define SMALL_SAMPLE_BYTES 4096
+
 INLINE struct walk *port_walk(walk_handle handle)
 {
     return array_entry(&walks, handle);
@@ -26,6 +28,11 @@ INLINE long port_read_text(struct walk *walk, void *to, __u32 size, __u64 from)
 
 INLINE long port_send(struct walk *walk, void *record, __u32 size)
 {
+    /* The ring's last quarter is kept for small samples, so that no process crowds out the rest. */
+    walk->sent_bytes += size;
+    if (walk->sent_bytes > SMALL_SAMPLE_BYTES &&
+        bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > 3ULL * walk->config.wake_bytes)
+        return -1;
     /* Asking how full the ring is costs a call, so each CPU asks only after its share of bytes. */
     walk->unqueried_bytes += size;
     if (walk->unqueried_bytes < walk->config.wake_bytes >> (walk->config.id_shift & 31))

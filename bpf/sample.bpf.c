@@ -50,6 +50,7 @@ GLOBAL int prepare_sample(walk_handle handle, __u32 pid)
     if (walk->engine.threading != THREADING_NONE)
         walk->thread_pointer = thread_pointer_of(current_task());
     struct sample_header *header = &walk->sample.header;
+    walk->sent_bytes = 0;
     header->cpu = handle;
     header->pid = pid;
     header->tid = current_thread_id(&walk->config);

@@ -70,9 +70,9 @@ struct walk {
     __u64 engine_key;                 /* says which engine was last copied here */
     struct engine engine;
 
-    /* These two are the caller's own. */
+    /* These are the caller's own. */
     __u64 last_fault_time;
-    __u32 unqueried_bytes;
+    __u32 unqueried_bytes, sent_bytes;
 
     __u32 slot, ids_made;
     __u32 result; /* enum walk_result */

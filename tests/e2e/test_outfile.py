@@ -45,3 +45,9 @@ def test_a_replaced_file_keeps_its_owner_and_mode(write, workdir):
 
 def test_a_descriptor_is_written_in_place(write):
     assert write("/dev/stderr").stderr.endswith("a;b 1\n")
+
+
+def test_a_killed_run_leaves_no_file(phpperf, workdir):
+    before = set(workdir.iterdir())
+    phpperf.start_sampling("record", "--all", "-o", "a.html", "--stats", "a.json").kill()
+    assert set(workdir.iterdir()) == before

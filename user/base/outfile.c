@@ -20,17 +20,22 @@ static int create_temporary(struct outfile *file, const struct stat *existing)
     if (getrandom(&nonce, sizeof(nonce), 0) < 0)
         return -1;
     int folder_length = (int)(basename(file->path) - file->path);
-    char *name = xasprintf("%.*s.phpperf-%016llx.tmp", folder_length, file->path, nonce);
-    int fd = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-                  existing ? existing->st_mode & 0777 : 0666);
-    if (fd < 0) {
-        free(name);
-        return -1;
+    char *folder = xasprintf("%.*s.", folder_length, file->path);
+    file->temporary = xasprintf("%sphpperf-%016llx.tmp", folder, nonce);
+    mode_t mode = existing ? existing->st_mode & 0777 : 0666;
+    /* A file with no name yet leaves nothing behind if we are killed. */
+    int fd = access("/proc/self/fd", F_OK) == 0
+                 ? open(folder, O_WRONLY | O_TMPFILE | O_CLOEXEC, mode)
+                 : -1;
+    free(folder);
+    file->has_name = fd < 0;
+    if (fd < 0)
+        fd = open(file->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    file->replaces = existing;
+    if (existing) {
+        file->owner = existing->st_uid;
+        file->group = existing->st_gid;
     }
-    file->temporary = name;
-    /* A file that is replaced keeps its owner, as it would if it were written in place. */
-    if (!existing || fchown(fd, existing->st_uid, existing->st_gid) != 0)
-        caller_give(fd);
     return fd;
 }
 
@@ -109,12 +114,25 @@ int outfile_open(struct outfile *file, const char *path, struct error *error)
     return 0;
 }
 
+static bool put_in_place(struct outfile *file)
+{
+    int fd = fileno(file->stream);
+    char link[32];
+    snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
+    if (fsync(fd) != 0 || (!file->has_name && linkat(AT_FDCWD, link, AT_FDCWD, file->temporary,
+                                                     AT_SYMLINK_FOLLOW) != 0))
+        return false;
+    /* A file that is replaced keeps its owner, as it would if it were written in place. */
+    if (!file->replaces || fchown(fd, file->owner, file->group) != 0)
+        caller_give(fd);
+    return rename(file->temporary, file->path) == 0;
+}
+
 int outfile_commit(struct outfile *file, struct error *error)
 {
     if (fflush(file->stream) != 0 || ferror(file->stream))
         return give_up(file, errno ? errno : EIO, error);
-    if (file->temporary &&
-        (fsync(fileno(file->stream)) != 0 || rename(file->temporary, file->path) != 0))
+    if (file->temporary && !put_in_place(file))
         return give_up(file, errno, error);
     free(file->temporary);
     file->temporary = NULL;

@@ -1,7 +1,9 @@
 /* A file that appears whole or not at all. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdio.h>
+#include <sys/types.h>
 
 #include "base/error.h"
 
@@ -9,6 +11,10 @@ struct outfile {
     FILE *stream;
     char *path;
     char *temporary; /* NULL for stdout, a device or a pipe, which are written in place */
+    bool has_name;   /* `temporary` exists already */
+    bool replaces;   /* a file with this owner */
+    uid_t owner;
+    gid_t group;
 };
 
 /* "-" is stdout. Open early: an unwritable path fails here, before any work is done. */

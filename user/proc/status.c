@@ -10,6 +10,7 @@
 #include "base/text.h"
 
 #define INITIAL_PID_NAMESPACE 0xeffffffcU /* PROC_PID_INIT_INO */
+#define FORKED_ONLY_FLAG 0x00000040       /* PF_FORKNOEXEC */
 #define KERNEL_THREAD_FLAG 0x00200000     /* PF_KTHREAD */
 
 int proc_read_file(pid_t id, const char *name, struct buffer *out, size_t limit)
@@ -40,6 +41,7 @@ static int parse_status(const char *text, struct proc_status *status)
     *status = (struct proc_status){
         .state = name_end[2],
         .is_kernel_thread = fields[FLAGS] & KERNEL_THREAD_FLAG,
+        .has_not_run_exec = fields[FLAGS] & FORKED_ONLY_FLAG,
         .parent = (pid_t)fields[PARENT],
         .start_code = fields[START_CODE],
         .start_stack = fields[START_STACK],

@@ -13,6 +13,7 @@ typedef ARRAY(pid_t) pid_list;
 struct proc_status {
     char state; /* 'R', 'S', 'D', 'Z', ... */
     bool is_kernel_thread;
+    bool has_not_run_exec; /* since its fork */
     pid_t parent;
     uint64_t start_code;
     uint64_t start_stack; /* 0 if it has no memory, or we may not look at it */

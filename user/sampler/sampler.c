@@ -18,7 +18,8 @@
 #define USUAL_NATIVE_BYTES 4096
 #define USUAL_WAITS_PER_S 2000
 #define NAME_CACHE_SLOTS 131072
-#define RECORDS_PER_DRAIN 16384
+#define BYTES_PER_DRAIN (2 << 20)
+#define RECORD_OVERHEAD 64
 
 struct sampler {
     struct sampler_options options;
@@ -27,7 +28,8 @@ struct sampler {
     struct ring_buffer *ring;
     trigger_list lifecycle, timers, scheduler, uprobes;
     struct engine *engines[MAX_ENGINES];
-    int cpus, records_left;
+    int cpus;
+    long bytes_left;
 };
 
 static uint32_t power_of_two(uint64_t least)
@@ -124,7 +126,8 @@ static int pass_record(void *context, void *record, size_t size)
     struct sampler *sampler = context;
     if (sampler->options.on_record && size >= sizeof(uint16_t))
         sampler->options.on_record(sampler->options.context, record, size);
-    return --sampler->records_left > 0 ? 0 : -EAGAIN;
+    sampler->bytes_left -= (long)size + RECORD_OVERHEAD;
+    return sampler->bytes_left > 0 ? 0 : -EAGAIN;
 }
 
 static int set_up(struct sampler *sampler, struct error *error)
@@ -242,7 +245,7 @@ int sampler_fd(const struct sampler *sampler)
 
 bool sampler_drain(struct sampler *sampler)
 {
-    sampler->records_left = RECORDS_PER_DRAIN;
+    sampler->bytes_left = BYTES_PER_DRAIN;
     return ring_buffer__consume(sampler->ring) != -EAGAIN;
 }
 

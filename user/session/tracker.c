@@ -109,6 +109,32 @@ static bool add_process(struct tracker *tracker, pid_t pid)
     return true;
 }
 
+/* FPM sets up PHP before it forks, so thousands of workers need not be examined one by one. */
+static bool take_after_master(struct tracker *tracker, pid_t pid, struct process *process)
+{
+    struct proc_status status, parent_status;
+    struct process parent;
+    if (proc_status_read(pid, &status) < 0 ||
+        !sampler_get_process(tracker->sampler, status.parent, &parent) ||
+        parent.lineage != process->lineage)
+        return false;
+    const struct known_runtime *runtime = runtimes_find(tracker->runtimes, parent.engine);
+    /* Without ASLR, another run of the same binary would look alike. */
+    if (!runtime || runtime->php->engine.server != SERVER_FASTCGI || !status.has_not_run_exec ||
+        proc_status_read(status.parent, &parent_status) < 0 ||
+        parent_status.start_code != status.start_code)
+        return false;
+    parent.serial = process->serial;
+    parent.announced = parent.probe_asked = 0;
+    parent.unknown_ticks = 0;
+    parent.flags &= ~PROCESS_SEEN_FROM_EXEC;
+    write_back(tracker, pid, &parent);
+    tracker->php_seen++;
+    tracker->not_ready += process->unknown_ticks;
+    ARRAY_PUSH(tracker->found, pid);
+    return true;
+}
+
 size_t tracker_enter(struct tracker *tracker, const pid_list *pids, bool at_once)
 {
     size_t added = 0;
@@ -118,7 +144,8 @@ size_t tracker_enter(struct tracker *tracker, const pid_list *pids, bool at_once
             continue;
         if (!sampler_get_process(tracker->sampler, *pid, &process))
             added += add_process(tracker, *pid);
-        if (!sampler_get_process(tracker->sampler, *pid, &process) || process.engine)
+        if (!sampler_get_process(tracker->sampler, *pid, &process) || process.engine ||
+            take_after_master(tracker, *pid, &process))
             continue;
         struct examination examination = question(EXAMINE_NEW, *pid, &process);
         if (at_once) {
