@@ -64,7 +64,7 @@ def test_slower_than_keeps_only_checkout(phpperf, start_fpm, mode):
     for function, seconds in quick.items():
         assert max(seconds) > 0.09 or not recording.profile.under(function)
     assert owners(recording.profile.under("checkout")) == {("checkout", OWNERS["checkout"])}
-    assert mode == "cpu" or recording.profile.under("usleep").total() >= 5 * 148
+    assert mode == "cpu" or recording.profile.under("usleep").total() >= 5 * 148, recording.process
 
     listed = [r for r in recording.stats["slowest_requests"] if r["endpoint"] == "POST /checkout"]
     assert len(listed) == 5 and all(request["duration_ns"] > 170e6 for request in listed)
