@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import CASES, Unavailable, builds
+from harness import CASES, ROOT, Unavailable, builds
 from harness.privileges import OPERATOR, SMALLEST_SET, after_mounting, as_user, require_perfmon
 
 NAP = ("-r", "function nap() { echo 'started'; sleep(600); } nap();")
@@ -173,3 +173,11 @@ def test_an_old_kernel_and_its_memlock_limit(doctor, sleeper):
 @pytest.mark.parametrize("arguments", ["-p php", "-p 0", "1 2"])
 def test_a_bad_flag(offline, arguments):
     assert "PID" in offline.error("doctor", *arguments.split())
+
+
+def test_each_message_in_the_troubleshooting_page_is_the_programs(offline):
+    program = offline.binary.read_bytes()
+    cells = re.findall(r"^\| (`.*?) \|", (ROOT / "docs/troubleshooting.md").read_text(), re.M)
+    quoted = [text for cell in cells for text in re.findall(r"`(.*?)`", cell)]
+    assert len(quoted) > 40
+    assert not [text for text in quoted if text.replace("…", "%s").encode() not in program]

@@ -110,7 +110,7 @@ static void check_capabilities(struct findings *findings)
         {CAP_SYS_PTRACE, CAP_SYS_PTRACE, VERDICT_WARNING, "CAP_SYS_PTRACE",
          "inspect other users' processes"},
         {CAP_DAC_READ_SEARCH, CAP_DAC_OVERRIDE, VERDICT_WARNING, "CAP_DAC_READ_SEARCH",
-         "open other users' private files"},
+         "read other users' waiting threads or private files"},
     };
     bool has_all = true;
     for (size_t i = 0; i < COUNT_OF(needs); i++) {
