@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import ssl
 import tarfile
 from pathlib import Path
 
@@ -67,6 +68,32 @@ def assert_profiles(processes, phpperf, php):
     assert processes.run([*phpperf, "--version"]).stdout == f"phpperf {VERSION}\n"
 
 
+def assert_agent_works(processes, there, phpperf, php, folder):
+    """It pushes over TLS and serves its metrics. Returns the files that it has mapped as code."""
+    key, certificate, config = folder / "key", folder / "certificate", folder / "config"
+    subject = ("-subj", "/CN=receiver", "-addext", "subjectAltName=IP:127.0.0.1")
+    run_tool("openssl", "req", "-x509", "-nodes", *subject, "-keyout", key, "-out", certificate)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(certificate, key)
+    config.write_text("version = 1\n[pyroscope]\nca_file = /tmp/agent/certificate\n")
+    beside_php = ["sh", "-c", f'{php} -n {STACK[0]} 600 2 & exec "$@"', "sh"]
+    with Receiver(tls).start() as receiver:
+        flags = ["-F", 200, "--interval", "200ms", "--metrics", "127.0.0.1:0"]
+        flags += ["--config", "/tmp/agent/config", "--pyroscope", receiver.url]
+        mount = ["--ro-bind", folder, "/tmp/agent"]
+        agent = processes.start([*there, *mount, *beside_php, phpperf, "agent", *flags])
+        agent.wait_until(lambda: merged(receiver.uploads("pyroscope")).under("leaf"), "a profile")
+        port = int(re.findall(r":(\d+)/metrics", agent.stderr)[0])
+        assert "phpperf_samples_total" in http_get(port, "/metrics")
+        (maps,) = [
+            Path(f"/proc/{pid}/maps").read_text()
+            for pid in descendants(agent.pid)
+            if Path(f"/proc/{pid}/comm").read_text() == "phpperf\n"
+        ]
+        agent.kill()
+    return set(re.findall(r" r-xp [^/\n]*(/.*)", maps))
+
+
 def test_the_deb_installs_profiles_and_purges(processes, packages, tmp_path):
     deb, root = packages[0], tmp_path / "root"
     run_tool("apt-get", "install", "--simulate", deb)
@@ -76,7 +103,7 @@ def test_the_deb_installs_profiles_and_purges(processes, packages, tmp_path):
     # The root's packages are unpacked, but dpkg has no record of them.
     processes.run([*there, "dpkg", "--force-depends", "--install", "/tmp/phpperf.deb"])
     assert_profiles(processes, [*there, "phpperf"], "php8.2")
-    assert_agent_works(processes, there, "phpperf", "php8.2")
+    assert_agent_works(processes, there, "phpperf", "php8.2", tmp_path)
     processes.run([*there, "phpperf", "agent", "--check", "--config", "/etc/phpperf/agent.conf"])
     built = BINARY.parent / "bpf/phpperf.bpf.o"
     assert (root / "usr/lib/phpperf/phpperf.bpf.o").read_bytes() == built.read_bytes()
@@ -90,31 +117,12 @@ def test_the_deb_installs_profiles_and_purges(processes, packages, tmp_path):
     assert not list(root.rglob("*phpperf*"))
 
 
-def assert_agent_works(processes, there, phpperf, php):
-    """Returns the libraries that it has mapped."""
-    script = f'{php} -n {STACK[0]} 600 2 & exec "$@"'
-    with Receiver().start() as receiver:
-        flags = ("-F", 200, "--interval", "200ms", "--metrics", "127.0.0.1:0")
-        argv = [phpperf, "agent", *flags, "--pyroscope", receiver.url]
-        agent = processes.start([*there, "sh", "-c", script, "sh", *argv])
-        agent.wait_until(lambda: merged(receiver.uploads("pyroscope")).under("leaf"), "a profile")
-        port = int(re.findall(r":(\d+)/metrics", agent.stderr)[0])
-        assert "phpperf_samples_total" in http_get(port, "/metrics")
-        (maps,) = [
-            Path(f"/proc/{pid}/maps").read_text()
-            for pid in descendants(agent.pid)
-            if Path(f"/proc/{pid}/comm").read_text() == "phpperf\n"
-        ]
-        agent.kill()
-    return set(re.findall(r" r-xp [^/\n]*(/.*)", maps))
-
-
 @pytest.mark.parametrize("suite", PHP)
 def test_the_tarball_needs_nothing_else(processes, bundle, suite, tmp_path):
     mounts = ["--ro-bind", bundle, "/tmp/a b", "--symlink", "a b/bin/phpperf", "/tmp/phpperf"]
     there = inside(clean_root(suite), *mounts)
     assert_profiles(processes, [*there, "/tmp/phpperf"], PHP[suite])
-    code = assert_agent_works(processes, there, "/tmp/phpperf", PHP[suite])
+    code = assert_agent_works(processes, there, "/tmp/phpperf", PHP[suite], tmp_path)
     assert {Path(file).parent for file in code} == {Path("/tmp/a b/lib/phpperf")}
 
     # glibc converts this with a module of the host's.
