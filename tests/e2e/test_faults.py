@@ -63,7 +63,7 @@ def test_sigkill_leaves_no_object_and_no_breakpoint(phpperf, processes, workdir,
     wait_for(lambda: not existing(processes, objects), "the BPF objects to go")
     assert code_of(target.pid, binary) == code
     target.wait_for_cpu(0.05)
-    assert not (workdir / "out.folded").exists()
+    assert list(workdir.iterdir()) == [binary]
 
 
 def test_requests_are_served_through_a_sigkill(phpperf, start_fpm):

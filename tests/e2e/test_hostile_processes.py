@@ -125,6 +125,18 @@ def test_new_names_fill_only_their_own_share(phpperf, honest, start_forger, tric
     assert stacks_of(honest, recording).total() > 0.15 * 299
 
 
+def test_a_flood_of_names_leaves_room_in_the_ring(phpperf, honest, start_forger):
+    forger = start_forger("new-long-names")
+    flags = ("--by", "pid", "--max-depth", 8, "-p", honest.pid, "-p", forger.pid)
+    with honest.paused(), phpperf.recording(*flags) as recording, recording.process.paused():
+        forger.wait_for_cpu(0.3)
+        forger.kill()
+        honest.popen.send_signal(signal.SIGCONT)
+        honest.wait_for_cpu(0.6)
+    assert recording.stats["lost"]["ring_full"]
+    assert stacks_of(honest, recording).total() > 0.6 * 0.6 * 99
+
+
 def test_a_forger_that_is_checked_first_is_refused_alone(phpperf, honest, start_forger):
     forger = start_forger("absurd-lengths")
     with phpperf.recording("--by", "pid", "-p", forger.pid, "-p", honest.pid) as recording:

@@ -15,6 +15,7 @@ struct request {
         UNMARKED, /* it began before we did, or uprobes do not fire in this process */
     } stage;
     int64_t start, last_seen, epoch_ns;
+    int64_t last_epoch_ns; /* of its last sample, even after the request has ended */
     pid_t pid;
     uint32_t labels; /* of a sample that has its endpoint */
     bool has_endpoint, released;
@@ -149,9 +150,19 @@ static void follow_unmarked(struct slow *slow, struct request *request,
     request->epoch_ns = epoch_ns;
 }
 
+/* Code may still run as a request is torn down, but then under that request's time. */
+static bool start_was_missed(const struct request *request, const struct observation *observation)
+{
+    return observation->has_frames && observation->has_endpoint &&
+           (!observation->request_epoch_ns ||
+            observation->request_epoch_ns != request->last_epoch_ns);
+}
+
 void slow_observe(struct slow *slow, const struct observation *observation)
 {
     struct request *request = request_of(slow, observation->sample.tid);
+    if (request->stage == BETWEEN_REQUESTS && start_was_missed(request, observation))
+        request->stage = UNMARKED;
     if (request->stage == BETWEEN_REQUESTS) {
         slow->counts.ticks_left_out += is_tick(observation);
         return;
@@ -160,6 +171,7 @@ void slow_observe(struct slow *slow, const struct observation *observation)
         follow_unmarked(slow, request, observation);
     request->pid = observation->sample.pid;
     request->last_seen = observation->time;
+    request->last_epoch_ns = observation->request_epoch_ns;
     if (observation->has_endpoint) {
         request->has_endpoint = true;
         request->labels = observation->sample.labels;
