@@ -93,7 +93,7 @@ function name_function(    name, class) {
     name = text[field["name"]]
     if (field["name"] == "0")
         return text[field["file"]]
-    if (field["file"] != "0" && name ~ /^[{]closure:|[{]closure[}]$/)
+    if (field["file"] != "0" && name ~ /^[{]closure|\\[{]closure[}]$/)
         return "{closure:" text[field["file"]] ":" field["line"] "}"
     if (field["class_name"] == "0")
         return name
