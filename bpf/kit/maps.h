@@ -48,7 +48,7 @@ struct seen_thread {
 struct totals {
     __u64 rounds;          /* of the iterator */
     __u64 ticks, ticks_ns; /* of the timer */
-    __u64 changed, unvisited, unreadable, wrong_layout, no_room;
+    __u64 changed, unvisited, too_slow, unreadable, wrong_layout, no_room;
 };
 
 #define KIT_MAP(kind, name, key_type, value_type, entries)                                         \

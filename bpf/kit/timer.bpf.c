@@ -13,8 +13,15 @@
 #define INTERRUPT "raw_tp/irq_handler"
 #endif
 
-/* One more than the task's CPU time as the interrupt began; 0 outside an interrupt. */
-KIT_MAP(PERCPU_ARRAY, time_at_entry, __u32, __u64, 1);
+/* After a walk, a CPU is left alone for this many times as long, whatever a target forges. */
+#define REST_FACTOR 10
+
+struct cpu_state {
+    __u64 time_at_entry; /* one more than the task's CPU time; 0 outside an interrupt */
+    __u64 rests_until;
+};
+
+KIT_MAP(PERCPU_ARRAY, cpu_states, __u32, struct cpu_state, 1);
 
 INLINE __u64 cpu_time(__u64 task)
 {
@@ -24,9 +31,9 @@ INLINE __u64 cpu_time(__u64 task)
 SEC(INTERRUPT "_entry")
 int before_tick(void *context)
 {
-    __u64 *before = entry_at(&time_at_entry, 0);
-    if (before)
-        *before = cpu_time(bpf_get_current_task());
+    struct cpu_state *state = entry_at(&cpu_states, 0);
+    if (state)
+        state->time_at_entry = cpu_time(bpf_get_current_task());
     return 0;
 }
 
@@ -34,11 +41,11 @@ SEC(INTERRUPT "_exit")
 int after_tick(void *context)
 {
     const struct capture *wanted = entry_at(&capture, 0);
-    __u64 *before = entry_at(&time_at_entry, 0);
-    if (!wanted || !before || !*before)
+    struct cpu_state *state = entry_at(&cpu_states, 0);
+    if (!wanted || !state || !state->time_at_entry)
         return 0;
-    __u64 task = bpf_get_current_task(), period = cpu_time(task) - *before;
-    *before = 0;
+    __u64 task = bpf_get_current_task(), period = cpu_time(task) - state->time_at_entry;
+    state->time_at_entry = 0;
     if (!period || !is_target(task))
         return 0;
     if (wanted->once) {
@@ -49,6 +56,10 @@ int after_tick(void *context)
     }
     ADD_TO_TOTAL(ticks, 1);
     ADD_TO_TOTAL(ticks_ns, period);
+    if (bpf_ktime_get_ns() < state->rests_until && !wanted->once) {
+        ADD_TO_TOTAL(too_slow, 1);
+        return 0;
+    }
 
     __u32 cpu = bpf_get_smp_processor_id();
     struct walk *walk = port_walk(cpu);
@@ -61,5 +72,7 @@ int after_tick(void *context)
     struct stack stack;
     describe_stack(walk, &stack);
     count_walk(walk, result, &stack);
+    __u64 now = bpf_ktime_get_ns();
+    state->rests_until = now + REST_FACTOR * (now - walk->sample.header.time);
     return 0;
 }

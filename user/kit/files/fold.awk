@@ -177,6 +177,7 @@ END {
             (has_visitors ? "" : "; quick calls are undercounted unless taskset is on the PATH"))
         lost += report_loss("unvisited", "samples of running threads that no visitor could take")
     }
+    lost += report_loss("too_slow", "ticks after slow walks, to spare the host")
     lost += report_loss("unreadable", "samples whose memory could not be read")
     lost += report_loss("no_room", "samples for lack of room in the maps; capture for less time")
     lost += report_loss("wrong_layout", "samples that did not fit the layout; make the kit again" \
