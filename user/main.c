@@ -5,18 +5,6 @@
 #include "base/log.h"
 #include "cmd/command.h"
 
-#pragma weak command_record
-#pragma weak command_top
-#pragma weak command_oneshot
-#pragma weak command_trace
-#pragma weak command_report
-#pragma weak command_diff
-#pragma weak command_rebase
-#pragma weak command_agent
-#pragma weak command_offsets
-#pragma weak command_bpftool_kit
-#pragma weak command_doctor
-
 static const struct command *const commands[] = {
     &command_record,  &command_top,         &command_oneshot, &command_trace,
     &command_report,  &command_diff,        &command_rebase,  &command_agent,
@@ -29,8 +17,7 @@ static void print_usage(FILE *out)
           "Shows what running PHP is doing, with no extension, restart or pause.\n\n",
           out);
     for (size_t i = 0; i < COUNT_OF(commands); i++)
-        if (commands[i])
-            fprintf(out, "  %-12s %s\n", commands[i]->name, commands[i]->summary);
+        fprintf(out, "  %-12s %s\n", commands[i]->name, commands[i]->summary);
     fputs("\n'phpperf COMMAND --help' lists a command's options.\n", out);
 }
 
@@ -50,7 +37,7 @@ int main(int argc, char **argv)
         return EXIT_SUCCESS;
     }
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
-        if (!commands[i] || strcmp(name, commands[i]->name) != 0)
+        if (strcmp(name, commands[i]->name) != 0)
             continue;
         /* argp prints argv[0] in its usage and error messages. */
         static char invocation[32];

@@ -48,10 +48,13 @@ GLOBAL __u64 walk_string_id(walk_handle handle, __u64 address)
     /* One read takes most strings whole: header first, so that the text lands in its record. */
     __u64 header_size = layout->string_val & ~7U;
     OPAQUE(header_size);
-    if (header_size > sizeof(walk->string_header))
+    /* Older verifiers lose the bounds of a number that is taken from a pointer. */
+    const __u64 room = sizeof(walk->string_header) + __builtin_offsetof(struct string_record, text);
+    __u64 gap = room - header_size;
+    OPAQUE(gap);
+    if (header_size > sizeof(walk->string_header) || gap > room)
         return ID_INVALID;
-    __u64 *header =
-        (__u64 *)((char *)walk + __builtin_offsetof(struct walk, string.text) - header_size);
+    __u64 *header = (__u64 *)((char *)walk->string_header + gap);
     int read_ahead = port_read(walk, header, header_size + READ_AHEAD, address) == 0;
     if (!read_ahead && !read_target(walk, header, header_size, address))
         return ID_UNREADABLE;

@@ -22,7 +22,7 @@ QEMU = {
         "qemu-system-aarch64",
         "qemu-system-arm",
         "ttyAMA0",
-        ["-Mvirt", "-cpu", "cortex-a72"],
+        ["-M", "virt", "-cpu", "cortex-a72"],
     ),
 }
 SUITES = {"5.10": "bullseye", "6.1": "bookworm", "6.12": "trixie"}

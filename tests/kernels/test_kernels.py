@@ -72,6 +72,11 @@ def test_a_fixed_memlock_limit_works_or_is_explained(out):
         assert profile(out, "memlock").under("a1")
 
 
+def test_doctor_takes_a_trial_sample(out):
+    report = (out / "doctor.out").read_text()
+    assert "leaf" in report and report.endswith("status 0\n"), report
+
+
 def test_programs_are_far_below_the_verifier_limit(out, capsys):
     log = (out / "verifier.err").read_text()
     counts = dict(re.findall(r"prog '(\w+)': -- BEGIN.*?processed (\d+) insns", log, re.DOTALL))

@@ -77,7 +77,8 @@ static void print_listing(FILE *out, const struct profile *profile, const struct
     struct error error;
     if (source_read(&source, first->file, &error) < 0)
         log_warning("only line numbers are shown: %s", error.text);
-    else if (listing->end[-1].number > source.lines.count)
+    else if (listing->end[-1].number >
+             source.lines.count + 1) /* a file's own return is past its end */
         log_warning("%s is shorter than it was when it was profiled", first->file);
     fprintf(out, "%s in %s\n%6s %9s  %6s %9s  %6s\n", first->name, first->file, "self", "", "total",
             "", "line");

@@ -145,7 +145,7 @@ static int fail_to_open(pid_t pid, const struct proc_mapping *mapping, int troub
 {
     if (trouble == -ESRCH)
         return FAIL(error, ESRCH, "process %d has ended", pid);
-    return FAIL(error, ENOEXEC,
+    return FAIL(error, trouble == -EACCES || trouble == -EPERM ? EACCES : ENOEXEC,
                 "found no PHP in process %d, but cannot open its %s%s: %s; run phpperf as root",
                 pid, mapping->path, mapping->deleted ? " (deleted)" : "", strerror(-trouble));
 }
