@@ -3,7 +3,6 @@
 import re
 import shutil
 import statistics
-import sys
 import time
 from contextlib import contextmanager
 from pathlib import Path
@@ -101,8 +100,3 @@ def memory() -> None:
 def run() -> None:
     cost()
     memory()
-
-
-if __name__ == "__main__":
-    parts = {"cost": cost, "memory": memory}
-    parts.get("".join(sys.argv[1:]), run)()

@@ -44,10 +44,10 @@ def start_server(phpperf, processes, workdir):
 def push(phpperf, start_fpm, workdir):
     """Profiles a pool to the sink and to a folder, and returns what the folder got."""
 
-    def run(sink, host):
+    def run(sink, host, mode="cpu"):
         fpm, folder = start_fpm(), workdir / host
         flags = ("-F", 500, "--interval", "300ms", "--service", "shop", "--host", host)
-        flags += ("--cpu-budget", "off")
+        flags += ("--cpu-budget", "off", "--mode", mode)
         agent = Agent(phpperf, "-p", fpm.pid, *flags, f"--{sink}", URL, "--dir", folder)
         with load(lambda: [fpm.request(CASES / "front_controller.php", uri) for uri in ENDPOINTS]):
             agent.wait_for("samples_total", 300)
@@ -65,19 +65,21 @@ def assert_same(arrived, sent):
         assert "spin" in expected.frames() and wire.merged(arrived, endpoint=endpoint) == expected
 
 
-def query_parca(**labels):
+def query_parca(kind, **labels):
     now, hour = datetime.datetime.now(datetime.timezone.utc), datetime.timedelta(hours=1)
     selector = ",".join(f'{name}="{value}"' for name, value in labels.items())
+    name = "process_cpu" if kind == "cpu" else kind
     query = {
         "mode": "MODE_MERGE",
         "report_type": "REPORT_TYPE_PPROF",
         "merge.start": (now - hour).isoformat(),
         "merge.end": (now + hour).isoformat(),
-        "merge.query": f"process_cpu:cpu:nanoseconds:cpu:nanoseconds:delta{{{selector}}}",
+        "merge.query": f"{name}:{kind}:nanoseconds:{kind}:nanoseconds:delta{{{selector}}}",
     }
     reply = json.loads(http_get(PORT, f"/api/profiles/query?{urllib.parse.urlencode(query)}"))
     data = gzip.decompress(base64.b64decode(reply["pprof"]))
-    return wire.merged([wire.pprof_upload(wire.message_types()["wire.Pprof"].FromString(data))])
+    profile = wire.message_types()["wire.Pprof"].FromString(data)
+    return wire.merged([wire.pprof_upload(profile)], kind)
 
 
 def test_parca_merges_two_hosts(start_server, push, workdir):
@@ -90,7 +92,9 @@ def test_parca_merges_two_hosts(start_server, push, workdir):
     for labels in selections + [{"endpoint": endpoint} for endpoint in ENDPOINTS.values()]:
         expected = wire.merged(sent, **labels)
         assert "spin" in expected.frames()
-        assert query_parca(service_name="shop", **labels) == expected
+        assert query_parca("cpu", service_name="shop", **labels) == expected
+    wall = wire.merged(push("parca", "web-3", "wall"), "wall")
+    assert wall and query_parca("wall", host="web-3") == wall
 
 
 def test_the_opentelemetry_collector(start_server, push, workdir):
