@@ -1,6 +1,7 @@
 """The .deb and the tarball, in roots that hold only Debian's essential packages and PHP."""
 
 import hashlib
+import platform
 import re
 import ssl
 import tarfile
@@ -141,7 +142,8 @@ def test_each_bundled_library_has_its_licence(bundle):
     licences = bundle / "share/doc/phpperf/licences"
     names = [library.name for library in (bundle / "lib/phpperf").glob("lib*")]
     assert "libcurl.so.4" in names
-    owners = run_tool("dpkg-query", "--search", *(f"*-gnu/{name}" for name in names))
-    for package in {line.split(":")[0] for line in owners.splitlines()}:
+    lines = run_tool("dpkg-query", "--search", f"*/{platform.machine()}-linux-gnu/lib*").split("\n")
+    owners = {line.rpartition("-gnu/")[2]: line.split(":")[0] for line in lines}
+    for package in {owners[name] for name in names}:
         assert (licences / package).stat().st_size
         assert f"\n{package}, from" in (licences / "PACKAGES").read_text()

@@ -66,9 +66,8 @@ static void report_sample(struct findings *findings, const struct snapshot *snap
     const struct snapshot_thread *thread = own_thread(snapshot, group);
     if (!thread && snapshot->missed) {
         findings_add(findings, VERDICT_FAILURE, "  sample",
-                     "no thread could be read in time; try again, and see the tally of 'phpperf "
-                     "record -p %d'",
-                     group->first.pid);
+                     "no thread could be read in time; grant any capability that is named above, "
+                     "or try again when the host is less busy");
     } else if (!thread) {
         findings_add(findings, VERDICT_OK, "  sample", "idle: no thread is in PHP code now");
     } else {
