@@ -16,7 +16,8 @@ from .figures import Round, print_table, summary
 
 SCENARIO, HZ = "accuracy", 999
 # Excimer leaves internal functions out, so nobody is judged on them.
-INTERNAL = {"mt_rand", "microtime", "usort", "array_map", "start", "resume"}
+INTERNAL = {"mt_rand", "microtime", "usort", "array_map", "Fiber::start", "Fiber::resume"}
+INTERNAL |= {"<internal>"}  # phpspy's name for the frame at the root of a fiber
 
 
 class Frame(NamedTuple):
@@ -39,11 +40,7 @@ def plain_names(stack: Stack) -> Stack:
     """The user functions, spelt the same whichever profiler named them."""
     names = ("{closure}" if "{closure" in each else parse(each).name for each in stack)
     functions = (re.sub(r"@anonymous.*(?=::)", "@anonymous", name) for name in names)
-    return tuple(name for name in functions if name[:1] not in "/[" and short(name) not in INTERNAL)
-
-
-def short(name: str) -> str:
-    return name.rpartition("::")[2]
+    return tuple(name for name in functions if name[:1] not in "/[" and name not in INTERNAL)
 
 
 def percent(profile: Profile, wanted: Callable[[Stack], object]) -> float:
@@ -59,14 +56,8 @@ def call_chains(run: Run) -> Round:
 
 def control_flow(run: Run) -> Round:
     true = {plain_names(tuple(line.split(";"))) for line in run.output.splitlines()}
-    classless = {tuple(map(short, stack)) for stack in true}
     stacks = run.profile.mapped(plain_names).where(lambda stack: stack[-1:] == ("burn",))
-    return {
-        "not PHP's own backtrace, %": percent(stacks, lambda stack: stack not in true),
-        "the same, classes aside, %": percent(
-            stacks, lambda stack: tuple(map(short, stack)) not in classless
-        ),
-    }
+    return {"not PHP's own backtrace, %": percent(stacks, lambda stack: stack not in true)}
 
 
 def deep(run: Run) -> Round:

@@ -43,7 +43,7 @@ static void consume(int ring_fd)
         err(1, "cannot map the ring");
     struct pollfd waits[] = {{STDIN_FILENO, POLLIN}, {ring_buffer__epoll_fd(ring), POLLIN}};
     char request;
-    while (poll(waits, 2, 1000) >= 0) {
+    while (poll(waits, 2, 5000) >= 0) {
         ring_buffer__consume(ring);
         if (!waits[0].revents)
             continue;

@@ -67,6 +67,10 @@ def resident_bytes(pid: int) -> int:
     return mapped + sum(int(info["memlock"]) for info in _bpf_objects(pid))
 
 
+def is_asleep(pid: int) -> bool:
+    return "\nState:\tS" in Path(f"/proc/{pid}/status").read_text()
+
+
 def switches(*pids: int) -> int:
     statuses = "".join(Path(f"/proc/{pid}/status").read_text() for pid in pids)
     return sum(map(int, re.findall(r"ctxt_switches:\s*(\d+)", statuses)))

@@ -1,13 +1,14 @@
 """OpenTelemetry's eBPF profiler. It samples the whole host, and reports every five seconds."""
 
 import re
+import signal
 import struct
 import sys
 import time
 from pathlib import Path
 from typing import Any, Iterator, Sequence
 
-from harness import wire
+from harness import CASES, builds, wire
 from harness.folded import Profile, Stack
 from harness.servers import new_folder
 
@@ -79,7 +80,16 @@ class Otel(Profiler):
         before = self.position()
         self._host.wait_until(lambda: self.position() > before, "a report")
 
+    def _wait_for_php(self) -> None:
+        def has_php() -> bool:
+            self.hold(0)
+            return any(stack for stack, _ in self._read(self._reports()[-1:]))
+
+        self._host.wait_until(has_php, "a report with PHP frames")
+
     def warm_up(self) -> None:
+        """It spends seconds on each program that it meets, so it gets one more report's time."""
+        self._wait_for_php()
         self.hold(0)
 
     def stop(self) -> None:
@@ -94,10 +104,11 @@ class Otel(Profiler):
         return sum(1 for _ in self._read(self._reports()[slice(*self.marks)]))
 
     def profiles(self, launches: Sequence[Launch]) -> list[Profile]:
-        """One start serves them all. It misses some of the first PHP that it meets: a spare."""
-        self.start(Target(None, []))
-        self.warm_up()
-        launches[0]({}, {}).wait()
+        """One start serves them all. A spare PHP makes it learn the binary, and keep that."""
+        spare = self.processes.start(builds.get("8.2").command(CASES / "deep.php", 3600, 1))
+        self.start(Target(spare.pid, [spare.pid]))
+        self._wait_for_php()
+        spare.popen.send_signal(signal.SIGSTOP)
         pids = []
         for launch in launches:
             php = launch({}, {})

@@ -16,6 +16,7 @@ from harness.processes import Env, Process, Processes, descendants
 from harness.profiler import BINARY, Recording
 
 from .context import HERE, Bench
+from .meters import cpu_ns, is_asleep
 from .workloads import Target, ask
 
 BASELINE = ROOT / "build" / "tests" / "bench" / "baseline"
@@ -106,8 +107,19 @@ class Ours(Profiler):
         self.pid = self.recording.process.pid
 
     def warm_up(self) -> None:
-        """It empties the ring once a second, and the first time brings every name."""
-        time.sleep(1.2)
+        for _ in range(2):
+            super().warm_up()
+            self.position()
+
+    def position(self) -> int:
+        """It empties the ring only every few seconds, or at SIGWINCH. A window must hold that."""
+        process = self.recording.process
+        before = cpu_ns(process.pid)
+        process.popen.send_signal(signal.SIGWINCH)
+        process.wait_until(
+            lambda: cpu_ns(process.pid) > before and is_asleep(process.pid), "the ring to empty"
+        )
+        return 0
 
     def stop(self) -> None:
         self._context.__exit__(None, None, None)
