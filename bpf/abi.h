@@ -142,7 +142,8 @@ struct process {
     struct opcache opcache;
     __u64 opcache_started; /* the value at opcache.start_time; another one means other memory */
     struct tls_path tls;
-    __u64 cgroups; /* the kernel's css_set for which in_cgroup was worked out */
+    __u64 cgroups;       /* the kernel's css_set for which in_cgroup was worked out */
+    __u64 in_debt_until; /* for its long walks; see tasks.h */
 };
 
 struct file_key {
@@ -172,7 +173,7 @@ struct thread {
 /* The one entry of `counters`, for each CPU. */
 struct counters {
     __u64 ticks;
-    __u64 ring_full, unreadable, wrong_layout, refused; /* ticks lost */
+    __u64 ring_full, unreadable, wrong_layout, refused, too_costly; /* ticks lost */
     __u64 waits_lost, waits_thinned;
     __u64 events_lost; /* records about processes and requests that the ring had no room for */
     __u64 processes_over_limit;

@@ -89,3 +89,25 @@ INLINE int sample_current(walk_handle handle, __u32 pid)
         result = walk_stack(handle);
     return result == WALK_DONE ? send_sample(handle, pid) : result;
 }
+
+/*
+ * A forged stack can take milliseconds to walk, with interrupts off. Each long walk puts its
+ * process in debt for ten times as long, and past a little debt it is not walked: that holds it to
+ * a tenth.
+ */
+#define LONG_WALK_NS 1000000
+#define DEBT_FACTOR 10
+#define MOST_DEBT_NS 200000000
+
+INLINE int is_too_costly(const struct process *process, __u64 now)
+{
+    return process->in_debt_until > now + MOST_DEBT_NS;
+}
+
+INLINE void charge_walk(struct process *process, const struct walk *walk, __u64 start)
+{
+    __u64 took = walk->was_long ? bpf_ktime_get_ns() - start : 0;
+    if (took > LONG_WALK_NS)
+        process->in_debt_until =
+            (process->in_debt_until > start ? process->in_debt_until : start) + DEBT_FACTOR * took;
+}

@@ -77,6 +77,11 @@ int on_tick(struct timer_context *context)
     if (in_kernel && BPF_CORE_READ(current_task(), mm, start_stack) != process->lineage)
         return 0;
     __u64 now = bpf_ktime_get_ns();
+    if (is_too_costly(process, now)) {
+        count->ticks++;
+        count->too_costly++;
+        return 0;
+    }
     struct walk *walk = begin_sample(context, config, process, in_kernel);
     if (!walk) {
         count_tick(count, WALK_UNREADABLE);
@@ -93,6 +98,7 @@ int on_tick(struct timer_context *context)
     walk->sample.header.time = now;
     walk->sample.header.period_ns = context->period;
     int result = sample_current(walk->slot, pid);
+    charge_walk(process, walk, now);
     count_tick(count, result);
     if ((result == WALK_WRONG_LAYOUT || result == WALK_UNREADABLE) && is_time_to_ask(process))
         report_process(RECORD_PROBE, pid, 1, 0);

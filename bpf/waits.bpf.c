@@ -81,6 +81,11 @@ INLINE void leave_cpu(struct bpf_raw_tracepoint_args *context, const struct conf
     thread->runnable = (__u8)context->args[0] || is_runnable(task); /* args[0]: preempted */
     int wanted = should_walk(thread, tid, now);
     thread->waiting_since = now;
+    if (wanted && is_too_costly(process, now)) {
+        COUNT(waits_lost);
+        thread->thinning = 0; /* nor is it read from outside */
+        return;
+    }
     struct walk *walk = wanted ? begin_sample(context, config, process, 1) : 0;
     if (!walk)
         return;
@@ -91,6 +96,7 @@ INLINE void leave_cpu(struct bpf_raw_tracepoint_args *context, const struct conf
     walk->sample.header.time = now;
     walk->sample.header.period_ns = 0;
     int result = sample_current(walk->slot, pid);
+    charge_walk(process, walk, now);
     thread->reported = result == WALK_DONE;
     struct counters *count = array_entry(&counters, 0);
     if (count) {

@@ -98,9 +98,10 @@ INLINE void open_scopes(walk_handle handle, struct walk *walk)
 
 INLINE void follow_frames(walk_handle handle, struct walk *walk)
 {
-    int ended = 0;
+    int ended = walk_steps(handle);
+    walk->was_long = !ended || walk->budget < COPY_BUDGET / 2;
     NO_UNROLL
-    for (int round = 0; round < ROUNDS && !ended; round++)
+    for (int round = 1; round < ROUNDS && !ended; round++)
         ended = walk_steps(handle);
     if (!ended)
         walk->sample.header.root = ROOT_TOO_DEEP;
@@ -120,7 +121,7 @@ INLINE void reset(struct walk *walk)
     walk->result = WALK_DONE;
     walk->budget = COPY_BUDGET;
     walk->at_leaf = walk->may_be_compiling = 1;
-    walk->runs_cached_code = walk->in_gc = 0;
+    walk->runs_cached_code = walk->in_gc = walk->was_long = 0;
     walk->inner_frame = walk->delegation.innermost = 0;
     walk->main.size = walk->side.size = 0;
 }

@@ -137,6 +137,17 @@ def test_a_flood_of_names_leaves_room_in_the_ring(phpperf, honest, start_forger)
     assert stacks_of(honest, recording).total() > 0.6 * 0.6 * 99
 
 
+def test_costly_walks_are_rationed(phpperf, honest, start_forger):
+    forger = start_forger("unmapped")
+    flags = ("--by", "pid", "--max-depth", 8, "-F", 999, "-p", honest.pid, "-p", forger.pid)
+    with phpperf.recording(*flags) as recording:
+        forger.wait_for_cpu(0.3)
+    stats = recording.stats
+    assert stats["lost"]["too_costly"] > stacks_of(forger, recording).total() > 0
+    assert recording.ticks_accounted_for() == stats["ticks"]
+    assert_true_stacks(stacks_of(honest, recording))
+
+
 def test_a_forger_that_is_checked_first_is_refused_alone(phpperf, honest, start_forger):
     forger = start_forger("absurd-lengths")
     with phpperf.recording("--by", "pid", "-p", forger.pid, "-p", honest.pid) as recording:

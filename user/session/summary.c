@@ -23,6 +23,7 @@ void session_tally(struct session *session, struct tally *tally)
     counts[TALLY_LOST_REFUSED] += kernel->refused;
     counts[TALLY_LOST_WRONG_LAYOUT] = kernel->wrong_layout;
     counts[TALLY_LOST_UNREADABLE] = kernel->unreadable;
+    counts[TALLY_LOST_TOO_COSTLY] = kernel->too_costly;
     counts[TALLY_LOST_WAITS] += kernel->waits_lost;
     counts[TALLY_EVENTS_LOST] = kernel->events_lost;
     counts[TALLY_PROCESSES] = roster_total(session->roster);

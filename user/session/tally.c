@@ -14,6 +14,8 @@ static const struct tally_counter_info infos[TALLY_COUNTERS] = {
     [TALLY_LOST_WRONG_LAYOUT] = {"lost", "wrong_layout",
                                  "PHP's globals were not where the layout has them"},
     [TALLY_LOST_UNREADABLE] = {"lost", "unreadable", "PHP's globals were not in memory"},
+    [TALLY_LOST_TOO_COSTLY] = {"lost", "too_costly",
+                               "walking its stacks took a tenth of the process's time; lower -F"},
     [TALLY_LOST_HELD_TOO_MANY] = {"lost", "held_too_many",
                                   "too many were waiting for --slower-than to decide"},
     [TALLY_LOST_PROFILE_FULL] = {"lost", "profile_full",
