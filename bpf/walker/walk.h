@@ -78,7 +78,7 @@ struct walk {
     __u32 result; /* enum walk_result */
     __s32 budget;
     __u8 at_leaf, in_interpreter, runs_cached_code, may_be_compiling, in_gc;
-    __u8 was_long; /* in steps or in bytes, so that it is worth timing */
+    __u8 was_long;        /* in steps or in bytes, so that it is worth timing */
     __u64 thread_globals; /* tsrm_ls_cache */
     __u64 vm_stack, vm_stack_end;
     __u64 frame, inner_frame;

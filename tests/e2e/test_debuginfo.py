@@ -68,7 +68,7 @@ def start_plainly(processes, root):
     return start_spinning(processes, [root / "php", "-n", ONE_STACK]).pid
 
 
-@pytest.mark.parametrize("php", ["8.0", "8.1", "8.2-zts"], indirect=True)
+@pytest.mark.parametrize("php", ["7.4-conda", "8.0", "8.1", "8.2-zts"], indirect=True)
 def test_embedded_dwarf(phpperf, processes, php):
     pid = start_spinning(processes, php.command(ONE_STACK)).pid
     source = f"DWARF in {php.binary}, with what it lacks from table"

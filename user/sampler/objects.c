@@ -49,12 +49,12 @@ static void start(struct objects *objects)
 static int explain_load_failure(int code, struct error *error)
 {
     if (code == EPERM) {
-        /* The smallest map there is tells a lack of rights from a lack of locked memory. */
-        int probe = bpf_map_create(BPF_MAP_TYPE_ARRAY, NULL, 4, 4, 1, NULL);
+        /* A tiny map that needs CAP_BPF tells a lack of rights from a lack of locked memory. */
+        int probe = bpf_map_create(BPF_MAP_TYPE_LRU_HASH, NULL, 4, 4, 1, NULL);
         bool accounted_by_limit = libbpf_probe_bpf_map_type(BPF_MAP_TYPE_TASK_STORAGE, NULL) <= 0;
         if (probe >= 0)
             close(probe);
-        if (probe >= 0 && accounted_by_limit && geteuid() == 0)
+        if (probe >= 0 && accounted_by_limit)
             return FAIL(error, code,
                         "cannot load the BPF programs: before Linux 5.11 they need locked memory, "
                         "and the limit cannot be raised; start phpperf after 'ulimit -l 65536', "

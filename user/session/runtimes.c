@@ -84,7 +84,8 @@ bool runtimes_check(struct runtimes *runtimes, pid_t pid, const struct process *
     struct error error;
     int result = php_check_process(&php, &error);
     known->checked = result == 0;
-    if (result != -ENOTSUP)
+    /* Without CAP_SYS_PTRACE the walker can still read it, but nothing could vouch for that. */
+    if (result != -ENOTSUP && result != -EACCES)
         return true;
     known->refused_lineage = process->lineage;
     runtimes_refuse(runtimes, error.text);

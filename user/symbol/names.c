@@ -113,15 +113,23 @@ static bool append_string(struct names *names, uint32_t id)
     return true;
 }
 
+/*
+ * An anonymous class's name goes on after a NUL, with a part that differs from run to run. That
+ * tells it surely, where its flag may have been borrowed from another version's layout.
+ */
 static bool append_class(struct names *names, const struct function_record *function)
 {
-    if (!function->class_file)
+    size_t size;
+    const char *class = names_string(names, function->class_name, &size);
+    if (!class || strlen(class) == size)
         return append_string(names, function->class_name);
-    /* An anonymous class's name goes on after a NUL, with a part that differs from run to run. */
-    const char *class = names_string(names, function->class_name, NULL);
-    if (!class)
-        return false;
     buffer_printf(&names->name, "%s:", class);
+    if (!function->class_file) {
+        const char *place = class + strlen(class) + 1; /* from 7.4: "/app/a.php:51$0" */
+        const char *end = strrchr(place, '$');
+        buffer_append(&names->name, place, end ? (size_t)(end - place) : strlen(place));
+        return true;
+    }
     bool known = append_string(names, function->class_file);
     buffer_printf(&names->name, ":%u", function->class_line);
     return known;
