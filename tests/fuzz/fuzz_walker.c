@@ -2,6 +2,9 @@
  * The walker and the reader of arguments on a sound stack, after the input has overwritten words of
  * it with numbers and with pointers into it. Its first byte chooses the PHP version.
  */
+#include <errno.h>
+#include <sys/uio.h>
+
 #include "php/arguments.h"
 #include "tests/unit/fake_php.h"
 
@@ -13,6 +16,25 @@ struct edit {
 } __attribute__((packed));
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static const struct fake_php *target;
+
+/* Replaces the system call, which would take most of the time. Only the fake heap is mapped. */
+ssize_t process_vm_readv(pid_t pid, const struct iovec *lvec, unsigned long liovcnt,
+                         const struct iovec *rvec, unsigned long riovcnt, unsigned long flags)
+{
+    if (!pid || liovcnt != 1 || riovcnt != 1 || flags)
+        abort();
+    size_t mapped = target->heap_top - target->heap;
+    size_t offset = (uintptr_t)rvec->iov_base - (uintptr_t)target->heap;
+    if (offset >= mapped) {
+        errno = EFAULT;
+        return -1;
+    }
+    size_t size = MIN(lvec->iov_len, mapped - offset);
+    memcpy(lvec->iov_base, rvec->iov_base, size);
+    return (ssize_t)size;
+}
 
 /* Returns the start of all that is worth changing. Frames are on the heap, to keep that small. */
 static char *build_stack(struct fake_php *php)
@@ -60,10 +82,12 @@ static void prepare(struct subject *subject)
         subject->words = (uint64_t *)build_stack(subject->php);
         subject->count = (uint64_t *)subject->php->heap_top - subject->words;
         subject->sound_words = xmemdup(subject->words, subject->count * sizeof(uint64_t));
+        target = subject->php;
         if (strcmp(fake_walk(subject->php), SOUND_STACK) != 0)
             abort();
     }
     struct fake_php *php = subject->php;
+    target = php;
     memcpy(subject->words, subject->sound_words, subject->count * sizeof(uint64_t));
     php->config.seed++;
     names_retire(php->names);
