@@ -47,7 +47,7 @@ struct zend_layout {
     __u32 type_internal, type_user, type_eval;
     __u32 acc_closure, acc_fake_closure, acc_trampoline, acc_anon_class;
     /* ZEND_CALL_*, shifted to where they lie in This.u1.type_info */
-    __u32 call_code, call_closure, call_generator;
+    __u32 call_code, call_generator;
     /* Zend/zend_generators.h */
     __u32 generator_forced_close, generator_running;
     /* Zend/zend_types.h: a live string has (type_info & string_type_mask) == string_type */

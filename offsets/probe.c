@@ -88,9 +88,7 @@ enum phpperf_probe {
 #endif
     phpperf_acc_trampoline = ZEND_ACC_CALL_VIA_TRAMPOLINE,
     phpperf_acc_anon_class = ZEND_ACC_ANON_CLASS,
-    phpperf_acc_variadic = ZEND_ACC_VARIADIC,
     phpperf_call_code = ZEND_CALL_CODE << CALL_SHIFT,
-    phpperf_call_closure = ZEND_CALL_CLOSURE << CALL_SHIFT,
 #if PHP_VERSION_ID >= 70100
     phpperf_call_generator = ZEND_CALL_GENERATOR << CALL_SHIFT,
 #else
@@ -102,7 +100,6 @@ enum phpperf_probe {
     phpperf_string_type_mask = STRING_TYPE_MASK,
     phpperf_string_type = IS_STRING,
     phpperf_string_interned = IS_STR_INTERNED << STRING_FLAGS_SHIFT,
-    phpperf_is_undef = IS_UNDEF,
     phpperf_is_null = IS_NULL,
     phpperf_is_false = IS_FALSE,
     phpperf_is_true = IS_TRUE,
@@ -113,7 +110,6 @@ enum phpperf_probe {
     phpperf_is_object = IS_OBJECT,
     phpperf_is_resource = IS_RESOURCE,
     phpperf_is_reference = IS_REFERENCE,
-    phpperf_is_ptr = IS_PTR,
 
     /* Zend/zend_hash.h. From 8.2 a packed array holds bare zvals. */
     phpperf_array_packed = HASH_FLAG_PACKED,

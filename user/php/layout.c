@@ -48,7 +48,6 @@ static const struct {
     WITHIN(worker_used, 4, worker_size),
     WITHIN(worker_pid, 4, worker_size),
     WITHIN(worker_accepted, 16, worker_size),
-    WITHIN(worker_request_stage, 4, worker_size),
 };
 
 static const struct {

@@ -72,7 +72,6 @@
     FLAG(acc_trampoline, REQUIRED)                                                                 \
     FLAG(acc_anon_class, REQUIRED)                                                                 \
     FLAG(call_code, REQUIRED)                                                                      \
-    FLAG(call_closure, REQUIRED)                                                                   \
     FLAG(call_generator, OPTIONAL)                                                                 \
     FLAG(generator_forced_close, REQUIRED)                                                         \
     FLAG(generator_running, REQUIRED)                                                              \
@@ -89,7 +88,6 @@
  */
 #define PHP_READER_FIELDS(OFFSET, SIZE, NUMBER, FLAG)                                              \
     OFFSET(eg_function_table, REQUIRED, "_zend_executor_globals", "function_table")                \
-    OFFSET(eg_class_table, REQUIRED, "_zend_executor_globals", "class_table")                      \
     OFFSET(eg_vm_stack_top, REQUIRED, "_zend_executor_globals", "vm_stack_top")                    \
     OFFSET(cg_function_table, REQUIRED, "_zend_compiler_globals", "function_table")                \
     OFFSET(array_flags, REQUIRED, "_zend_array", "u.flags")                                        \
@@ -105,7 +103,6 @@
     OFFSET(zval_type, REQUIRED, "_zval_struct", "u1.v.type")                                       \
     SIZE(zval_size, REQUIRED, "_zval_struct")                                                      \
     NUMBER(module_api, OPTIONAL, 99999999)                                                         \
-    OFFSET(sapi_name, OPTIONAL, "_sapi_module_struct", "name")                                     \
     OFFSET(gc_active, OPTIONAL, "_zend_gc_globals", "gc_active")                                   \
     OFFSET(smm_app_shared_globals, OPTIONAL, "_zend_smm_shared_globals", "app_shared_globals")     \
     OFFSET(accel_oom_restarts, OPTIONAL, "_zend_accel_shared_globals", "oom_restarts")             \
@@ -115,18 +112,14 @@
     OFFSET(frame_num_args, OPTIONAL, "_zend_execute_data", "This.u2.num_args")                     \
     NUMBER(frame_first_slot, OPTIONAL, 0xff)                                                       \
     OFFSET(func_num_args, OPTIONAL, "_zend_function", "common.num_args")                           \
-    OFFSET(func_arg_info, OPTIONAL, "_zend_function", "common.arg_info")                           \
     OFFSET(func_attributes, OPTIONAL, "_zend_function", "common.attributes")                       \
     OFFSET(func_last_var, OPTIONAL, "_zend_function", "op_array.last_var")                         \
     OFFSET(func_temporaries, OPTIONAL, "_zend_function", "op_array.T")                             \
-    OFFSET(func_vars, OPTIONAL, "_zend_function", "op_array.vars")                                 \
-    FLAG(acc_variadic, OPTIONAL)                                                                   \
     OFFSET(attribute_lcname, OPTIONAL, "_zend_attribute", "lcname")                                \
     OFFSET(attribute_offset, OPTIONAL, "_zend_attribute", "offset")                                \
     OFFSET(object_class, OPTIONAL, "_zend_object", "ce")                                           \
     OFFSET(reference_val, OPTIONAL, "_zend_reference", "val")                                      \
     OFFSET(resource_handle, OPTIONAL, "_zend_resource", "handle")                                  \
-    NUMBER(is_undef, OPTIONAL, 0xff)                                                               \
     NUMBER(is_null, OPTIONAL, 0xff)                                                                \
     NUMBER(is_false, OPTIONAL, 0xff)                                                               \
     NUMBER(is_true, OPTIONAL, 0xff)                                                                \
@@ -137,14 +130,8 @@
     NUMBER(is_object, OPTIONAL, 0xff)                                                              \
     NUMBER(is_resource, OPTIONAL, 0xff)                                                            \
     NUMBER(is_reference, OPTIONAL, 0xff)                                                           \
-    NUMBER(is_ptr, OPTIONAL, 0xff)                                                                 \
-    OFFSET(scoreboard_pool, OPTIONAL, "fpm_scoreboard_s", "pool")                                  \
-    OFFSET(scoreboard_nprocs, OPTIONAL, "fpm_scoreboard_s", "nprocs")                              \
-    OFFSET(scoreboard_procs, OPTIONAL, "fpm_scoreboard_s", "procs.lock")                           \
-    SIZE(scoreboard_size, OPTIONAL, "fpm_scoreboard_s")                                            \
     OFFSET(worker_used, OPTIONAL, "fpm_scoreboard_proc_s", "used")                                 \
     OFFSET(worker_pid, OPTIONAL, "fpm_scoreboard_proc_s", "pid")                                   \
-    OFFSET(worker_request_stage, OPTIONAL, "fpm_scoreboard_proc_s", "request_stage")               \
     OFFSET(worker_accepted, OPTIONAL, "fpm_scoreboard_proc_s", "accepted")                         \
     SIZE(worker_size, OPTIONAL, "fpm_scoreboard_proc_s")
 
