@@ -7,7 +7,6 @@ enum {
     REGISTER_OPLINE = 0,           /* r15 in GCC builds */
     REGISTER_TAIL_CALL_OPLINE = 2, /* r13 in the tail-call VM of Clang builds */
     REGISTER_TAIL_CALL_FRAME = 3,  /* r12 */
-    GENERAL_REGISTERS = 15,
     REGISTER_IP = 16,
     REGISTER_MODE = 17, /* cs */
     REGISTER_SP = 19,
@@ -20,7 +19,6 @@ enum {
     REGISTER_TAIL_CALL_FRAME = 20,
     REGISTER_TAIL_CALL_OPLINE = 21,
     REGISTER_OPLINE = 28,
-    GENERAL_REGISTERS = 29,
     REGISTER_SP = 31,
     REGISTER_IP = 32,
     REGISTER_MODE = 33, /* pstate */

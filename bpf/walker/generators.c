@@ -2,15 +2,6 @@
 /* Generators, whose frames are not linked as others are. */
 #include "bpf/walker/port.h"
 
-INLINE int is_in_a_register(const struct walk *walk, __u64 value)
-{
-    NO_UNROLL
-    for (int i = 0; i < GENERAL_REGISTERS; i++)
-        if (walk->registers[i] == value)
-            return 1;
-    return 0;
-}
-
 GLOBAL int walk_check_generator(walk_handle handle, __u64 generator)
 {
     struct walk *walk = port_walk(handle);
@@ -21,16 +12,12 @@ GLOBAL int walk_check_generator(walk_handle handle, __u64 generator)
     /* The collector has called a `finally` block: this time is the block's own. */
     if (flags & layout->generator_forced_close)
         walk->in_gc = 0;
-    if (!walk->at_leaf || (flags & layout->generator_running))
-        return 0;
     /*
-     * PHP makes a generator current an instruction or two before it links it to its resumer, and
-     * the old link leads to dead frames. The link is new if the resuming code holds it too.
+     * PHP makes a generator current just before it links it to its resumer, and the old link leads
+     * to plausible frames. Only the flag, which is set after both, proves that the link is new.
      */
-    __u64 link = walk->frame;
-    if (link && !read_word(walk, link + layout->frame_func))
-        link = read_word(walk, link + layout->frame_prev);
-    return link && is_in_a_register(walk, link) ? 0 : end_walk(walk, ROOT_SWITCHING);
+    return walk->at_leaf && !(flags & layout->generator_running) ? end_walk(walk, ROOT_SWITCHING)
+                                                                 : 0;
 }
 
 /* A frame with no function. `object` is its $this, and `caller` its link. */
