@@ -89,6 +89,7 @@ def test_disassembly_works_after_rebase_and_a_second_run_changes_nothing(
     assert "moved " in offline.run("rebase", before, run.binary, "-o", after).stderr
     assert_disassembles(run, after)
     assert readers.pprof_stacks(after) == readers.pprof_stacks(before)
+    assert messages(after, proto.MAPPING)[0][7], "pprof would name its locations again"
     once = after.read_bytes()
     assert "needed to move" in offline.run("rebase", after, run.binary, "-o", after).stderr
     assert after.read_bytes() == once

@@ -53,7 +53,7 @@ def test_allowed(check, source, line):
         ("user/base/a.c", '#include "profile/x.h"'),
         ("user/session/a.c", '#include "cmd/x.h"'),
         ("user/output/a.c", '#include "bpf/abi.h"'),
-        ("user/sampler/a.c", '#include "bpf/walk.h"'),
+        ("user/symbol/a.c", '#include "bpf/walk.h"'),
         ("user/cmd/a.c", '#include "bpf/walk.h"'),
         ("user/session/a.c", "#include <bpf/libbpf.h>"),
         ("bpf/a.bpf.c", '#include "base/x.h"'),

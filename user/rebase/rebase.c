@@ -235,6 +235,8 @@ static int restore_mapping(struct job *job, Pprof__Mapping *blank, uint64_t slid
         bool is_inside = location->address >= mapping->start && location->address < mapping->limit;
         location->mapping_id = is_inside ? mapping->id : 0;
         inside += is_inside;
+        /* Otherwise pprof names the location again, and may lose its inlined calls. */
+        mapping->has_functions |= !blank && is_inside && location->n_lines;
     }
     if (!inside)
         return FAIL(job->error, EINVAL,
