@@ -42,23 +42,23 @@ def totals(agent: Agent) -> list[float]:
     return [process, bpf, agent.metric("samples_total"), agent.metric("delivered_bytes_total")]
 
 
-def cost() -> None:
+def cost(hz: int = 19) -> None:
     """An agent for each sink, all at once, with metrics on. Only one looks beyond the pool."""
     with workplace() as (processes, folder, receiver):
         site, phpperf = WordPress(processes, folder), Phpperf(processes, folder)
         sinks = {"dir": str(folder / "profiles")} | {sink: receiver.url for sink in SINKS}
         with load(site.front_page, clients=4):
             agents = {
-                sink: Agent(phpperf, "-p", site.fpm.pid, f"--{sink}", where)
+                sink: Agent(phpperf, "-p", site.fpm.pid, "-F", hz, f"--{sink}", where)
                 for sink, where in sinks.items()
             }
-            agents["all --dir"] = Agent(phpperf, "--dir", folder / "all")
+            agents["all --dir"] = Agent(phpperf, "-F", hz, "--dir", folder / "all")
             time.sleep(INTERVAL_SECONDS + 3)
             before, php_before = list(map(totals, agents.values())), cpu_seconds(site.fpm.pid)
             seconds = INTERVAL_SECONDS * INTERVALS
             time.sleep(seconds)
             after, php_after = list(map(totals, agents.values())), cpu_seconds(site.fpm.pid)
-        print(f"agent: WordPress used {(php_after - php_before) / seconds:.2f} cores")
+        print(f"agent at {hz} Hz: WordPress used {(php_after - php_before) / seconds:.2f} cores")
         print("sink        % of a core: process + BPF   peak MB   samples, KB an interval")
         for (sink, agent), start, end in zip(agents.items(), before, after):
             process, bpf, samples, size = (late - early for early, late in zip(start, end))
@@ -90,13 +90,15 @@ def memory() -> None:
             while receiver.accepted:
                 stacks = (stack for stack, _, _ in receiver.accepted.pop().upload.samples)
                 seen |= {hash(name) for stack in stacks for name in stack if "unique_" in name}
+            minutes, peak = (time.monotonic() - start) / 60, megabytes(agent, "VmHWM")
             print(
-                f"{(time.monotonic() - start) / 60:4.1f} min: {len(seen):7} names and paths arrived,"
-                f" resident {statistics.median(sizes):.1f} MB, peak {megabytes(agent, 'VmHWM'):.1f} MB",
+                f"{minutes:4.1f} min: {len(seen):7} names and paths arrived,"
+                f" resident {statistics.median(sizes):.1f} MB, peak {peak:.1f} MB",
                 flush=True,
             )
 
 
 def run() -> None:
     cost()
+    cost(hz=76)  # the samples of a pool four times as busy
     memory()
