@@ -87,9 +87,20 @@ def test_endpoints_are_capped_across_intervals(phpperf, start_fpm, receiver):
             fpm.request(FRONT_CONTROLLER, uri)
         if page in "dh":
             agent.wait_for("intervals_total", 1)
+        if page == "f":
+            agent.reload(config.replace("3", "50"))
     agent.stop()
     endpoints = label_values(receiver.uploads("parca"), "endpoint")
     assert len(endpoints) == 4 and {"GET /users/{name}", "[other endpoints]"} < endpoints
+
+
+def test_idle_intervals_count_in_a_folder_and_are_not_pushed(phpperf, start_fpm, receiver, workdir):
+    flags = ("--dir", workdir / "profiles", *receiver.flags())
+    agent = Agent(phpperf, "-p", start_fpm().pid, "-F", 1, "--interval", "200ms", *flags)
+    agent.wait_for("intervals_total", 5)
+    kept = agent.stop()
+    assert sum(file.duration_ns for file in read_folder(workdir / "profiles")) > 4 * 190_000_000
+    assert all(len(receiver.uploads(sink)) <= kept for sink in SINKS)
 
 
 def test_wall_mode_gives_both_profiles(phpperf, processes, php, receiver, workdir):

@@ -235,6 +235,7 @@ static void reload(struct agent *agent)
     agent->reloads++;
     if (needs_restart(agent->first_config, config))
         log_warning("mode, max_endpoints, route and metrics change only with a restart");
+    config->max_endpoints = agent->first_config->max_endpoints;
     log_note("reloaded the configuration");
 }
 

@@ -226,6 +226,9 @@ static void pack_mode(const struct series *series, const struct packer *packer)
     }
     qsort(rows, kept, sizeof(*rows), compare_rows);
     pack_rows(packer, rows, kept);
+    /* A folder's files add up to the length of the run, by which `diff` scales. */
+    if (!kept && !packer->sink->protocol)
+        pack_some(packer, 0, NULL, 0);
     free(rows);
 }
 
