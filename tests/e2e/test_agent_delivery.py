@@ -156,6 +156,7 @@ def test_secrets_are_sent_and_never_logged(start_agent, workdir):
         (workdir / "next").write_text("rotated")
         (workdir / "next").replace(token)
         receiver.misbehave = lambda request: None
+        agent.wait_for("profiles_total", 2, sink="otlp", fate="delivered")
         agent.stop()
 
     basic = base64.b64encode(f"1234:{SECRET}".encode()).decode()

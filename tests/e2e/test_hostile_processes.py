@@ -113,7 +113,8 @@ def test_ticks_and_waits_of_a_forged_stack(phpperf, honest, start_forger, trick)
 def test_new_names_fill_only_their_own_share(phpperf, honest, start_forger, trick):
     forger = start_forger(trick)
     flags = ("--by", "pid", "-F", 299, "-p", honest.pid, "-p", forger.pid)
-    with phpperf.recording(*flags, **CAPS) as recording:
+    # Long walks are rationed by time, so even a slow machine's few must fill the share.
+    with phpperf.recording(*flags, **CAPS | {"env": {"PHPPERF_PROFILE_MB": 2}}) as recording:
         forger.wait_for_cpu(0.8)
         forger.kill()
         honest.wait_for_cpu(0.2)

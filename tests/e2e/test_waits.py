@@ -19,10 +19,18 @@ def assert_agrees(recording, points):
     assert len(shares) == 3 and shares == pytest.approx(measured, abs=points), sampled
 
 
+def stolen_seconds():
+    return int(Path("/proc/stat").read_text().split()[8]) / os.sysconf("SC_CLK_TCK")
+
+
 @pytest.mark.sanitized
 def test_wall_time_is_what_the_program_measures(phpperf, php):
     command = php.command(CASES / "waits.php", 4)
-    recording = phpperf.record("--mode", "wall", "-F", 999, "--", *command)
+    for _ in range(4):  # no timer runs while a hypervisor has taken the CPU
+        before = stolen_seconds()
+        recording = phpperf.record("--mode", "wall", "-F", 999, "--", *command)
+        if stolen_seconds() - before < 0.08:
+            break
     assert_agrees(recording, points=2)
     assert recording.profile.under("usleep").self_share("[waiting]") > 0.9
     assert not recording.profile.under("compute").under("[waiting]")

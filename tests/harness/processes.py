@@ -17,6 +17,10 @@ Env = Mapping[str, object]
 # Seconds. Only a failing test waits this long, so it can suit a very busy machine.
 PATIENCE = 120.0
 
+# A shell's background job ignores SIGINT, and so would every process that a test sends it to.
+if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
 
 def wait_for(condition: Callable[[], T | None], what: str, timeout: float = PATIENCE) -> T:
     """Returns the first true value of `condition`."""
