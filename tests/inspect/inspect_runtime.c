@@ -19,7 +19,7 @@ static void describe_runtime(json_t *out, const struct php_runtime *runtime)
     json_object_set_new(out, "version", json_string(runtime->version));
     json_object_set_new(out, "sapi", json_string(runtime->sapi));
     json_object_set_new(out, "source", json_string(runtime->layout_source));
-    put(out, "id", runtime->id);
+    put(out, "id", (uintptr_t)runtime); /* no runtime is freed here */
     put(out, "server", runtime->engine.server);
     put(out, "executor_globals", runtime->engine.executor_globals);
     put(out, "gc_globals", runtime->engine.gc_globals);

@@ -24,6 +24,11 @@ int64_t clock_epoch_ns(void)
     return read_clock(CLOCK_REALTIME);
 }
 
+int64_t clock_thread_cpu_ns(void)
+{
+    return read_clock(CLOCK_THREAD_CPUTIME_ID);
+}
+
 static int64_t program_start_ns;
 
 static __attribute__((constructor)) void note_program_start(void)

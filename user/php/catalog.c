@@ -17,7 +17,8 @@ struct entry {
     struct php_layout layout;
     struct stat file;
     /* For a library in a host: the entry that owns the descriptor and the strings. */
-    const struct entry *library;
+    struct entry *library;
+    bool is_wanted; /* during php_catalog_keep_only() */
 };
 
 struct php_catalog {
@@ -54,16 +55,45 @@ int php_catalog_new(const struct php_finder_options *options, struct php_catalog
     return 0;
 }
 
+static void entry_free(struct entry *entry)
+{
+    if (!entry->library) {
+        close(entry->runtime.fd);
+        free(entry->runtime.path);
+        free(entry->runtime.layout_source);
+    }
+    free(entry);
+}
+
+size_t php_catalog_count(const struct php_catalog *catalog)
+{
+    return catalog->entries.count;
+}
+
+void php_catalog_keep_only(struct php_catalog *catalog, const struct php_runtime *const *wanted,
+                           size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        struct entry *entry = (struct entry *)wanted[i];
+        entry->is_wanted = true;
+        if (entry->library)
+            entry->library->is_wanted = true;
+    }
+    size_t kept = 0;
+    ARRAY_FOR_EACH (entry, catalog->entries) {
+        if ((*entry)->is_wanted) {
+            (*entry)->is_wanted = false;
+            catalog->entries.items[kept++] = *entry;
+        } else {
+            entry_free(*entry);
+        }
+    }
+    catalog->entries.count = kept;
+}
+
 void php_catalog_free(struct php_catalog *catalog)
 {
-    ARRAY_FOR_EACH (entry, catalog->entries) {
-        if (!(*entry)->library) {
-            close((*entry)->runtime.fd);
-            free((*entry)->runtime.path);
-            free((*entry)->runtime.layout_source);
-        }
-        free(*entry);
-    }
+    php_catalog_keep_only(catalog, NULL, 0);
     ARRAY_FREE(catalog->entries);
     free(catalog->debuginfo_path);
     free(catalog->offsets_path);
@@ -88,7 +118,8 @@ static int check_room(const struct php_catalog *catalog, struct error *error)
 {
     if (catalog->entries.count < MAX_RUNTIMES)
         return 0;
-    return FAIL(error, ENOTSUP, "one run handles at most %d PHP binaries; restart phpperf",
+    return FAIL(error, ENOTSUP,
+                "at most %d PHP binaries are held at a time; narrow the run with --cgroup or -p",
                 MAX_RUNTIMES);
 }
 
@@ -96,7 +127,6 @@ static const struct php_runtime *add(struct php_catalog *catalog, const struct e
 {
     struct entry *entry = xmemdup(made, sizeof(*made));
     ARRAY_PUSH(catalog->entries, entry);
-    entry->runtime.id = catalog->entries.count;
     entry->runtime.layout = &entry->layout;
     entry->runtime.sites = &entry->sites;
     php_sites_to_engine(&entry->sites, &entry->layout, &entry->runtime.engine);
@@ -187,7 +217,7 @@ int php_catalog_in_host(struct php_catalog *catalog, const struct php_runtime *l
                         const uint64_t globals[GLOBAL_COUNT], const struct php_runtime **runtime,
                         struct error *error)
 {
-    const struct entry *origin = (const struct entry *)library;
+    struct entry *origin = (struct entry *)library;
     ARRAY_FOR_EACH (entry, catalog->entries) {
         if ((*entry == origin || (*entry)->library == origin) &&
             memcmp((*entry)->sites.globals, globals, sizeof(origin->sites.globals)) == 0) {

@@ -10,6 +10,9 @@ struct php_catalog;
 int php_catalog_new(const struct php_finder_options *options, struct php_catalog **catalog,
                     struct error *error);
 void php_catalog_free(struct php_catalog *catalog);
+size_t php_catalog_count(const struct php_catalog *catalog);
+void php_catalog_keep_only(struct php_catalog *catalog, const struct php_runtime *const *wanted,
+                           size_t count);
 
 /*
  * Takes over `file`. `scope` stands for the place that the search looks in, and is 0 for our own.

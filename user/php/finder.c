@@ -1,4 +1,4 @@
-/* Finds the runtime among a process's mappings. After the first process this opens no file. */
+/* Finds the runtime among a process's mappings. It remembers its verdict on each file. */
 #include <string.h>
 
 #include "base/clock.h"
@@ -56,6 +56,18 @@ void php_finder_free(struct php_finder *finder)
     HASH_RELEASE_ALL(finder->verdicts, verdict_free);
     php_catalog_free(finder->catalog);
     free(finder);
+}
+
+size_t php_finder_count(const struct php_finder *finder)
+{
+    return php_catalog_count(finder->catalog);
+}
+
+void php_finder_keep_only(struct php_finder *finder, const struct php_runtime *const *wanted,
+                          size_t count)
+{
+    HASH_RELEASE_ALL(finder->verdicts, verdict_free);
+    php_catalog_keep_only(finder->catalog, wanted, count);
 }
 
 int php_find_in_file(struct php_finder *finder, const char *path,

@@ -12,9 +12,8 @@ struct php_layout;
 struct php_sites;
 
 struct php_runtime {
-    uint32_t id; /* 1, 2, ... in the order found */
-    char *path;  /* as first seen; for messages */
-    int fd;      /* of the ELF file */
+    char *path; /* as first seen; for messages */
+    int fd;     /* of the ELF file */
     char version[32];
     char sapi[32];       /* "cli", "fpm-fcgi", "cgi-fcgi", "apache2handler", "embed"...; or "" */
     char *layout_source; /* for the tally: "table 8.2-nts-x86_64", "DWARF in /usr/lib/debug/..." */
@@ -57,11 +56,16 @@ struct php_finder;
 int php_finder_new(const struct php_finder_options *options, struct php_finder **finder,
                    struct error *error);
 void php_finder_free(struct php_finder *finder);
+/* How many runtimes it holds, each with its file open. */
+size_t php_finder_count(const struct php_finder *finder);
+/* Frees every other runtime. Its file is examined again if it turns up. */
+void php_finder_keep_only(struct php_finder *finder, const struct php_runtime *const *wanted,
+                          size_t count);
 
 /*
  * Both return -ENOEXEC for what is not PHP and -ENOTSUP for PHP with no usable layout; a process
  * may also give -ESRCH, -EACCES, or -EAGAIN while its loader is still at work on libphp.
- * A runtime lives as long as the finder and never changes.
+ * A runtime never changes, and lives until the finder is told to free it.
  */
 int php_find_in_file(struct php_finder *finder, const char *path,
                      const struct php_runtime **runtime, struct error *error);

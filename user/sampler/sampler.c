@@ -8,8 +8,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/text.h"
-#include "sampler/objects.h"
-#include "sampler/triggers.h"
+#include "sampler/state.h"
 
 #define LEAST_RING_KB 1024
 #define MOST_RING_KB 65536
@@ -20,17 +19,6 @@
 #define NAME_CACHE_SLOTS 131072
 #define BYTES_PER_DRAIN (2 << 20)
 #define RECORD_OVERHEAD 64
-
-struct sampler {
-    struct sampler_options options;
-    struct objects objects;
-    struct config config;
-    struct ring_buffer *ring;
-    trigger_list lifecycle, timers, scheduler, uprobes;
-    struct engine *engines[MAX_ENGINES];
-    int cpus;
-    long bytes_left;
-};
 
 static uint32_t power_of_two(uint64_t least)
 {
@@ -270,89 +258,4 @@ void sampler_read_counters(const struct sampler *sampler, struct counters *total
         sums[i % FIELDS] += by_cpu[i];
     memcpy(total, sums, sizeof(sums));
     free(by_cpu);
-}
-
-static bool is_same_engine(const struct sampler *sampler, const struct engine *known,
-                           const struct engine *engine)
-{
-    /* For a binary that the operator loaded a layout for, theirs counts. */
-    size_t size = sampler->options.pinned ? offsetof(struct engine, gc_active) : sizeof(*engine);
-    return !memcmp(known, engine, size);
-}
-
-uint32_t sampler_add_engine(struct sampler *sampler, const struct engine *engine)
-{
-    uint32_t vacant = 0;
-    for (uint32_t i = MAX_ENGINES - 1; i > 0; i--) {
-        if (!sampler->engines[i])
-            vacant = i;
-        else if (is_same_engine(sampler, sampler->engines[i], engine))
-            return i;
-    }
-    if (!vacant ||
-        bpf_map_update_elem(sampler->objects.maps[MAP_ENGINES], &vacant, engine, BPF_ANY))
-        return 0;
-    sampler->engines[vacant] = xmemdup(engine, sizeof(*engine));
-    return vacant;
-}
-
-const struct engine *sampler_engine(const struct sampler *sampler, uint32_t index)
-{
-    return index < MAX_ENGINES ? sampler->engines[index] : NULL;
-}
-
-void sampler_add_binary(struct sampler *sampler, const struct file_key *key,
-                        const struct binary *binary)
-{
-    bpf_map_update_elem(sampler->objects.maps[MAP_BINARIES], key, binary, BPF_ANY);
-}
-
-bool sampler_get_process(const struct sampler *sampler, pid_t pid, struct process *process)
-{
-    return bpf_map_lookup_elem(sampler->objects.maps[MAP_PROCESSES], &pid, process) == 0;
-}
-
-int sampler_add_process(struct sampler *sampler, pid_t pid, const struct process *process)
-{
-    return bpf_map_update_elem(sampler->objects.maps[MAP_PROCESSES], &pid, process, BPF_NOEXIST);
-}
-
-bool sampler_replace_process(struct sampler *sampler, pid_t pid, const struct process *process)
-{
-    return bpf_map_update_elem(sampler->objects.maps[MAP_PROCESSES], &pid, process, BPF_EXIST) == 0;
-}
-
-void sampler_remove_process(struct sampler *sampler, pid_t pid)
-{
-    bpf_map_delete_elem(sampler->objects.maps[MAP_PROCESSES], &pid);
-}
-
-bool sampler_has_processes(const struct sampler *sampler)
-{
-    uint32_t first;
-    return bpf_map_get_next_key(sampler->objects.maps[MAP_PROCESSES], NULL, &first) == 0;
-}
-
-bool sampler_get_thread(const struct sampler *sampler, pid_t tid, struct thread *thread)
-{
-    return bpf_map_lookup_elem(sampler->objects.maps[MAP_THREADS], &tid, thread) == 0;
-}
-
-void sampler_list_threads(const struct sampler *sampler, struct thread_list *threads)
-{
-    const uint32_t batch = 256;
-    uint32_t position = 0;
-    size_t total = 0;
-    int result = 0;
-    for (bool first = true; result == 0; first = false) {
-        uint32_t count = batch;
-        ARRAY_RESERVE(threads->tids, total + batch);
-        ARRAY_RESERVE(threads->states, total + batch);
-        result = bpf_map_lookup_batch(sampler->objects.maps[MAP_THREADS], first ? NULL : &position,
-                                      &position, threads->tids.items + total,
-                                      threads->states.items + total, &count, NULL);
-        if (result == 0 || result == -ENOENT)
-            total += count;
-    }
-    threads->tids.count = threads->states.count = total;
 }

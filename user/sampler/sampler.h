@@ -23,6 +23,10 @@ struct sampler_options {
     void *context;
 };
 
+struct engine_set {
+    bool has[MAX_ENGINES];
+};
+
 struct sampler;
 
 /* Loads the programs and starts to follow fork, exec and exit. */
@@ -50,9 +54,15 @@ void sampler_read_counters(const struct sampler *sampler, struct counters *total
 
 /* Returns the engine's index, which equal engines share, or 0 past MAX_ENGINES. */
 uint32_t sampler_add_engine(struct sampler *sampler, const struct engine *engine);
+/* Only once no process and no binary has it. */
+void sampler_remove_engine(struct sampler *sampler, uint32_t index);
 const struct engine *sampler_engine(const struct sampler *sampler, uint32_t index);
+/* Adds the engine of each process to the set. */
+void sampler_mark_running_engines(const struct sampler *sampler, struct engine_set *engines);
 void sampler_add_binary(struct sampler *sampler, const struct file_key *key,
                         const struct binary *binary);
+/* Those with one of these engines, and the refused ones, are examined again at their next exec. */
+void sampler_remove_binaries(struct sampler *sampler, const struct engine_set *engines);
 
 bool sampler_get_process(const struct sampler *sampler, pid_t pid, struct process *process);
 /* -EEXIST if the kernel has entered it already, -E2BIG past the limit of processes. */

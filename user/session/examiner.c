@@ -29,7 +29,7 @@ struct examiner {
     struct job *waiting, *answered;
     size_t waiting_count;
     int answers_fd;
-    bool started, stopping;
+    bool started, working, stopping;
 };
 
 int examiner_new(const struct php_finder_options *options, struct examiner **created,
@@ -79,6 +79,14 @@ void examiner_free(struct examiner *examiner)
     free(examiner);
 }
 
+bool examiner_is_idle(struct examiner *examiner)
+{
+    pthread_mutex_lock(&examiner->lock);
+    bool idle = !examiner->waiting && !examiner->working && !examiner->answered;
+    pthread_mutex_unlock(&examiner->lock);
+    return idle;
+}
+
 struct php_finder *examiner_finder(struct examiner *examiner)
 {
     return examiner->finder;
@@ -126,12 +134,14 @@ static void *work(void *context)
             continue;
         }
         bool alone = --examiner->waiting_count == 0;
+        examiner->working = true;
         pthread_mutex_unlock(&examiner->lock);
         examiner_run(examiner, &job->examination);
         bool again = job->examination.result == -EAGAIN && ++job->attempts < MAX_ATTEMPTS;
         if (again && alone)
             usleep(RETRY_US);
         pthread_mutex_lock(&examiner->lock);
+        examiner->working = false;
         if (again) {
             DL_APPEND(examiner->waiting, job);
             examiner->waiting_count++;

@@ -1,5 +1,4 @@
-/* Finds out whether a process is PHP. That may mean reading DWARF, so it has a thread of its own.
- */
+/* Finds out whether a process is PHP. That may mean reading DWARF, so it has its own thread. */
 #pragma once
 
 #include "php/runtime.h"
@@ -32,7 +31,9 @@ int examiner_new(const struct php_finder_options *options, struct examiner **cre
                  struct error *error);
 void examiner_free(struct examiner *examiner);
 
-/* These two are for before the first examiner_submit(). */
+/* Every answer has been taken. That holds until the next examiner_submit(). */
+bool examiner_is_idle(struct examiner *examiner);
+/* These two are for an idle examiner. */
 struct php_finder *examiner_finder(struct examiner *examiner);
 void examiner_run(struct examiner *examiner, struct examination *job);
 

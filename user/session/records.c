@@ -48,6 +48,7 @@ struct member *session_admit(struct session *session, const struct process_recor
     const struct known_runtime *runtime = runtimes_find(&session->runtimes, record->engine);
     if (!runtime)
         return NULL;
+    session->runtimes.idle_sweeps[record->engine] = 0;
     struct member *member = roster_find_pid(session->roster, (pid_t)record->pid);
     if (member && member->serial != record->serial)
         session_dismiss(session, member);

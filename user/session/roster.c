@@ -112,6 +112,12 @@ void roster_list_gone(const struct roster *roster, const struct sampler *sampler
             ARRAY_PUSH(*pids, member->pid);
 }
 
+void roster_mark_engines(const struct roster *roster, struct engine_set *engines)
+{
+    for (const struct member *member = roster->members; member; member = member->hh.next)
+        engines->has[member->engine] = true;
+}
+
 uint64_t roster_total(const struct roster *roster)
 {
     return roster->total;

@@ -40,6 +40,8 @@ void roster_remove(struct roster *roster, struct member *member);
 /* Appends the members that are no longer in the kernel's table. */
 void roster_list_gone(const struct roster *roster, const struct sampler *sampler, pid_list *pids);
 struct member *roster_find_pid(const struct roster *roster, pid_t pid);
+/* Adds the engine of each member to the set. */
+void roster_mark_engines(const struct roster *roster, struct engine_set *engines);
 /* How many processes were ever added. */
 uint64_t roster_total(const struct roster *roster);
 

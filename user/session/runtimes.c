@@ -5,8 +5,17 @@
 #include "base/alloc.h"
 #include "base/log.h"
 
+#define MAX_SUMMARIES 512
+
 void runtimes_free(struct runtimes *runtimes)
 {
+    ARRAY_FOR_EACH (summary, runtimes->summaries) {
+        free(summary->version);
+        free(summary->sapi);
+        free(summary->path);
+        free(summary->layout_source);
+    }
+    ARRAY_FREE(runtimes->summaries);
     ARRAY_FOR_EACH (reason, runtimes->refusals)
         free(*reason);
     ARRAY_FREE(runtimes->refusals);
@@ -36,20 +45,41 @@ static bool mark_requests(const struct runtimes *runtimes, const struct php_runt
     return false;
 }
 
-uint32_t runtimes_add(struct runtimes *runtimes, const struct php_runtime *php)
+static size_t summarize(struct runtimes *runtimes, const struct php_runtime *php)
+{
+    size_t index = runtimes->summaries.count;
+    if (index < MAX_SUMMARIES) {
+        struct runtime_summary summary = {xstrdup(php->version), xstrdup(php->sapi),
+                                          xstrdup(php->path), xstrdup(php->layout_source)};
+        ARRAY_PUSH(runtimes->summaries, summary);
+    }
+    return index;
+}
+
+static uint32_t engine_of(struct runtimes *runtimes, const struct php_runtime *php)
 {
     ARRAY_FOR_EACH (known, runtimes->known)
         if (known->php == php)
             return known->engine;
     struct known_runtime added = {php, sampler_add_engine(runtimes->sampler, &php->engine)};
-    if (!added.engine) {
-        runtimes_refuse(runtimes, "one run samples at most 255 different PHP binaries; narrow it "
-                                  "with --cgroup or -p");
+    if (added.engine) {
+        added.requests_marked = runtimes->mark_requests && mark_requests(runtimes, php);
+        added.summary = summarize(runtimes, php);
+        ARRAY_PUSH(runtimes->known, added);
+    }
+    return added.engine;
+}
+
+uint32_t runtimes_add(struct runtimes *runtimes, const struct php_runtime *php)
+{
+    uint32_t engine = engine_of(runtimes, php);
+    if (!engine) {
+        runtimes_refuse(runtimes, "at most 255 different builds of PHP are sampled at a time; "
+                                  "narrow the run with --cgroup or -p");
         return ENGINE_REFUSED;
     }
-    added.requests_marked = runtimes->mark_requests && mark_requests(runtimes, php);
-    ARRAY_PUSH(runtimes->known, added);
-    return added.engine;
+    runtimes->idle_sweeps[engine] = 0;
+    return engine;
 }
 
 struct known_runtime *runtimes_find(const struct runtimes *runtimes, uint32_t engine)
@@ -84,6 +114,8 @@ bool runtimes_check(struct runtimes *runtimes, pid_t pid, const struct process *
     struct error error;
     int result = php_check_process(&php, &error);
     known->checked = result == 0;
+    if (known->summary < runtimes->summaries.count)
+        runtimes->summaries.items[known->summary].checked = known->checked;
     /* Without CAP_SYS_PTRACE the walker can still read it, but nothing could vouch for that. */
     if (result != -ENOTSUP && result != -EACCES)
         return true;

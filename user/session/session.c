@@ -11,6 +11,9 @@
 /* A pass costs as much as many samples, so they are as rare as the mode allows. */
 #define DEFAULT_LATENCY_MS 5000
 #define SHORT_LATENCY_MS 100
+/* A thinned wait that no pass finds counts by its odds, so more passes make steadier shares. */
+#define THINNING_LATENCY_MS 10
+#define THINNING_PAUSES_PER_PASS 100
 #define RESCAN_INTERVAL_NS (5 * NS_PER_S)
 
 void session_fill_defaults(struct session_options *options)
@@ -201,19 +204,25 @@ static void rescan_if_needed(struct session *session, int64_t now)
     ARRAY_FREE(gone);
 }
 
+static bool is_thinning(const struct session *session, int64_t now)
+{
+    return session->waits && now - session->thinning_seen_ns < NS_PER_S;
+}
+
 static void make_pass(struct session *session)
 {
     bool drained = sampler_drain(session->sampler);
     int64_t now = clock_now_ns();
-    if (drained)
+    if (drained) {
         session->last_pass_ns = now;
-    if (drained)
         session_bound_names(session);
+        session_sweep_runtimes(session);
+    }
     uint64_t thinned = session->counters.waits_thinned;
     sampler_read_counters(session->sampler, &session->counters);
     if (session->counters.waits_thinned != thinned)
         session->thinning_seen_ns = now;
-    if (session->waits && now - session->thinning_seen_ns < NS_PER_S)
+    if (is_thinning(session, now))
         session_claim_long_waits(session);
     rescan_if_needed(session, now);
 }
@@ -278,7 +287,12 @@ static int64_t next_pass_ns(const struct session *session)
     int latency_ms = options->latency_ms ?: DEFAULT_LATENCY_MS;
     if (session->waits || session->native || orphans_remain)
         latency_ms = MIN(latency_ms, SHORT_LATENCY_MS);
-    int64_t next = session->last_pass_ns + latency_ms * NS_PER_MS;
+    int64_t pause = latency_ms * NS_PER_MS;
+    /* Whoever accepts a long latency adds up long runs, in which chance evens out. */
+    if (is_thinning(session, session->last_pass_ns) && options->latency_ms <= SHORT_LATENCY_MS)
+        pause = MIN(pause, MAX(THINNING_LATENCY_MS * NS_PER_MS,
+                               THINNING_PAUSES_PER_PASS * session->thread_listing_ns));
+    int64_t next = session->last_pass_ns + pause;
     return options->duration_ns ? MIN(next, session->start_ns + options->duration_ns) : next;
 }
 

@@ -97,7 +97,9 @@ void session_adopt_sleepers(struct session *session, pid_t pid, int64_t from)
 void session_claim_long_waits(struct session *session)
 {
     struct thread_list threads = {0};
+    int64_t used = clock_thread_cpu_ns();
     sampler_list_threads(session->sampler, &threads);
+    session->thread_listing_ns = clock_thread_cpu_ns() - used;
     int64_t now = clock_now_ns();
     /* The ends of these threads' earlier waits must be taken first. */
     bool drained = sampler_drain(session->sampler);

@@ -39,6 +39,7 @@ struct session {
     bool stopped;
     int64_t start_ns, profile_start_ns, end_ns, epoch_offset_ns;
     int64_t last_pass_ns, last_rescan_ns, last_touch_ns, thinning_seen_ns;
+    int64_t thread_listing_ns; /* the CPU time that the last one took */
     uint64_t missed_at_rescan;
     size_t refusals_shown;
 };
@@ -67,6 +68,9 @@ int session_read_thread(struct session *session, pid_t pid, pid_t tid,
 struct member *session_member(struct session *session, pid_t pid);
 void session_adopt_sleepers(struct session *session, pid_t pid, int64_t from);
 void session_claim_long_waits(struct session *session);
+
+/* sweep.c; only when the ring has been drained. */
+void session_sweep_runtimes(struct session *session);
 
 /* summary.c */
 void session_show_refusals(struct session *session);

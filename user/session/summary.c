@@ -103,9 +103,8 @@ void session_print_tally(struct session *session)
 {
     struct tally tally;
     session_tally(session, &tally);
-    ARRAY_FOR_EACH (known, session->runtimes.known)
-        log_note("PHP %s (%s), layout from %s", known->php->version, known->php->path,
-                 known->php->layout_source);
+    ARRAY_FOR_EACH (php, session->runtimes.summaries)
+        log_note("PHP %s (%s), layout from %s", php->version, php->path, php->layout_source);
     char waits[48] = "";
     if (session->waits)
         snprintf(waits, sizeof(waits), " and %" PRIu64 " waits", tally.counts[TALLY_WAITS]);
@@ -144,12 +143,11 @@ static void add_counters(json_t *stats, const struct tally *tally)
 static void add_lists(json_t *stats, const struct session *session)
 {
     json_t *runtimes = json_array(), *refusals = json_array(), *requests = json_array();
-    ARRAY_FOR_EACH (known, session->runtimes.known) {
-        const struct php_runtime *php = known->php;
+    ARRAY_FOR_EACH (php, session->runtimes.summaries) {
         json_array_append_new(
             runtimes, json_pack("{so so so so sb}", "version", json_text(php->version), "sapi",
                                 json_text(php->sapi), "path", json_text(php->path), "layout_source",
-                                json_text(php->layout_source), "checked_live", known->checked));
+                                json_text(php->layout_source), "checked_live", php->checked));
     }
     ARRAY_FOR_EACH (reason, session->runtimes.refusals)
         json_array_append_new(refusals, json_text(*reason));

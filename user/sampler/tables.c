@@ -1,0 +1,151 @@
+/* The kernel's tables of engines, binaries, processes and threads. */
+#include <bpf/bpf.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "sampler/state.h"
+
+#define BATCH 256
+
+static bool is_same_engine(const struct sampler *sampler, const struct engine *known,
+                           const struct engine *engine)
+{
+    /* For a binary that the operator loaded a layout for, theirs counts. */
+    size_t size = sampler->options.pinned ? offsetof(struct engine, gc_active) : sizeof(*engine);
+    return !memcmp(known, engine, size);
+}
+
+uint32_t sampler_add_engine(struct sampler *sampler, const struct engine *engine)
+{
+    uint32_t vacant = 0;
+    for (uint32_t i = MAX_ENGINES - 1; i > 0; i--) {
+        if (!sampler->engines[i])
+            vacant = i;
+        else if (is_same_engine(sampler, sampler->engines[i], engine))
+            return i;
+    }
+    if (!vacant ||
+        bpf_map_update_elem(sampler->objects.maps[MAP_ENGINES], &vacant, engine, BPF_ANY))
+        return 0;
+    sampler->engines[vacant] = xmemdup(engine, sizeof(*engine));
+    /* Each CPU keeps a copy of its last engine, until the seed changes. */
+    if (sampler->has_removed_engine)
+        sampler_forget_names(sampler);
+    return vacant;
+}
+
+void sampler_remove_engine(struct sampler *sampler, uint32_t index)
+{
+    free(sampler->engines[index]);
+    sampler->engines[index] = NULL;
+    sampler->has_removed_engine = true;
+}
+
+/* Calls `visit` with each entry of a hash map. It may delete that entry. */
+static void for_each_entry(int map, size_t key_size, size_t value_size,
+                           void (*visit)(void *context, const void *key, const void *value),
+                           void *context)
+{
+    char *keys = xcalloc(BATCH, key_size), *values = xcalloc(BATCH, value_size);
+    uint32_t position = 0;
+    int result = 0;
+    for (bool first = true; result == 0; first = false) {
+        uint32_t count = BATCH;
+        result = bpf_map_lookup_batch(map, first ? NULL : &position, &position, keys, values,
+                                      &count, NULL);
+        for (uint32_t i = 0; i < count && (result == 0 || result == -ENOENT); i++)
+            visit(context, keys + i * key_size, values + i * value_size);
+    }
+    free(keys);
+    free(values);
+}
+
+static void mark_engine(void *engines, const void *pid, const void *process)
+{
+    (void)pid;
+    uint32_t index = ((const struct process *)process)->engine;
+    if (index < MAX_ENGINES)
+        ((struct engine_set *)engines)->has[index] = true;
+}
+
+void sampler_mark_running_engines(const struct sampler *sampler, struct engine_set *engines)
+{
+    for_each_entry(sampler->objects.maps[MAP_PROCESSES], sizeof(uint32_t), sizeof(struct process),
+                   mark_engine, engines);
+}
+
+const struct engine *sampler_engine(const struct sampler *sampler, uint32_t index)
+{
+    return index < MAX_ENGINES ? sampler->engines[index] : NULL;
+}
+
+void sampler_add_binary(struct sampler *sampler, const struct file_key *key,
+                        const struct binary *binary)
+{
+    bpf_map_update_elem(sampler->objects.maps[MAP_BINARIES], key, binary, BPF_ANY);
+}
+
+struct binary_removal {
+    int map;
+    const struct engine_set *engines;
+};
+
+static void remove_binary(void *context, const void *file, const void *binary)
+{
+    const struct binary_removal *removal = context;
+    uint32_t index = ((const struct binary *)binary)->engine;
+    if (index >= MAX_ENGINES || removal->engines->has[index])
+        bpf_map_delete_elem(removal->map, file);
+}
+
+void sampler_remove_binaries(struct sampler *sampler, const struct engine_set *engines)
+{
+    struct binary_removal removal = {sampler->objects.maps[MAP_BINARIES], engines};
+    for_each_entry(removal.map, sizeof(struct file_key), sizeof(struct binary), remove_binary,
+                   &removal);
+}
+
+bool sampler_get_process(const struct sampler *sampler, pid_t pid, struct process *process)
+{
+    return bpf_map_lookup_elem(sampler->objects.maps[MAP_PROCESSES], &pid, process) == 0;
+}
+
+int sampler_add_process(struct sampler *sampler, pid_t pid, const struct process *process)
+{
+    return bpf_map_update_elem(sampler->objects.maps[MAP_PROCESSES], &pid, process, BPF_NOEXIST);
+}
+
+bool sampler_replace_process(struct sampler *sampler, pid_t pid, const struct process *process)
+{
+    return bpf_map_update_elem(sampler->objects.maps[MAP_PROCESSES], &pid, process, BPF_EXIST) == 0;
+}
+
+void sampler_remove_process(struct sampler *sampler, pid_t pid)
+{
+    bpf_map_delete_elem(sampler->objects.maps[MAP_PROCESSES], &pid);
+}
+
+bool sampler_has_processes(const struct sampler *sampler)
+{
+    uint32_t first;
+    return bpf_map_get_next_key(sampler->objects.maps[MAP_PROCESSES], NULL, &first) == 0;
+}
+
+bool sampler_get_thread(const struct sampler *sampler, pid_t tid, struct thread *thread)
+{
+    return bpf_map_lookup_elem(sampler->objects.maps[MAP_THREADS], &tid, thread) == 0;
+}
+
+static void add_thread(void *context, const void *tid, const void *thread)
+{
+    struct thread_list *threads = context;
+    ARRAY_PUSH(threads->tids, *(const uint32_t *)tid);
+    ARRAY_PUSH(threads->states, *(const struct thread *)thread);
+}
+
+void sampler_list_threads(const struct sampler *sampler, struct thread_list *threads)
+{
+    threads->tids.count = threads->states.count = 0;
+    for_each_entry(sampler->objects.maps[MAP_THREADS], sizeof(uint32_t), sizeof(struct thread),
+                   add_thread, threads);
+}
