@@ -5,8 +5,10 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/array.h"
 
 #define MEMO_BITS 13
+#define LANES 64
 
 /* Most frames have been seen on the same callers before; this spares them three look-ups. */
 struct memo {
@@ -14,12 +16,18 @@ struct memo {
     uint32_t caller, stack;
 };
 
+/* The last stack of a CPU, whose root end its next mostly shares. */
+struct lane {
+    size_t deepest;
+    struct memo by_depth[MAX_FRAMES];
+};
+
 struct stacks {
     struct names *names;
     size_t max_depth;
     bool lines;
-    uint32_t outside_php;             /* a stack, once it is needed */
-    struct memo by_depth[MAX_FRAMES]; /* the last stack, whose root end the next mostly shares */
+    uint32_t outside_php; /* a stack, once it is needed */
+    struct lane lanes[LANES];
     struct memo memos[1 << MEMO_BITS];
 };
 
@@ -27,6 +35,7 @@ struct stacks {
 struct building {
     struct stacks *stacks;
     struct profile *profile;
+    struct lane *lane;
     uint32_t stack;
     unsigned flaws;
     size_t depth;
@@ -48,7 +57,9 @@ void stacks_free(struct stacks *stacks)
 
 void stacks_forget_profile(struct stacks *stacks)
 {
-    memset(stacks->by_depth, 0, sizeof(stacks->by_depth));
+    /* What was never used stays out of memory. */
+    for (struct lane *lane = stacks->lanes; lane < stacks->lanes + LANES; lane++)
+        memset(lane->by_depth, 0, lane->deepest * sizeof(struct memo));
     memset(stacks->memos, 0, sizeof(stacks->memos));
     stacks->outside_php = 0;
 }
@@ -90,7 +101,7 @@ static const struct memo *look_up(const struct building *building, struct frame 
 
 static inline void push_frame(struct building *building, struct frame frame)
 {
-    struct memo *last = &building->stacks->by_depth[building->depth++];
+    struct memo *last = &building->lane->by_depth[building->depth++];
     const struct memo *memo =
         recalls(last, building->stack, frame) ? last : look_up(building, frame);
     if (memo) {
@@ -115,6 +126,18 @@ static void push_root(struct building *building, enum sample_root root)
         push_marker(building, "[invalid callers]", FLAW_INVALID);
 }
 
+/* Pushes, from the root, the callers that the lane has too. Returns how many frames are left. */
+static size_t push_unchanged(struct building *building, const struct frame *frames, size_t count)
+{
+    const struct memo *first = &building->lane->by_depth[building->depth], *last = first;
+    uint32_t stack = building->stack;
+    for (; count > 1 && recalls(last, stack, frames[count - 1]); count--)
+        stack = last++->stack;
+    building->stack = stack;
+    building->depth += last - first;
+    return count;
+}
+
 /* Pushes all but the leaf, frames[0]. Past the cap, both ends stay. */
 static void push_callers(struct building *building, const struct frame *frames, size_t count)
 {
@@ -128,6 +151,7 @@ static void push_callers(struct building *building, const struct frame *frames, 
         push_marker(building, name, 0);
         count -= omitted;
     }
+    count = push_unchanged(building, frames, count);
     while (count > 1)
         push_frame(building, frames[--count]);
 }
@@ -165,10 +189,11 @@ static void push_php_frames(struct building *building, const struct sample_recor
 uint32_t stacks_build(struct stacks *stacks, struct profile *profile,
                       const struct sample_record *sample, enum jit_presence jit, unsigned *flaws)
 {
-    struct building building = {stacks, profile};
+    struct building building = {stacks, profile, &stacks->lanes[sample->header.cpu % LANES]};
     push_root(&building, sample->header.root);
     if (sample->header.frame_count) {
         push_php_frames(&building, sample, jit);
+        building.lane->deepest = MAX(building.lane->deepest, building.depth);
     } else if (!building.stack) {
         if (!stacks->outside_php)
             stacks->outside_php =
