@@ -34,7 +34,7 @@ def scenarios(bench: Bench, processes: Processes) -> list[Scenario]:
     return [
         Scenario(stack, 999, 2, (*most, EXCIMER)),
         Scenario(stack, 99, 2, (*ours, PER_FIELD, PHPSPY)),
-        Scenario(site, 99, 5, most),
+        Scenario(site, 99, 15, most),
         Scenario(site, 999, 2, (*ours, PER_FIELD)),
         *(Scenario(each, 99, 2, (*ours, PHPSPY)) for each in sites.values()),
         *(

@@ -10,6 +10,8 @@ register_shutdown_function(function () use ($excimer) {
     $excimer->stop();
     $log = fopen(getenv('EXCIMER_LOG'), 'w');
     foreach ($excimer->getLog() as $entry) {
-        fwrite($log, json_encode(array_reverse($entry->getTrace())) . "\n");
+        // An entry stands for all the periods that passed before PHP could take it.
+        $line = json_encode(array_reverse($entry->getTrace())) . "\n";
+        fwrite($log, str_repeat($line, $entry->getEventCount()));
     }
 });
