@@ -268,7 +268,7 @@ def test_nothing_stays_loaded(processes, php, kit_for, way, ending):
     else:
         capture.stop(signal.SIGKILL)
     kit.host.wait_until_unloaded(loaded)
-    assert not kit.host.pins()
+    wait_for(lambda: not kit.host.pins(), "the folder of pins to go")
     wait_for(lambda: not any(map(is_alive, helpers)), "the script's processes to end")
 
 
