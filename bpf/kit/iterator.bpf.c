@@ -213,13 +213,16 @@ GLOBAL int end_sample(__u32 slot, __u64 address)
     struct task_struct *task = (struct task_struct *)address;
     struct seen_thread *thread = seen_thread(task);
     int changed = 1;
-    if (wanted && snapshot && thread) {
-        int result = snapshot->result;
-        changed = result == STACK_CHANGED ||
+    if (snapshot)
+        changed = snapshot->result == STACK_CHANGED ||
                   (snapshot->switches && snapshot->switches != switches_while_off_cpu(task));
+    /* A slow visitor and the next round may both have read a thread that is wanted once. */
+    if (wanted && snapshot && thread && !thread->is_done) {
+        int result = snapshot->result;
+        if (wanted->once && !changed)
+            thread->is_done = 1;
         thread->switches = 0;
         thread->is_idle = is_outside_php(result);
-        thread->is_done = wanted->once && !changed;
         thread->stack = snapshot->stack;
         if (changed)
             ADD_TO_TOTAL(changed, 1);
