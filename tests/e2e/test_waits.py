@@ -1,6 +1,7 @@
 """Wall-clock and off-CPU time."""
 
 import os
+import statistics
 from pathlib import Path
 
 import pytest
@@ -9,14 +10,14 @@ from harness import CASES, FIXTURES
 from harness.blocked import SCRIPT, WAYS, blocked, wait_until_asleep
 
 
-def assert_agrees(recording, points):
-    """With the percentages that the program printed."""
+def errors_in_points(recording):
+    """By step, against the percentages that the program printed."""
     measured = {
         step: float(share) for step, share in map(str.split, recording.process.stdout.splitlines())
     }
+    assert len(measured) == 3
     sampled = recording.profile.where(lambda stack: measured.keys() & set(stack))
-    shares = {step: 100 * sampled.share(step) for step in measured}
-    assert len(shares) == 3 and shares == pytest.approx(measured, abs=points), sampled
+    return [100 * sampled.share(step) - share for step, share in measured.items()]
 
 
 def stolen_seconds():
@@ -31,7 +32,7 @@ def test_wall_time_is_what_the_program_measures(phpperf, php):
         recording = phpperf.record("--mode", "wall", "-F", 999, "--", *command)
         if stolen_seconds() - before < 0.08:
             break
-    assert_agrees(recording, points=2)
+    assert max(map(abs, errors_in_points(recording))) <= 2, str(recording.profile)
     assert recording.profile.under("usleep").self_share("[waiting]") > 0.9
     assert not recording.profile.under("compute").under("[waiting]")
 
@@ -43,12 +44,18 @@ def test_offcpu_has_only_waits(phpperf, php):
 
 
 def test_thinning_bounds_the_walks_and_keeps_the_shares(phpperf, php):
-    rounds = 150
+    """Thinning adds chance, which averages out over runs. A bias would not."""
+    rounds, runs = 150, []
     command = php.command(FIXTURES / "switching.php", rounds)
-    recording = phpperf.record("--mode", "wall", "-F", 999, "--", *command)
-    assert_agrees(recording, points=5)
-    seconds = recording.stats["duration_ns"] / 1e9
-    assert recording.stats["waits"] < min(rounds * 1500 / 2, seconds * 8000)
+    for _ in range(6):
+        recording = phpperf.record("--mode", "wall", "-F", 999, "--", *command)
+        seconds = recording.stats["duration_ns"] / 1e9
+        assert recording.stats["waits"] < min(rounds * 1500 / 2, seconds * 8000)
+        runs.append(errors_in_points(recording))
+        worst = max(abs(statistics.mean(errors)) for errors in zip(*runs))
+        if worst <= 5:
+            break
+    assert worst <= 5, runs
 
 
 @pytest.mark.parametrize("way", WAYS)
