@@ -74,7 +74,3 @@ def is_asleep(pid: int) -> bool:
 def switches(*pids: int) -> int:
     statuses = "".join(Path(f"/proc/{pid}/status").read_text() for pid in pids)
     return sum(map(int, re.findall(r"ctxt_switches:\s*(\d+)", statuses)))
-
-
-def descriptors(pid: int) -> int:
-    return len(os.listdir(f"/proc/{pid}/fd"))

@@ -4,7 +4,7 @@ import time
 from itertools import product
 from typing import Mapping, NamedTuple, Sequence
 
-from harness.processes import Processes
+from harness.processes import Processes, descriptors
 
 from . import meters
 from .contenders import ALONE, Factory, choose
@@ -66,7 +66,7 @@ def measure(bench: Bench, factory: Factory, workload: Workload, hz: int, seconds
             last = read(profiler, target)
             if profiler.pid:
                 values["mb"] = meters.resident_bytes(profiler.pid) / 1e6
-                values["descriptors"] = meters.descriptors(profiler.pid)
+                values["descriptors"] = descriptors(profiler.pid)
             profiler.stop()
 
     target_ns = last.target_ns - first.target_ns

@@ -10,7 +10,7 @@ import pytest
 
 from harness.cache import run_tool
 from harness.discovery import ONE_STACK, one_stack, start_spinning
-from harness.processes import wait_for
+from harness.processes import descriptors, wait_for
 
 SYMBOL_BYTES, SIZE_IN_SYMBOL = 24, 16
 
@@ -44,7 +44,7 @@ def spin(process, seconds):
 
 
 def open_files(pid):
-    return len(os.listdir(f"/proc/{pid}/fd")) - os.cpu_count()
+    return descriptors(pid) - os.cpu_count()
 
 
 @pytest.mark.sanitized

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <malloc.h>
 #include <string.h>
-#include <time.h>
 
 #include "agent/budget.h"
 #include "agent/listener.h"
@@ -36,13 +35,6 @@ struct agent {
     uint64_t intervals, reloads, failed_reloads;
 };
 
-static int64_t process_cpu_ns(void)
-{
-    struct timespec used;
-    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
-    return used.tv_sec * NS_PER_S + used.tv_nsec;
-}
-
 static void write_metrics(void *context, struct buffer *out)
 {
     struct agent *agent = context;
@@ -50,7 +42,7 @@ static void write_metrics(void *context, struct buffer *out)
         .hz = agent->budget.hz,
         .wanted_hz = agent->budget.wanted_hz,
         .cpu_budget = agent->budget.limit,
-        .process_cpu_ns = process_cpu_ns(),
+        .process_cpu_ns = clock_process_cpu_ns(),
         .kernel_cpu_ns = session_kernel_ns(agent->session),
         .intervals = agent->intervals,
         .reloads = agent->reloads,
@@ -137,7 +129,8 @@ static bool change_rate(struct agent *agent, int hz)
 /* The share of a core used since the last call. */
 static double measure_use(struct agent *agent)
 {
-    int64_t now_ns = clock_now_ns(), cpu_ns = process_cpu_ns() + session_kernel_ns(agent->session);
+    int64_t now_ns = clock_now_ns(),
+            cpu_ns = clock_process_cpu_ns() + session_kernel_ns(agent->session);
     double used = (double)(cpu_ns - agent->reviewed_cpu_ns) / (double)(now_ns - agent->reviewed_ns);
     agent->reviewed_ns = now_ns;
     agent->reviewed_cpu_ns = cpu_ns;

@@ -24,6 +24,11 @@ int64_t clock_epoch_ns(void)
     return read_clock(CLOCK_REALTIME);
 }
 
+int64_t clock_process_cpu_ns(void)
+{
+    return read_clock(CLOCK_PROCESS_CPUTIME_ID);
+}
+
 int64_t clock_thread_cpu_ns(void)
 {
     return read_clock(CLOCK_THREAD_CPUTIME_ID);
@@ -34,7 +39,7 @@ static int64_t program_start_ns;
 static __attribute__((constructor)) void note_program_start(void)
 {
     /* The CPU time so far is the dynamic loader's. */
-    program_start_ns = clock_now_ns() - read_clock(CLOCK_PROCESS_CPUTIME_ID);
+    program_start_ns = clock_now_ns() - clock_process_cpu_ns();
 }
 
 int64_t clock_program_start_ns(void)

@@ -9,6 +9,7 @@
 /* CLOCK_MONOTONIC, which is also bpf_ktime_get_ns()'s clock. */
 int64_t clock_now_ns(void);
 int64_t clock_epoch_ns(void);
+int64_t clock_process_cpu_ns(void);
 int64_t clock_thread_cpu_ns(void);
 /* When this process began to run, by clock_now_ns(). */
 int64_t clock_program_start_ns(void);

@@ -5,7 +5,6 @@
 #include <elfutils/libdw.h>
 #include <search.h>
 #include <string.h>
-#include <time.h>
 
 #include "base/alloc.h"
 #include "base/array.h"
@@ -30,14 +29,6 @@ struct scanner {
     void *visited; /* a tsearch() tree of units, by address */
 };
 
-static int64_t thread_cpu_ns(void)
-{
-    struct timespec used;
-
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-    return used.tv_sec * NS_PER_S + used.tv_nsec;
-}
-
 /* Every loop over entries goes through here, so that all of them end. */
 static bool may_go_on(struct scanner *scanner)
 {
@@ -45,7 +36,7 @@ static bool may_go_on(struct scanner *scanner)
 
     if (now >= scanner->next_check) {
         scanner->next_check = now + CHECK_INTERVAL_NS;
-        scanner->scan->gave_up = thread_cpu_ns() > scanner->cpu_deadline;
+        scanner->scan->gave_up = clock_thread_cpu_ns() > scanner->cpu_deadline;
     }
     return !scanner->scan->gave_up;
 }
@@ -238,7 +229,7 @@ static void keep(void *unit)
 
 void layout_scan(struct Dwarf *dwarf, struct layout_scan *scan)
 {
-    struct scanner scanner = {.scan = scan, .cpu_deadline = thread_cpu_ns() + MAX_CPU_NS};
+    struct scanner scanner = {.scan = scan, .cpu_deadline = clock_thread_cpu_ns() + MAX_CPU_NS};
 
     memset(scan, 0, sizeof(*scan));
     layout_clear(&scan->layout);
