@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -12,7 +13,6 @@ import pytest
 from harness import CASES, FIXTURES, servers
 from harness.processes import descendants, wait_for
 
-SHOP = FIXTURES / "live" / "shop.php"
 FAST = ("-F", 999, "--interval", "200ms")
 
 
@@ -69,8 +69,14 @@ def top(phpperf, processes):
 
 
 @pytest.fixture
-def shop(processes, php):
-    process = processes.start(php.command(SHOP))
+def shop_file(workdir):
+    """A copy, as rows show its path and the filter matches that: the checkout's could be any."""
+    return shutil.copy(FIXTURES / "live" / "shop.php", workdir)
+
+
+@pytest.fixture
+def shop(processes, php, shop_file):
+    process = processes.start(php.command(shop_file))
     process.wait_for_output("ready")
     return process
 
@@ -89,7 +95,11 @@ def test_sorts_filters_and_opens_a_function(top, shop):
     terminal.press("s")
     terminal.shows(rows(".*shop.php", "checkout", "heavy", "light"))
 
-    terminal.press("/", "CHECQ", "BSpace", "k", "Enter")
+    terminal.press("/", "shop.php:5", "Enter")
+    terminal.shows(rows("light") + "\n")
+    terminal.press("Escape")
+    terminal.shows(rows(".*shop.php", "checkout", "heavy", "light"))
+    terminal.press("/", "CHECKOQ", "BSpace", "u", "Enter")
     terminal.shows(rows("checkout") + "\n")
     terminal.press("Enter")
     terminal.shows(r"Called by\n.*shop.php\nCalls\n.* heavy .*\n.* light .*\nLines\n.*shop.php:6$")
@@ -118,13 +128,13 @@ def test_pause_holds_the_screen_and_reset_forgets(top, shop):
     terminal.shows("No PHP has been seen running")
 
 
-def test_follows_resizes(top, shop):
+def test_follows_resizes(top, shop, shop_file):
     terminal = top(shop.pid)
     terminal.shows(rows("heavy"))
     for width, height in (3, 2), (60, 8), (200, 50):
         terminal.tmux("resize-window", "-x", width, "-y", height)
         terminal.shows(rf"\A(.*\n){{{height - 1}}}q.*\n\Z")
-    terminal.shows(rf"heavy +{re.escape(str(SHOP))}:4$")
+    terminal.shows(rf"heavy +{re.escape(shop_file)}:4$")
 
 
 @pytest.mark.parametrize(
@@ -189,9 +199,9 @@ def test_a_dumb_terminal_gets_plain_tables(top, shop):
     top(shop.pid, env=["TERM=dumb"]).shows(rows("heavy") + r"[\s\S]*" + rows("heavy"))
 
 
-def test_prints_plain_tables_without_a_terminal(phpperf, shop):
+def test_prints_plain_tables_without_a_terminal(phpperf, shop, shop_file):
     process = phpperf.start("top", *FAST, "--view", "lines", "--rows", 1, shop.pid)
-    table = rows(re.escape(f"heavy ({SHOP}:4)")) + "\n"
+    table = rows(re.escape(f"heavy ({shop_file}:4)")) + "\n"
     process.wait_until(lambda: len(re.findall(table, process.stdout)) >= 3, "three tables")
     assert process.stop() == 0
     assert "\x1b" not in process.stdout
