@@ -22,7 +22,7 @@ CAPABILITIES = re.findall(r"CAP_(\w+)", re.findall(r"^AmbientCapabilities=.*", U
 def test_systemd_verifies_the_unit(offline, processes, workdir):
     analyze = require_program("systemd-analyze", "systemd")
     unit = workdir / "phpperf-agent.service"
-    unit.write_text(UNIT.replace("/usr/bin/phpperf", str(offline.binary)))
+    unit.write_text(UNIT.replace("/usr/bin/phpperf", f'"{offline.binary}"'))
     # An unknown setting is only a warning.
     assert unit.name not in processes.run([analyze, "verify", unit]).stderr
     processes.run([analyze, "security", "--offline=true", "--threshold=30", unit])

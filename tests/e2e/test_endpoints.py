@@ -20,8 +20,8 @@ OWNERS = {
 
 def shop(fpm, rounds):
     for number in range(rounds):
-        fpm.request(SCRIPT, "/products?secret=1")
-        fpm.request(SCRIPT, f"/orders/{number}?secret=2")
+        fpm.request(SCRIPT, "/products?hunter2=1")
+        fpm.request(SCRIPT, f"/orders/{number}?hunter2=2")
         if number % 3 == 0:
             fpm.request(SCRIPT, "/checkout", "POST")
 
@@ -45,7 +45,7 @@ def test_every_sample_is_under_its_own_endpoint(phpperf, start_fpm, mode):
     in_php = recording.profile.under(str(SCRIPT))
     assert owners(in_php) == set(OWNERS.items())
     assert {stack[0] for stack in in_php} == set(OWNERS.values())
-    assert "secret" not in recording.path.read_text()
+    assert "hunter2" not in recording.path.read_text()
     assert recording.stats["kept"] >= 0.99 * recording.stats["ticks"]
 
 
@@ -98,7 +98,7 @@ def test_mod_php_gives_the_path_from_before_the_rewrite(phpperf, start_apache, w
     apache = start_apache(workdir)
     with phpperf.recording("-F", 1999, "--by", "endpoint", "-p", apache.pid) as recording:
         for number in range(15):
-            apache.get("/products?secret=1")
+            apache.get("/products?hunter2=1")
             apache.get(f"/orders/{number}")
     assert owners(recording.profile) == set(OWNERS.items()) - {("checkout", OWNERS["checkout"])}
 

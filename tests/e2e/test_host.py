@@ -1,6 +1,7 @@
 """--all and --cgroup: every PHP process, in any container. Other PHP may be running meanwhile."""
 
 import os
+import shlex
 import shutil
 import signal
 import time
@@ -134,13 +135,13 @@ def test_a_cgroup_and_its_labels(phpperf, processes, workdir, php, kind):
 
 def test_inside_a_pid_namespace_it_shows_those_pids_and_no_others(phpperf, processes, workdir, php):
     processes.start(php.command(spinner(workdir, "outside"))).wait_for_cpu(0.1)
-    nested = " ".join(php.command(spinner(workdir, "nested")))
+    nested = shlex.join(php.command(spinner(workdir, "nested")))
     script = (
         f"unshare -pf {nested} & until pid=$(pgrep -x {php.binary.name}); do sleep 0.05; done; "
-        f"echo $pid; exec {phpperf.binary} record --all -F 999 -d 1 --mode wall --by pid -o -"
+        'echo $pid; exec "$0" record --all -F 999 -d 1 --mode wall --by pid -o -'
     )
     pid, *folded = processes.run(
-        ["unshare", "-pf", "--mount-proc", "sh", "-c", script]
+        ["unshare", "-pf", "--mount-proc", "sh", "-c", script, phpperf.binary]
     ).stdout.splitlines()
     assert folded and all(line.startswith(f"[pid {pid}];") for line in folded)
     assert any(";nested" in line for line in folded)
@@ -155,7 +156,7 @@ def test_a_reused_pid_inherits_nothing(phpperf, processes, workdir, php):
             f"<?php function {name}() {{ for ($i = 0; $i < 3e7; $i++); }} {name}();"
         )
         busy = "awk 'BEGIN { while (i++ < 2e6); }'"
-        command = " ".join(build.command(workdir / f"{name}.php")) if build else busy
+        command = shlex.join(build.command(workdir / f"{name}.php")) if build else busy
         steps.append(f"echo 499 >/proc/sys/kernel/ns_last_pid; {command}")
     arguments = "-F 999 --by pid,php_version,script -o - --stats stats.json --"
     argv = ["unshare", "-pf", "--mount-proc", phpperf.binary, "record", *arguments.split()]

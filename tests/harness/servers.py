@@ -171,7 +171,7 @@ class Nginx:
                 {" ".join(f"{kind}_temp_path {folder}/{kind};" for kind in kinds)}
                 server {{
                     listen 127.0.0.1:{self.port};
-                    root {script.parent};
+                    root "{script.parent}";
                     location / {{ rewrite ^ /{script.name} last; }}
                     location = /{script.name} {{
                         include /etc/nginx/fastcgi.conf;
