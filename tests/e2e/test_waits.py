@@ -1,7 +1,6 @@
 """Wall-clock and off-CPU time."""
 
 import os
-import statistics
 from pathlib import Path
 
 import pytest
@@ -24,6 +23,7 @@ def stolen_seconds():
     return int(Path("/proc/stat").read_text().split()[8]) / os.sysconf("SC_CLK_TCK")
 
 
+@pytest.mark.alone
 @pytest.mark.sanitized
 def test_wall_time_is_what_the_program_measures(phpperf, php):
     command = php.command(CASES / "waits.php", 4)
@@ -43,19 +43,14 @@ def test_offcpu_has_only_waits(phpperf, php):
     assert profile.share("nap") > profile.share("wait_for_socket") > 0.1
 
 
+@pytest.mark.alone
 def test_thinning_bounds_the_walks_and_keeps_the_shares(phpperf, php):
-    """Thinning adds chance, which averages out over runs. A bias would not."""
-    rounds, runs = 150, []
+    rounds = 300
     command = php.command(FIXTURES / "switching.php", rounds)
-    for _ in range(6):
-        recording = phpperf.record("--mode", "wall", "-F", 999, "--", *command)
-        seconds = recording.stats["duration_ns"] / 1e9
-        assert recording.stats["waits"] < min(rounds * 1500 / 2, seconds * 8000)
-        runs.append(errors_in_points(recording))
-        worst = max(abs(statistics.mean(errors)) for errors in zip(*runs))
-        if worst <= 5:
-            break
-    assert worst <= 5, runs
+    recording = phpperf.record("--mode", "wall", "-F", 999, "--", *command)
+    seconds = recording.stats["duration_ns"] / 1e9
+    assert recording.stats["waits"] < min(rounds * 1500 / 2, seconds * 8000)
+    assert max(map(abs, errors_in_points(recording))) <= 5, str(recording.profile)
 
 
 @pytest.mark.parametrize("way", WAYS)

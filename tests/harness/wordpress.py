@@ -52,16 +52,17 @@ class WordPress:
     def put_first(self) -> None:
         """Schedules the site as on an idle machine, which Excimer needs to be right.
 
-        Its timer is checked only at scheduler ticks, and is delivered by a thread. On a busy
-        machine that moves up to 10 points between functions. Each worker must have served a page.
+        Its timer is checked only at scheduler ticks, which is also when a busy machine lets a
+        woken worker run. That moves up to 10 points between functions. A thread delivers the
+        timer, so each worker must have served a page.
         """
         workers = self.fpm.workers()
         for pid in [*workers, self.database.process.pid]:
             for thread in map(int, os.listdir(f"/proc/{pid}/task")):
+                is_timer = pid in workers and thread != pid
                 with suppress(ProcessLookupError, PermissionError):
                     os.setpriority(os.PRIO_PROCESS, thread, -15)
-                    if pid in workers and thread != pid:
-                        os.sched_setscheduler(thread, os.SCHED_FIFO, os.sched_param(1))
+                    os.sched_setscheduler(thread, os.SCHED_FIFO, os.sched_param(1 + is_timer))
 
     def take_excimer_profile(self) -> Profile:
         """What Excimer saw since the last call. Call it while no request is running."""
