@@ -3,16 +3,25 @@
 import functools
 import os
 import re
+import shutil
 import struct
 import subprocess
+import sys
 
 import pytest
 
+from harness import builds
 from harness.cache import run_tool
-from harness.discovery import ONE_STACK, one_stack, start_spinning
+from harness.discovery import ONE_STACK, one_stack, start_ready, start_spinning
 from harness.processes import descriptors, wait_for
 
 SYMBOL_BYTES, SIZE_IN_SYMBOL = 24, 16
+LIBPHP_HOST = """
+import ctypes, sys
+php = ctypes.CDLL(sys.argv[1])
+php.php_embed_init(0, None)
+php.zend_eval_string(sys.argv[2].encode(), None, b"host")
+"""
 
 
 @functools.cache
@@ -67,12 +76,37 @@ def test_ended_binaries_are_let_go(phpperf, processes, php, workdir, distinct, m
     assert len(recording.stats["runtimes"]) > most_files - 30
 
 
-def test_a_full_table_empties_when_its_builds_end(phpperf, processes, php, workdir):
-    crowd = [start_variant(processes, php, workdir, number, number) for number in range(260)]
+@pytest.mark.sanitized
+def test_ended_hosts_of_libphp_are_let_go(phpperf, processes, php, workdir):
+    count = 90
+    start_ready(processes, php.command("-r", "echo 'ready'; sleep(1000);"))  # for record to find
     with phpperf.recording("-p", os.getpid(), "-F", 999) as recording:
+        for number in range(count):
+            library = shutil.copy("/usr/lib/libphp8.2.so", workdir / f"lib{number}.so")
+            code = f"echo 'ready'; function work{number}() {{ for (;;); }} work{number}();"
+            argv = [sys.executable, "-I", "-S", "-c", LIBPHP_HOST, library, code]
+            host = start_ready(processes, argv, env={"PHP_INI_SCAN_DIR": ""})
+            os.unlink(library)
+            host.wait_for_cpu(0.5 if number == count - 1 else 0.05)
+            host.stop()
+        assert open_files(recording.process.pid) < 60
+    assert len(recording.stats["runtimes"]) > 60
+    assert recording.profile.under(f"work{count - 1}").total() > 50
+
+
+def test_a_full_table_empties_when_its_builds_end(phpperf, processes, php, workdir):
+    """The first build's place goes to another PHP, on a CPU that last sampled the first."""
+    on_one_cpu = ["taskset", "--cpu-list", min(os.sched_getaffinity(0))]
+    other = builds.get("8.4")
+    first = start_spinning(processes, [*on_one_cpu, *php.command(ONE_STACK)])
+    with phpperf.recording("-p", os.getpid(), "-F", 999, "--by", "pid") as recording:
+        crowd = [start_variant(processes, php, workdir, number, number) for number in range(1, 261)]
         recording.process.wait_for_output("at most 255 different builds of PHP")
         for process in crowd:
             process.stop()
+        first.wait_for_cpu(0.05)
+        first.stop()
         wait_for(lambda: open_files(recording.process.pid) < 30, "the builds to be let go")
-        spin(start_variant(processes, php, workdir, 300, 300), 0.3)
-    assert recording.profile.under("work300").total() > 50
+        last = start_spinning(processes, [*on_one_cpu, *other.command(ONE_STACK)])
+        last.wait_for_cpu(0.5)
+    assert recording.profile[(f"[pid {last.pid}]", *one_stack())] > 50
