@@ -1,5 +1,6 @@
 """Debian's WordPress, with ten posts, under nginx, FPM and MariaDB."""
 
+import json
 import os
 from contextlib import suppress
 from pathlib import Path
@@ -30,7 +31,7 @@ class WordPress:
             )
         php, content = builds.get("8.2"), new_folder(parent, "wordpress")
         (content / "themes").symlink_to(THEME.parent)
-        self._excimer_log = content / "excimer.folded"
+        self._excimer_log = content / "excimer.jsonl"
         self._excimer_log.touch()
         self.database = MariaDb(processes, parent)
 
@@ -65,7 +66,14 @@ class WordPress:
                     os.sched_setscheduler(thread, os.SCHED_FIFO, os.sched_param(1 + is_timer))
 
     def take_excimer_profile(self) -> Profile:
-        """What Excimer saw since the last call. Call it while no request is running."""
-        text = self._excimer_log.read_text()
+        """What Excimer saw since the last call. Call it while no request is running.
+
+        Excimer takes a sample that is due at PHP's next jump or call. One taken at a function's
+        entry was due before that function began, so it counts for the caller.
+        """
+        profile = Profile()
+        for sample in map(json.loads, self._excimer_log.read_text().splitlines()):
+            stack = tuple(sample["stack"])
+            profile[stack[:-1] if sample["at_entry"] else stack] += sample["count"]
         self._excimer_log.write_text("")
-        return Profile.parse(text)
+        return profile
