@@ -68,8 +68,8 @@ class WordPress:
     def take_excimer_profile(self) -> Profile:
         """What Excimer saw since the last call. Call it while no request is running.
 
-        Excimer takes a sample that is due at PHP's next jump or call. One taken at a function's
-        entry was due before that function began, so it counts for the caller.
+        Excimer takes a sample that is due at PHP's next jump or call. One known to be from a
+        function's entry was due before that function began, so it counts for the caller.
         """
         profile = Profile()
         for sample in map(json.loads, self._excimer_log.read_text().splitlines()):
