@@ -4,7 +4,7 @@
 
 #include <linux/types.h>
 
-/* Raise this with any change below: pinned objects of another version are refused. */
+/* Raise this with any change that an older side would misread: pins of another are refused. */
 #define ABI_VERSION 1
 
 /* ---- The engine: where one PHP binary keeps things ---- */
@@ -113,7 +113,8 @@ enum config_flag {
 
 /* The one entry of `settings`. */
 struct config {
-    __u32 flags;         /* enum config_flag */
+    __u16 flags;         /* enum config_flag */
+    __u16 stall_hz;      /* the timer's rate, if ticks that it skips are to count as waits */
     __u32 cache_mask;    /* half the number of entries in `name_cache`, less one */
     __u64 seed;          /* random; a new one forgets every name that was sent */
     __u32 id_shift;      /* 1 << id_shift is at least the number of entries in `walks` */
@@ -232,7 +233,7 @@ struct frame {
 };
 
 enum sample_flag {
-    SAMPLE_WAIT = 1 << 0, /* the thread is leaving the CPU */
+    SAMPLE_WAIT = 1 << 0, /* the thread is leaving the CPU, or was stalled on it */
     SAMPLE_RUNNABLE = 1 << 1,
     SAMPLE_GC = 1 << 2,
     SAMPLE_COMPILING = 1 << 3,

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /* The CPU-clock timer. */
+#include "bpf/stalls.h"
 #include "bpf/tasks.h"
 
 /* One run in this many is timed, for the agent's CPU budget. */
@@ -41,12 +42,54 @@ INLINE void count_tick(struct counters *count, int result)
     count->wrong_layout += result == WALK_WRONG_LAYOUT;
 }
 
+INLINE void sample_tick(struct timer_context *context, const struct config *config,
+                        struct process *process, struct counters *count, __u32 pid, __u64 stall)
+{
+    int in_kernel = !IS_USER_MODE(context->registers[REGISTER_MODE]);
+    /* Part-way through an exec, the memory is no longer PHP's. */
+    if (in_kernel && BPF_CORE_READ(current_task(), mm, start_stack) != process->lineage)
+        return;
+    __u64 now = bpf_ktime_get_ns();
+    if (is_too_costly(process, now)) {
+        count->ticks++;
+        count->too_costly++;
+        return;
+    }
+    struct walk *walk = begin_sample(context, config, process, in_kernel);
+    if (!walk) {
+        count_tick(count, WALK_UNREADABLE);
+        return;
+    }
+    if (in_kernel) {
+        load_saved_registers(walk);
+    } else {
+#pragma unroll
+        for (int i = 0; i < SAVED_REGISTERS; i++)
+            walk->registers[i] = ((volatile __u64 *)context->registers)[i];
+    }
+    if (stall)
+        sample_stall(walk, pid, now, stall);
+    walk->sample.header.flags = walk->sample.header.thinning = 0;
+    walk->sample.header.time = now;
+    walk->sample.header.period_ns = context->period;
+    int result = sample_current(walk->slot, pid);
+    charge_walk(process, walk, now);
+    count_tick(count, result);
+    if ((result == WALK_WRONG_LAYOUT || result == WALK_UNREADABLE) && is_time_to_ask(process))
+        report_process(RECORD_PROBE, pid, 1, 0);
+    if (count->ticks % TIMED_RUNS == 0)
+        count->run_ns += TIMED_RUNS * (bpf_ktime_get_ns() - now);
+}
+
 SEC("perf_event")
 int on_tick(struct timer_context *context)
 {
     const struct config *config = array_entry(&settings, 0);
     if (!config || !(config->flags & CONFIG_ACTIVE))
         return 0;
+    struct sighting *last = last_sighting(config);
+    if (last)
+        last->timer_works = 1;
     __u32 pid = current_process_id(config);
     struct process *process = pid ? bpf_map_lookup_elem(&processes, &pid) : 0;
     if (!process) {
@@ -54,6 +97,8 @@ int on_tick(struct timer_context *context)
             meet_process(pid);
         return 0;
     }
+    __u64 stall =
+        last && has_engine(process) ? note_sighting(last, config, process, bpf_ktime_get_ns()) : 0;
     if (config->cgroup_id && !is_in_scope(config, process, current_task()))
         return 0;
     if (!process->engine) {
@@ -71,38 +116,6 @@ int on_tick(struct timer_context *context)
         count->refused++;
         return 0;
     }
-
-    int in_kernel = !IS_USER_MODE(context->registers[REGISTER_MODE]);
-    /* Part-way through an exec, the memory is no longer PHP's. */
-    if (in_kernel && BPF_CORE_READ(current_task(), mm, start_stack) != process->lineage)
-        return 0;
-    __u64 now = bpf_ktime_get_ns();
-    if (is_too_costly(process, now)) {
-        count->ticks++;
-        count->too_costly++;
-        return 0;
-    }
-    struct walk *walk = begin_sample(context, config, process, in_kernel);
-    if (!walk) {
-        count_tick(count, WALK_UNREADABLE);
-        return 0;
-    }
-    if (in_kernel) {
-        load_saved_registers(walk);
-    } else {
-#pragma unroll
-        for (int i = 0; i < SAVED_REGISTERS; i++)
-            walk->registers[i] = ((volatile __u64 *)context->registers)[i];
-    }
-    walk->sample.header.flags = walk->sample.header.thinning = 0;
-    walk->sample.header.time = now;
-    walk->sample.header.period_ns = context->period;
-    int result = sample_current(walk->slot, pid);
-    charge_walk(process, walk, now);
-    count_tick(count, result);
-    if ((result == WALK_WRONG_LAYOUT || result == WALK_UNREADABLE) && is_time_to_ask(process))
-        report_process(RECORD_PROBE, pid, 1, 0);
-    if (count->ticks % TIMED_RUNS == 0)
-        count->run_ns += TIMED_RUNS * (bpf_ktime_get_ns() - now);
+    sample_tick(context, config, process, count, pid, stall);
     return 0;
 }

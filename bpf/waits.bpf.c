@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /* Time off the CPU: the stack of a thread as it leaves, and the time at which it comes back. */
+#include "bpf/stalls.h"
 #include "bpf/tasks.h"
 
 /*
@@ -81,16 +82,23 @@ INLINE void leave_cpu(struct bpf_raw_tracepoint_args *context, const struct conf
     thread->runnable = (__u8)context->args[0] || is_runnable(task); /* args[0]: preempted */
     int wanted = should_walk(thread, tid, now);
     thread->waiting_since = now;
-    if (wanted && is_too_costly(process, now)) {
+    __u64 stall = note_switch_out(config, process, now);
+    if ((wanted || stall) && is_too_costly(process, now)) {
         COUNT(waits_lost);
         thread->thinning = 0; /* nor is it read from outside */
         return;
     }
-    struct walk *walk = wanted ? begin_sample(context, config, process, 1) : 0;
+    struct walk *walk = wanted || stall ? begin_sample(context, config, process, 1) : 0;
     if (!walk)
         return;
 
     load_saved_registers(walk);
+    if (stall)
+        sample_stall(walk, pid, now, stall);
+    if (!wanted) {
+        charge_walk(process, walk, now);
+        return;
+    }
     walk->sample.header.flags = SAMPLE_WAIT | (thread->runnable ? SAMPLE_RUNNABLE : 0);
     walk->sample.header.thinning = thread->thinning;
     walk->sample.header.time = now;
@@ -118,6 +126,7 @@ GLOBAL int take_cpu(__u64 next)
     __u32 tid = thread_id(config, task);
     struct thread *thread = bpf_map_lookup_elem(&threads, &tid);
     __u64 now = bpf_ktime_get_ns(), since = 0;
+    note_sighting(last_sighting(config), config, process, now);
     if (thread) {
         since = thread->waiting_since;
         thread->waiting_since = 0;

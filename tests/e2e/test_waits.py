@@ -19,19 +19,11 @@ def errors_in_points(recording):
     return [100 * sampled.share(step) - share for step, share in measured.items()]
 
 
-def stolen_seconds():
-    return int(Path("/proc/stat").read_text().split()[8]) / os.sysconf("SC_CLK_TCK")
-
-
 @pytest.mark.alone
 @pytest.mark.sanitized
 def test_wall_time_is_what_the_program_measures(phpperf, php):
     command = php.command(CASES / "waits.php", 4)
-    for _ in range(4):  # no timer runs while a hypervisor has taken the CPU
-        before = stolen_seconds()
-        recording = phpperf.record("--mode", "wall", "-F", 999, "--", *command)
-        if stolen_seconds() - before < 0.08:
-            break
+    recording = phpperf.record("--mode", "wall", "-F", 999, "--", *command)
     assert max(map(abs, errors_in_points(recording))) <= 2, str(recording.profile)
     assert recording.profile.under("usleep").self_share("[waiting]") > 0.9
     assert not recording.profile.under("compute").under("[waiting]")

@@ -2,15 +2,19 @@
 
 import base64
 import io
+import os
 import re
 import shutil
+import signal
 import subprocess
 import tarfile
+import time
 from pathlib import Path
 
 from harness import CASES, ROOT
 from harness.cache import cached, run_tool
 from harness.debian import Suite
+from harness.processes import descendants
 from harness.profiler import BINARY
 from harness.servers import require_program
 
@@ -26,6 +30,7 @@ QEMU = {
     ),
 }
 SUITES = {"5.10": "bullseye", "6.1": "bookworm", "6.12": "trixie"}
+PAUSE_SECONDS = 1
 
 
 def kernel(version: str, architecture: str) -> Path:
@@ -96,6 +101,28 @@ def install(program: Path, name: str, root: Path, triple: str, image: Path) -> N
         install(root / library, library, root, triple, image)
 
 
+def boot(argv: list[str]) -> str:
+    """Runs QEMU to its end and returns all that it printed. A guest may ask to be paused."""
+    lines = []
+    with subprocess.Popen(
+        ["timeout", "--foreground", "--signal=KILL", "900", *argv],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        errors="replace",
+    ) as timeout:
+        for line in timeout.stdout or ():
+            lines.append(line)
+            if "PAUSE-GUEST" in line:
+                (qemu,) = descendants(timeout.pid)
+                os.kill(qemu, signal.SIGSTOP)
+                try:
+                    time.sleep(PAUSE_SECONDS)
+                finally:
+                    os.kill(qemu, signal.SIGCONT)
+    return "".join(lines)
+
+
 def run(version: str, architecture: str, script: Path, folder: Path) -> Path:
     """Runs `script` as the guest's only process. Returns a folder with what it left in /out."""
     program, package, console, machine = QEMU[architecture]
@@ -111,18 +138,14 @@ def run(version: str, architecture: str, script: Path, folder: Path) -> Path:
     shutil.copy(script, image / "init")
     run_tool("sh", "-c", "find . | cpio --quiet -o -H newc >../initramfs", cwd=image)
 
-    guest = subprocess.run(
+    console_text = boot(
         [require_program(program, package), *machine, "-accel", "tcg", "-smp", "2", "-m", "1024"]
         + ["-nic", "none", "-nographic", "-no-reboot", "-initrd", str(folder / "initramfs")]
         + ["-kernel", str(kernel(version, architecture))]
-        + ["-append", f"console={console} loglevel=1 panic=-1"],
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        errors="replace",
-        timeout=900,
+        + ["-append", f"console={console} loglevel=1 panic=-1"]
     )
-    results = re.search(r"RESULTS-BEGIN(.*)RESULTS-END", guest.stdout, re.DOTALL)
-    assert results, guest.stdout[-4000:] + guest.stderr
+    results = re.search(r"RESULTS-BEGIN(.*)RESULTS-END", console_text, re.DOTALL)
+    assert results, console_text[-4000:]
     with tarfile.open(fileobj=io.BytesIO(base64.b64decode(results[1]))) as archive:
         archive.extractall(folder)
     return folder / "out"

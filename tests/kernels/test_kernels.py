@@ -54,6 +54,19 @@ def test_wall_time_agrees_with_the_program(out):
     assert waits.self_share("[waiting]") > 0.7 and sampled.under("compute")
 
 
+def test_a_paused_machine_is_a_wait_for_the_cpu(out):
+    spin = profile(out, "stalled").under("spin")
+    measured = float((out / "stalled.out").read_text().split()[-1])
+    assert spin.total() / 99 == pytest.approx(measured, abs=0.5), spin
+    assert spin.under("[waiting for cpu]").total() / 99 > 2.7 * guest.PAUSE_SECONDS, spin
+
+
+def test_running_on_a_cpu_with_no_timer_is_no_wait(out):
+    late = profile(out, "late_cpu")
+    assert late.under("[waiting]"), late
+    assert late.under("busy").under("[waiting for cpu]").total() / 99 < 0.5, late
+
+
 def test_a_cgroup_holds_only_the_process_blocked_in_it(out):
     assert set(profile(out, "blocked")) == {("Command line code", "nap", "sleep", "[waiting]")}
 

@@ -5,6 +5,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "base/setting.h"
 #include "doctor/doctor.h"
 #include "proc/status.h"
 
@@ -26,15 +27,6 @@ static struct buffer read_setting(const char *path)
     struct buffer text = {0};
     buffer_read_file(&text, path, MAX_SETTING_BYTES);
     return text;
-}
-
-static bool read_number(const char *path, long *number)
-{
-    struct buffer text = read_setting(path);
-    bool found = text.size;
-    *number = strtol(buffer_text(&text), NULL, 10);
-    buffer_free(&text);
-    return found;
 }
 
 /* Distributions backport, so a version is only ever a warning: the trials decide. */
@@ -146,7 +138,7 @@ static void check_memlock(struct findings *findings, long kernel)
 static void check_perf_limits(struct findings *findings)
 {
     long paranoia, rate;
-    if (!read_number("/proc/sys/kernel/perf_event_paranoid", &paranoia)) {
+    if (!setting_read_number("/proc/sys/kernel/perf_event_paranoid", &paranoia)) {
         findings_add(findings, VERDICT_WARNING, "perf events",
                      "kernel.perf_event_paranoid cannot be read; if the timer fails below, boot a "
                      "kernel with CONFIG_PERF_EVENTS");
@@ -162,7 +154,7 @@ static void check_perf_limits(struct findings *findings)
         findings_add(findings, VERDICT_OK, "perf events", "kernel.perf_event_paranoid is %ld",
                      paranoia);
 
-    if (!read_number("/proc/sys/kernel/perf_event_max_sample_rate", &rate))
+    if (!setting_read_number(MAX_SAMPLE_RATE_SETTING, &rate))
         return;
     if (rate < MAX_HZ)
         findings_add(findings, VERDICT_WARNING, "sample rate",

@@ -206,13 +206,23 @@ void sampler_stop(struct sampler *sampler)
     triggers_close(&sampler->scheduler);
 }
 
+static void set_stall_hz(struct sampler *sampler, int hz)
+{
+    sampler->config.stall_hz = hz;
+    write_config(sampler);
+}
+
 int sampler_set_hz(struct sampler *sampler, int hz, struct error *error)
 {
+    set_stall_hz(sampler, 0); /* time without timers is no stall */
     triggers_close(&sampler->timers);
     if (!sampler->options.hz)
         return 0;
-    return triggers_add_timers(&sampler->timers, sampler->objects.programs[PROGRAM_TICK], hz,
-                               error);
+    int result =
+        triggers_add_timers(&sampler->timers, sampler->objects.programs[PROGRAM_TICK], hz, error);
+    if (result == 0 && sampler->options.waits && !triggers_may_be_throttled(hz))
+        set_stall_hz(sampler, hz);
+    return result;
 }
 
 int sampler_watch_requests(struct sampler *sampler, int file, uint64_t start_offset,

@@ -9,8 +9,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/buffer.h"
 #include "base/clock.h"
+#include "base/setting.h"
 #include "sampler/objects.h"
 
 static int add_event(trigger_list *triggers, struct perf_event_attr *attributes, int cpu,
@@ -50,6 +50,13 @@ int triggers_add_timers(trigger_list *triggers, int program, int hz, struct erro
     return 0;
 }
 
+bool triggers_may_be_throttled(int hz)
+{
+    long most;
+    /* The kernel counts by jiffy, so it can throttle somewhat below its limit. */
+    return setting_read_number(MAX_SAMPLE_RATE_SETTING, &most) && hz > most / 2;
+}
+
 int triggers_add_tracepoint(trigger_list *triggers, int program, const char *name,
                             struct error *error)
 {
@@ -65,20 +72,18 @@ int triggers_add_tracepoint(trigger_list *triggers, int program, const char *nam
 int triggers_add_uprobe(trigger_list *triggers, int program, int file, uint64_t offset,
                         struct error *error)
 {
-    struct buffer type = {0};
-    int result = buffer_read_file(&type, "/sys/bus/event_source/devices/uprobe/type", 64);
+    long type;
+    if (!setting_read_number("/sys/bus/event_source/devices/uprobe/type", &type))
+        return FAIL(error, ENOENT, "this kernel has no uprobes (CONFIG_UPROBE_EVENTS)");
     char path[32];
     snprintf(path, sizeof(path), "/proc/self/fd/%d", file);
     struct perf_event_attr attributes = {
-        .type = strtoul(buffer_text(&type), NULL, 10),
+        .type = type,
         .config1 = (uintptr_t)path,
         .config2 = offset,
     };
-    buffer_free(&type);
-    if (result < 0)
-        return FAIL(error, -result, "this kernel has no uprobes (CONFIG_UPROBE_EVENTS)");
     /* The program runs on every CPU, whichever one the event is opened on. */
-    result = add_event(triggers, &attributes, 0, program);
+    int result = add_event(triggers, &attributes, 0, program);
     if (result < 0)
         return FAIL(error, -result, "cannot set a uprobe: %s%s", strerror(-result),
                     result == -EACCES ? " (it needs CAP_SYS_ADMIN)" : "");

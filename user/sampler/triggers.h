@@ -1,6 +1,7 @@
 /* What makes a BPF program run. Each trigger is a descriptor, and lasts until that is closed. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "base/array.h"
@@ -10,6 +11,8 @@ typedef ARRAY(int) trigger_list;
 
 /* One CPU-clock timer on each CPU that is online. */
 int triggers_add_timers(trigger_list *triggers, int program, int hz, struct error *error);
+/* Whether the kernel may drop ticks at this rate. */
+bool triggers_may_be_throttled(int hz);
 int triggers_add_tracepoint(trigger_list *triggers, int program, const char *name,
                             struct error *error);
 /* In every process that maps the file, now or later. */
