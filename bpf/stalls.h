@@ -7,10 +7,14 @@
 
 #include "bpf/tasks.h"
 
+#define SECOND_NS 1000000000ULL
+/* At high rates the timer's own interrupts make it skip a tick or two. */
+#define SHORTEST_STALL_NS 1000000
+
 /* When PHP was last seen on this CPU, at a tick or a switch. */
 struct sighting {
     __u64 owner, time;
-    __u64 timer_works; /* a CPU that came online late has none */
+    __u64 timer; /* the timer_id() of its last tick: a CPU that came online late has none */
 };
 
 MAP(PERCPU_ARRAY, sightings, __u32, struct sighting, 1);
@@ -21,6 +25,12 @@ INLINE struct sighting *last_sighting(const struct config *config)
     return config->stall_hz ? array_entry(&sightings, 0) : 0;
 }
 
+/* Differs after a change of rate, and between runs of one pinned object. */
+INLINE __u64 timer_id(const struct config *config)
+{
+    return config->seed + ((__u64)config->stall_hz << 32);
+}
+
 /* Returns the length of the ticks that were skipped since this process was last seen here. */
 INLINE __u64 note_sighting(struct sighting *last, const struct config *config,
                            const struct process *process, __u64 now)
@@ -28,12 +38,20 @@ INLINE __u64 note_sighting(struct sighting *last, const struct config *config,
     __u64 hz = config->stall_hz;
     if (!last || !hz)
         return 0;
-    /* A gap is no stall if it spans a change of rate, or two runs of one pinned object. */
-    __u64 owner = config->seed + (hz << 32) + process->serial, period = 1000000000 / hz;
+    __u64 owner = timer_id(config) + process->serial, period = SECOND_NS / hz;
     __u64 due = last->owner == owner ? (now - last->time) / period : 0;
     last->owner = owner;
     last->time = now;
-    return due > 1 ? (due - 1) * period : 0;
+    __u64 skipped = due ? (due - 1) * period : 0;
+    return skipped < SHORTEST_STALL_NS ? 0 : skipped;
+}
+
+/* A kernel may lengthen the period under load. Then the tick's own weight covers the gap. */
+INLINE __u64 note_tick(const struct config *config, const struct process *process, __u64 period)
+{
+    struct sighting *last = last_sighting(config);
+    __u64 stall = last ? note_sighting(last, config, process, bpf_ktime_get_ns()) : 0;
+    return period * config->stall_hz > SECOND_NS ? 0 : stall;
 }
 
 /* A stall can end in a switch before its late tick comes. The next must wait for that tick. */
@@ -41,10 +59,18 @@ INLINE __u64 note_switch_out(const struct config *config, const struct process *
 {
     struct sighting *last = last_sighting(config);
     __u64 stall = note_sighting(last, config, process, now);
-    if (!last || !stall || !last->timer_works)
+    if (!last || !stall || last->timer != timer_id(config))
         return 0;
-    last->timer_works = 0;
+    last->timer = 0;
     return stall;
+}
+
+/* For a gap that will be no stall: time without an engine, or the ticks that a long walk costs. */
+INLINE void forget_sighting(const struct config *config)
+{
+    struct sighting *last = last_sighting(config);
+    if (last)
+        last->owner = 0;
 }
 
 /* Reports a stall as a wait for the CPU. The thread's stack has not changed since. */

@@ -53,6 +53,7 @@ INLINE void sample_tick(struct timer_context *context, const struct config *conf
     if (is_too_costly(process, now)) {
         count->ticks++;
         count->too_costly++;
+        count->waits_lost += stall != 0;
         return;
     }
     struct walk *walk = begin_sample(context, config, process, in_kernel);
@@ -74,6 +75,8 @@ INLINE void sample_tick(struct timer_context *context, const struct config *conf
     walk->sample.header.period_ns = context->period;
     int result = sample_current(walk->slot, pid);
     charge_walk(process, walk, now);
+    if (walk->was_long)
+        forget_sighting(config);
     count_tick(count, result);
     if ((result == WALK_WRONG_LAYOUT || result == WALK_UNREADABLE) && is_time_to_ask(process))
         report_process(RECORD_PROBE, pid, 1, 0);
@@ -89,7 +92,7 @@ int on_tick(struct timer_context *context)
         return 0;
     struct sighting *last = last_sighting(config);
     if (last)
-        last->timer_works = 1;
+        last->timer = timer_id(config);
     __u32 pid = current_process_id(config);
     struct process *process = pid ? bpf_map_lookup_elem(&processes, &pid) : 0;
     if (!process) {
@@ -97,8 +100,7 @@ int on_tick(struct timer_context *context)
             meet_process(pid);
         return 0;
     }
-    __u64 stall =
-        last && has_engine(process) ? note_sighting(last, config, process, bpf_ktime_get_ns()) : 0;
+    __u64 stall = note_tick(config, process, context->period);
     if (config->cgroup_id && !is_in_scope(config, process, current_task()))
         return 0;
     if (!process->engine) {

@@ -121,8 +121,10 @@ GLOBAL int take_cpu(__u64 next)
         return 0;
     __u32 pid = process_id(config, task);
     const struct process *process = pid ? bpf_map_lookup_elem(&processes, &pid) : 0;
-    if (!process || !has_engine(process))
+    if (!process || !has_engine(process)) {
+        forget_sighting(config);
         return 0;
+    }
     __u32 tid = thread_id(config, task);
     struct thread *thread = bpf_map_lookup_elem(&threads, &tid);
     __u64 now = bpf_ktime_get_ns(), since = 0;

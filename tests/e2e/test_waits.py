@@ -29,6 +29,14 @@ def test_wall_time_is_what_the_program_measures(phpperf, php):
     assert not recording.profile.under("compute").under("[waiting]")
 
 
+@pytest.mark.alone
+@pytest.mark.parametrize("depth", [700, 4000])
+def test_ticks_that_walks_cost_are_no_waits(phpperf, php, depth):
+    command = php.command(CASES / "deep.php", 0.5, depth)
+    stats = phpperf.record("--mode", "wall", "-F", 10000, "--", *command).stats
+    assert stats["waits"] < 0.1 * stats["ticks"], stats
+
+
 def test_offcpu_has_only_waits(phpperf, php):
     profile = phpperf.record("--mode", "offcpu", "--", *php.command(CASES / "waits.php", 1)).profile
     assert {stack[-1] for stack in profile} <= {"[waiting]", "[waiting for cpu]"}

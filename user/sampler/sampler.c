@@ -220,7 +220,7 @@ int sampler_set_hz(struct sampler *sampler, int hz, struct error *error)
         return 0;
     int result =
         triggers_add_timers(&sampler->timers, sampler->objects.programs[PROGRAM_TICK], hz, error);
-    if (result == 0 && sampler->options.waits && !triggers_may_be_throttled(hz))
+    if (result == 0 && sampler->options.waits && !triggers_may_skip_ticks(hz))
         set_stall_hz(sampler, hz);
     return result;
 }

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -50,8 +51,12 @@ int triggers_add_timers(trigger_list *triggers, int program, int hz, struct erro
     return 0;
 }
 
-bool triggers_may_be_throttled(int hz)
+bool triggers_may_skip_ticks(int hz)
 {
+    struct timespec resolution;
+    clock_getres(CLOCK_MONOTONIC, &resolution);
+    if (resolution.tv_nsec > NS_PER_S / hz / 2) /* no high-resolution timers */
+        return true;
     long most;
     /* The kernel counts by jiffy, so it can throttle somewhat below its limit. */
     return setting_read_number(MAX_SAMPLE_RATE_SETTING, &most) && hz > most / 2;

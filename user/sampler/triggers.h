@@ -11,8 +11,8 @@ typedef ARRAY(int) trigger_list;
 
 /* One CPU-clock timer on each CPU that is online. */
 int triggers_add_timers(trigger_list *triggers, int program, int hz, struct error *error);
-/* Whether the kernel may drop ticks at this rate. */
-bool triggers_may_be_throttled(int hz);
+/* Whether the kernel itself may drop ticks at this rate. */
+bool triggers_may_skip_ticks(int hz);
 int triggers_add_tracepoint(trigger_list *triggers, int program, const char *name,
                             struct error *error);
 /* In every process that maps the file, now or later. */
