@@ -87,7 +87,10 @@ def test_a_fixed_memlock_limit_works_or_is_explained(out):
 
 def test_doctor_takes_a_trial_sample(out):
     report = (out / "doctor.out").read_text()
-    assert "leaf" in report and report.endswith("status 0\n"), report
+    assert report.endswith("status 0\n"), report
+    ((name, depth),) = re.findall(r" in (\S+), at depth (\d+)", report)
+    stack = ["/cases/deep.php", "phase", *["down"] * 2000, "leaf"]  # one sample can be anywhere
+    assert name == stack[int(depth) - 1] or (name, depth) == ("microtime", "2"), report
 
 
 def test_programs_are_far_below_the_verifier_limit(out, capsys):

@@ -85,7 +85,8 @@ static void report_sample(struct findings *findings, const struct snapshot *snap
 static void try_sample(struct findings *findings, const struct group *group,
                        const struct php_finder_options *finder)
 {
-    struct session_options options = {.target.finder = *finder, .mode = MODE_CPU, .hz = ONESHOT_HZ};
+    struct session_options options = {
+        .target.finder = *finder, .mode = MODE_CPU, .hz = ONESHOT_HZ, .max_depth = MAX_FRAMES};
     session_fill_defaults(&options);
     /* Workers come and go, and a session refuses a PID that has gone. */
     struct proc_status status;
