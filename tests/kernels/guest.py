@@ -2,11 +2,8 @@
 
 import base64
 import io
-import os
 import re
 import shutil
-import signal
-import subprocess
 import tarfile
 import time
 from pathlib import Path
@@ -14,7 +11,7 @@ from pathlib import Path
 from harness import CASES, ROOT
 from harness.cache import cached, run_tool
 from harness.debian import Suite
-from harness.processes import descendants
+from harness.processes import Process, wait_for
 from harness.profiler import BINARY
 from harness.servers import require_program
 
@@ -103,24 +100,21 @@ def install(program: Path, name: str, root: Path, triple: str, image: Path) -> N
 
 def boot(argv: list[str]) -> str:
     """Runs QEMU to its end and returns all that it printed. A guest may ask to be paused."""
-    lines = []
-    with subprocess.Popen(
-        ["timeout", "--foreground", "--signal=KILL", "900", *argv],
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        errors="replace",
-    ) as timeout:
-        for line in timeout.stdout or ():
-            lines.append(line)
-            if "PAUSE-GUEST" in line:
-                (qemu,) = descendants(timeout.pid)
-                os.kill(qemu, signal.SIGSTOP)
-                try:
-                    time.sleep(PAUSE_SECONDS)
-                finally:
-                    os.kill(qemu, signal.SIGCONT)
-    return "".join(lines)
+    qemu, pauses, deadline = Process(argv), 0, time.monotonic() + 900
+    try:
+        while True:
+            wait_for(
+                lambda: qemu.returncode is not None or qemu.stdout.count("PAUSE-GUEST") > pauses,
+                "the guest",
+                timeout=deadline - time.monotonic(),
+            )
+            if qemu.returncode is not None:
+                return qemu.stdout + qemu.stderr
+            with qemu.paused():
+                time.sleep(PAUSE_SECONDS)
+            pauses += 1
+    finally:
+        qemu.kill()
 
 
 def run(version: str, architecture: str, script: Path, folder: Path) -> Path:
