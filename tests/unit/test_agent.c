@@ -107,11 +107,11 @@ static void a_pods_name_comes_from_the_kubelets_folder(void **state)
     free(folder);
 }
 
-static void keep_parcel(void *context, struct parcel *parcel)
+static void keep_upload(void *context, struct upload *upload)
 {
-    struct parcel **last = context;
-    parcel->prev = *last;
-    *last = parcel;
+    struct upload **last = context;
+    upload->prev = *last;
+    *last = upload;
 }
 
 static void series_keep_to_the_limits_on_entries_and_labels(void **state)
@@ -129,8 +129,8 @@ static void series_keep_to_the_limits_on_entries_and_labels(void **state)
         free(name);
     }
     struct series *series = series_new(profile, fixture->config, &fixture->memory);
-    struct parcel *last = NULL;
-    series_pack(series, sink_of(SINK_PYROSCOPE), keep_parcel, (void *)&last);
+    struct upload *last = NULL;
+    series_pack(series, destination_of(DESTINATION_PYROSCOPE), keep_upload, (void *)&last);
     series_free(series);
 
     assert_int_equal(last->profiled_ns, 3);
@@ -140,8 +140,8 @@ static void series_keep_to_the_limits_on_entries_and_labels(void **state)
     ARRAY_FOR_EACH (label, last->labels)
         longest = MAX(longest, strlen(label->value));
     assert_int_equal(longest, 2047);
-    parcel_free(last->prev);
-    parcel_free(last);
+    upload_free(last->prev);
+    upload_free(last);
     free(pool);
 }
 
@@ -160,10 +160,10 @@ static void the_rate_settles_within_the_budget_and_comes_back(void **state)
     assert_int_equal(budget.hz, 1000);
 
     review_often(&budget, 0.002, 0.0001);
-    int settled = budget.hz;
-    assert_in_range(settled, 30, 80);
-    budget_review(&budget, 0.002 + 0.0001 * settled);
-    assert_int_equal(budget.hz, settled);
+    int finished = budget.hz;
+    assert_in_range(finished, 30, 80);
+    budget_review(&budget, 0.002 + 0.0001 * finished);
+    assert_int_equal(budget.hz, finished);
 
     review_often(&budget, 0.02, 0);
     assert_int_equal(budget.hz, 1);

@@ -10,16 +10,16 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "push/base64.h"
-#include "push/courier.h"
+#include "push/sender.h"
 
-static struct parcel *parcel_of(const char *payload, int64_t profiled_ns)
+static struct upload *upload_of(const char *payload, int64_t profiled_ns)
 {
-    struct parcel *parcel = parcel_new();
-    buffer_append_text(&parcel->payload, payload);
-    parcel_shrink(parcel);
-    parcel->profiled_ns = profiled_ns;
-    parcel->start_epoch_ns = clock_epoch_ns();
-    return parcel;
+    struct upload *upload = upload_new();
+    buffer_append_text(&upload->payload, payload);
+    upload_shrink(upload);
+    upload->profiled_ns = profiled_ns;
+    upload->start_epoch_ns = clock_epoch_ns();
+    return upload;
 }
 
 static void base64_gives_the_vectors_of_rfc_4648(void **state)
@@ -37,71 +37,71 @@ static void base64_gives_the_vectors_of_rfc_4648(void **state)
 static void a_full_queue_drops_the_oldest_that_is_not_being_sent(void **state)
 {
     (void)state;
-    struct parcel *first = parcel_of("a", 1);
-    struct queue queue = {.limit = 3 * parcel_size(first)};
+    struct upload *first = upload_of("a", 1);
+    struct queue queue = {.limit = 3 * upload_size(first)};
     queue_add(&queue, first);
     assert_ptr_equal(queue_take(&queue), first);
-    queue_add(&queue, parcel_of("b", 10));
-    queue_add(&queue, parcel_of("c", 100));
-    queue_add(&queue, parcel_of("d", 1000));
+    queue_add(&queue, upload_of("b", 10));
+    queue_add(&queue, upload_of("c", 100));
+    queue_add(&queue, upload_of("d", 1000));
     char *too_large = xasprintf("%*s", (int)queue.limit, "");
-    queue_add(&queue, parcel_of(too_large, 10000));
+    queue_add(&queue, upload_of(too_large, 10000));
     free(too_large);
-    assert_int_equal(queue.ledger.settled[FATE_QUEUE_FULL].profiled_ns, 10010);
-    assert_int_equal(queue.ledger.waiting.bytes, queue.limit);
+    assert_int_equal(queue.counts.finished[UPLOAD_QUEUE_FULL].profiled_ns, 10010);
+    assert_int_equal(queue.counts.waiting.bytes, queue.limit);
 
     queue_return_taken(&queue, false);
     assert_ptr_equal(queue_take(&queue), first);
-    queue_settle_taken(&queue, FATE_DELIVERED);
-    queue_settle_rest(&queue, FATE_ABANDONED);
-    assert_int_equal(queue.ledger.settled[FATE_ABANDONED].profiled_ns, 1100);
-    assert_memory_equal(&queue.ledger.waiting, &(struct amount){0}, sizeof(struct amount));
+    queue_finish_taken(&queue, UPLOAD_DELIVERED);
+    queue_finish_rest(&queue, UPLOAD_ABANDONED);
+    assert_int_equal(queue.counts.finished[UPLOAD_ABANDONED].profiled_ns, 1100);
+    assert_memory_equal(&queue.counts.waiting, &(struct amount){0}, sizeof(struct amount));
 }
 
 static void backoff_doubles_with_jitter_up_to_ten_seconds(void **state)
 {
     (void)state;
-    assert_int_equal(courier_backoff_ns(1, 0), 125 * NS_PER_MS);
-    assert_int_equal(courier_backoff_ns(1, 1), 250 * NS_PER_MS);
-    assert_int_equal(courier_backoff_ns(4, 1), 2 * NS_PER_S);
-    assert_int_equal(courier_backoff_ns(100000, 0), 5 * NS_PER_S);
-    assert_int_equal(courier_backoff_ns(100000, 1), 10 * NS_PER_S);
+    assert_int_equal(sender_backoff_ns(1, 0), 125 * NS_PER_MS);
+    assert_int_equal(sender_backoff_ns(1, 1), 250 * NS_PER_MS);
+    assert_int_equal(sender_backoff_ns(4, 1), 2 * NS_PER_S);
+    assert_int_equal(sender_backoff_ns(100000, 0), 5 * NS_PER_S);
+    assert_int_equal(sender_backoff_ns(100000, 1), 10 * NS_PER_S);
 }
 
-static void *open_choosy(const struct sink *sink, const struct sink_config *config)
+static void *open_choosy(const struct destination *destination,
+                         const struct destination_config *config)
 {
-    (void)sink, (void)config;
+    (void)destination, (void)config;
     return xcalloc(1, 1);
 }
 
-static enum verdict deliver_all_but_poison(void *state, struct delivery *delivery)
+static enum attempt_result deliver_all_but_poison(void *state, struct attempt *attempt)
 {
     (void)state;
-    return strcmp(delivery->parcel->payload.data, "poison") ? VERDICT_DELIVERED
-                                                            : VERDICT_RETRY_LATER;
+    return strcmp(attempt->upload->payload.data, "poison") ? ATTEMPT_DELIVERED
+                                                           : ATTEMPT_RETRY_LATER;
 }
 
-static void stale_and_poisoned_parcels_do_not_hold_up_the_rest(void **state)
+static void stale_and_poisoned_uploads_do_not_hold_up_the_rest(void **state)
 {
     (void)state;
-    const struct sink choosy = {"choosy", .expiry_ns = 600 * NS_PER_S, .open = open_choosy,
-                                .deliver = deliver_all_but_poison, .close = free};
-    struct courier *courier = courier_new(&choosy);
-    courier_configure(courier, &(struct sink_config){true, .queue_size = 100000});
-    struct parcel *stale = parcel_of("stale", 1);
+    const struct destination choosy = {"choosy", .expiry_ns = 600 * NS_PER_S, .open = open_choosy,
+                                       .deliver = deliver_all_but_poison, .close = free};
+    struct sender *sender = sender_new(&choosy);
+    sender_configure(sender, &(struct destination_config){true, .queue_size = 100000});
+    struct upload *stale = upload_of("stale", 1);
     stale->start_epoch_ns -= 601 * NS_PER_S;
-    courier_send(courier, stale);
-    courier_send(courier, parcel_of("poison", 10));
-    courier_send(courier, parcel_of("good", 100));
-    for (int waits = 0; waits < 6000 && courier_counts(courier).ledger.waiting.profiles > 1;
-         waits++)
+    sender_send(sender, stale);
+    sender_send(sender, upload_of("poison", 10));
+    sender_send(sender, upload_of("good", 100));
+    for (int waits = 0; waits < 6000 && sender_counts(sender).queue.waiting.profiles > 1; waits++)
         usleep(10000);
 
-    courier_finish(courier, clock_now_ns());
-    struct ledger ledger = courier_free(courier).ledger;
-    assert_int_equal(ledger.settled[FATE_EXPIRED].profiled_ns, 1);
-    assert_int_equal(ledger.settled[FATE_ABANDONED].profiled_ns, 10);
-    assert_int_equal(ledger.settled[FATE_DELIVERED].profiled_ns, 100);
+    sender_finish(sender, clock_now_ns());
+    struct queue_counts counts = sender_free(sender).queue;
+    assert_int_equal(counts.finished[UPLOAD_EXPIRED].profiled_ns, 1);
+    assert_int_equal(counts.finished[UPLOAD_ABANDONED].profiled_ns, 10);
+    assert_int_equal(counts.finished[UPLOAD_DELIVERED].profiled_ns, 100);
 }
 
 int main(void)
@@ -110,7 +110,7 @@ int main(void)
         cmocka_unit_test(base64_gives_the_vectors_of_rfc_4648),
         cmocka_unit_test(a_full_queue_drops_the_oldest_that_is_not_being_sent),
         cmocka_unit_test(backoff_doubles_with_jitter_up_to_ten_seconds),
-        cmocka_unit_test(stale_and_poisoned_parcels_do_not_hold_up_the_rest),
+        cmocka_unit_test(stale_and_poisoned_uploads_do_not_hold_up_the_rest),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

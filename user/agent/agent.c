@@ -26,7 +26,7 @@ struct agent {
     struct agent_config *first_config; /* the session and the listener keep to this one */
     struct session *session;
     struct listener *listener;
-    struct courier *couriers[SINK_KINDS]; /* NULL until the sink is first turned on */
+    struct sender *senders[DESTINATION_KINDS]; /* NULL until the destination is first turned on */
     struct series_memory memory;
     struct budget budget;
     bool said_lowest_rate;
@@ -49,20 +49,20 @@ static void write_metrics(void *context, struct buffer *out)
         .failed_reloads = agent->failed_reloads,
     };
     session_tally(agent->session, &metrics.tally);
-    for (size_t i = 0; i < SINK_KINDS; i++) {
-        metrics.has_sink[i] = agent->couriers[i] != NULL;
-        if (agent->couriers[i])
-            metrics.sinks[i] = courier_counts(agent->couriers[i]);
+    for (size_t i = 0; i < DESTINATION_KINDS; i++) {
+        metrics.has_destination[i] = agent->senders[i] != NULL;
+        if (agent->senders[i])
+            metrics.destinations[i] = sender_counts(agent->senders[i]);
     }
     metrics_write(&metrics, out);
 }
 
 static int prepare_folder(const struct agent_config *config, struct error *error)
 {
-    const struct sink_config *folder = &config->sinks[SINK_FOLDER];
+    const struct destination_config *folder = &config->destinations[DESTINATION_FOLDER];
     int result = folder->enabled ? folder_prepare(folder->address, error) : 0;
     if (result < 0)
-        config_blame(config, (enum section)SINK_FOLDER, "path", error);
+        config_locate_error(config, (enum section)DESTINATION_FOLDER, "path", error);
     return result;
 }
 
@@ -75,7 +75,7 @@ int agent_open(const struct config_source *source, struct agent_config *config,
     if (result == 0 && *config->metrics) {
         result = listener_open(config->metrics, write_metrics, agent, &agent->listener, error);
         if (result < 0)
-            config_blame(config, SECTION_AGENT, "metrics", error);
+            config_locate_error(config, SECTION_AGENT, "metrics", error);
     }
     if (result < 0) {
         agent_free(agent);
@@ -157,9 +157,9 @@ static void review_budget(struct agent *agent)
     }
 }
 
-static void send_parcel(void *courier, struct parcel *parcel)
+static void send_upload(void *sender, struct upload *upload)
 {
-    courier_send(courier, parcel);
+    sender_send(sender, upload);
 }
 
 static void cut(struct agent *agent)
@@ -167,9 +167,9 @@ static void cut(struct agent *agent)
     struct profile *profile = session_cut(agent->session);
     bool large = profile_sizes(profile).stacks > LARGE_PROFILE;
     struct series *series = series_new(profile, agent->config, &agent->memory);
-    for (enum sink_kind kind = 0; kind < SINK_KINDS; kind++)
-        if (agent->config->sinks[kind].enabled)
-            series_pack(series, sink_of(kind), send_parcel, agent->couriers[kind]);
+    for (enum destination_kind kind = 0; kind < DESTINATION_KINDS; kind++)
+        if (agent->config->destinations[kind].enabled)
+            series_pack(series, destination_of(kind), send_upload, agent->senders[kind]);
     series_free(series);
     if (large)
         malloc_trim(0);
@@ -180,17 +180,17 @@ static void apply_config(struct agent *agent)
 {
     const struct agent_config *config = agent->config;
     struct buffer names = {0};
-    for (enum sink_kind kind = 0; kind < SINK_KINDS; kind++) {
-        const struct sink *sink = sink_of(kind);
-        const struct sink_config *settings = &config->sinks[kind];
-        if (settings->enabled && !agent->couriers[kind])
-            agent->couriers[kind] = courier_new(sink);
-        if (agent->couriers[kind])
-            courier_configure(agent->couriers[kind], settings);
+    for (enum destination_kind kind = 0; kind < DESTINATION_KINDS; kind++) {
+        const struct destination *destination = destination_of(kind);
+        const struct destination_config *settings = &config->destinations[kind];
+        if (settings->enabled && !agent->senders[kind])
+            agent->senders[kind] = sender_new(destination);
+        if (agent->senders[kind])
+            sender_configure(agent->senders[kind], settings);
         if (settings->enabled)
             buffer_printf(&names, "%s%s%s", names.size ? ", " : "",
-                          sink->protocol ? sink->name : settings->address,
-                          kind == SINK_OTLP ? " (experimental)" : "");
+                          destination->protocol ? destination->name : settings->address,
+                          kind == DESTINATION_OTLP ? " (experimental)" : "");
     }
     if (config->hz != agent->budget.wanted_hz || config->cpu_budget != agent->budget.limit) {
         agent->budget = (struct budget){config->cpu_budget, (int)config->hz, agent->budget.hz};
@@ -232,34 +232,34 @@ static void reload(struct agent *agent)
     log_note("reloaded the configuration");
 }
 
-static void print_account(const struct sink *sink, const struct ledger *ledger)
+static void print_outcomes(const struct destination *destination, const struct queue_counts *counts)
 {
     struct buffer losses = {0};
-    for (enum fate fate = FATE_DELIVERED + 1; fate < FATES; fate++) {
+    for (enum upload_outcome outcome = UPLOAD_DELIVERED + 1; outcome < UPLOAD_OUTCOMES; outcome++) {
         /* One that is still waiting is held by a thread that never came back. */
-        uint64_t count = ledger->settled[fate].profiles +
-                         (fate == FATE_ABANDONED ? ledger->waiting.profiles : 0);
+        uint64_t count = counts->finished[outcome].profiles +
+                         (outcome == UPLOAD_ABANDONED ? counts->waiting.profiles : 0);
         if (count)
-            buffer_printf(&losses, ", %" PRIu64 " %s", count, fate_name(fate));
+            buffer_printf(&losses, ", %" PRIu64 " %s", count, upload_outcome_name(outcome));
     }
     log_message(losses.size ? LOG_LEVEL_WARNING : LOG_LEVEL_NOTE,
-                "profiles for %s: %" PRIu64 " delivered%s", sink->name,
-                ledger->settled[FATE_DELIVERED].profiles, buffer_text(&losses));
+                "profiles for %s: %" PRIu64 " delivered%s", destination->name,
+                counts->finished[UPLOAD_DELIVERED].profiles, buffer_text(&losses));
     buffer_free(&losses);
 }
 
 static void flush(struct agent *agent)
 {
     int64_t deadline_ns = clock_now_ns() + agent->config->flush_timeout_ns;
-    for (size_t i = 0; i < SINK_KINDS; i++)
-        if (agent->couriers[i])
-            courier_finish(agent->couriers[i], deadline_ns);
-    for (enum sink_kind kind = 0; kind < SINK_KINDS; kind++) {
-        if (!agent->couriers[kind])
+    for (size_t i = 0; i < DESTINATION_KINDS; i++)
+        if (agent->senders[i])
+            sender_finish(agent->senders[i], deadline_ns);
+    for (enum destination_kind kind = 0; kind < DESTINATION_KINDS; kind++) {
+        if (!agent->senders[kind])
             continue;
-        struct courier_counts counts = courier_free(agent->couriers[kind]);
-        agent->couriers[kind] = NULL;
-        print_account(sink_of(kind), &counts.ledger);
+        struct sender_counts counts = sender_free(agent->senders[kind]);
+        agent->senders[kind] = NULL;
+        print_outcomes(destination_of(kind), &counts.queue);
     }
 }
 

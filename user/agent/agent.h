@@ -1,4 +1,4 @@
-/* Samples without end, and hands each interval's profile to the sinks. */
+/* Samples without end, and hands each interval's profile to the destinations. */
 #pragma once
 
 #include "agent/config.h"
@@ -7,7 +7,7 @@
 struct agent;
 
 /*
- * Takes ownership of `config`, makes its sinks ready and puts its settings in `options`.
+ * Takes ownership of `config`, makes its destinations ready and puts its settings in `options`.
  * Both `source` and `options` must outlive the agent.
  */
 int agent_open(const struct config_source *source, struct agent_config *config,

@@ -17,9 +17,9 @@
 #define ROUTE_KEY "route"
 
 #define IN(section) (1U << (section))
-#define RECEIVERS (IN(SINK_PYROSCOPE) | IN(SINK_PARCA) | IN(SINK_OTLP))
+#define RECEIVERS (IN(DESTINATION_PYROSCOPE) | IN(DESTINATION_PARCA) | IN(DESTINATION_OTLP))
 #define OF_AGENT(field) IN(SECTION_AGENT), offsetof(struct agent_config, field)
-#define OF_SINKS(sections, field) (sections), offsetof(struct sink_config, field)
+#define OF_DESTINATIONS(sections, field) (sections), offsetof(struct destination_config, field)
 
 static const struct setting {
     const char *key;
@@ -36,20 +36,20 @@ static const struct setting {
     {"max_endpoints", &value_endpoints, OF_AGENT(max_endpoints)},
     {"metrics", &value_address, OF_AGENT(metrics)},
     {"flush_timeout", &value_timeout, OF_AGENT(flush_timeout_ns)},
-    {"path", &value_text, OF_SINKS(IN(SINK_FOLDER), address)},
-    {"max_age", &value_age, OF_SINKS(IN(SINK_FOLDER), max_age_ns)},
-    {"max_size", &value_size, OF_SINKS(IN(SINK_FOLDER), max_size)},
-    {"url", &value_url, OF_SINKS(RECEIVERS, address)},
-    {"user", &value_text, OF_SINKS(RECEIVERS, user)},
-    {"password_file", &value_reference, OF_SINKS(RECEIVERS, password.file)},
-    {"password_env", &value_reference, OF_SINKS(RECEIVERS, password.variable)},
-    {"token_file", &value_reference, OF_SINKS(RECEIVERS, token.file)},
-    {"token_env", &value_reference, OF_SINKS(RECEIVERS, token.variable)},
-    {"tenant", &value_text, OF_SINKS(RECEIVERS, tenant)},
-    {"ca_file", &value_text, OF_SINKS(RECEIVERS, ca_file)},
-    {"proxy", &value_proxy, OF_SINKS(RECEIVERS, proxy)},
-    {"timeout", &value_timeout, OF_SINKS(RECEIVERS, timeout_ns)},
-    {"queue_size", &value_size, OF_SINKS(RECEIVERS | IN(SINK_FOLDER), queue_size)},
+    {"path", &value_text, OF_DESTINATIONS(IN(DESTINATION_FOLDER), address)},
+    {"max_age", &value_age, OF_DESTINATIONS(IN(DESTINATION_FOLDER), max_age_ns)},
+    {"max_size", &value_size, OF_DESTINATIONS(IN(DESTINATION_FOLDER), max_size)},
+    {"url", &value_url, OF_DESTINATIONS(RECEIVERS, address)},
+    {"user", &value_text, OF_DESTINATIONS(RECEIVERS, user)},
+    {"password_file", &value_reference, OF_DESTINATIONS(RECEIVERS, password.file)},
+    {"password_env", &value_reference, OF_DESTINATIONS(RECEIVERS, password.variable)},
+    {"token_file", &value_reference, OF_DESTINATIONS(RECEIVERS, token.file)},
+    {"token_env", &value_reference, OF_DESTINATIONS(RECEIVERS, token.variable)},
+    {"tenant", &value_text, OF_DESTINATIONS(RECEIVERS, tenant)},
+    {"ca_file", &value_text, OF_DESTINATIONS(RECEIVERS, ca_file)},
+    {"proxy", &value_proxy, OF_DESTINATIONS(RECEIVERS, proxy)},
+    {"timeout", &value_timeout, OF_DESTINATIONS(RECEIVERS, timeout_ns)},
+    {"queue_size", &value_size, OF_DESTINATIONS(RECEIVERS | IN(DESTINATION_FOLDER), queue_size)},
 };
 
 #define FOR_EACH_SETTING(setting, section)                                                         \
@@ -59,15 +59,16 @@ static const struct setting {
 
 static size_t offset_of(const struct setting *setting, enum section section)
 {
-    return setting->offset + (section == SECTION_AGENT ? 0
-                                                       : offsetof(struct agent_config, sinks) +
-                                                             section * sizeof(struct sink_config));
+    return setting->offset + (section == SECTION_AGENT
+                                  ? 0
+                                  : offsetof(struct agent_config, destinations) +
+                                        section * sizeof(struct destination_config));
 }
 
 const char *config_section_name(enum section section)
 {
     static const char *const names[] = {"agent", "labels", "services"};
-    return section < SECTION_AGENT ? sink_of((enum sink_kind)section)->name
+    return section < SECTION_AGENT ? destination_of((enum destination_kind)section)->name
                                    : names[section - SECTION_AGENT];
 }
 
@@ -81,11 +82,11 @@ struct agent_config *config_new(const char *path)
     config->max_endpoints = DEFAULT_MAX_ENDPOINTS;
     config->cpu_budget = 0.01;
     gethostname(config->host, sizeof(config->host) - 1);
-    for (size_t i = 0; i < SINK_KINDS; i++) {
-        config->sinks[i].queue_size = 8 * MIB;
-        config->sinks[i].timeout_ns = 10 * NS_PER_S;
+    for (size_t i = 0; i < DESTINATION_KINDS; i++) {
+        config->destinations[i].queue_size = 8 * MIB;
+        config->destinations[i].timeout_ns = 10 * NS_PER_S;
     }
-    struct sink_config *folder = &config->sinks[SINK_FOLDER];
+    struct destination_config *folder = &config->destinations[DESTINATION_FOLDER];
     snprintf(folder->address, sizeof(folder->address), DEFAULT_FOLDER);
     folder->max_age_ns = NS_PER_S * 3600 * 72;
     folder->max_size = 1024 * MIB;
@@ -138,8 +139,8 @@ static int note_origin(struct agent_config *config, enum section section, const 
     return 0;
 }
 
-void config_blame(const struct agent_config *config, enum section section, const char *key,
-                  struct error *error)
+void config_locate_error(const struct agent_config *config, enum section section, const char *key,
+                         struct error *error)
 {
     const struct origin *origin = find_origin(config, section, key);
     if (!origin)
@@ -153,7 +154,7 @@ void config_open_section(struct agent_config *config, enum section section, int 
     if (!find_origin(config, section, ""))
         note_origin(config, section, "", line, NULL);
     if (section < SECTION_AGENT)
-        config->sinks[section].enabled = true;
+        config->destinations[section].enabled = true;
 }
 
 static int add_label(struct agent_config *config, const char *name, const char *value, int line,
@@ -179,7 +180,7 @@ static int add_label(struct agent_config *config, const char *name, const char *
         }
     if (config->labels.count == MAX_USER_LABELS)
         return FAIL(error, E2BIG, "there are more than %d labels; remove some", MAX_USER_LABELS);
-    ARRAY_PUSH(config->labels, (struct parcel_label){xstrdup(name), xstrdup(value)});
+    ARRAY_PUSH(config->labels, (struct upload_label){xstrdup(name), xstrdup(value)});
     return 0;
 }
 
@@ -287,6 +288,6 @@ void config_print(const struct agent_config *config, FILE *out)
     ARRAY_FOR_EACH (rule, config->rules)
         fprintf(out, "%s = %s %s\n", rule->service, label_key(rule->label), rule->pattern);
     for (enum section section = 0; section < SECTION_AGENT; section++)
-        if (config->sinks[section].enabled)
+        if (config->destinations[section].enabled)
             print_section(config, section, out);
 }

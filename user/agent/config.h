@@ -5,7 +5,7 @@
 
 #include "profile/labels.h"
 #include "profile/profile.h"
-#include "push/sink.h"
+#include "push/destination.h"
 
 #define CONFIG_VERSION 1
 #define MAX_CONFIG_SIZE 262144
@@ -15,9 +15,9 @@
 #define MAX_RULES 256
 #define MAX_ROUTES 256
 
-/* Sinks have the sections below SINK_KINDS. */
+/* Destinations have the sections below DESTINATION_KINDS. */
 enum section {
-    SECTION_AGENT = SINK_KINDS,
+    SECTION_AGENT = DESTINATION_KINDS,
     SECTION_LABELS,
     SECTION_SERVICES,
     SECTIONS
@@ -43,9 +43,9 @@ struct agent_config {
     double cpu_budget; /* a share of one core; 0 for no limit */
     char host[SETTING_SIZE], service[SETTING_SIZE], metrics[SETTING_SIZE];
     ARRAY(char *) routes;
-    ARRAY(struct parcel_label) labels;
+    ARRAY(struct upload_label) labels;
     ARRAY(struct service_rule) rules;
-    struct sink_config sinks[SINK_KINDS];
+    struct destination_config destinations[DESTINATION_KINDS];
 
     const char *path; /* of the file, or NULL */
     ARRAY(struct origin) origins;
@@ -78,5 +78,5 @@ void config_open_section(struct agent_config *config, enum section section, int 
 
 const char *config_section_name(enum section section);
 /* Puts the file and line of a setting, or else of its section, before the error's text. */
-void config_blame(const struct agent_config *config, enum section section, const char *key,
-                  struct error *error);
+void config_locate_error(const struct agent_config *config, enum section section, const char *key,
+                         struct error *error);

@@ -23,14 +23,15 @@ static int read_file(struct agent_config *config, struct error *error)
     return result;
 }
 
-static int check_credentials(const struct sink_config *sink, const char **key, struct error *error)
+static int check_credentials(const struct destination_config *destination, const char **key,
+                             struct error *error)
 {
     const struct {
         const char *key, *value;
-    } sources[] = {{"password_file", sink->password.file},
-                   {"password_env", sink->password.variable},
-                   {"token_file", sink->token.file},
-                   {"token_env", sink->token.variable}};
+    } sources[] = {{"password_file", destination->password.file},
+                   {"password_env", destination->password.variable},
+                   {"token_file", destination->token.file},
+                   {"token_env", destination->token.variable}};
     const char *chosen = NULL;
     for (size_t i = 0; i < COUNT_OF(sources); i++) {
         if (!*sources[i].value)
@@ -40,16 +41,18 @@ static int check_credentials(const struct sink_config *sink, const char **key, s
             return FAIL(error, EINVAL, "both %s and %s are set; keep one", chosen, *key);
         chosen = *key;
     }
-    bool basic = secret_is_set(&sink->password);
-    if (basic && !*sink->user)
+    bool basic = secret_is_set(&destination->password);
+    if (basic && !*destination->user)
         return FAIL(error, EINVAL, "a password needs a user; set that too");
-    if (*sink->user && (!basic || strchr(sink->user, ':'))) {
+    if (*destination->user && (!basic || strchr(destination->user, ':'))) {
         *key = "user";
         return FAIL(error, EINVAL,
                     "a user has no colon, and needs password_file or password_env beside it");
     }
     struct buffer secret = {0};
-    int result = chosen ? secret_read(basic ? &sink->password : &sink->token, &secret, error) : 0;
+    int result =
+        chosen ? secret_read(basic ? &destination->password : &destination->token, &secret, error)
+               : 0;
     buffer_free(&secret);
     return result;
 }
@@ -67,35 +70,36 @@ static int check_authorities(const char *path, struct error *error)
 }
 
 /* Sets `key` to the setting that is at fault. */
-static int check_receiver(const struct sink_config *sink, const char **key, struct error *error)
+static int check_receiver(const struct destination_config *destination, const char **key,
+                          struct error *error)
 {
     *key = "url";
-    if (!*sink->address)
+    if (!*destination->address)
         return FAIL(error, EINVAL, "this receiver has no url; give one, or remove its section");
-    int result = http_prepare(sink->address, error);
-    if (result == 0 && *sink->ca_file) {
+    int result = http_prepare(destination->address, error);
+    if (result == 0 && *destination->ca_file) {
         *key = "ca_file";
-        result = check_authorities(sink->ca_file, error);
+        result = check_authorities(destination->ca_file, error);
     }
-    return result < 0 ? result : check_credentials(sink, key, error);
+    return result < 0 ? result : check_credentials(destination, key, error);
 }
 
-static int check_sinks(struct agent_config *config, struct error *error)
+static int check_destinations(struct agent_config *config, struct error *error)
 {
     bool any_receiver = false;
-    for (enum sink_kind kind = 0; kind < SINK_KINDS; kind++) {
-        if (!config->sinks[kind].enabled || !sink_of(kind)->protocol)
+    for (enum destination_kind kind = 0; kind < DESTINATION_KINDS; kind++) {
+        if (!config->destinations[kind].enabled || !destination_of(kind)->protocol)
             continue;
         any_receiver = true;
         const char *key;
-        int result = check_receiver(&config->sinks[kind], &key, error);
+        int result = check_receiver(&config->destinations[kind], &key, error);
         if (result < 0) {
-            error_prefix(error, "%s", sink_of(kind)->name);
-            config_blame(config, (enum section)kind, key, error);
+            error_prefix(error, "%s", destination_of(kind)->name);
+            config_locate_error(config, (enum section)kind, key, error);
             return result;
         }
     }
-    config->sinks[SINK_FOLDER].enabled |= !any_receiver;
+    config->destinations[DESTINATION_FOLDER].enabled |= !any_receiver;
     return 0;
 }
 
@@ -109,7 +113,7 @@ int config_load(const struct config_source *source, struct agent_config **loaded
             result =
                 config_set(config, override->section, override->key, override->value, 0, error);
     if (result == 0)
-        result = check_sinks(config, error);
+        result = check_destinations(config, error);
     if (result < 0)
         config_free(config);
     else

@@ -91,39 +91,39 @@ static void write_tally(struct page *page, const struct tally *tally)
     write_causes(page, tally, "partial");
 }
 
-#define FOR_EACH_SINK(kind, metrics)                                                               \
-    for (enum sink_kind(kind) = 0; (kind) < SINK_KINDS; (kind)++)                                  \
-        if ((metrics)->has_sink[kind])
-#define PUT_SINKS(page, metrics, field)                                                            \
-    FOR_EACH_SINK (kind, metrics)                                                                  \
-    PUT(page, (metrics)->sinks[kind].field, "sink", sink_of(kind)->name)
+#define FOR_EACH_DESTINATION(kind, metrics)                                                        \
+    for (enum destination_kind(kind) = 0; (kind) < DESTINATION_KINDS; (kind)++)                    \
+        if ((metrics)->has_destination[kind])
+#define PUT_DESTINATIONS(page, metrics, field)                                                     \
+    FOR_EACH_DESTINATION (kind, metrics)                                                           \
+    PUT(page, (metrics)->destinations[kind].field, "sink", destination_of(kind)->name)
 
-static void write_fates(struct page *page, const struct metrics *metrics, bool as_time)
+static void write_outcomes(struct page *page, const struct metrics *metrics, bool as_time)
 {
-    FOR_EACH_SINK (kind, metrics)
-        for (enum fate fate = 0; fate < FATES; fate++) {
-            const struct amount *amount = &metrics->sinks[kind].ledger.settled[fate];
+    FOR_EACH_DESTINATION (kind, metrics)
+        for (enum upload_outcome outcome = 0; outcome < UPLOAD_OUTCOMES; outcome++) {
+            const struct amount *amount = &metrics->destinations[kind].queue.finished[outcome];
             PUT(page, as_time ? seconds(amount->profiled_ns) : (double)amount->profiles, "sink",
-                sink_of(kind)->name, "fate", fate_name(fate));
+                destination_of(kind)->name, "fate", upload_outcome_name(outcome));
         }
 }
 
-static void write_sinks(struct page *page, const struct metrics *metrics)
+static void write_destinations(struct page *page, const struct metrics *metrics)
 {
     begin(page, "profiles_total", "counter", "Profiles that left the queue.");
-    write_fates(page, metrics, false);
+    write_outcomes(page, metrics, false);
     begin(page, "profiled_seconds_total", "counter", "PHP's time in profiles that left the queue.");
-    write_fates(page, metrics, true);
+    write_outcomes(page, metrics, true);
     begin(page, "delivered_bytes_total", "counter", "Compressed bytes of profiles delivered.");
-    PUT_SINKS(page, metrics, ledger.settled[FATE_DELIVERED].bytes);
+    PUT_DESTINATIONS(page, metrics, queue.finished[UPLOAD_DELIVERED].bytes);
     begin(page, "retries_total", "counter", "Attempts that failed and are to be made again.");
-    PUT_SINKS(page, metrics, retries);
+    PUT_DESTINATIONS(page, metrics, retries);
     begin(page, "queued_profiles", "gauge", "Profiles waiting.");
-    PUT_SINKS(page, metrics, ledger.waiting.profiles);
+    PUT_DESTINATIONS(page, metrics, queue.waiting.profiles);
     begin(page, "queued_bytes", "gauge", "Memory that waiting profiles hold.");
-    PUT_SINKS(page, metrics, ledger.waiting.bytes);
+    PUT_DESTINATIONS(page, metrics, queue.waiting.bytes);
     begin(page, "sink_failing", "gauge", "1 if the last attempt did not deliver.");
-    PUT_SINKS(page, metrics, failing);
+    PUT_DESTINATIONS(page, metrics, failing);
 }
 
 void metrics_write(const struct metrics *metrics, struct buffer *out)
@@ -131,5 +131,5 @@ void metrics_write(const struct metrics *metrics, struct buffer *out)
     struct page page = {out};
     write_agent(&page, metrics);
     write_tally(&page, &metrics->tally);
-    write_sinks(&page, metrics);
+    write_destinations(&page, metrics);
 }

@@ -14,7 +14,7 @@
 /* One of the session's label sets, as each way of splitting has it. */
 struct relabeled {
     struct {
-        uint32_t of_parcel, of_sample;
+        uint32_t of_upload, of_sample;
     } by_split[SPLIT_BY_ENDPOINT + 1];
 };
 
@@ -30,14 +30,14 @@ struct series {
 };
 
 struct row {
-    uint32_t parcel_labels;
+    uint32_t upload_labels;
     struct profile_entry entry;
 };
 
 struct packer {
     const struct profile *profile;
-    const struct sink *sink;
-    void (*take)(void *context, struct parcel *parcel);
+    const struct destination *destination;
+    void (*take)(void *context, struct upload *upload);
     void *context;
 };
 
@@ -77,12 +77,12 @@ static struct relabeled intern_sets(struct profile *profile, const char *service
         add_label(profile, &list, label->name, label->value);
     add_label(profile, &list, label_key(LABEL_PHP_VERSION), values[LABEL_PHP_VERSION]);
     size_t common = list.count;
-    out.by_split[SPLIT_BY_SERVICE].of_parcel = profile_intern_labels(profile, list.items, common);
+    out.by_split[SPLIT_BY_SERVICE].of_upload = profile_intern_labels(profile, list.items, common);
 
     add_label(profile, &list, label_key(LABEL_ENDPOINT), values[LABEL_ENDPOINT]);
     out.by_split[SPLIT_BY_SERVICE].of_sample =
         profile_intern_labels(profile, list.items + common, list.count - common);
-    out.by_split[SPLIT_BY_ENDPOINT].of_parcel =
+    out.by_split[SPLIT_BY_ENDPOINT].of_upload =
         profile_intern_labels(profile, list.items, list.count);
 
     /* In a file, more labels make no more series. */
@@ -145,53 +145,53 @@ void series_free(struct series *series)
     free(series);
 }
 
-static void name_parcel(struct parcel *parcel, const struct profile *profile, uint32_t set)
+static void name_upload(struct upload *upload, const struct profile *profile, uint32_t set)
 {
-    parcel_add_label(parcel, "__name__",
+    upload_add_label(upload, "__name__",
                      profile_info(profile)->mode == MODE_CPU ? "process_cpu" : "wall");
     size_t count;
     const struct profile_label *labels = profile_labels(profile, set, &count);
     for (size_t i = 0; i < count; i++)
-        parcel_add_label(parcel, profile_string(profile, labels[i].key),
+        upload_add_label(upload, profile_string(profile, labels[i].key),
                          profile_string(profile, labels[i].value));
 }
 
-/* Packs as many of the entries as fit one parcel, and returns how many. */
+/* Packs as many of the entries as fit one upload, and returns how many. */
 static size_t pack_some(const struct packer *packer, uint32_t labels,
                         const struct profile_entry *entries, size_t count)
 {
     const struct profile *profile = packer->profile;
-    struct parcel *parcel = parcel_new();
-    count = MIN(count, MAX_PARCEL_ENTRIES);
+    struct upload *upload = upload_new();
+    count = MIN(count, MAX_UPLOAD_ENTRIES);
     for (;;) {
         size_t size =
-            packer->sink->encoding == ENCODING_OTLP
-                ? otlp_encode(profile, entries, count, labels, parcel->id, &parcel->payload)
-                : pprof_encode(profile, entries, count, &parcel->payload);
-        if (size <= MAX_PARCEL_SIZE || count == 1 || !packer->sink->protocol)
+            packer->destination->encoding == ENCODING_OTLP
+                ? otlp_encode(profile, entries, count, labels, upload->id, &upload->payload)
+                : pprof_encode(profile, entries, count, &upload->payload);
+        if (size <= MAX_UPLOAD_SIZE || count == 1 || !packer->destination->protocol)
             break;
-        count = MAX(count / (size / MAX_PARCEL_SIZE + 1), 1);
-        buffer_clear(&parcel->payload);
+        count = MAX(count / (size / MAX_UPLOAD_SIZE + 1), 1);
+        buffer_clear(&upload->payload);
     }
-    name_parcel(parcel, profile, labels);
-    parcel->start_epoch_ns = profile_info(profile)->start_epoch_ns;
+    name_upload(upload, profile, labels);
+    upload->start_epoch_ns = profile_info(profile)->start_epoch_ns;
     for (size_t i = 0; i < count; i++)
-        parcel->profiled_ns += entries[i].ns;
-    packer->take(packer->context, parcel);
+        upload->profiled_ns += entries[i].ns;
+    packer->take(packer->context, upload);
     return count;
 }
 
 static int compare_rows(const void *left, const void *right)
 {
     const struct row *a = left, *b = right;
-    if (a->parcel_labels != b->parcel_labels)
-        return ORDER(a->parcel_labels, b->parcel_labels);
+    if (a->upload_labels != b->upload_labels)
+        return ORDER(a->upload_labels, b->upload_labels);
     if (a->entry.stack != b->entry.stack)
         return ORDER(a->entry.stack, b->entry.stack);
     return ORDER(a->entry.labels, b->entry.labels);
 }
 
-/* Rows that differed only in a label which this sink does not get become one entry. */
+/* Rows that differed only in a label which this destination does not get become one entry. */
 static void pack_rows(const struct packer *packer, const struct row *rows, size_t count)
 {
     ARRAY(struct profile_entry) entries = {0};
@@ -200,10 +200,10 @@ static void pack_rows(const struct packer *packer, const struct row *rows, size_
             entries.items[entries.count - 1].ns += rows[i].entry.ns;
         else
             ARRAY_PUSH(entries, rows[i].entry);
-        if (i + 1 < count && rows[i + 1].parcel_labels == rows[i].parcel_labels)
+        if (i + 1 < count && rows[i + 1].upload_labels == rows[i].upload_labels)
             continue;
         for (size_t done = 0; done < entries.count;)
-            done += pack_some(packer, rows[i].parcel_labels, entries.items + done,
+            done += pack_some(packer, rows[i].upload_labels, entries.items + done,
                               entries.count - done);
         entries.count = 0;
     }
@@ -221,24 +221,24 @@ static void pack_mode(const struct series *series, const struct packer *packer)
         if (cpu_only && profile_stack_waits(profile, entries[i].stack))
             continue;
         const struct relabeled *set = &series->sets[entries[i].labels];
-        rows[kept] = (struct row){set->by_split[packer->sink->split].of_parcel, entries[i]};
-        rows[kept++].entry.labels = set->by_split[packer->sink->split].of_sample;
+        rows[kept] = (struct row){set->by_split[packer->destination->split].of_upload, entries[i]};
+        rows[kept++].entry.labels = set->by_split[packer->destination->split].of_sample;
     }
     qsort(rows, kept, sizeof(*rows), compare_rows);
     pack_rows(packer, rows, kept);
     /* A folder's files add up to the length of the run, by which `diff` scales. */
-    if (!kept && !packer->sink->protocol)
+    if (!kept && !packer->destination->protocol)
         pack_some(packer, 0, NULL, 0);
     free(rows);
 }
 
-void series_pack(struct series *series, const struct sink *sink,
-                 void (*take)(void *context, struct parcel *parcel), void *context)
+void series_pack(struct series *series, const struct destination *destination,
+                 void (*take)(void *context, struct upload *upload), void *context)
 {
-    const struct packer packer = {series->profile, sink, take, context};
+    const struct packer packer = {series->profile, destination, take, context};
     pack_mode(series, &packer);
     /* A folder's files are read as one, where that would count CPU time twice. */
-    if (profile_info(series->profile)->mode == MODE_WALL && sink->protocol) {
+    if (profile_info(series->profile)->mode == MODE_WALL && destination->protocol) {
         profile_edit_info(series->profile)->mode = MODE_CPU;
         pack_mode(series, &packer);
         profile_edit_info(series->profile)->mode = MODE_WALL;

@@ -9,7 +9,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "profile/profile.h"
-#include "push/sink.h"
+#include "push/destination.h"
 
 #define KIB INT64_C(1024)
 #define MINUTE_NS (60 * NS_PER_S)

@@ -47,10 +47,10 @@ static const struct {
     int section;
     const char *key;
 } shorthands[] = {
-    {OPTION_PYROSCOPE, SINK_PYROSCOPE, "url"},
-    {OPTION_PARCA, SINK_PARCA, "url"},
-    {OPTION_OTLP, SINK_OTLP, "url"},
-    {OPTION_DIR, SINK_FOLDER, "path"},
+    {OPTION_PYROSCOPE, DESTINATION_PYROSCOPE, "url"},
+    {OPTION_PARCA, DESTINATION_PARCA, "url"},
+    {OPTION_OTLP, DESTINATION_OTLP, "url"},
+    {OPTION_DIR, DESTINATION_FOLDER, "path"},
     {OPTION_INTERVAL, SECTION_AGENT, "interval"},
     {'F', SECTION_AGENT, "rate"},
     {OPTION_MODE, SECTION_AGENT, "mode"},

@@ -13,7 +13,7 @@
 
 /* Messages appended one after another read as one, with their lists joined. */
 struct pieces {
-    ProtobufCBuffer sink; /* first, so that its callback can find the bytes */
+    ProtobufCBuffer base; /* first, so that its callback can find the bytes */
     struct buffer bytes;
 };
 
@@ -30,14 +30,14 @@ struct encoder {
     {                                                                                              \
         PROTOBUF_C_MESSAGE_INIT(&otlp__##type##__descriptor), __VA_ARGS__                          \
     }
-#define APPEND(pieces, message) protobuf_c_message_pack_to_buffer(&(message).base, &(pieces).sink)
+#define APPEND(pieces, message) protobuf_c_message_pack_to_buffer(&(message).base, &(pieces).base)
 #define ADD_ROW(encoder, table, row)                                                               \
     APPEND((encoder)->tables,                                                                      \
            (Otlp__Tables)PART(tables, .n_##table = 1, .table = (__typeof__(row)[]){row}))
 
-static void append_piece(ProtobufCBuffer *sink, size_t size, const uint8_t *bytes)
+static void append_piece(ProtobufCBuffer *base, size_t size, const uint8_t *bytes)
 {
-    buffer_append(&((struct pieces *)sink)->bytes, bytes, size);
+    buffer_append(&((struct pieces *)base)->bytes, bytes, size);
 }
 
 static ProtobufCBinaryData bytes_of(const struct pieces *pieces)

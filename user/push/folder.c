@@ -67,9 +67,9 @@ int folder_prepare(const char *path, struct error *error)
     return result;
 }
 
-void *folder_open(const struct sink *sink, const struct sink_config *config)
+void *folder_open(const struct destination *destination, const struct destination_config *config)
 {
-    (void)sink, (void)config;
+    (void)destination, (void)config;
     return xcalloc(1, sizeof(struct folder));
 }
 
@@ -102,7 +102,7 @@ static void list_profiles(DIR *directory, int64_t max_age_ns, stored_list *files
 }
 
 /* Makes room for `coming` more bytes. */
-static void prune(struct folder *folder, const struct sink_config *config, int64_t coming)
+static void prune(struct folder *folder, const struct destination_config *config, int64_t coming)
 {
     int64_t now_ns = clock_now_ns();
     if (now_ns < folder->next_listing_ns && folder->size + coming <= config->max_size)
@@ -126,41 +126,41 @@ static void prune(struct folder *folder, const struct sink_config *config, int64
     closedir(directory);
 }
 
-void folder_tend(void *state, const struct sink_config *config)
+void folder_clean_up(void *state, const struct destination_config *config)
 {
     prune(state, config, 0);
 }
 
-static char *path_for(const char *folder, const struct parcel *parcel)
+static char *path_for(const char *folder, const struct upload *upload)
 {
-    time_t seconds = parcel->start_epoch_ns / NS_PER_S;
+    time_t seconds = upload->start_epoch_ns / NS_PER_S;
     struct tm utc;
     char stamp[32];
     strftime(stamp, sizeof(stamp), "%Y%m%dT%H%M%S", gmtime_r(&seconds, &utc));
     return xasprintf("%s/phpperf-%s.%03dZ-%.8s.pb.gz", folder, stamp,
-                     (int)(parcel->start_epoch_ns % NS_PER_S / NS_PER_MS),
-                     parcel_uuid(parcel).text);
+                     (int)(upload->start_epoch_ns % NS_PER_S / NS_PER_MS),
+                     upload_uuid(upload).text);
 }
 
-enum verdict folder_deliver(void *state, struct delivery *delivery)
+enum attempt_result folder_deliver(void *state, struct attempt *attempt)
 {
     struct folder *folder = state;
-    const struct sink_config *config = delivery->config;
-    const struct buffer *payload = &delivery->parcel->payload;
+    const struct destination_config *config = attempt->config;
+    const struct buffer *payload = &attempt->upload->payload;
     int64_t size = (int64_t)payload->size;
     if (size > config->max_size) {
-        error_set(&delivery->problem, "a profile of %zu bytes is over max_size; raise that",
+        error_set(&attempt->problem, "a profile of %zu bytes is over max_size; raise that",
                   payload->size);
-        return VERDICT_REJECTED;
+        return ATTEMPT_REJECTED;
     }
     prune(folder, config, size);
-    char *path = path_for(config->address, delivery->parcel);
-    int result = outfile_write(path, payload->data, payload->size, &delivery->problem);
+    char *path = path_for(config->address, attempt->upload);
+    int result = outfile_write(path, payload->data, payload->size, &attempt->problem);
     free(path);
     if (result == -ENOENT)
-        folder_prepare(config->address, &delivery->problem);
+        folder_prepare(config->address, &attempt->problem);
     if (result < 0)
-        return VERDICT_RETRY;
+        return ATTEMPT_RETRY;
     folder->size += size;
-    return VERDICT_DELIVERED;
+    return ATTEMPT_DELIVERED;
 }

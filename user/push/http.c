@@ -100,18 +100,18 @@ static int should_give_up(void *context, curl_off_t to_get, curl_off_t got, curl
                           curl_off_t sent)
 {
     (void)to_get, (void)got, (void)to_send, (void)sent;
-    const struct delivery *delivery = context;
-    return clock_now_ns() >= *delivery->give_up_ns;
+    const struct attempt *attempt = context;
+    return clock_now_ns() >= *attempt->give_up_ns;
 }
 
-void *http_open(const struct sink *sink, const struct sink_config *config)
+void *http_open(const struct destination *destination, const struct destination_config *config)
 {
     struct connection *connection = xcalloc(1, sizeof(*connection));
-    connection->protocol = sink->protocol;
+    connection->protocol = destination->protocol;
     CURL *handle = connection->handle = curl.easy_init();
     if (!handle)
         out_of_memory();
-    char *url = full_url(config->address, sink->protocol->path);
+    char *url = full_url(config->address, destination->protocol->path);
     curl.easy_setopt(handle, CURLOPT_URL, url);
     free(url);
     curl.easy_setopt(handle, CURLOPT_USERAGENT, "phpperf/" PHPPERF_VERSION);
@@ -146,7 +146,7 @@ static void add_header(struct exchange *exchange, const char *start, const char 
     free(line);
 }
 
-static int add_credentials(struct exchange *exchange, const struct sink_config *config,
+static int add_credentials(struct exchange *exchange, const struct destination_config *config,
                            struct error *error)
 {
     bool bearer = secret_is_set(&config->token);
@@ -167,25 +167,26 @@ static int add_credentials(struct exchange *exchange, const struct sink_config *
 }
 
 static CURLcode post(struct connection *connection, struct exchange *exchange,
-                     struct delivery *delivery)
+                     struct attempt *attempt)
 {
     for (const char *const *header = connection->protocol->headers; *header; header++)
         add_header(exchange, *header, "");
     add_header(exchange, "Expect:", ""); /* no round trip before a large body */
-    if (*delivery->config->tenant)
-        add_header(exchange, "X-Scope-OrgID: ", delivery->config->tenant);
-    connection->protocol->write_body(&exchange->body, delivery->parcel);
+    if (*attempt->config->tenant)
+        add_header(exchange, "X-Scope-OrgID: ", attempt->config->tenant);
+    connection->protocol->write_body(&exchange->body, attempt->upload);
 
     CURL *handle = connection->handle;
     curl.easy_setopt(handle, CURLOPT_HTTPHEADER, exchange->headers);
     curl.easy_setopt(handle, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)exchange->body.size);
     curl.easy_setopt(handle, CURLOPT_POSTFIELDS, exchange->body.data);
     curl.easy_setopt(handle, CURLOPT_WRITEDATA, &exchange->reply);
-    curl.easy_setopt(handle, CURLOPT_XFERINFODATA, delivery);
+    curl.easy_setopt(handle, CURLOPT_XFERINFODATA, attempt);
     return curl.easy_perform(handle);
 }
 
-static void explain_silence(const struct connection *connection, CURLcode code, struct error *error)
+static void explain_no_reply(const struct connection *connection, CURLcode code,
+                             struct error *error)
 {
     /* libcurl may quote a proxy's URL, password included. */
     bool quotable = *connection->problem && !strchr(connection->problem, '@');
@@ -221,59 +222,60 @@ static void quote_reply(struct exchange *exchange, long status, struct error *er
     buffer_free(&clean);
 }
 
-static enum verdict judge_success(const struct connection *connection, struct exchange *exchange,
-                                  long status, struct error *problem)
+static enum attempt_result check_success(const struct connection *connection,
+                                         struct exchange *exchange, long status,
+                                         struct error *problem)
 {
     /* A user interface or a login page answers 200 at any path. */
     const char *type = NULL;
     curl.easy_getinfo(connection->handle, CURLINFO_CONTENT_TYPE, &type);
     if (type && text_starts_with(type, "text/html") && exchange->reply.size) {
         error_set(problem, "a web page answered, not a receiver; check the URL");
-        return VERDICT_REJECTED;
+        return ATTEMPT_REJECTED;
     }
     if (!connection->protocol->read_success)
-        return VERDICT_DELIVERED;
+        return ATTEMPT_DELIVERED;
     struct buffer complaint = {0};
-    enum verdict verdict = connection->protocol->read_success(&exchange->reply, &complaint);
+    enum attempt_result result = connection->protocol->read_success(&exchange->reply, &complaint);
     buffer_free(&exchange->reply);
     exchange->reply = complaint;
-    if (complaint.size || verdict != VERDICT_DELIVERED)
+    if (complaint.size || result != ATTEMPT_DELIVERED)
         quote_reply(exchange, status, problem);
-    return verdict;
+    return result;
 }
 
-static enum verdict attempt(struct connection *connection, struct exchange *exchange,
-                            struct delivery *delivery)
+static enum attempt_result try_post(struct connection *connection, struct exchange *exchange,
+                                    struct attempt *attempt)
 {
-    if (add_credentials(exchange, delivery->config, &delivery->problem) < 0)
-        return VERDICT_RETRY;
-    CURLcode code = post(connection, exchange, delivery);
+    if (add_credentials(exchange, attempt->config, &attempt->problem) < 0)
+        return ATTEMPT_RETRY;
+    CURLcode code = post(connection, exchange, attempt);
     /* A status settles the matter, even if the rest of the reply was too long or too slow. */
     long status = 0;
     curl.easy_getinfo(connection->handle, CURLINFO_RESPONSE_CODE, &status);
     if (status < 200) {
-        explain_silence(connection, code, &delivery->problem);
-        return VERDICT_RETRY;
+        explain_no_reply(connection, code, &attempt->problem);
+        return ATTEMPT_RETRY;
     }
     if (status < 300)
-        return judge_success(connection, exchange, status, &delivery->problem);
-    quote_reply(exchange, status, &delivery->problem);
+        return check_success(connection, exchange, status, &attempt->problem);
+    quote_reply(exchange, status, &attempt->problem);
     if (!connection->protocol->is_transient(status))
-        return VERDICT_REJECTED;
+        return ATTEMPT_REJECTED;
     curl_off_t seconds = 0;
     curl.easy_getinfo(connection->handle, CURLINFO_RETRY_AFTER, &seconds);
-    delivery->retry_after_ns = MAX(0, MIN(seconds, MAX_RETRY_AFTER_S)) * NS_PER_S;
-    return status == 500 ? VERDICT_RETRY_LATER : VERDICT_RETRY;
+    attempt->retry_after_ns = MAX(0, MIN(seconds, MAX_RETRY_AFTER_S)) * NS_PER_S;
+    return status == 500 ? ATTEMPT_RETRY_LATER : ATTEMPT_RETRY;
 }
 
-enum verdict http_deliver(void *state, struct delivery *delivery)
+enum attempt_result http_deliver(void *state, struct attempt *attempt)
 {
     struct exchange exchange = {0};
-    enum verdict verdict = attempt(state, &exchange, delivery);
+    enum attempt_result result = try_post(state, &exchange, attempt);
     curl.slist_free_all(exchange.headers);
     buffer_free(&exchange.body);
     buffer_free(&exchange.reply);
     buffer_free(&exchange.secret);
     buffer_free(&exchange.encoded_secret);
-    return verdict;
+    return result;
 }

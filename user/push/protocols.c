@@ -12,24 +12,24 @@ static bool is_timeout_or_overload(long status)
 }
 
 /* One series a request: a batch can fail in part, and its retry would count the rest twice. */
-static void write_pyroscope_body(struct buffer *body, const struct parcel *parcel)
+static void write_pyroscope_body(struct buffer *body, const struct upload *upload)
 {
-    size_t count = parcel->labels.count + 1;
+    size_t count = upload->labels.count + 1;
     Receivers__PyroscopeLabel *labels = xcalloc(count, sizeof(*labels));
     ARRAY(Receivers__PyroscopeLabel *) pointers = {0};
     for (size_t i = 0; i < count; i++) {
         /* Without this, Pyroscope may subtract the profile before. */
-        struct parcel_label label =
-            i ? parcel->labels.items[i - 1] : (struct parcel_label){"__delta__", "false"};
+        struct upload_label label =
+            i ? upload->labels.items[i - 1] : (struct upload_label){"__delta__", "false"};
         receivers__pyroscope_label__init(&labels[i]);
         labels[i].name = label.name;
         labels[i].value = label.value;
         ARRAY_PUSH(pointers, &labels[i]);
     }
-    struct uuid_text uuid = parcel_uuid(parcel);
+    struct uuid_text uuid = upload_uuid(upload);
     Receivers__PyroscopeProfile profile = RECEIVERS__PYROSCOPE_PROFILE__INIT;
     profile.gzipped_pprof =
-        (ProtobufCBinaryData){parcel->payload.size, (uint8_t *)parcel->payload.data};
+        (ProtobufCBinaryData){upload->payload.size, (uint8_t *)upload->payload.data};
     profile.uuid = uuid.text;
     Receivers__PyroscopeSeries series = RECEIVERS__PYROSCOPE_SERIES__INIT;
     series.n_labels = count;
@@ -54,10 +54,10 @@ const struct http_protocol protocol_pyroscope = {
     is_timeout_or_overload,
 };
 
-static void write_parca_body(struct buffer *body, const struct parcel *parcel)
+static void write_parca_body(struct buffer *body, const struct upload *upload)
 {
     json_t *labels = json_array();
-    ARRAY_FOR_EACH (label, parcel->labels)
+    ARRAY_FOR_EACH (label, upload->labels)
         json_array_append_new(labels,
                               json_pack("{s:s,s:s}", "name", label->name, "value", label->value));
     char *text = json_dumps(labels, JSON_COMPACT);
@@ -68,7 +68,7 @@ static void write_parca_body(struct buffer *body, const struct parcel *parcel)
                   "{\"normalized\":true,\"series\":[{\"labels\":{\"labels\":%s},"
                   "\"samples\":[{\"rawProfile\":\"",
                   text);
-    base64_append(body, parcel->payload.data, parcel->payload.size);
+    base64_append(body, upload->payload.data, upload->payload.size);
     buffer_append_text(body, "\"}]}]}");
     free(text);
     json_decref(labels);
@@ -81,9 +81,9 @@ const struct http_protocol protocol_parca = {
     is_timeout_or_overload,
 };
 
-static void write_otlp_body(struct buffer *body, const struct parcel *parcel)
+static void write_otlp_body(struct buffer *body, const struct upload *upload)
 {
-    buffer_append(body, parcel->payload.data, parcel->payload.size);
+    buffer_append(body, upload->payload.data, upload->payload.size);
 }
 
 static bool is_transient_in_otlp(long status)
@@ -91,18 +91,18 @@ static bool is_transient_in_otlp(long status)
     return status == 429 || (status >= 502 && status <= 504);
 }
 
-static enum verdict read_otlp_success(const struct buffer *reply, struct buffer *complaint)
+static enum attempt_result read_otlp_success(const struct buffer *reply, struct buffer *complaint)
 {
-    enum verdict verdict = VERDICT_DELIVERED;
+    enum attempt_result result = ATTEMPT_DELIVERED;
     Receivers__OtlpReply *message =
         receivers__otlp_reply__unpack(NULL, reply->size, (const uint8_t *)buffer_text(reply));
     if (message && message->shortfall) {
         if (message->shortfall->refused_profiles)
-            verdict = VERDICT_REJECTED;
+            result = ATTEMPT_REJECTED;
         buffer_append_text(complaint, message->shortfall->explanation);
     }
     receivers__otlp_reply__free_unpacked(message, NULL);
-    return verdict;
+    return result;
 }
 
 const struct http_protocol protocol_otlp = {

@@ -2,72 +2,72 @@
 
 #include <utlist.h>
 
-const char *fate_name(enum fate fate)
+const char *upload_outcome_name(enum upload_outcome outcome)
 {
-    static const char *const names[FATES] = {"delivered", "queue_full", "expired", "rejected",
-                                             "abandoned"};
-    return names[fate];
+    static const char *const names[UPLOAD_OUTCOMES] = {"delivered", "queue_full", "expired",
+                                                       "rejected", "abandoned"};
+    return names[outcome];
 }
 
-static void settle(struct queue *queue, struct parcel *parcel, enum fate fate)
+static void finish(struct queue *queue, struct upload *upload, enum upload_outcome outcome)
 {
-    struct amount *waiting = &queue->ledger.waiting, *settled = &queue->ledger.settled[fate];
+    struct amount *waiting = &queue->counts.waiting, *finished = &queue->counts.finished[outcome];
     waiting->profiles--;
-    waiting->bytes -= parcel_size(parcel);
-    waiting->profiled_ns -= parcel->profiled_ns;
-    settled->profiles++;
-    settled->bytes += parcel->payload.size;
-    settled->profiled_ns += parcel->profiled_ns;
-    parcel_free(parcel);
+    waiting->bytes -= upload_size(upload);
+    waiting->profiled_ns -= upload->profiled_ns;
+    finished->profiles++;
+    finished->bytes += upload->payload.size;
+    finished->profiled_ns += upload->profiled_ns;
+    upload_free(upload);
 }
 
-static struct parcel *remove_first(struct queue *queue)
+static struct upload *remove_first(struct queue *queue)
 {
-    struct parcel *first = queue->parcels;
+    struct upload *first = queue->uploads;
     if (first)
-        DL_DELETE(queue->parcels, first);
+        DL_DELETE(queue->uploads, first);
     return first;
 }
 
-void queue_add(struct queue *queue, struct parcel *parcel)
+void queue_add(struct queue *queue, struct upload *upload)
 {
-    struct amount *waiting = &queue->ledger.waiting;
+    struct amount *waiting = &queue->counts.waiting;
     waiting->profiles++;
-    waiting->bytes += parcel_size(parcel);
-    waiting->profiled_ns += parcel->profiled_ns;
+    waiting->bytes += upload_size(upload);
+    waiting->profiled_ns += upload->profiled_ns;
     /* One that can never fit must not push out those that do. */
-    if (parcel_size(parcel) + (queue->taken ? parcel_size(queue->taken) : 0) > queue->limit) {
-        settle(queue, parcel, FATE_QUEUE_FULL);
+    if (upload_size(upload) + (queue->taken ? upload_size(queue->taken) : 0) > queue->limit) {
+        finish(queue, upload, UPLOAD_QUEUE_FULL);
         return;
     }
-    while (waiting->bytes > queue->limit && queue->parcels)
-        settle(queue, remove_first(queue), FATE_QUEUE_FULL);
-    DL_APPEND(queue->parcels, parcel);
+    while (waiting->bytes > queue->limit && queue->uploads)
+        finish(queue, remove_first(queue), UPLOAD_QUEUE_FULL);
+    DL_APPEND(queue->uploads, upload);
 }
 
-const struct parcel *queue_take(struct queue *queue)
+const struct upload *queue_take(struct queue *queue)
 {
     queue->taken = remove_first(queue);
     return queue->taken;
 }
 
-void queue_settle_taken(struct queue *queue, enum fate fate)
+void queue_finish_taken(struct queue *queue, enum upload_outcome outcome)
 {
-    settle(queue, queue->taken, fate);
+    finish(queue, queue->taken, outcome);
     queue->taken = NULL;
 }
 
 void queue_return_taken(struct queue *queue, bool last)
 {
     if (last)
-        DL_APPEND(queue->parcels, queue->taken);
+        DL_APPEND(queue->uploads, queue->taken);
     else
-        DL_PREPEND(queue->parcels, queue->taken);
+        DL_PREPEND(queue->uploads, queue->taken);
     queue->taken = NULL;
 }
 
-void queue_settle_rest(struct queue *queue, enum fate fate)
+void queue_finish_rest(struct queue *queue, enum upload_outcome outcome)
 {
-    while (queue->parcels)
-        settle(queue, remove_first(queue), fate);
+    while (queue->uploads)
+        finish(queue, remove_first(queue), outcome);
 }

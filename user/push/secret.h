@@ -1,7 +1,7 @@
 /* Passwords and tokens. Each request reads them again, so a rotated one needs no reload. */
 #pragma once
 
-#include "push/sink.h"
+#include "push/destination.h"
 
 #define MAX_SECRET_SIZE 16384
 

@@ -1,0 +1,260 @@
+#include "push/sender.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+#include <signal.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/log.h"
+
+#define FIRST_BACKOFF_NS (250 * NS_PER_MS)
+#define MAX_BACKOFF_NS (10 * NS_PER_S)
+#define CLEAN_UP_EVERY_NS (60 * NS_PER_S)
+#define REPEAT_WARNINGS_NS (60 * NS_PER_S)
+/* libcurl asks about once a second whether to give up. */
+#define JOIN_GRACE_NS (2 * NS_PER_S)
+#define NEVER INT64_MAX
+
+struct sender {
+    const struct destination *destination;
+    pthread_t thread;
+    bool started;
+    _Atomic int64_t give_up_ns;
+    int64_t next_full_warning_ns;
+
+    pthread_mutex_t lock; /* guards the rest, and is never held while the destination works */
+    pthread_cond_t changed;
+    struct destination_config config;
+    bool reconfigured;
+    struct queue queue;
+    uint64_t retries;
+    bool failing;
+    unsigned failures; /* in a row */
+    int64_t next_attempt_ns;
+};
+
+/* What only the thread touches. */
+struct worker {
+    struct sender *sender;
+    struct destination_config config;
+    void *state;
+    unsigned short random[3];
+    int64_t next_warning_ns[ATTEMPT_RETRY + 1];
+    bool warned_of_outage;
+};
+
+int64_t sender_backoff_ns(unsigned failures, double chance)
+{
+    int64_t most = MIN(FIRST_BACKOFF_NS << MIN(failures - 1, 16), MAX_BACKOFF_NS);
+    return (int64_t)((double)most * (1 + chance) / 2);
+}
+
+static struct timespec timespec_of(int64_t ns)
+{
+    return (struct timespec){ns / NS_PER_S, ns % NS_PER_S};
+}
+
+static bool may_warn(int64_t *next_ns)
+{
+    int64_t now_ns = clock_now_ns();
+    if (now_ns < *next_ns)
+        return false;
+    *next_ns = now_ns + REPEAT_WARNINGS_NS;
+    return true;
+}
+
+static void report(struct worker *worker, enum attempt_result result, const char *problem)
+{
+    static const char *const consequences[] = {"took a profile, with a warning",
+                                               "refused a profile, which is dropped",
+                                               "takes nothing for now, so profiles are queued"};
+    const char *name = worker->sender->destination->name;
+    result = MIN(result, ATTEMPT_RETRY);
+    if (*problem && may_warn(&worker->next_warning_ns[result])) {
+        log_warning("%s %s: %s", name, consequences[result], problem);
+        worker->warned_of_outage |= result == ATTEMPT_RETRY;
+    }
+    if (result == ATTEMPT_DELIVERED && worker->warned_of_outage) {
+        log_note("%s takes profiles again", name);
+        worker->warned_of_outage = false;
+    }
+}
+
+/* These functions are called with the lock, and let go of it meanwhile. */
+static void adopt_config(struct worker *worker)
+{
+    struct sender *sender = worker->sender;
+    worker->config = sender->config;
+    sender->reconfigured = false;
+    sender->failures = 0;
+    sender->next_attempt_ns = 0;
+    pthread_mutex_unlock(&sender->lock);
+    if (worker->state)
+        sender->destination->close(worker->state);
+    worker->state = worker->config.enabled
+                        ? sender->destination->open(sender->destination, &worker->config)
+                        : NULL;
+    memset(worker->next_warning_ns, 0, sizeof(worker->next_warning_ns));
+    pthread_mutex_lock(&sender->lock);
+}
+
+static void clean_up(struct worker *worker)
+{
+    struct sender *sender = worker->sender;
+    pthread_mutex_unlock(&sender->lock);
+    if (worker->state && sender->destination->clean_up)
+        sender->destination->clean_up(worker->state, &worker->config);
+    pthread_mutex_lock(&sender->lock);
+}
+
+static void deliver_next(struct worker *worker)
+{
+    struct sender *sender = worker->sender;
+    struct attempt attempt = {&worker->config, queue_take(&sender->queue), &sender->give_up_ns};
+    int64_t expiry_ns = sender->destination->expiry_ns;
+    if (expiry_ns && clock_epoch_ns() - attempt.upload->start_epoch_ns > expiry_ns) {
+        queue_finish_taken(&sender->queue, UPLOAD_EXPIRED);
+        return;
+    }
+    pthread_mutex_unlock(&sender->lock);
+    enum attempt_result result = sender->destination->deliver(worker->state, &attempt);
+    report(worker, result, attempt.problem.text);
+    pthread_mutex_lock(&sender->lock);
+
+    sender->failing = result != ATTEMPT_DELIVERED;
+    if (result == ATTEMPT_DELIVERED || result == ATTEMPT_REJECTED) {
+        queue_finish_taken(&sender->queue, sender->failing ? UPLOAD_REJECTED : UPLOAD_DELIVERED);
+        sender->failures = 0;
+        return;
+    }
+    queue_return_taken(&sender->queue, result == ATTEMPT_RETRY_LATER);
+    sender->retries++;
+    int64_t backoff_ns = sender_backoff_ns(++sender->failures, erand48(worker->random));
+    sender->next_attempt_ns = clock_now_ns() + MAX(backoff_ns, attempt.retry_after_ns);
+}
+
+static void *work(void *context)
+{
+    struct sender *sender = context;
+    struct worker worker = {sender};
+    int64_t seed = clock_epoch_ns(), next_clean_up_ns = 0;
+    memcpy(worker.random, &seed, sizeof(worker.random));
+
+    pthread_mutex_lock(&sender->lock);
+    for (;;) {
+        int64_t now_ns = clock_now_ns();
+        int64_t attempt_ns = sender->queue.uploads ? sender->next_attempt_ns : NEVER;
+        if (sender->reconfigured) {
+            adopt_config(&worker);
+            next_clean_up_ns = 0;
+        } else if (!worker.state && sender->queue.uploads) {
+            queue_finish_rest(&sender->queue, UPLOAD_ABANDONED);
+        } else if (sender->give_up_ns != NEVER && MAX(now_ns, attempt_ns) >= sender->give_up_ns) {
+            break;
+        } else if (now_ns >= attempt_ns) {
+            deliver_next(&worker);
+        } else if (now_ns >= next_clean_up_ns) {
+            clean_up(&worker);
+            next_clean_up_ns = now_ns + CLEAN_UP_EVERY_NS;
+        } else {
+            struct timespec until = timespec_of(MIN(attempt_ns, next_clean_up_ns));
+            pthread_cond_clockwait(&sender->changed, &sender->lock, CLOCK_MONOTONIC, &until);
+        }
+    }
+    pthread_mutex_unlock(&sender->lock);
+    if (worker.state)
+        sender->destination->close(worker.state);
+    return NULL;
+}
+
+struct sender *sender_new(const struct destination *destination)
+{
+    struct sender *sender = xcalloc(1, sizeof(*sender));
+    sender->destination = destination;
+    sender->give_up_ns = NEVER;
+    pthread_mutex_init(&sender->lock, NULL);
+    pthread_cond_init(&sender->changed, NULL);
+    return sender;
+}
+
+/* The thread takes no signal: SIGPIPE and SIGXFSZ become errors, and the rest are the caller's. */
+static void start(struct sender *sender)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    if (pthread_create(&sender->thread, NULL, work, sender) != 0)
+        out_of_memory();
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_setname_np(sender->thread, sender->destination->name);
+    sender->started = true;
+}
+
+static void unlock_and_wake(struct sender *sender)
+{
+    pthread_mutex_unlock(&sender->lock);
+    pthread_cond_signal(&sender->changed);
+}
+
+void sender_configure(struct sender *sender, const struct destination_config *config)
+{
+    pthread_mutex_lock(&sender->lock);
+    sender->config = *config;
+    sender->queue.limit = config->queue_size;
+    sender->reconfigured = true;
+    unlock_and_wake(sender);
+    if (config->enabled && !sender->started)
+        start(sender);
+}
+
+void sender_send(struct sender *sender, struct upload *upload)
+{
+    upload_shrink(upload);
+    pthread_mutex_lock(&sender->lock);
+    const struct amount *dropped = &sender->queue.counts.finished[UPLOAD_QUEUE_FULL];
+    uint64_t before = dropped->profiles;
+    queue_add(&sender->queue, upload);
+    uint64_t after = dropped->profiles;
+    unlock_and_wake(sender);
+    if (after > before && may_warn(&sender->next_full_warning_ns))
+        log_warning("the queue for %s is full, so profiles are dropped (%" PRIu64
+                    " so far); a larger queue_size holds more",
+                    sender->destination->name, after);
+}
+
+struct sender_counts sender_counts(struct sender *sender)
+{
+    pthread_mutex_lock(&sender->lock);
+    struct sender_counts counts = {sender->queue.counts, sender->retries, sender->failing};
+    pthread_mutex_unlock(&sender->lock);
+    return counts;
+}
+
+void sender_finish(struct sender *sender, int64_t deadline_ns)
+{
+    pthread_mutex_lock(&sender->lock);
+    sender->give_up_ns = deadline_ns;
+    sender->failures = 0;
+    sender->next_attempt_ns = 0;
+    unlock_and_wake(sender);
+}
+
+struct sender_counts sender_free(struct sender *sender)
+{
+    int64_t patience_ns = MAX(sender->give_up_ns - clock_now_ns(), 0) + JOIN_GRACE_NS;
+    struct timespec until = timespec_of(clock_epoch_ns() + patience_ns);
+    /* A thread that is stuck in a dead file system or resolver keeps its sender. */
+    bool stuck = sender->started && pthread_timedjoin_np(sender->thread, NULL, &until) != 0;
+    pthread_mutex_lock(&sender->lock);
+    queue_finish_rest(&sender->queue, UPLOAD_ABANDONED);
+    pthread_mutex_unlock(&sender->lock);
+    struct sender_counts counts = sender_counts(sender);
+    if (!stuck) {
+        pthread_cond_destroy(&sender->changed);
+        pthread_mutex_destroy(&sender->lock);
+        free(sender);
+    }
+    return counts;
+}
