@@ -3,14 +3,10 @@
 
 #include "base/log.h"
 #include "cmd/command.h"
+#include "cmd/options.h"
 #include "kit/kit.h"
 
-enum {
-    OPTION_PHP = 256,
-    OPTION_DEBUGINFO,
-    OPTION_DEBUGINFOD,
-    OPTION_OFFSETS
-};
+#define OPTION_PHP 256
 
 struct arguments {
     const char *php, *folder;
@@ -18,11 +14,8 @@ struct arguments {
 };
 
 static const struct argp_option options[] = {
-    {"php", OPTION_PHP, "BINARY", 0, "A copy of the host's php, php-fpm or libphp"},
-    {"output", 'o', "DIR", 0, "Write the kit to DIR"},
-    {"debuginfo", OPTION_DEBUGINFO, "PATH", 0, "Take the layout from this debug file"},
-    {"debuginfod", OPTION_DEBUGINFOD, NULL, 0, "Ask the servers in $DEBUGINFOD_URLS for it"},
-    {"offsets", OPTION_OFFSETS, "FILE", 0, "Take the layout from what 'phpperf offsets' wrote"},
+    {"php", OPTION_PHP, "BINARY", .doc = "A copy of the host's php, php-fpm or libphp"},
+    {"output", 'o', "DIR", .doc = "Write the kit to DIR"},
     {0},
 };
 
@@ -33,12 +26,8 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
         arguments->php = value;
     else if (key == 'o')
         arguments->folder = value;
-    else if (key == OPTION_OFFSETS)
-        arguments->finder.offsets = value;
-    else if (key == OPTION_DEBUGINFO)
-        arguments->finder.debuginfo = value;
-    else if (key == OPTION_DEBUGINFOD)
-        arguments->finder.debuginfod = true;
+    else if (key == ARGP_KEY_INIT)
+        state->child_inputs[0] = &arguments->finder;
     else if (key == ARGP_KEY_END && !(arguments->php && arguments->folder))
         argp_error(state, "give --php BINARY and -o DIR");
     else
@@ -66,10 +55,12 @@ static int write_kit(const struct arguments *arguments, struct error *error)
 
 static int run(int argc, char **argv)
 {
+    static const struct argp_child children[] = {{.argp = &layout_argp}, {0}};
     static const struct argp parser = {
-        options, parse_option, "--php BINARY -o DIR",
-        "Writes BPF objects and a script that sample one PHP binary, on a host that has only "
-        "bpftool, sh, awk and coreutils."};
+        options, parse_option, "--php BINARY -o DIR", .children = children,
+        .doc =
+            "Writes BPF objects and a script that sample one PHP binary, on a host that has only "
+            "bpftool, sh, awk and coreutils."};
     struct arguments arguments = {0};
     struct error error;
     argp_parse(&parser, argc, argv, 0, NULL, &arguments);

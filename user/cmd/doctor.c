@@ -4,17 +4,11 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cmd/command.h"
+#include "cmd/options.h"
 #include "doctor/doctor.h"
 
-enum {
-    OPTION_DEBUGINFO = 0x100,
-    OPTION_OFFSETS
-};
-
 static const struct argp_option option_table[] = {
-    {"pid", 'p', "PID", 0, "Check this process and its descendants (default: all PHP)"},
-    {"debuginfo", OPTION_DEBUGINFO, "PATH", 0, "Try the layout in this debug file"},
-    {"offsets", OPTION_OFFSETS, "FILE", 0, "Try this output of 'phpperf offsets'"},
+    {"pid", 'p', "PID", .doc = "Check this process and its descendants (default: all PHP)"},
     {0},
 };
 
@@ -31,11 +25,8 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
             argp_error(state, "give one PID, or none to check all PHP");
         ARRAY_PUSH(target->pids, (pid_t)pid);
         break;
-    case OPTION_DEBUGINFO:
-        target->finder.debuginfo = text;
-        break;
-    case OPTION_OFFSETS:
-        target->finder.offsets = text;
+    case ARGP_KEY_INIT:
+        state->child_inputs[0] = &target->finder;
         break;
     default:
         return ARGP_ERR_UNKNOWN;
@@ -44,18 +35,20 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 }
 
 static const struct argp doctor_argp = {
-    option_table,
-    parse_option,
-    "[PID]",
-    "Checks the kernel, our privileges and each PHP that is running, and takes a trial sample. "
-    "Each problem comes with its fix. The status is 1 if a check fails.",
+    .options = option_table,
+    .parser = parse_option,
+    .args_doc = "[PID]",
+    .doc =
+        "Checks the kernel, our privileges and each PHP that is running, and takes a trial sample. "
+        "Each problem comes with its fix. The status is 1 if a check fails.",
+    .children = (const struct argp_child[]){{.argp = &layout_argp}, {0}},
 };
 
 static int run(int argc, char **argv)
 {
     static struct target target;
     argp_parse(&doctor_argp, argc, argv, 0, NULL, &target);
-    struct findings findings = {stdout};
+    struct findings findings = {.out = stdout};
     doctor_check_settings(&findings);
     doctor_check_php(&findings, &target, doctor_try_kernel(&findings));
     findings_conclude(&findings);

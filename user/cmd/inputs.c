@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/text.h"
+#include "cmd/options.h"
 #include "profile/labels.h"
 #include "profile/trace_format.h"
 
@@ -22,16 +22,6 @@ enum {
     OPTION_SINCE,
     OPTION_UNTIL
 };
-
-static long parse_number(struct argp_state *state, const char *option, const char *text, long least,
-                         long most)
-{
-    long number = least;
-    if (!text_to_long(text, least, most, &number))
-        argp_error(state, "%s takes a whole number from %ld to %ld, not '%s'", option, least, most,
-                   text);
-    return number;
-}
 
 static error_t parse_max_size(int key, char *argument, struct argp_state *state)
 {
@@ -79,7 +69,7 @@ static void add_rule(struct argp_state *state, struct filter_rule rule)
         filter->rules[filter->count++] = rule;
 }
 
-static int64_t parse_time(struct argp_state *state, const char *text)
+static int64_t parse_when(struct argp_state *state, const char *text)
 {
     int64_t ns = 0;
     if (duration_parse(text, &ns))
@@ -116,10 +106,10 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         add_rule(state, (struct filter_rule){label_key(LABEL_ENDPOINT), argument});
         return 0;
     case OPTION_SINCE:
-        chosen->since_epoch_ns = parse_time(state, argument);
+        chosen->since_epoch_ns = parse_when(state, argument);
         return 0;
     case OPTION_UNTIL:
-        chosen->until_epoch_ns = parse_time(state, argument);
+        chosen->until_epoch_ns = parse_when(state, argument);
         return 0;
     case 'F':
         chosen->period_ns = NS_PER_S / parse_number(state, "-F", argument, 1, MAX_RATE);

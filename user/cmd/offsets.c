@@ -10,6 +10,7 @@
 #include "binfile/debugfile.h"
 #include "binfile/symbols.h"
 #include "cmd/command.h"
+#include "cmd/options.h"
 #include "kit/kit.h"
 #include "php/layout.h"
 #include "php/runtime.h"
@@ -18,8 +19,6 @@
 
 enum {
     OPTION_HEADERS = 256,
-    OPTION_DEBUGINFO,
-    OPTION_DEBUGINFOD,
     OPTION_PHP_VERSION,
     OPTION_ZTS,
     OPTION_PINNED,
@@ -35,18 +34,17 @@ struct arguments {
 };
 
 static const struct argp_option options[] = {
-    {"pid", 'p', "PID", 0, "Use the PHP that this process runs"},
-    {"headers", OPTION_HEADERS, NULL, 0,
-     "Compile the headers in DIR with $CC and $CFLAGS; without DIR, ask php-config"},
-    {"output", 'o', "FILE", 0, "Write to FILE, not to stdout"},
-    {"format", 'f', "FORMAT", 0, "json, or bpftool: the command that loads it into a pinned map"},
-    {"pinned", OPTION_PINNED, "DIR", 0, "Where that object is pinned (" DEFAULT_PINS ")"},
-    {"origin", OPTION_ORIGIN, "TEXT", 0, "Record TEXT as where the layout came from"},
-    {"debuginfo", OPTION_DEBUGINFO, "PATH", 0, "The debug file of that binary or process"},
-    {"debuginfod", OPTION_DEBUGINFOD, NULL, 0, "Ask the servers in $DEBUGINFOD_URLS for it"},
-    {"php-version", OPTION_PHP_VERSION, "X.Y.Z", 0,
-     "A debug file's version, which it does not say"},
-    {"zts", OPTION_ZTS, NULL, 0, "A dwz supplement is of a ZTS build"},
+    {"pid", 'p', "PID", .doc = "Use the PHP that this process runs"},
+    {"headers", OPTION_HEADERS,
+     .doc = "Compile the headers in DIR with $CC and $CFLAGS; without DIR, ask php-config"},
+    {"output", 'o', "FILE", .doc = "Write to FILE, not to stdout"},
+    {"format", 'f', "FORMAT",
+     .doc = "json, or bpftool: the command that loads it into a pinned map"},
+    {"pinned", OPTION_PINNED, "DIR", .doc = "Where that object is pinned (" DEFAULT_PINS ")"},
+    {"origin", OPTION_ORIGIN, "TEXT", .doc = "Record TEXT as where the layout came from"},
+    {"php-version", OPTION_PHP_VERSION, "X.Y.Z",
+     .doc = "A debug file's version, which it does not say"},
+    {"zts", OPTION_ZTS, .doc = "A dwz supplement is of a ZTS build"},
     {0},
 };
 
@@ -73,6 +71,9 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
     struct arguments *arguments = state->input;
 
     switch (key) {
+    case ARGP_KEY_INIT:
+        state->child_inputs[0] = &arguments->finder;
+        break;
     case 'p':
         if (arguments->pid || !text_to_long(value, 1, INT_MAX, &arguments->pid))
             argp_error(state, "-p takes one process id, such as 1234");
@@ -93,12 +94,6 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
         break;
     case OPTION_ORIGIN:
         arguments->origin = value;
-        break;
-    case OPTION_DEBUGINFO:
-        arguments->finder.debuginfo = value;
-        break;
-    case OPTION_DEBUGINFOD:
-        arguments->finder.debuginfod = true;
         break;
     case OPTION_PHP_VERSION:
         arguments->build.version = php_version_id(value);
@@ -243,9 +238,10 @@ static int print_commands(const struct arguments *arguments, struct error *error
 
 static int run(int argc, char **argv)
 {
+    static const struct argp_child children[] = {{.argp = &debuginfo_argp}, {0}};
     static const struct argp parser = {
-        options, parse_option, "BINARY\nDEBUGINFO\n-p PID\n--headers [DIR]",
-        "Prints where one build of PHP keeps things, as JSON that --offsets FILE loads."};
+        options, parse_option, "BINARY\nDEBUGINFO\n-p PID\n--headers [DIR]", .children = children,
+        .doc = "Prints where one build of PHP keeps things, as JSON that --offsets FILE loads."};
     struct arguments arguments = {.output = "-"};
     struct error error;
 

@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "cmd/options.h"
 
 #define MAX_PROCESSES 1048576
 #define MAX_ENDPOINTS 100000
@@ -12,9 +12,6 @@
 enum {
     OPTION_ALL = 0x200,
     OPTION_CGROUP,
-    OPTION_DEBUGINFO,
-    OPTION_DEBUGINFOD,
-    OPTION_OFFSETS,
     OPTION_MODE,
     OPTION_NATIVE,
     OPTION_MAX_DEPTH,
@@ -32,11 +29,6 @@ static const struct argp_option option_table[] = {
     {"pid", 'p', "PID", 0, "This process and its descendants, present and future; repeatable"},
     {"all", OPTION_ALL, NULL, 0, "Every PHP process, in any container"},
     {"cgroup", OPTION_CGROUP, "PATH", 0, "Every PHP process in this cgroup or below it"},
-    {"debuginfo", OPTION_DEBUGINFO, "PATH", 0, "Take PHP's layout from this debug file"},
-    {"debuginfod", OPTION_DEBUGINFOD, NULL, 0,
-     "Ask the servers in DEBUGINFOD_URLS for debug files"},
-    {"offsets", OPTION_OFFSETS, "FILE", 0,
-     "Take PHP's layout from this output of 'phpperf offsets'"},
     {.doc = "Sampling:", .group = 2},
     {"frequency", 'F', "HZ", 0, "Samples a second on each CPU, up to 10000 (default 99)"},
     {"duration", 'd', "TIME", 0, "Stop after this long, such as 30s (default: at Ctrl-C)"},
@@ -53,24 +45,6 @@ static const struct argp_option option_table[] = {
     {"max-endpoints", OPTION_MAX_ENDPOINTS, "N", 0, "Put further ones together (default 200)"},
     {0},
 };
-
-static int parse_number(struct argp_state *state, const char *option, const char *text, long least,
-                        long most)
-{
-    long value = 0;
-    if (!text_to_long(text, least, most, &value))
-        argp_error(state, "%s takes a whole number from %ld to %ld, not '%s'", option, least, most,
-                   text);
-    return (int)value;
-}
-
-static int64_t parse_time(struct argp_state *state, const char *option, const char *text)
-{
-    int64_t ns = 0;
-    if (!duration_parse(text, &ns))
-        argp_error(state, "%s takes a time such as " DURATION_EXAMPLES ", not '%s'", option, text);
-    return ns;
-}
 
 static void parse_operands(struct argp_state *state, struct target *target)
 {
@@ -106,8 +80,11 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
     struct session_options *options = &sampling->options;
     struct target *target = &options->target;
     switch (key) {
+    case ARGP_KEY_INIT:
+        state->child_inputs[0] = &target->finder;
+        break;
     case 'p':
-        ARRAY_PUSH(target->pids, parse_number(state, "-p", text, 1, INT32_MAX));
+        ARRAY_PUSH(target->pids, (pid_t)parse_number(state, "-p", text, 1, INT32_MAX));
         break;
     case OPTION_ALL:
         target->all = true;
@@ -115,20 +92,11 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
     case OPTION_CGROUP:
         target->cgroup = text;
         break;
-    case OPTION_DEBUGINFO:
-        target->finder.debuginfo = text;
-        break;
-    case OPTION_DEBUGINFOD:
-        target->finder.debuginfod = true;
-        break;
-    case OPTION_OFFSETS:
-        target->finder.offsets = text;
-        break;
     case 'F':
         options->hz = parse_number(state, "-F", text, 1, MAX_HZ);
         break;
     case 'd':
-        options->duration_ns = parse_time(state, "-d", text);
+        options->duration_ns = parse_duration(state, "-d", text, 0);
         break;
     case OPTION_MODE:
         if (!profile_mode_parse(text, &options->mode))
@@ -153,7 +121,7 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
         options->endpoint_filter = text;
         break;
     case OPTION_SLOWER_THAN:
-        options->slower_than_ns = parse_time(state, "--slower-than", text);
+        options->slower_than_ns = parse_duration(state, "--slower-than", text, 0);
         break;
     case OPTION_ROUTE:
         if (*text != '/')
@@ -175,7 +143,9 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
     return 0;
 }
 
-const struct argp sampling_argp = {option_table, parse_option};
+static const struct argp_child children[] = {{.argp = &layout_argp}, {0}};
+
+const struct argp sampling_argp = {option_table, parse_option, .children = children};
 
 void sampling_parse(const struct argp *argp, int argc, char **argv, void *input,
                     struct sampling *sampling)

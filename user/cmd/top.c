@@ -2,8 +2,8 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/text.h"
 #include "cmd/command.h"
+#include "cmd/options.h"
 #include "cmd/sampling.h"
 #include "cmd/stream.h"
 #include "tui/browser.h"
@@ -66,14 +66,6 @@ static size_t parse_choice(struct argp_state *state, const char *option, const c
     return 0;
 }
 
-static int64_t parse_time(struct argp_state *state, const char *option, const char *text)
-{
-    int64_t ns = 0;
-    if (!duration_parse(text, &ns) || ns < SHORTEST_INTERVAL_NS)
-        argp_error(state, "%s takes a time of at least 100ms, such as " DURATION_EXAMPLES, option);
-    return ns;
-}
-
 static error_t parse_option(int key, char *argument, struct argp_state *state)
 {
     struct top *top = state->input;
@@ -93,17 +85,16 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         top->query.filter = argument;
         return 0;
     case OPTION_INTERVAL:
-        top->interval_ns = parse_time(state, "--interval", argument);
+        top->interval_ns = parse_duration(state, "--interval", argument, SHORTEST_INTERVAL_NS);
         return 0;
     case OPTION_WINDOW:
-        top->history.window_ns = parse_time(state, "--window", argument);
+        top->history.window_ns = parse_duration(state, "--window", argument, SHORTEST_INTERVAL_NS);
         return 0;
     case OPTION_PLAIN:
         top->plain = true;
         return 0;
     case OPTION_ROWS:
-        if (!text_to_long(argument, 1, MAX_ROWS, &top->rows))
-            argp_error(state, "--rows takes a number from 1 to %d", MAX_ROWS);
+        top->rows = parse_number(state, "--rows", argument, 1, MAX_ROWS);
         return 0;
     default:
         return ARGP_ERR_UNKNOWN;
