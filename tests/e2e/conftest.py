@@ -1,26 +1,16 @@
 """Fixtures of the end-to-end tests. docs/development.md describes them."""
 
 import functools
-import os
 import shutil
 from pathlib import Path
 
 import pytest
 
-from harness import Unavailable, builds
+from harness import builds
 from harness.processes import Processes
 from harness.profiler import Phpperf, require_bpf
 from harness.servers import Apache, Fpm, MariaDb, new_folder
 from harness.wordpress import WordPress
-
-
-@pytest.hookimpl(hookwrapper=True)
-def pytest_runtest_makereport(item, call):
-    """Whatever raises Unavailable skips its test, with the reason."""
-    report = (yield).get_result()
-    if call.excinfo and call.excinfo.errisinstance(Unavailable):
-        report.outcome = "skipped"
-        report.longrepr = (str(item.path), item.location[1] + 1, str(call.excinfo.value))
 
 
 def pytest_collection_modifyitems(items):
@@ -61,13 +51,8 @@ def offline(processes, workdir):
 
 @pytest.fixture
 def phpperf(offline):
-    """phpperf, for commands that load BPF. CI must not pass by skipping these."""
-    try:
-        require_bpf()
-    except Unavailable as reason:
-        if os.environ.get("CI") == "true":
-            pytest.fail(str(reason))
-        raise
+    """phpperf, for commands that load BPF."""
+    require_bpf()
     return offline
 
 

@@ -4,8 +4,7 @@ import math
 
 import pytest
 
-from harness import FIXTURES, builds
-from harness.processes import stretched
+from harness import FIXTURES, FOREVER, builds
 
 ENGINE_WORK = FIXTURES / "engine_work.php"
 EVERY_VERSION = pytest.mark.parametrize(
@@ -18,7 +17,7 @@ def profile_of(phpperf, php):
     """The stacks under one function of engine_work.php, from below that function."""
 
     def record(function):
-        command = php.command(ENGINE_WORK, stretched(0.15), function)
+        command = php.command(ENGINE_WORK, FOREVER, function)
         profile = phpperf.profile("-F", 4999, "--", *command, samples=500)
         return profile.under(function).mapped(lambda stack: stack[2:])
 

@@ -7,9 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import CASES, FIXTURES, builds
+from harness import CASES, FIXTURES, FOREVER, builds
 from harness.oracle import LEAF_MARKERS
-from harness.processes import stretched
 from harness.servers import load
 
 WITH_FPM = pytest.mark.parametrize("php", ["7.4", "8.2", "8.4"], indirect=True)
@@ -84,7 +83,7 @@ def in_turn(fpm, scripts):
 
 @pytest.mark.parametrize("php", builds.VERSIONS, indirect=True)
 def test_templates_that_take_turns_at_one_address(phpperf, php):
-    command = php.command(CASES / "template_churn.php", stretched(0.3))
+    command = php.command(CASES / "template_churn.php", FOREVER)
     profile = phpperf.profile("-F", 4999, "--", *command, samples=1200)
     pages = profile.where(lambda stack: ".tpl.php" in ";".join(stack)).mapped(
         lambda stack: tuple(re.sub(r"/.*/", "", name) for name in without_markers(stack))
@@ -175,7 +174,7 @@ def assert_numbers_agree(profile):
 
 @pytest.mark.parametrize("mode", ["plain", "opcache"])
 def test_a_worker_that_keeps_making_new_code(phpperf, php, mode):
-    command = php.command(FIXTURES / "endless_names.php", stretched(0.5), mode=mode)
+    command = php.command(FIXTURES / "endless_names.php", FOREVER, mode=mode)
     profile = phpperf.profile("-F", 4999, "--", *command, samples=2000)
     assert_numbers_agree(profile)
     assert len(profile) > 200
@@ -206,7 +205,7 @@ def test_closures_from_eval_that_differ_only_in_their_line(phpperf, php, workdir
             {SPIN} }};'); }}
         function at_1() {{ make(1)(); }}
         function at_2() {{ make(2)(); }}
-        for ($n = 0; $n < 500; $n++) {{ at_1(); at_2(); }}"""
+        for (;;) {{ at_1(); at_2(); }}"""
     )
     profile = phpperf.profile("-F", 4999, "--", *php.command(script), samples=500)
     closures = {stack[1:] for stack in profile if stack[-1].startswith("{closure")}
@@ -222,9 +221,7 @@ def profile_of_calls(phpperf, php, folder, names, *flags):
     for path in set(names) - set(functions):
         Path(os.fsdecode(path)).write_text(f"<?php {SPIN}")
         calls.append(b"include hex2bin('%s');" % path.hex().encode())
-    (folder / "main.php").write_bytes(
-        source + b"for ($n = 0; $n < 100; $n++) {%s}" % b"".join(calls)
-    )
+    (folder / "main.php").write_bytes(source + b"for (;;) {%s}" % b"".join(calls))
     command = php.command(folder / "main.php")
     return phpperf.profile("-F", 4999, *flags, "--", *command, samples=100 * len(names))
 

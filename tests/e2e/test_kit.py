@@ -102,7 +102,7 @@ def test_a_busy_php_has_the_stacks_that_record_finds(phpperf, processes, php, ki
     kit = kit_for(php.binary, way)
     captured = kit.sample(busy.pid, samples=200)
     assert ("CPU samples" if way == "timer" else "wall-clock samples") in kit.said
-    recorded = phpperf.profile("-p", busy.pid, "-F", 1999, "-d", "300ms", samples=500)
+    recorded = phpperf.profile("-p", busy.pid, "-F", 1999, samples=500)
     assert set(up_to_burn(captured)) <= set(up_to_burn(recorded))
     assert len(up_to_burn(captured)) >= len(up_to_burn(recorded)) - 1
     assert captured.share("burn") == pytest.approx(recorded.share("burn"), abs=0.1)

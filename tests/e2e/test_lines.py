@@ -5,9 +5,8 @@ test_true_stacks.py checks the calling lines against PHP's backtraces.
 
 import pytest
 
-from harness import CASES, builds
+from harness import CASES, FOREVER, builds
 from harness.oracle import Frame
-from harness.processes import stretched
 
 HOT_LINES = CASES / "hot_lines.php"
 JITS = [(name, mode) for name, mode in builds.with_modes() if mode.startswith("jit")]
@@ -18,7 +17,7 @@ def at_line(profile, line):
 
 
 def in_hot(phpperf, php, mode, *flags):
-    command = php.command(HOT_LINES, stretched(0.3), mode=mode)
+    command = php.command(HOT_LINES, FOREVER, mode=mode)
     profile = phpperf.profile("-F", 4999, *flags, "--", *command, samples=1000)
     return profile.where(lambda stack: len(stack) > 1 and Frame.parse(stack[1]).name == "hot")
 
@@ -28,7 +27,7 @@ def test_the_leaf_has_the_line_that_is_running(phpperf, php, workdir):
     """Only line 3 saves the opline. Line 4 has three times the work of line 5."""
     script, work = workdir / "lines.php", "$a = $a + 1; $a = $a - 1; "
     script.write_text(
-        "<?php function hot() {\nfor ($i = 0, $a = 1; $i < 30000; $i++) {\nmt_rand();\n"
+        "<?php function hot() {\nfor ($i = 0, $a = 1; true; $i++) {\nmt_rand();\n"
         f"{work * 300}\n{work * 100}\n}} }} hot();"
     )
     profile = phpperf.profile("-F", 4999, "--lines", "--", *php.command(script), samples=1000)
@@ -62,6 +61,6 @@ def test_without_the_flag_there_are_no_lines_and_no_jit_marker(phpperf, php):
 def test_interpreted_code_keeps_its_lines_while_the_jit_is_on(phpperf, php):
     never_hot = {f"opcache.jit_hot_{kind}": 0 for kind in ("loop", "func", "return", "side_exit")}
     ini = never_hot | {"opcache.optimization_level": 0}
-    command = php.command(HOT_LINES, stretched(0.3), mode="jit-tracing", ini=ini)
+    command = php.command(HOT_LINES, FOREVER, mode="jit-tracing", ini=ini)
     profile = phpperf.profile("-F", 4999, "--lines", "--", *command, samples=1000)
     assert at_line(profile, 13) > 0.4, str(profile)

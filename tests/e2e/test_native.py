@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from harness import CASES, FIXTURES, servers
+from harness.discovery import start_ready
 
 SCRIPT = FIXTURES / "live" / "native.php"
 MISSING = "[native frames missing]"
@@ -17,9 +18,8 @@ def sample(phpperf, processes):
     """Records a command that runs the script, for a while."""
 
     def run(command, *flags):
-        process = processes.start(command)
-        process.wait_for_output("ready")
-        profile = phpperf.profile(*flags, "-d", "400ms", process.pid, samples=100)
+        process = start_ready(processes, command)
+        profile = phpperf.profile(*flags, "-p", process.pid, samples=100)
         process.kill()
         return profile
 
@@ -67,8 +67,10 @@ def test_a_page_fault_shows(work):
     assert share(profile, "str_repeat;execute_ex", r"handle_mm_fault_\[k\]") > 0.1, profile
 
 
-def test_a_wait_shows_its_system_call_and_not_our_tracing(work):
-    profile = work("napping", "--mode", "wall")
+def test_a_wait_shows_its_system_call_and_not_our_tracing(phpperf, processes, php):
+    process = start_ready(processes, php.command(SCRIPT, "napping"))
+    recording = phpperf.record(*NATIVE, "--mode", "wall", "-d", "400ms", process.pid)
+    profile = recording.profile.under("napping")
     frames = ("usleep;execute_ex", "clock_nanosleep", r"__schedule_\[k\];\[waiting\]")
     assert share(profile.under("[waiting]"), *frames) > 0.9, profile
     assert not [frame for frame in profile.frames() if "bpf" in frame], profile

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from harness import CASES, FIXTURES
+from harness import CASES, FIXTURES, FOREVER
 from harness.folded import Profile
 from harness.oracle import LEAF_MARKERS
 from harness.processes import stretched
@@ -55,7 +55,7 @@ def test_call_chains_has_no_impossible_stack_and_keeps_its_ticks(phpperf, proces
 )
 def test_with_and_without_pie(phpperf, processes, php, elf_type):
     assert re.search(rf"Type:\s+{elf_type}", processes.run(["readelf", "-h", php.binary]).stdout)
-    command = php.command(CALL_CHAINS, stretched(0.4))
+    command = php.command(CALL_CHAINS, FOREVER)
     assert_call_chains(phpperf.profile("-F", 9973, "--", *command, samples=3000))
 
 

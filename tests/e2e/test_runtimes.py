@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import CASES, ROOT, builds
+from harness import CASES, FOREVER, ROOT, builds
 from harness.cache import run_tool
 from harness.discovery import ONE_STACK, inspect, one_stack, record_briefly, start_spinning
 from harness.discovery import symbols_of
@@ -59,7 +59,7 @@ def test_each_thread_of_a_host_has_its_own_stack(phpperf, processes, php):
 )
 def test_a_launched_command(phpperf, php):
     script = CASES / "deep.php"
-    profile = phpperf.profile("-F", 999, "--", *php.command(script, 0.4, 2), samples=20)
+    profile = phpperf.profile("-F", 999, "--", *php.command(script, FOREVER, 2), samples=200)
     assert set(profile.under("leaf")) == {(str(script), "phase", "down", "down", "leaf")}
 
 

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from harness import CASES, FIXTURES, builds
+from harness import CASES, FIXTURES, FOREVER, builds
 from harness.folded import Profile
 from harness.oracle import Oracle
 from harness.processes import stretched
@@ -80,7 +80,7 @@ def test_control_flow_without_lines(phpperf, backtraces, php, mode):
     expected = {
         tuple(line.split(";")) for line in backtraces(php.command(script, stretched(0.05))).split()
     }
-    command = php.command(script, stretched(0.25), mode=mode)
+    command = php.command(script, FOREVER, mode=mode)
     profile = phpperf.profile("-F", 9973, "--", *command, samples=1500)
     assert set(profile.under("burn").mapped(reduced)) == expected
 

@@ -27,7 +27,7 @@ def wait_until_asleep(pid: int) -> None:
     def is_settled() -> bool:
         status = Path(f"/proc/{pid}/status").read_text()
         history.append(status[status.index("voluntary_ctxt") :] if "\tS (" in status else "")
-        return bool(history[-1]) and history[-6:] == [history[-1]] * 6
+        return bool(history[-1]) and history[-11:] == [history[-1]] * 11
 
     wait_for(is_settled, f"process {pid} to block")
 

@@ -7,8 +7,8 @@ import shutil
 from pathlib import Path
 from typing import Any, Callable, NamedTuple
 
-from . import Unavailable, source_builds
-from .cache import cached, run_tool
+from . import Missing, source_builds
+from .cache import cached, from_conda, run_tool
 from .debian import Suite
 from .php import MODES, Php
 
@@ -31,7 +31,7 @@ def _debian_parts(root: Path, version: str) -> Parts:
 
 def _installed() -> Parts:
     if not shutil.which("php8.2"):
-        raise Unavailable("Debian 12's PHP is missing: `./dev test` installs it")
+        raise Missing("php8.2", "Debian 12's PHP is missing: `./dev test` installs it")
     return _debian_parts(Path("/"), "8.2") | {"cgi": Path("/usr/bin/php-cgi8.2")}
 
 
@@ -50,17 +50,7 @@ def _from_suite(suite_name: str, version: str) -> Parts:
 
 
 def _from_conda(version: str) -> Parts:
-    def install(prefix: Path) -> None:
-        if not shutil.which("micromamba"):
-            raise Unavailable(
-                f"PHP {version} comes from conda-forge: put micromamba on PATH"
-                " (https://mamba.readthedocs.io tells how to install it)"
-            )
-        prefix.rmdir()
-        channel = ("--override-channels", "-c", "conda-forge")
-        run_tool("micromamba", "create", "-qy", "-p", prefix, *channel, f"php={version}")
-
-    prefix = cached(f"php-{version}-conda", install)
+    prefix = from_conda(f"php-{version}-conda", f"php={version}")
     return {"binary": prefix / "bin/php", "include_dir": prefix / "include/php"}
 
 

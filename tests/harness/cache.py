@@ -7,6 +7,8 @@ import subprocess
 from pathlib import Path
 from typing import Callable
 
+from . import Missing
+
 CACHE = Path(os.environ.get("PHPPERF_CACHE") or Path.home() / ".cache" / "phpperf")
 
 
@@ -41,3 +43,16 @@ def run_tool(*argv: object, cwd: Path | None = None) -> str:
         said = result.stdout[-2000:] + result.stderr[-4000:]
         raise RuntimeError(f"{' '.join(words)} ended with status {result.returncode}:\n{said}")
     return result.stdout
+
+
+def from_conda(name: str, package: str) -> Path:
+    """The cache's folder `name`, with conda-forge's `package` installed in it."""
+
+    def install(prefix: Path) -> None:
+        if not shutil.which("micromamba"):
+            raise Missing("micromamba", f"{package} comes from conda-forge: put micromamba on PATH")
+        prefix.rmdir()
+        channel = ("--override-channels", "-c", "conda-forge")
+        run_tool("micromamba", "create", "-qy", "-p", prefix, *channel, package)
+
+    return cached(name, install)

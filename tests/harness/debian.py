@@ -6,7 +6,7 @@ from pathlib import Path
 from types import TracebackType
 from typing import Sequence
 
-from . import Unavailable
+from . import Missing
 from .cache import run_tool
 
 
@@ -17,7 +17,7 @@ def mirror() -> str:
         label, _, address = line.rpartition(" ")
         if label == "Debian":
             return address
-    raise Unavailable("apt knows no Debian mirror: on Debian, run `apt-get update`")
+    raise Missing("apt", "apt knows no Debian mirror: on Debian, run `apt-get update`")
 
 
 class Suite:

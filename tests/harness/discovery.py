@@ -7,7 +7,7 @@ from typing import Any
 from . import FIXTURES
 from .cache import run_tool
 from .folded import Stack
-from .processes import Env, Process, Processes, wait_for
+from .processes import Env, Process, Processes
 from .profiler import BINARY, Phpperf, Recording
 from .servers import require_program
 
@@ -75,10 +75,4 @@ def start_spinning(processes: Processes, argv: list[Any], **options: Any) -> Pro
 
 
 def record_briefly(phpperf: Phpperf, *arguments: object, **options: Any) -> Recording:
-    """Repeats a short recording until one has enough samples."""
-
-    def attempt() -> Recording | None:
-        recording = phpperf.record("-F", 999, "-d", "150ms", *arguments, **options)
-        return recording if recording.profile.total() >= 10 else None
-
-    return wait_for(attempt, "ten samples", timeout=30)
+    return phpperf.record_samples("-F", 999, *arguments, samples=10, **options)

@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from . import Unavailable
+from . import Missing
 
 ROW_HEIGHT = 20
 
@@ -28,7 +28,9 @@ class Browser:
     def __init__(self) -> None:
         chromium, driver = shutil.which("chromium"), shutil.which("chromedriver")
         if not chromium or not driver:
-            raise Unavailable("install the packages chromium, chromium-driver and python3-selenium")
+            raise Missing(
+                "chromium", "install the packages chromium, chromium-driver and python3-selenium"
+            )
         from selenium import webdriver
         from selenium.webdriver.chrome.service import Service
 

@@ -1,12 +1,12 @@
 """Background processes that always end with their test, and waiting for conditions."""
 
 import os
+import select
 import signal
 import socket
 import subprocess
 import tempfile
 import time
-from collections import defaultdict
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, Callable, Iterator, Mapping, Sequence, TypeVar
@@ -28,7 +28,7 @@ def wait_for(condition: Callable[[], T | None], what: str, timeout: float = PATI
     while not (value := condition()):
         if time.monotonic() > deadline:
             raise TimeoutError(f"waited {timeout} s for {what}")
-        time.sleep(0.02)
+        time.sleep(0.01)
     return value
 
 
@@ -54,25 +54,32 @@ def _stat(pid: int) -> list[str]:
     return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].decode().split()
 
 
+def children(pid: int) -> list[int]:
+    found: list[int] = []
+    with suppress(FileNotFoundError, ProcessLookupError):
+        for thread in os.listdir(f"/proc/{pid}/task"):
+            with suppress(FileNotFoundError), open(f"/proc/{pid}/task/{thread}/children") as file:
+                found += map(int, file.read().split())
+    return found
+
+
 def descendants(pid: int) -> list[int]:
     """Parents come before their children."""
-    children = defaultdict(list)
-    for entry in map(int, filter(str.isdigit, os.listdir("/proc"))):
-        with suppress(FileNotFoundError, ProcessLookupError, IndexError):
-            children[int(_stat(entry)[1])].append(entry)
-    found = children[pid]
+    found = children(pid)
     for member in found:
-        found += children[member]
+        found += children(member)
     return found
 
 
 def cpu_seconds(pid: int) -> float:
     """CPU time used so far by a process and all below it, living or waited for."""
-    ticks = 0
+    seconds = 0.0
     for member in [pid, *descendants(pid)]:
-        with suppress(FileNotFoundError, ProcessLookupError):
-            ticks += sum(map(int, _stat(member)[11:15]))
-    return ticks / os.sysconf("SC_CLK_TCK")
+        with suppress(OSError):
+            ended = sum(map(int, _stat(member)[13:15])) / os.sysconf("SC_CLK_TCK")
+            # The clock of clock_getcpuclockid(), which is finer than the 10 ms of /proc.
+            seconds += ended + time.clock_gettime(~member << 3 | 2)
+    return seconds
 
 
 def descriptors(pid: int) -> int:
@@ -136,10 +143,14 @@ class Process:
         self.wait_until(lambda: cpu_seconds(self.pid) >= goal, f"{seconds} s of CPU time")
 
     def wait(self, timeout: float = PATIENCE) -> int:
-        try:
-            return self.popen.wait(timeout)
-        except subprocess.TimeoutExpired:
-            raise TimeoutError(f"still running after {timeout} s: {self}") from None
+        if self.returncode is None:
+            # Popen.wait() with a timeout polls, and notices the end up to 50 ms late.
+            with open(os.pidfd_open(self.pid), "rb", buffering=0) as end:
+                poller = select.poll()
+                poller.register(end, select.POLLIN)
+                if not poller.poll(timeout * 1000):
+                    raise TimeoutError(f"still running after {timeout} s: {self}")
+        return self.popen.wait()
 
     def stop(self, signal_number: int = signal.SIGTERM) -> int:
         """Signals this one process and waits for its end."""

@@ -1,5 +1,6 @@
 """Runs the phpperf under test."""
 
+import itertools
 import json
 import os
 import signal
@@ -8,11 +9,16 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Iterator
 
-from . import ROOT, Unavailable
+from . import ROOT, Missing
+from .chance import mean_for
 from .folded import Profile
-from .processes import Env, Process, Processes
+from .processes import Env, Process, Processes, children, cpu_seconds
 
 BINARY = Path(os.environ.get("PHPPERF") or ROOT / "build" / "phpperf").resolve()
+
+DEFAULT_HZ = 99
+# The kernel skips a tick that comes a whole period late, as happens in a VM at high rates.
+_TICKS_THAT_FIRE = 0.9
 
 # Unlike the sanitizers' default of 1, this status cannot pass for an expected error.
 SANITIZER_STATUS = 86
@@ -23,9 +29,9 @@ _SANITIZER_ENV: Env = {
 
 def require_bpf() -> None:
     if os.geteuid() != 0:
-        raise Unavailable("BPF needs root: run the tests with sudo")
+        raise Missing("bpf", "BPF needs root: run the tests with sudo")
     if not Path("/sys/kernel/btf/vmlinux").exists():
-        raise Unavailable("BPF needs a kernel with BTF (CONFIG_DEBUG_INFO_BTF)")
+        raise Missing("bpf", "BPF needs a kernel with BTF (CONFIG_DEBUG_INFO_BTF)")
 
 
 def _is_sampling(pid: int) -> bool:
@@ -92,15 +98,40 @@ class Phpperf:
         """A whole `phpperf record ARGUMENTS` that ends by itself, and succeeds."""
         return Recording(self, *arguments, **options).finish()
 
+    def record_samples(self, *arguments: object, samples: int, **options: Any) -> Recording:
+        """One recording, for as long as each target needs to use the CPU time of `samples` ticks.
+
+        It is for cpu mode. Give a command FOREVER. Too few samples for that time fail.
+        """
+        own = list(itertools.takewhile(lambda word: word != "--", map(str, arguments)))
+        rate = int(own[own.index("-F") + 1]) if "-F" in own else DEFAULT_HZ
+        seconds = mean_for(samples) / rate / _TICKS_THAT_FIRE
+        recording = Recording(self, *arguments, **options)
+        process = recording.process
+        if len(own) < len(arguments):
+            process.wait_until(
+                lambda: process.returncode is not None
+                or sum(map(cpu_seconds, children(process.pid))) >= seconds,
+                f"its command to use {seconds} s of CPU time",
+            )
+        else:
+            _sampling(process)
+            named = [word for flag, word in itertools.pairwise(own) if flag == "-p"] or own[-1:]
+            goals = {pid: cpu_seconds(pid) + seconds for pid in map(int, named)}
+            process.wait_until(
+                lambda: all(cpu_seconds(pid) >= goal for pid, goal in goals.items()),
+                f"its targets to use {seconds} s of CPU time",
+            )
+        process.stop(signal.SIGINT)
+        stats = recording.finish().stats
+        assert recording.profile.total() >= samples, f"{recording.profile}\n{process}"
+        # A new binary's first ticks come before it has been examined, however long the run.
+        lost = sum(stats["lost"].values()) - stats["lost"]["not_ready"]
+        assert lost <= 0.01 * stats["ticks"], process
+        return recording
+
     def profile(self, *arguments: object, samples: int, **options: Any) -> Profile:
-        """Adds up runs of record() until there are `samples`: a busy machine gives fewer a run."""
-        profile = Profile()
-        for _ in range(30):
-            recording = self.record(*arguments, **options)
-            profile.update(recording.profile)
-            if profile.total() >= samples:
-                return profile
-        raise AssertionError(f"fewer than {samples} samples: {profile}\n{recording.process}")
+        return self.record_samples(*arguments, samples=samples, **options).profile
 
     @contextmanager
     def recording(self, *arguments: object, **options: Any) -> Iterator[Recording]:

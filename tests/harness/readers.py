@@ -8,8 +8,7 @@ import shutil
 from collections import Counter
 from pathlib import Path
 
-from . import Unavailable
-from .cache import cached, run_tool
+from .cache import cached, from_conda, run_tool
 from .folded import Profile
 
 SPEEDSCOPE = "speedscope@1.25.0"
@@ -17,15 +16,7 @@ OLDEST_GO = (1, 22)  # Debian 12's 1.19 cannot disassemble a position-independen
 
 
 def _from_conda(package: str, program: str) -> Path:
-    def install(prefix: Path) -> None:
-        if not shutil.which("micromamba"):
-            raise Unavailable(f"put a current {program} on PATH, or micromamba to install one")
-        prefix.rmdir()
-        run_tool(
-            "micromamba", "create", "-qyp", prefix, "--override-channels", "-cconda-forge", package
-        )
-
-    return cached(f"{package}-conda", install) / "bin" / program
+    return from_conda(f"{package}-conda", package) / "bin" / program
 
 
 def _go_version(go: Path) -> tuple[int, ...]:

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Callable, Iterator, Mapping
 
-from . import Unavailable, fastcgi
+from . import Missing, fastcgi
 from .php import Ini, Php
 from .processes import PATIENCE, Env, Processes, accepts, descendants, free_port
 
@@ -20,7 +20,7 @@ from .processes import PATIENCE, Env, Processes, accepts, descendants, free_port
 def require_program(name: str, package: str) -> str:
     path = shutil.which(name) or shutil.which(name, path="/usr/sbin")
     if not path:
-        raise Unavailable(f"{name} is missing: install the package {package}")
+        raise Missing(package, f"{name} is missing: install the package {package}")
     return path
 
 
@@ -70,7 +70,7 @@ class Fpm:
         env: Env | None = None,
     ) -> None:
         if not (php.fpm and php.fpm.exists()):
-            raise Unavailable(f"PHP {php.name} has no FPM here")
+            raise Missing("fpm", f"PHP {php.name} has no FPM here")
         folder = new_folder(parent, "fpm")
         self.socket = folder / "socket"
         settings = {"listen": self.socket, "listen.mode": "0666", "clear_env": "no"}

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Iterator, Sequence
 
-from . import FIXTURES, Unavailable
+from . import FIXTURES, Missing
 from .cache import cached, run_tool
 from .debian import Suite
 
@@ -57,7 +57,7 @@ def zts() -> Path:
 def musl() -> Path:
     """A prefix with bin/php and bin/php-no-pie, both stripped."""
     if not shutil.which("musl-gcc"):
-        raise Unavailable("musl-gcc is missing: install the package musl-tools")
+        raise Missing("musl-tools", "musl-gcc is missing: install the package musl-tools")
     return cached("php-8.2-musl", _build_musl)
 
 

@@ -5,7 +5,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from . import FIXTURES, Unavailable, builds
+from . import FIXTURES, Missing, builds
 from .folded import Profile
 from .processes import Processes
 from .servers import Fpm, MariaDb, Nginx, new_folder
@@ -26,8 +26,8 @@ class WordPress:
         excimer_hz: int | None = None,
     ) -> None:
         if not THEME.exists():
-            raise Unavailable(
-                "install the packages wordpress and wordpress-theme-twentytwentythree"
+            raise Missing(
+                "wordpress", "install the packages wordpress and wordpress-theme-twentytwentythree"
             )
         php, content = builds.get("8.2"), new_folder(parent, "wordpress")
         (content / "themes").symlink_to(THEME.parent)
