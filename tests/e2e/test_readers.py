@@ -30,7 +30,7 @@ def stacks(offline, *arguments, **options):
 
 @pytest.mark.sanitized
 @pytest.mark.parametrize("name", ["v1.pb.gz", "v1.trace", "v1.jsonl"])
-def test_files_of_format_version_1_stay_readable(offline, name):
+def test_one_profile_reads_the_same_from_each_format(offline, name):
     assert stacks(offline, STORED / name, "--lines", "--by", "pid,endpoint") == STORED_STACKS
     summary = offline.run("report", STORED / name).stdout
     assert summary.startswith("5 samples, 50.0 ms of wall time in 1.0 s\n")
