@@ -1,7 +1,7 @@
 /* Any pprof file, gzipped or not, rebased onto the fuzzer itself: what comes out must be whole. */
 #include <stdlib.h>
 
-#include "profile/gzip.h"
+#include "pprof/gzip.h"
 #include "rebase/rebase.h"
 
 #define MAX_SIZE (1 << 20)

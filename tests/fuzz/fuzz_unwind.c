@@ -1,7 +1,7 @@
 /* An ELF file's .eh_frame: it is checked, and then libdw's rules from it are run. */
 #include "elf_input.h"
-#include "symbol/native_table.h"
-#include "symbol/native_unwind.h"
+#include "native/table.h"
+#include "native/unwind.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -92,8 +92,8 @@ static void prepare(struct subject *subject)
     php->config.seed++;
     names_retire(php->names);
     stacks_forget_profile(php->stacks);
-    profile_free(php->profile);
-    php->profile = profile_new(MODE_CPU, 1);
+    symbols_release(php->symbols);
+    php->symbols = symbols_new();
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "input/input.h"
 #include "output/output.h"
-#include "profile/gzip.h"
+#include "pprof/gzip.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -29,7 +29,7 @@ static inline void write_and_read_back(const struct profile *profile,
             if (gzip_expand(&written, options->max_size, &error) < 0 ||
                 input_parse("again", &written, options, &again, &error) < 0)
                 abort();
-            if (!profile_info(profile)->counts_only &&
+            if (!profile->info.counts_only &&
                 profile_total_ns(again.profile) != profile_total_ns(profile))
                 abort();
             profile_free(again.profile);

@@ -8,8 +8,8 @@
 
 #include "base/alloc.h"
 #include "php/layout.h"
-#include "profile/frames.h"
 #include "sampler/outside.h"
+#include "symbol/frames.h"
 #include "symbol/stacks.h"
 
 #define FAKE_HEAP_BYTES (4 << 20)
@@ -24,7 +24,7 @@ struct fake_php {
     struct outside *outside;
     struct names *names;
     struct stacks *stacks;
-    struct profile *profile;
+    struct symbols *symbols;
     size_t definitions;
     struct buffer text;
 };
@@ -68,14 +68,14 @@ static inline struct fake_php *fake_php_new(uint32_t version, size_t max_depth)
     php->outside = outside_new(0, fake_define, php);
     php->names = names_new();
     php->stacks = stacks_new(php->names, max_depth, true);
-    php->profile = profile_new(MODE_CPU, 1);
+    php->symbols = symbols_new();
     return php;
 }
 
 static inline void fake_php_free(struct fake_php *php)
 {
     buffer_free(&php->text);
-    profile_free(php->profile);
+    symbols_release(php->symbols);
     stacks_free(php->stacks);
     names_free(php->names);
     outside_free(php->outside);
@@ -141,12 +141,12 @@ static inline const char *fake_walk(struct fake_php *php)
         return NULL;
     unsigned flaws;
     frame_list frames = {0};
-    profile_stack_frames(
-        php->profile, stacks_build(php->stacks, php->profile, sample, JIT_ABSENT, &flaws), &frames);
+    symbol_stack_frames(
+        php->symbols, stacks_build(php->stacks, php->symbols, sample, JIT_ABSENT, &flaws), &frames);
     buffer_clear(&php->text);
     ARRAY_FOR_EACH (frame, frames) {
         buffer_append_text(&php->text, frame == frames.items ? "" : ";");
-        profile_append_frame_name(&php->text, php->profile, *frame, true);
+        symbol_append_frame_name(&php->text, php->symbols, *frame, true);
     }
     ARRAY_FREE(frames);
     return buffer_text(&php->text);

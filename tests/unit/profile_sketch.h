@@ -13,14 +13,14 @@
 static inline uint32_t sketch_frame(struct profile *profile, char *text)
 {
     const char *name = strsep(&text, "@"), *file = strsep(&text, "@");
-    struct profile_function function = {
-        .name = profile_intern_text(profile, name),
-        .file = profile_intern_text(profile, file),
+    struct symbol_function function = {
+        .name = symbol_intern_text(profile->symbols, name),
+        .file = symbol_intern_text(profile->symbols, file),
         .kind = strcmp(name, WAIT_BLOCKED_NAME) ? FUNCTION_PHP : FUNCTION_WAIT,
     };
-    struct profile_frame frame = {profile_intern_function(profile, function),
-                                  text ? strtoul(text, NULL, 10) : 0};
-    return profile_intern_frame(profile, frame);
+    struct symbol_frame frame = {symbol_intern_function(profile->symbols, function),
+                                 text ? strtoul(text, NULL, 10) : 0};
+    return symbol_intern_frame(profile->symbols, frame);
 }
 
 /* Frames from the root, with "|" between them. */
@@ -29,16 +29,17 @@ static inline uint32_t sketch_stack(struct profile *profile, const char *frames)
     char *copy = xstrdup(frames);
     uint32_t stack = 0;
     for (char *rest = copy; rest;)
-        stack = profile_intern_stack(profile, stack, sketch_frame(profile, strsep(&rest, "|")));
+        stack =
+            symbol_intern_stack(profile->symbols, stack, sketch_frame(profile, strsep(&rest, "|")));
     free(copy);
     return stack;
 }
 
 static inline uint32_t sketch_label(struct profile *profile, const char *key, const char *value)
 {
-    struct profile_label label = {profile_intern_text(profile, key),
-                                  profile_intern_text(profile, value)};
-    return profile_intern_labels(profile, &label, 1);
+    struct symbol_label label = {symbol_intern_text(profile->symbols, key),
+                                 symbol_intern_text(profile->symbols, value)};
+    return symbol_intern_labels(profile->symbols, &label, 1);
 }
 
 static inline void sketch(struct profile *profile, const char *frames, int64_t count)

@@ -35,12 +35,13 @@ static int tear_down(void **state)
 
 static uint32_t labels_of(struct profile *profile, const char *const values[LABEL_COUNT])
 {
-    struct profile_label labels[LABEL_COUNT];
+    struct symbol_label labels[LABEL_COUNT];
     for (enum label label = 0; label < LABEL_COUNT; label++) {
-        labels[label].key = profile_intern_text(profile, label_key(label));
-        labels[label].value = profile_intern_text(profile, values[label] ? values[label] : "");
+        labels[label].key = symbol_intern_text(profile->symbols, label_key(label));
+        labels[label].value =
+            symbol_intern_text(profile->symbols, values[label] ? values[label] : "");
     }
-    return profile_intern_labels(profile, labels, LABEL_COUNT);
+    return symbol_intern_labels(profile->symbols, labels, LABEL_COUNT);
 }
 
 #define LABELS(profile, ...) labels_of(profile, (const char *[LABEL_COUNT]){__VA_ARGS__})
@@ -121,8 +122,8 @@ static void series_keep_to_the_limits_on_entries_and_labels(void **state)
     char *pool = xasprintf("%2047s\xc3\xa9", "");
     for (int i = 0; i < 16001; i++) {
         char *name = xasprintf("f%d", i);
-        uint32_t frame = profile_intern_named_frame(profile, name, FUNCTION_PHP);
-        uint32_t stack = profile_intern_stack(profile, 0, frame);
+        uint32_t frame = symbol_intern_named_frame(profile->symbols, name, FUNCTION_PHP);
+        uint32_t stack = symbol_intern_stack(profile->symbols, 0, frame);
         /* Pyroscope gets no script, so these two are one entry. */
         profile_add(profile, stack, LABELS(profile, [LABEL_POOL] = pool, [LABEL_SCRIPT] = "a"), 1);
         profile_add(profile, stack, LABELS(profile, [LABEL_POOL] = pool, [LABEL_SCRIPT] = "b"), 2);

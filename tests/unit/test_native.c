@@ -19,10 +19,10 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "native/kernel.h"
+#include "native/native.h"
 #include "proc/maps.h"
-#include "profile/frames.h"
-#include "symbol/native.h"
-#include "symbol/native_kernel.h"
+#include "symbol/frames.h"
 
 #define KEEP_FRAME __attribute__((noinline, used))
 #define NO_TAIL_CALL() __asm__ volatile("")
@@ -43,7 +43,7 @@ static int return_count;
 static uintptr_t stack_end;
 
 static struct native_symbolizer *symbolizer;
-static struct profile *profile;
+static struct symbols *symbols;
 static struct native_stack sample;
 static frame_list frames;
 
@@ -101,12 +101,12 @@ KEEP_FRAME static void through_libc(void)
 
 static const char *name_at(size_t index)
 {
-    return profile_string(profile, profile_frame_function(profile, frames.items[index])->name);
+    return symbol_string(symbols, symbol_frame_function(symbols, frames.items[index])->name);
 }
 
-static const struct profile_frame *leaf(void)
+static const struct symbol_frame *leaf(void)
 {
-    return profile_frame(profile, frames.items[frames.count - 1]);
+    return symbol_frame(symbols, frames.items[frames.count - 1]);
 }
 
 /* Unwinds `record` under the PHP function `php`, or none, and returns the folded stack. */
@@ -115,10 +115,9 @@ static const char *unwind(const char *php)
     static struct buffer text;
     uint32_t stack = 0;
     if (php)
-        stack = profile_intern_stack(profile, 0,
-                                     profile_intern_named_frame(profile, php, FUNCTION_INTERNAL));
-    profile_stack_frames(profile, native_extend_stack(symbolizer, profile, stack, &sample),
-                         &frames);
+        stack = symbol_intern_stack(symbols, 0,
+                                    symbol_intern_named_frame(symbols, php, FUNCTION_INTERNAL));
+    symbol_stack_frames(symbols, native_extend_stack(symbolizer, symbols, stack, &sample), &frames);
     buffer_clear(&text);
     for (size_t i = 0; i < frames.count; i++)
         buffer_printf(&text, "%s%s", i ? ";" : "", name_at(i));
@@ -131,7 +130,7 @@ static void assert_matches_backtrace(void)
     assert_in_range(return_count - frames.count, 0, 1);
     for (size_t i = 0; i + 1 < frames.count; i++)
         assert_in_range((uintptr_t)returns[return_count - 1 - i] -
-                            profile_frame(profile, frames.items[i])->address,
+                            symbol_frame(symbols, frames.items[i])->address,
                         0, 1);
 }
 
@@ -157,12 +156,12 @@ static void stops_at_the_vm_and_keeps_its_frame(void **state)
     (void)state;
     through_libc();
     unwind(NULL);
-    uint64_t call = profile_frame(profile, frames.items[frames.count - 3])->address;
+    uint64_t call = symbol_frame(symbols, frames.items[frames.count - 3])->address;
     native_forget_profile(symbolizer);
     sample.interpreter_start = (uintptr_t)compare_and_capture;
     sample.interpreter_end = call + 1;
     assert_string_equal(unwind("usort"), "usort;compare_and_capture;with_frame_pointer;capture");
-    assert_int_equal(profile_frame(profile, frames.items[1])->address, call);
+    assert_int_equal(symbol_frame(symbols, frames.items[1])->address, call);
 }
 
 static void on_signal(int signal)
@@ -221,7 +220,7 @@ static void unwinds_from_any_instruction(void **state)
         assert_true(text_starts_with(folded, "_start;"));
         assert_non_null(strstr(folded, ";unwinds_from_any_instruction;work_until_interrupted"));
         whole++;
-        in_vdso += profile_mapping(profile, leaf()->mapping)->start == getauxval(AT_SYSINFO_EHDR);
+        in_vdso += symbol_mapping(symbols, leaf()->mapping)->start == getauxval(AT_SYSINFO_EHDR);
     }
     setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
 #if defined(__x86_64__)
@@ -268,13 +267,13 @@ static void finds_a_library_loaded_later(void **state)
     struct proc_maps maps;
     assert_int_equal(proc_maps_read(getpid(), &maps), 0);
     const struct proc_mapping *truth = proc_maps_find(&maps, (uintptr_t)function);
-    const struct profile_mapping *mapping = profile_mapping(profile, leaf()->mapping);
+    const struct symbol_mapping *mapping = symbol_mapping(symbols, leaf()->mapping);
     assert_int_equal(leaf()->address, (uintptr_t)function);
     assert_int_equal(mapping->start, truth->start);
     assert_int_equal(mapping->limit, truth->end);
     assert_int_equal(mapping->file_offset, truth->file_offset);
-    assert_string_equal(profile_string(profile, mapping->file), truth->path);
-    assert_int_equal(strlen(profile_string(profile, mapping->build_id)), 40);
+    assert_string_equal(symbol_string(symbols, mapping->file), truth->path);
+    assert_int_equal(strlen(symbol_string(symbols, mapping->build_id)), 40);
     proc_maps_free(&maps);
     dlclose(library);
 }
@@ -348,8 +347,8 @@ static void serves_the_next_profile(void **state)
     through_libc();
     unwind("a");
     native_forget_profile(symbolizer);
-    profile_free(profile);
-    profile = profile_new(MODE_CPU, 1);
+    symbols_release(symbols);
+    symbols = symbols_new();
     unwind(NULL);
     assert_matches_backtrace();
 }
@@ -372,54 +371,54 @@ static void code_moved_out_of_its_file_keeps_its_names(void **state)
     move_to_anonymous_memory(function & -page, page);
     start_at(native_extend_stack);
     assert_true(text_ends_with(unwind(NULL), ";native_extend_stack"));
-    assert_int_equal(profile_mapping(profile, leaf()->mapping)->start, function & -page);
+    assert_int_equal(symbol_mapping(symbols, leaf()->mapping)->start, function & -page);
 }
 
-static void read_kernel_text(struct kernel_symbols *symbols, const char *text)
+static void read_kernel_text(struct kernel_symbols *kernel, const char *text)
 {
     char path[32];
     int fd = memfd_create("kallsyms", 0);
     dprintf(fd, "%s", text);
     snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
-    kernel_symbols_read(symbols, path);
+    kernel_symbols_read(kernel, path);
     close(fd);
 }
 
 static void kernel_names_end_where_their_owner_does(void **state)
 {
     (void)state;
-    struct kernel_symbols symbols = {0};
-    read_kernel_text(&symbols, "ffff1000 T vfs_read\nffff1000 T __alias\nffff1100 t vfs_write\n"
-                               "ffff1200 T _etext\nffff2000 D jiffies\n"
-                               "ffff5100 t second\t[xfs]\nffff5000 t first\t[xfs]\n"
-                               "ffff6000 t other\t[nfs]\n"
-                               "ffff7000 t bpf_prog_a\t[bpf]\nffff8000 t bpf_prog_b\t[bpf]\n");
-    assert_string_equal(kernel_symbols_find(&symbols, 0xffff10ff), "vfs_read");
-    assert_string_equal(kernel_symbols_find(&symbols, 0xffff1100), "vfs_write");
-    assert_string_equal(kernel_symbols_find(&symbols, 0xffff5010), "first");
+    struct kernel_symbols kernel = {0};
+    read_kernel_text(&kernel, "ffff1000 T vfs_read\nffff1000 T __alias\nffff1100 t vfs_write\n"
+                              "ffff1200 T _etext\nffff2000 D jiffies\n"
+                              "ffff5100 t second\t[xfs]\nffff5000 t first\t[xfs]\n"
+                              "ffff6000 t other\t[nfs]\n"
+                              "ffff7000 t bpf_prog_a\t[bpf]\nffff8000 t bpf_prog_b\t[bpf]\n");
+    assert_string_equal(kernel_symbols_find(&kernel, 0xffff10ff), "vfs_read");
+    assert_string_equal(kernel_symbols_find(&kernel, 0xffff1100), "vfs_write");
+    assert_string_equal(kernel_symbols_find(&kernel, 0xffff5010), "first");
     const uint64_t nowhere[] = {0xffff0fff, 0xffff2000, 0xffff5f00, 0xffff7800, 0xffff9000};
     for (size_t i = 0; i < COUNT_OF(nowhere); i++)
-        assert_null(kernel_symbols_find(&symbols, nowhere[i]));
-    kernel_symbols_free(&symbols);
+        assert_null(kernel_symbols_find(&kernel, nowhere[i]));
+    kernel_symbols_free(&kernel);
 
-    read_kernel_text(&symbols, "00000000 T vfs_read\n00000000 T vfs_write\n");
-    assert_null(kernel_symbols_find(&symbols, 0xffff1000));
-    kernel_symbols_free(&symbols);
+    read_kernel_text(&kernel, "00000000 T vfs_read\n00000000 T vfs_write\n");
+    assert_null(kernel_symbols_find(&kernel, 0xffff1000));
+    kernel_symbols_free(&kernel);
 }
 
 static void kernel_frames_go_on_top_without_our_tracing(void **state)
 {
     (void)state;
     static const char *const names[] = {"bpf_trace_run4", "__schedule", "schedule", "vfs_read"};
-    struct kernel_symbols symbols = {0};
-    kernel_symbols_read(&symbols, "/proc/kallsyms");
+    struct kernel_symbols kernel = {0};
+    kernel_symbols_read(&kernel, "/proc/kallsyms");
     memset(&record, 0, sizeof(record));
     record.kernel[record.kernel_frames++] = UINT64_MAX - 0xfff; /* the BPF program */
     for (size_t i = 0; i < COUNT_OF(names); i++)
-        ARRAY_FOR_EACH (symbol, symbols.functions)
-            if (strcmp(symbols.names.data + symbol->name, names[i]) == 0)
+        ARRAY_FOR_EACH (symbol, kernel.functions)
+            if (strcmp(kernel.names.data + symbol->name, names[i]) == 0)
                 record.kernel[record.kernel_frames++] = symbol->address + 1;
-    kernel_symbols_free(&symbols);
+    kernel_symbols_free(&kernel);
     if (record.kernel_frames == 1) {
         print_message("/proc/kallsyms hides its addresses from this user\n");
         skip();
@@ -435,7 +434,7 @@ static int set_up(void **state)
     (void)state;
     descriptors_at_start = open_descriptors();
     symbolizer = native_symbolizer_new(NULL, false);
-    profile = profile_new(MODE_CPU, 1);
+    symbols = symbols_new();
     sample = (struct native_stack){.pid = getpid(), .lineage = 1, .record = &record};
     return 0;
 }
@@ -444,7 +443,7 @@ static int tear_down(void **state)
 {
     (void)state;
     native_symbolizer_free(symbolizer);
-    profile_free(profile);
+    symbols_release(symbols);
     return open_descriptors() != descriptors_at_start;
 }
 

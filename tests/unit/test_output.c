@@ -99,7 +99,7 @@ static void test_top_functions(void **state)
                    " 75.0%   30.0 ms   75.0%   30.0 ms  fib\n"
                    " 25.0%   10.0 ms  100.0%   40.0 ms  main\n");
     sketch(*state, "main|usleep|[waiting]", 6);
-    profile_edit_info(*state)->counts_only = true;
+    ((struct profile *)*state)->info.counts_only = true;
     assert_written(*state, NULL, plain,
                    "  self   samples   total   samples    waiting  function\n"
                    " 60.0%         6   60.0%         6          6  usleep\n"
@@ -141,9 +141,9 @@ static void test_diff_scales_by_length_or_else_by_total(void **state)
     assert_float_equal(diff_scale(before, after), 1, 1e-6);
     sketch(before, "a", 2);
     sketch(after, "a", 6);
-    profile_edit_info(before)->duration_ns = 40;
+    before->info.duration_ns = 40;
     assert_float_equal(diff_scale(before, after), 3, 1e-6);
-    profile_edit_info(after)->duration_ns = 10;
+    after->info.duration_ns = 10;
     assert_float_equal(diff_scale(before, after), 0.25, 1e-6);
     profile_free(after);
 }

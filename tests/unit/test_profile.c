@@ -6,44 +6,47 @@
 #include <cmocka.h>
 #include <stdio.h>
 
-#include "profile/frames.h"
-#include "profile/labels.h"
 #include "profile/times.h"
 #include "profile_sketch.h"
+#include "symbol/frames.h"
+#include "symbol/labels.h"
 
 static void test_ids_are_dense_and_strings_never_move(void **state)
 {
     struct profile *profile = *state;
-    assert_int_equal(profile_intern_text(profile, ""), 0);
-    const char *first = profile_string(profile, profile_intern_text(profile, "name1"));
+    assert_int_equal(symbol_intern_text(profile->symbols, ""), 0);
+    const char *first =
+        symbol_string(profile->symbols, symbol_intern_text(profile->symbols, "name1"));
     for (int pass = 0; pass < 2; pass++) {
         for (uint32_t id = 1; id < 50000; id++) {
             char name[16];
             snprintf(name, sizeof(name), "name%u", id);
-            assert_int_equal(profile_intern_text(profile, name), id);
+            assert_int_equal(symbol_intern_text(profile->symbols, name), id);
         }
     }
-    assert_ptr_equal(profile_string(profile, 1), first);
-    assert_int_equal(profile_sizes(profile).strings, 50000);
+    assert_ptr_equal(symbol_string(profile->symbols, 1), first);
+    assert_int_equal(symbol_sizes(profile->symbols).strings, 50000);
 }
 
 static void test_strings_become_clean_text(void **state)
 {
-    uint32_t id = profile_intern_bytes(*state, "a\0\n\xff\xc3\xa9", 6);
-    assert_string_equal(profile_string(*state, id), "a\\x00\\x0a\\xff\xc3\xa9");
+    uint32_t id = symbol_intern_bytes(((struct profile *)*state)->symbols, "a\0\n\xff\xc3\xa9", 6);
+    assert_string_equal(symbol_string(((struct profile *)*state)->symbols, id),
+                        "a\\x00\\x0a\\xff\xc3\xa9");
 }
 
 static void test_label_sets_ignore_order_and_empty_values(void **state)
 {
     struct profile *profile = *state;
-    uint32_t pid = profile_intern_text(profile, "pid"), pool = profile_intern_text(profile, "pool");
-    uint32_t value = profile_intern_text(profile, "7");
-    struct profile_label labels[] = {{pool, value}, {pid, value}, {pool, value}, {value, 0}};
-    uint32_t set = profile_intern_labels(profile, labels, 2);
-    assert_int_equal(profile_intern_labels(profile, labels + 1, 3), set);
-    assert_int_equal(profile_intern_labels(profile, labels + 3, 1), 0);
-    assert_string_equal(profile_label_value(profile, set, "pid"), "7");
-    assert_null(profile_label_value(profile, set, "endpoint"));
+    uint32_t pid = symbol_intern_text(profile->symbols, "pid"),
+             pool = symbol_intern_text(profile->symbols, "pool");
+    uint32_t value = symbol_intern_text(profile->symbols, "7");
+    struct symbol_label labels[] = {{pool, value}, {pid, value}, {pool, value}, {value, 0}};
+    uint32_t set = symbol_intern_labels(profile->symbols, labels, 2);
+    assert_int_equal(symbol_intern_labels(profile->symbols, labels + 1, 3), set);
+    assert_int_equal(symbol_intern_labels(profile->symbols, labels + 3, 1), 0);
+    assert_string_equal(symbol_label_value(profile->symbols, set, "pid"), "7");
+    assert_null(symbol_label_value(profile->symbols, set, "endpoint"));
     for (enum label label = 0; label < LABEL_COUNT; label++)
         assert_int_equal(label_by_key(label_key(label)), label);
 }
@@ -68,8 +71,8 @@ static void test_entries_add_up_and_never_overflow(void **state)
 static void assert_name(struct profile *profile, const char *frame, bool lines, const char *name)
 {
     struct buffer text = {0};
-    uint32_t id = profile_stack(profile, sketch_stack(profile, frame))->frame;
-    profile_append_frame_name(&text, profile, id, lines);
+    uint32_t id = symbol_stack(profile->symbols, sketch_stack(profile, frame))->frame;
+    symbol_append_frame_name(&text, profile->symbols, id, lines);
     assert_string_equal(buffer_text(&text), name);
     buffer_free(&text);
 }
@@ -92,20 +95,18 @@ static bool has_labels(const struct profile *profile, const struct profile_entry
 static void test_merge_copies_only_the_chosen_entries(void **state)
 {
     struct profile *from = *state;
-    profile_edit_info(from)->title = profile_intern_text(from, "title");
     sketch(from, "left|out", 9);
     uint32_t wanted = sketch_label(from, "pid", "1");
     profile_add(from, sketch_stack(from, "main|hot@a.php@3"), wanted, 5);
 
-    struct profile *into = profile_new_like(from);
+    struct profile *into = profile_new(MODE_WALL, SKETCH_PERIOD_NS);
     uint32_t stack = sketch_stack(into, "main|hot@a.php@3");
     profile_add(into, stack, sketch_label(into, "pid", "1"), 2);
     profile_merge(into, from, &(struct profile_filter){has_labels, &wanted});
     size_t count;
     assert_int_equal(profile_entries(into, &count)->ns, 7);
     assert_int_equal(count, 1);
-    assert_int_equal(profile_sizes(into).stacks, 3);
-    assert_string_equal(profile_string(into, profile_info(into)->title), "title");
+    assert_int_equal(symbol_sizes(into->symbols).stacks, 3);
     profile_free(into);
 }
 
@@ -124,9 +125,10 @@ static void test_waiting_is_self_time_of_the_waiter(void **state)
 static bool same_group(const struct profile *profile, enum time_grouping grouping, uint32_t a,
                        uint32_t b)
 {
-    bool same_name =
-        profile_frame_function(profile, a)->name == profile_frame_function(profile, b)->name;
-    bool same_line = profile_frame(profile, a)->line == profile_frame(profile, b)->line;
+    bool same_name = symbol_frame_function(profile->symbols, a)->name ==
+                     symbol_frame_function(profile->symbols, b)->name;
+    bool same_line =
+        symbol_frame(profile->symbols, a)->line == symbol_frame(profile->symbols, b)->line;
     return (same_name || grouping == TIME_BY_FILE_LINE) &&
            (same_line || grouping == TIME_BY_FUNCTION);
 }
@@ -141,7 +143,7 @@ static struct time_row add_up_slowly(const struct profile *profile, enum time_gr
     const struct profile_entry *entries = profile_entries(profile, &count);
     for (size_t i = 0; i < count; i++) {
         bool anywhere = false, last = false;
-        profile_stack_frames(profile, entries[i].stack, &frames);
+        symbol_stack_frames(profile->symbols, entries[i].stack, &frames);
         ARRAY_FOR_EACH (frame, frames) {
             last = same_group(profile, grouping, *frame, group);
             anywhere |= last;
@@ -163,7 +165,7 @@ static void test_times_of_random_recursive_stacks(void **state)
             char text[32];
             int name = rand_r(&seed) % 4;
             snprintf(text, sizeof(text), "f%d@a.php@%d", name, 1 + rand_r(&seed) % 3);
-            stack = profile_intern_stack(profile, stack, sketch_frame(profile, text));
+            stack = symbol_intern_stack(profile->symbols, stack, sketch_frame(profile, text));
         }
         profile_add(profile, stack, 0, 1 + i);
     }
@@ -184,13 +186,13 @@ static void test_times_of_random_recursive_stacks(void **state)
 static void test_depth_is_not_limited_by_our_own_stack(void **state)
 {
     struct profile *profile = *state;
-    uint32_t frame = profile_intern_named_frame(profile, "again", FUNCTION_PHP), stack = 0;
+    uint32_t frame = symbol_intern_named_frame(profile->symbols, "again", FUNCTION_PHP), stack = 0;
     for (int depth = 0; depth < 500000; depth++)
-        stack = profile_intern_stack(profile, stack, frame);
+        stack = symbol_intern_stack(profile->symbols, stack, frame);
     profile_add(profile, stack, 0, 4);
     struct profile *copy = profile_new_like(profile);
     profile_merge(copy, profile, NULL);
-    assert_int_equal(profile_sizes(copy).stacks, 500001);
+    assert_int_equal(symbol_sizes(copy->symbols).stacks, 500001);
     time_rows rows = profile_times(copy, TIME_BY_FUNCTION, NULL);
     assert_int_equal(rows.items[0].total_ns, 4);
     ARRAY_FREE(rows);

@@ -19,17 +19,18 @@ static void add(struct profile *profile, const char *folded, const char *endpoin
     uint32_t stack = 0;
     for (char *frame; (frame = strsep(&rest, ";"));) {
         char *name = strsep(&frame, ":");
-        struct profile_function function = {
-            .name = profile_intern_text(profile, name),
-            .file = frame ? profile_intern_text(profile, "/x.php") : 0,
+        struct symbol_function function = {
+            .name = symbol_intern_text(profile->symbols, name),
+            .file = frame ? symbol_intern_text(profile->symbols, "/x.php") : 0,
             .kind = strcmp(name, WAIT_BLOCKED_NAME) == 0 ? FUNCTION_WAIT : FUNCTION_PHP};
-        struct profile_frame interned = {profile_intern_function(profile, function),
-                                         frame ? strtoul(frame, NULL, 10) : 0};
-        stack = profile_intern_stack(profile, stack, profile_intern_frame(profile, interned));
+        struct symbol_frame interned = {symbol_intern_function(profile->symbols, function),
+                                        frame ? strtoul(frame, NULL, 10) : 0};
+        stack = symbol_intern_stack(profile->symbols, stack,
+                                    symbol_intern_frame(profile->symbols, interned));
     }
-    struct profile_label label = {profile_intern_text(profile, "endpoint"),
-                                  profile_intern_text(profile, endpoint)};
-    profile_add(profile, stack, profile_intern_labels(profile, &label, 1), ns);
+    struct symbol_label label = {symbol_intern_text(profile->symbols, "endpoint"),
+                                 symbol_intern_text(profile->symbols, endpoint)};
+    profile_add(profile, stack, symbol_intern_labels(profile->symbols, &label, 1), ns);
     free(copy);
 }
 
@@ -135,10 +136,10 @@ static void history_holds_only_its_window(void **state)
     struct history history = {.window_ns = 30 * NS_PER_S};
     for (int second = 1; second <= 1000; second++) {
         add_interval(&history, 10, NS_PER_S);
-        int64_t seconds = profile_info(history.sum)->duration_ns / NS_PER_S;
+        int64_t seconds = history.sum->info.duration_ns / NS_PER_S;
         assert_in_range(seconds, MIN(second, 27), 30);
         assert_int_equal(profile_total_ns(history.sum), 10 * seconds);
-        assert_in_range(profile_sizes(history.sum).strings, 10, 310);
+        assert_in_range(symbol_sizes(history.sum->symbols).strings, 10, 310);
     }
     history_clear(&history);
 }
@@ -159,14 +160,14 @@ static void a_long_window_gives_way_to_the_size_limit(void **state)
     (void)state;
     struct history history = {.window_ns = 86400 * NS_PER_S};
     struct profile *large = profile_new(MODE_CPU, 1);
-    uint32_t stack = 0, frame = profile_intern_named_frame(large, "f", FUNCTION_PHP);
+    uint32_t stack = 0, frame = symbol_intern_named_frame(large->symbols, "f", FUNCTION_PHP);
     while (stack < HISTORY_SLICE_SIZE)
-        stack = profile_intern_stack(large, stack, frame);
+        stack = symbol_intern_stack(large->symbols, stack, frame);
     profile_add(large, stack, 0, 1);
     for (int i = 0; i <= HISTORY_SLICES; i++)
         history_add(&history, large, NS_PER_S);
     profile_free(large);
-    assert_int_equal(profile_info(history.sum)->duration_ns, HISTORY_SLICES * NS_PER_S);
+    assert_int_equal(history.sum->info.duration_ns, HISTORY_SLICES * NS_PER_S);
     history_clear(&history);
 }
 

@@ -12,8 +12,8 @@
 #include <unistd.h>
 
 #include "base/buffer.h"
-#include "symbol/native_table.h"
-#include "symbol/native_unwind.h"
+#include "native/table.h"
+#include "native/unwind.h"
 
 struct module {
     struct binfile *file;

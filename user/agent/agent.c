@@ -122,7 +122,7 @@ static bool change_rate(struct agent *agent, int hz)
         return false;
     }
     agent->budget.hz = hz;
-    profile_edit_info(session_profile(agent->session))->period_ns = NS_PER_S / hz;
+    session_profile(agent->session)->info.period_ns = NS_PER_S / hz;
     return true;
 }
 
@@ -165,7 +165,7 @@ static void send_upload(void *sender, struct upload *upload)
 static void cut(struct agent *agent)
 {
     struct profile *profile = session_cut(agent->session);
-    bool large = profile_sizes(profile).stacks > LARGE_PROFILE;
+    bool large = symbol_sizes(profile->symbols).stacks > LARGE_PROFILE;
     struct series *series = series_new(profile, agent->config, &agent->memory);
     for (enum destination_kind kind = 0; kind < DESTINATION_KINDS; kind++)
         if (agent->config->destinations[kind].enabled)

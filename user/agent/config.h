@@ -3,9 +3,9 @@
 
 #include <stdio.h>
 
-#include "profile/labels.h"
 #include "profile/profile.h"
 #include "push/destination.h"
+#include "symbol/labels.h"
 
 #define CONFIG_VERSION 1
 #define MAX_CONFIG_SIZE 262144

@@ -5,9 +5,9 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "output/otlp.h"
-#include "profile/frames.h"
-#include "profile/pprof.h"
+#include "pprof/encode.h"
 #include "session/endpoints.h"
+#include "symbol/frames.h"
 
 #define MEMORY_NS (3600 * NS_PER_S)
 
@@ -41,7 +41,7 @@ struct packer {
     void *context;
 };
 
-typedef ARRAY(struct profile_label) label_list;
+typedef ARRAY(struct symbol_label) label_list;
 
 static void add_label(struct profile *profile, label_list *list, const char *key, const char *value)
 {
@@ -50,8 +50,8 @@ static void add_label(struct profile *profile, label_list *list, const char *key
     size_t size = strnlen(value, MAX_LABEL_SIZE);
     while ((value[size] & 0xc0) == 0x80) /* the middle of a character */
         size--;
-    struct profile_label label = {profile_intern_text(profile, key)};
-    label.value = profile_intern_bytes(profile, value, size);
+    struct symbol_label label = {symbol_intern_text(profile->symbols, key)};
+    label.value = symbol_intern_bytes(profile->symbols, value, size);
     ARRAY_PUSH(*list, label);
 }
 
@@ -77,19 +77,21 @@ static struct relabeled intern_sets(struct profile *profile, const char *service
         add_label(profile, &list, label->name, label->value);
     add_label(profile, &list, label_key(LABEL_PHP_VERSION), values[LABEL_PHP_VERSION]);
     size_t common = list.count;
-    out.by_split[SPLIT_BY_SERVICE].of_upload = profile_intern_labels(profile, list.items, common);
+    out.by_split[SPLIT_BY_SERVICE].of_upload =
+        symbol_intern_labels(profile->symbols, list.items, common);
 
     add_label(profile, &list, label_key(LABEL_ENDPOINT), values[LABEL_ENDPOINT]);
     out.by_split[SPLIT_BY_SERVICE].of_sample =
-        profile_intern_labels(profile, list.items + common, list.count - common);
+        symbol_intern_labels(profile->symbols, list.items + common, list.count - common);
     out.by_split[SPLIT_BY_ENDPOINT].of_upload =
-        profile_intern_labels(profile, list.items, list.count);
+        symbol_intern_labels(profile->symbols, list.items, list.count);
 
     /* In a file, more labels make no more series. */
     for (enum label label = 0; label < LABEL_COUNT; label++)
         if (label != LABEL_PHP_VERSION && label != LABEL_ENDPOINT)
             add_label(profile, &list, label_key(label), values[label]);
-    out.by_split[SPLIT_NONE].of_sample = profile_intern_labels(profile, list.items, list.count);
+    out.by_split[SPLIT_NONE].of_sample =
+        symbol_intern_labels(profile->symbols, list.items, list.count);
     ARRAY_FREE(list);
     return out;
 }
@@ -100,7 +102,7 @@ static void relabel(struct series *series, uint32_t set, const struct agent_conf
     int64_t now_ns = clock_now_ns();
     const char *values[LABEL_COUNT];
     for (enum label label = 0; label < LABEL_COUNT; label++)
-        values[label] = profile_label_value(series->profile, set, label_key(label));
+        values[label] = symbol_label_value(series->profile->symbols, set, label_key(label));
     if (values[LABEL_POD])
         values[LABEL_POD] = name_of_pod(series, values[LABEL_POD]);
     const char *service = service_name(&memory->services, config, values, now_ns);
@@ -123,7 +125,7 @@ struct series *series_new(struct profile *profile, const struct agent_config *co
 {
     struct series *series = xcalloc(1, sizeof(*series));
     series->profile = profile;
-    series->sets = xcalloc(profile_sizes(profile).label_sets, sizeof(*series->sets));
+    series->sets = xcalloc(symbol_sizes(profile->symbols).label_sets, sizeof(*series->sets));
     series_forget(memory, clock_now_ns() - MEMORY_NS);
     size_t count;
     profile_entries(profile, &count);
@@ -147,13 +149,12 @@ void series_free(struct series *series)
 
 static void name_upload(struct upload *upload, const struct profile *profile, uint32_t set)
 {
-    upload_add_label(upload, "__name__",
-                     profile_info(profile)->mode == MODE_CPU ? "process_cpu" : "wall");
+    upload_add_label(upload, "__name__", profile->info.mode == MODE_CPU ? "process_cpu" : "wall");
     size_t count;
-    const struct profile_label *labels = profile_labels(profile, set, &count);
+    const struct symbol_label *labels = symbol_labels(profile->symbols, set, &count);
     for (size_t i = 0; i < count; i++)
-        upload_add_label(upload, profile_string(profile, labels[i].key),
-                         profile_string(profile, labels[i].value));
+        upload_add_label(upload, symbol_string(profile->symbols, labels[i].key),
+                         symbol_string(profile->symbols, labels[i].value));
 }
 
 /* Packs as many of the entries as fit one upload, and returns how many. */
@@ -174,7 +175,7 @@ static size_t pack_some(const struct packer *packer, uint32_t labels,
         buffer_clear(&upload->payload);
     }
     name_upload(upload, profile, labels);
-    upload->start_epoch_ns = profile_info(profile)->start_epoch_ns;
+    upload->start_epoch_ns = profile->info.start_epoch_ns;
     for (size_t i = 0; i < count; i++)
         upload->profiled_ns += entries[i].ns;
     packer->take(packer->context, upload);
@@ -213,12 +214,12 @@ static void pack_rows(const struct packer *packer, const struct row *rows, size_
 static void pack_mode(const struct series *series, const struct packer *packer)
 {
     const struct profile *profile = series->profile;
-    bool cpu_only = profile_info(profile)->mode == MODE_CPU;
+    bool cpu_only = profile->info.mode == MODE_CPU;
     size_t count, kept = 0;
     const struct profile_entry *entries = profile_entries(profile, &count);
     struct row *rows = xcalloc(count, sizeof(*rows));
     for (size_t i = 0; i < count; i++) {
-        if (cpu_only && profile_stack_waits(profile, entries[i].stack))
+        if (cpu_only && symbol_stack_waits(profile->symbols, entries[i].stack))
             continue;
         const struct relabeled *set = &series->sets[entries[i].labels];
         rows[kept] = (struct row){set->by_split[packer->destination->split].of_upload, entries[i]};
@@ -238,9 +239,9 @@ void series_pack(struct series *series, const struct destination *destination,
     const struct packer packer = {series->profile, destination, take, context};
     pack_mode(series, &packer);
     /* A folder's files are read as one, where that would count CPU time twice. */
-    if (profile_info(series->profile)->mode == MODE_WALL && destination->protocol) {
-        profile_edit_info(series->profile)->mode = MODE_CPU;
+    if (series->profile->info.mode == MODE_WALL && destination->protocol) {
+        series->profile->info.mode = MODE_CPU;
         pack_mode(series, &packer);
-        profile_edit_info(series->profile)->mode = MODE_WALL;
+        series->profile->info.mode = MODE_WALL;
     }
 }

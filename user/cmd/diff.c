@@ -82,7 +82,7 @@ static int match_units(struct profile **before, struct profile **after, struct e
     if (input_borrow_period(before, *after, error) < 0 ||
         input_borrow_period(after, *before, error) < 0)
         return -EOVERFLOW;
-    const struct profile_info *old = profile_info(*before), *new = profile_info(*after);
+    const struct profile_info *old = &(*before)->info, *new = &(*after)->info;
     if (!old->counts_only && old->mode != new->mode)
         log_warning("%s time is compared with %s time", profile_mode_name(old->mode),
                     profile_mode_name(new->mode));

@@ -5,8 +5,8 @@
 
 #include "base/clock.h"
 #include "cmd/options.h"
-#include "profile/labels.h"
 #include "profile/trace_format.h"
+#include "symbol/labels.h"
 
 #define DEFAULT_ROWS 30
 #define MAX_RATE 1000000

@@ -6,7 +6,7 @@
 #include "base/array.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "profile/labels.h"
+#include "symbol/labels.h"
 
 enum {
     OPTION_LINES = 0x4f00,

@@ -69,7 +69,7 @@ static bool matches(const char *name, const void *pattern)
 
 static void print_summary(const struct profile *profile)
 {
-    const struct profile_info *info = profile_info(profile);
+    const struct profile_info *info = &profile->info;
     int64_t total_ns = profile_total_ns(profile);
     printf("%" PRId64 " samples", profile_count(profile, total_ns));
     if (!info->counts_only)
@@ -77,7 +77,7 @@ static void print_summary(const struct profile *profile)
     if (info->duration_ns)
         printf(" in %s", duration_format(info->duration_ns).text);
     if (info->title)
-        printf(": %s", profile_string(profile, info->title));
+        printf(": %s", symbol_string(profile->symbols, info->title));
     fputs("\n\n", stdout);
 }
 

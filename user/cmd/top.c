@@ -131,7 +131,7 @@ static bool update(struct top *top)
 {
     struct profile *latest = session_cut(top->session);
     bool has_time = profile_total_ns(latest) > 0;
-    history_add(&top->history, latest, profile_info(latest)->duration_ns);
+    history_add(&top->history, latest, latest->info.duration_ns);
     profile_free(latest);
     top->updated_ns = clock_now_ns();
     top->status = status_of(top->session);

@@ -61,11 +61,10 @@ static void on_sample(void *context, const struct session_sample *sample)
 
 static void follow(struct trace *trace)
 {
-    trace_write_header(trace->stream.record, trace->json,
-                       profile_info(session_profile(trace->session)));
+    trace_write_header(trace->stream.record, trace->json, &session_profile(trace->session)->info);
     stream_end_record(&trace->stream);
     while (stream_run(&trace->stream, trace->session, INT64_MAX) != SESSION_ENDED) {
-        struct profile_sizes sizes = profile_sizes(session_profile(trace->session));
+        struct symbol_sizes sizes = symbol_sizes(session_profile(trace->session)->symbols);
         if (sizes.strings + sizes.frames + sizes.stacks + sizes.label_sets > MAX_INTERNED)
             profile_free(session_cut(trace->session));
     }

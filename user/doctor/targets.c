@@ -4,8 +4,8 @@
 #include "base/alloc.h"
 #include "doctor/doctor.h"
 #include "proc/status.h"
-#include "profile/frames.h"
 #include "session/oneshot.h"
+#include "symbol/frames.h"
 
 /* A session holds a descriptor for each. */
 #define MAX_TRIAL_PROCESSES 64
@@ -72,9 +72,10 @@ static void report_sample(struct findings *findings, const struct snapshot *snap
         findings_add(findings, VERDICT_OK, "  sample", "idle: no thread is in PHP code now");
     } else {
         frame_list frames = {0};
-        profile_stack_frames(snapshot->profile, thread->stack, &frames);
+        symbol_stack_frames(snapshot->profile->symbols, thread->stack, &frames);
         struct buffer leaf = {0};
-        profile_append_frame_name(&leaf, snapshot->profile, frames.items[frames.count - 1], false);
+        symbol_append_frame_name(&leaf, snapshot->profile->symbols, frames.items[frames.count - 1],
+                                 false);
         findings_add(findings, VERDICT_OK, "  sample", "PID %d is %s in %s, at depth %zu",
                      thread->pid, thread->state, buffer_text(&leaf), frames.count);
         buffer_free(&leaf);

@@ -10,7 +10,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "profile/copy.h"
+#include "symbol/copy.h"
 
 struct run {
     int64_t start_ns, duration_ns;
@@ -38,12 +38,13 @@ static int merge(struct profile **into, struct profile *profile, struct error *e
         return 0;
     }
     bool fits = profile_total_ns(*into) <= INT64_MAX / 2 - profile_total_ns(profile);
-    struct profile_info *info = profile_edit_info(*into);
-    const struct profile_info *added = profile_info(profile);
+    struct profile_info *info = &(*into)->info;
+    const struct profile_info *added = &profile->info;
     info->period_ns = MIN(info->period_ns, added->period_ns);
     if (added->mode != info->mode) /* only files with no period get here: theirs is a guess */
         info->mode = MODE_WALL;
-    if (strcmp(profile_string(*into, info->title), profile_string(profile, added->title)) != 0)
+    if (strcmp(symbol_string((*into)->symbols, info->title),
+               symbol_string(profile->symbols, added->title)) != 0)
         info->title = 0;
     profile_merge(*into, profile, NULL);
     profile_free(profile);
@@ -52,25 +53,23 @@ static int merge(struct profile **into, struct profile *profile, struct error *e
 
 static int check_fit(struct collection *collection, const char *path, const struct profile *profile)
 {
-    const struct profile_info *info = profile_info(profile);
+    const struct profile_info *info = &profile->info;
     const struct input_options *options = collection->options;
     if ((options->since_epoch_ns || options->until_epoch_ns) && !info->start_epoch_ns)
         return FAIL(collection->error, EINVAL,
                     "%s does not say when it was recorded; leave out it, or --since and --until",
                     path);
-    if (info->counts_only || !collection->timed ||
-        info->mode == profile_info(collection->timed)->mode)
+    if (info->counts_only || !collection->timed || info->mode == collection->timed->info.mode)
         return 0;
     return FAIL(collection->error, EINVAL,
                 "%s holds %s time and %s holds %s time, which do not add up; report each by itself",
-                collection->first_timed_path,
-                profile_mode_name(profile_info(collection->timed)->mode), path,
+                collection->first_timed_path, profile_mode_name(collection->timed->info.mode), path,
                 profile_mode_name(info->mode));
 }
 
 static int add_input(struct collection *collection, const char *path, struct input input)
 {
-    const struct profile_info *info = profile_info(input.profile);
+    const struct profile_info *info = &input.profile->info;
     /* An idle interval has no samples, but is a part of the run. */
     bool holds_nothing = !profile_total_ns(input.profile) && !info->duration_ns;
     int result = holds_nothing ? 0 : check_fit(collection, path, input.profile);
@@ -132,33 +131,33 @@ static int add_folder(struct collection *collection, const char *folder)
 static int give_period(struct profile **profile, int64_t period_ns, struct error *error)
 {
     struct profile *counted = *profile;
-    long double scale = (long double)period_ns / profile_info(counted)->period_ns;
+    long double scale = (long double)period_ns / counted->info.period_ns;
     if (scale * profile_total_ns(counted) > (long double)(INT64_MAX / 2))
         return refuse_sum(error);
     struct profile *timed = *profile = profile_new_like(counted);
-    profile_edit_info(timed)->period_ns = period_ns;
-    profile_edit_info(timed)->counts_only = false;
-    struct profile_copier *copier = profile_copier_new(timed, counted);
+    timed->info.period_ns = period_ns;
+    timed->info.counts_only = false;
+    struct symbol_copier *copier = symbol_copier_new(timed->symbols, counted->symbols);
     size_t count;
     const struct profile_entry *entries = profile_entries(counted, &count);
     for (size_t i = 0; i < count; i++) {
-        uint32_t stack = profile_copy_stack(copier, entries[i].stack);
-        profile_add(timed, stack, profile_copy_labels(copier, entries[i].labels),
+        uint32_t stack = symbol_copy_stack(copier, entries[i].stack);
+        profile_add(timed, stack, symbol_copy_labels(copier, entries[i].labels),
                     llroundl(scale * entries[i].ns));
     }
-    profile_copier_free(copier);
+    symbol_copier_free(copier);
     profile_free(counted);
     return 0;
 }
 
 int input_borrow_period(struct profile **profile, const struct profile *other, struct error *error)
 {
-    const struct profile_info *info = profile_info(other);
-    if (!profile_info(*profile)->counts_only || info->counts_only)
+    const struct profile_info *info = &other->info;
+    if (!(*profile)->info.counts_only || info->counts_only)
         return 0;
     log_note("a file gives no rate, so it is taken to be the other's %.0f Hz; if not, give -F HZ",
              (double)NS_PER_S / (double)info->period_ns);
-    profile_edit_info(*profile)->mode = info->mode;
+    (*profile)->info.mode = info->mode;
     return give_period(profile, info->period_ns, error);
 }
 
@@ -221,7 +220,7 @@ int input_collect(char *const *paths, size_t count, const struct input_options *
         *input = (struct input){*whole ? *whole : profile_new(MODE_CPU, 1),
                                 !collection.any_name_lacks_lines};
         *whole = NULL;
-        set_run(&collection, profile_edit_info(input->profile));
+        set_run(&collection, &input->profile->info);
     }
     profile_free(collection.timed);
     profile_free(collection.counted);

@@ -5,8 +5,8 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "profile/copy.h"
-#include "profile/labels.h"
+#include "profile/profile.h"
+#include "symbol/labels.h"
 
 typedef uint32_t rule_set;
 _Static_assert(FILTER_MAX_RULES <= 32, "a rule_set has a bit for each rule");
@@ -62,18 +62,19 @@ static bool name_matches(const struct filter_rule *rule, const char *name)
 
 static rule_set *match_stacks(const struct filter *filter, const struct profile *profile)
 {
-    struct profile_sizes sizes = profile_sizes(profile);
+    struct symbol_sizes sizes = symbol_sizes(profile->symbols);
     rule_set *of_function = xcalloc(sizes.functions, sizeof(rule_set));
     for (uint32_t id = 1; id < sizes.functions; id++) {
-        const char *name = profile_string(profile, profile_function(profile, id)->name);
+        const char *name =
+            symbol_string(profile->symbols, symbol_function(profile->symbols, id)->name);
         for (size_t i = 0; i < filter->count; i++)
             of_function[id] |= (rule_set)name_matches(&filter->rules[i], name) << i;
     }
     rule_set *of_stack = xcalloc(sizes.stacks, sizeof(rule_set));
     for (uint32_t id = 1; id < sizes.stacks; id++) {
-        const struct profile_stack *stack = profile_stack(profile, id);
-        of_stack[id] =
-            of_stack[stack->caller] | of_function[profile_frame(profile, stack->frame)->function];
+        const struct symbol_stack *stack = symbol_stack(profile->symbols, id);
+        of_stack[id] = of_stack[stack->caller] |
+                       of_function[symbol_frame(profile->symbols, stack->frame)->function];
     }
     free(of_function);
     return of_stack;
@@ -81,12 +82,13 @@ static rule_set *match_stacks(const struct filter *filter, const struct profile 
 
 static rule_set *match_labels(const struct filter *filter, const struct profile *profile)
 {
-    uint32_t count = profile_sizes(profile).label_sets;
+    uint32_t count = symbol_sizes(profile->symbols).label_sets;
     rule_set *of_labels = xcalloc(count, sizeof(rule_set));
     for (uint32_t id = 1; id < count; id++) {
         for (size_t i = 0; i < filter->count; i++) {
             const struct filter_rule *rule = &filter->rules[i];
-            const char *value = rule->label ? profile_label_value(profile, id, rule->label) : NULL;
+            const char *value =
+                rule->label ? symbol_label_value(profile->symbols, id, rule->label) : NULL;
             of_labels[id] |= (rule_set)(value && value_matches(rule, value)) << i;
         }
     }

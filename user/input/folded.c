@@ -2,9 +2,9 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/intern.h"
 #include "base/text.h"
 #include "input/reading.h"
-#include "profile/intern.h"
 
 /* In place. Other \xNN stand for bytes that clean text cannot hold, and so stay. */
 static void decode_escapes(char *name)
@@ -54,10 +54,11 @@ static uint32_t frame_of(struct reading *reading, struct known_names *known, cha
         return known->frames.items[id - 1];
     decode_escapes(name);
     uint32_t frame = reading_displayed_frame(reading, name, FUNCTION_PHP);
-    const struct profile_function *function = profile_frame_function(reading->profile, frame);
+    const struct symbol_function *function =
+        symbol_frame_function(reading->profile->symbols, frame);
     reading->names_hold_lines |= function->file != 0;
     if (function->kind == FUNCTION_WAIT)
-        profile_edit_info(reading->profile)->mode = MODE_WALL;
+        reading->profile->info.mode = MODE_WALL;
     ARRAY_PUSH(known->frames, frame);
     return frame;
 }

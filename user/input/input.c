@@ -8,7 +8,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "input/reading.h"
-#include "profile/gzip.h"
+#include "pprof/gzip.h"
 #include "profile/trace_format.h"
 
 #define BINARY_PROBE_SIZE 32
@@ -139,7 +139,7 @@ int input_parse(const char *name, struct buffer *content, const struct input_opt
                               .error = error,
                               .profile = profile_new(MODE_CPU, COUNTS_ONLY_PERIOD),
                               .content = content};
-    profile_edit_info(reading.profile)->counts_only = true;
+    reading.profile->info.counts_only = true;
     int result = read_any(&reading);
     ARRAY_FREE(reading.frames);
     ARRAY_FREE(reading.labels);

@@ -7,7 +7,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "input/reading.h"
-#include "profile/labels.h"
+#include "symbol/labels.h"
 
 bool is_phpspy_frame(const char *line)
 {
@@ -33,12 +33,12 @@ static uint32_t intern_frame(struct reading *reading, char *name)
         buffer_printf(&renamed, "{closure:%s:%s}", file, line);
     else
         buffer_append_text(&renamed, text_ends_with(name, "<main>") ? file : name);
-    struct profile_function function = {profile_intern_text(profile, renamed.data)};
-    function.file = profile_intern_text(profile, file);
+    struct symbol_function function = {symbol_intern_text(profile->symbols, renamed.data)};
+    function.file = symbol_intern_text(profile->symbols, file);
     function.start_line = line[0] == '-' ? 0 : strtoul(line, NULL, 10);
     buffer_free(&renamed);
-    return profile_intern_frame(profile,
-                                (struct profile_frame){profile_intern_function(profile, function)});
+    return symbol_intern_frame(profile->symbols, (struct symbol_frame){symbol_intern_function(
+                                                     profile->symbols, function)});
 }
 
 /* The query and the cookies may hold secrets, and are never kept. */
@@ -66,7 +66,7 @@ static int end_sample(struct reading *reading)
 
 int read_phpspy(struct reading *reading)
 {
-    profile_edit_info(reading->profile)->mode = MODE_WALL; /* it samples sleepers too */
+    reading->profile->info.mode = MODE_WALL; /* it samples sleepers too */
     size_t stray_frames = 0;
     int result = 0;
     for (char *line; result == 0 && (line = reading_next_line(reading));) {

@@ -8,8 +8,8 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "input/reading.h"
-#include "profile/pprof.h"
-#include "profile/pprof_file.h"
+#include "pprof/encode.h"
+#include "pprof/file.h"
 
 struct span {
     uint32_t first, count;
@@ -31,8 +31,8 @@ static uint32_t string_of(struct decoder *decoder, int64_t index)
 {
     const ProtobufCBinaryData *string = &decoder->file.message->strings[index];
     if (!decoder->strings[index] && string->len)
-        decoder->strings[index] =
-            profile_intern_bytes(decoder->reading->profile, (char *)string->data, string->len);
+        decoder->strings[index] = symbol_intern_bytes(decoder->reading->profile->symbols,
+                                                      (char *)string->data, string->len);
     return decoder->strings[index];
 }
 
@@ -48,16 +48,16 @@ static uint32_t function_of(struct decoder *decoder, uint64_t id, bool has_addre
     if (*known)
         return *known;
     const Pprof__Function *source = pprof_function(&decoder->file, id);
-    struct profile_function function = {
+    struct symbol_function function = {
         string_of(decoder, source->name ? source->name : source->system_name)};
     function.file = string_of(decoder, source->file);
     function.start_line = line_number(source->start_line);
     bool native = has_address || (decoder->ours && source->system_name);
-    function.kind =
-        kind_of_name(profile_string(profile, function.name), native          ? FUNCTION_NATIVE
-                                                             : function.file ? FUNCTION_PHP
-                                                                             : FUNCTION_INTERNAL);
-    return *known = profile_intern_function(profile, function);
+    function.kind = kind_of_name(symbol_string(profile->symbols, function.name),
+                                 native          ? FUNCTION_NATIVE
+                                 : function.file ? FUNCTION_PHP
+                                                 : FUNCTION_INTERNAL);
+    return *known = symbol_intern_function(profile->symbols, function);
 }
 
 static uint32_t function_of_address(struct decoder *decoder, const Pprof__Mapping *mapping,
@@ -71,9 +71,9 @@ static uint32_t function_of_address(struct decoder *decoder, const Pprof__Mappin
     else
         snprintf(name, sizeof(name), "0x%" PRIx64, address);
     struct profile *profile = decoder->reading->profile;
-    return profile_intern_function(
-        profile,
-        (struct profile_function){profile_intern_text(profile, name), .kind = FUNCTION_NATIVE});
+    return symbol_intern_function(
+        profile->symbols, (struct symbol_function){symbol_intern_text(profile->symbols, name),
+                                                   .kind = FUNCTION_NATIVE});
 }
 
 static struct span frames_of(struct decoder *decoder, uint64_t id)
@@ -84,12 +84,12 @@ static struct span frames_of(struct decoder *decoder, uint64_t id)
     struct profile *profile = decoder->reading->profile;
     const Pprof__Location *location = decoder->file.message->locations[place];
     const Pprof__Mapping *mapping = pprof_mapping(&decoder->file, location->mapping_id);
-    struct profile_frame frame = {.address = location->address};
+    struct symbol_frame frame = {.address = location->address};
     if (mapping && location->address) {
-        struct profile_mapping copy = {mapping->start, mapping->limit, mapping->file_offset,
-                                       string_of(decoder, mapping->file)};
+        struct symbol_mapping copy = {mapping->start, mapping->limit, mapping->file_offset,
+                                      string_of(decoder, mapping->file)};
         copy.build_id = string_of(decoder, mapping->build_id);
-        frame.mapping = profile_intern_mapping(profile, copy);
+        frame.mapping = symbol_intern_mapping(profile->symbols, copy);
     }
     struct span span = {decoder->frames.count, MAX(location->n_lines, 1)};
     for (size_t i = 0; i < span.count; i++) {
@@ -98,20 +98,20 @@ static struct span frames_of(struct decoder *decoder, uint64_t id)
         frame.function = line && line->function_id
                              ? function_of(decoder, line->function_id, location->address != 0)
                              : function_of_address(decoder, mapping, location->address);
-        ARRAY_PUSH(decoder->frames, profile_intern_frame(profile, frame));
+        ARRAY_PUSH(decoder->frames, symbol_intern_frame(profile->symbols, frame));
     }
     return decoder->locations[place] = span;
 }
 
 static void push_label(struct decoder *decoder, const Pprof__Label *source)
 {
-    struct profile_label label = {string_of(decoder, source->key)};
+    struct symbol_label label = {string_of(decoder, source->key)};
     if (source->text) {
         label.value = string_of(decoder, source->text);
     } else {
         char number[24];
         snprintf(number, sizeof(number), "%" PRId64, source->number);
-        label.value = profile_intern_text(decoder->reading->profile, number);
+        label.value = symbol_intern_text(decoder->reading->profile->symbols, number);
     }
     ARRAY_PUSH(decoder->reading->labels, label);
 }
@@ -232,14 +232,14 @@ static int read_comments(struct decoder *decoder, struct profile_info *info)
                         PPROF_FORMAT_VERSION);
         decoder->ours = true;
     }
-    info->title = profile_intern_text(decoder->reading->profile, title);
+    info->title = symbol_intern_text(decoder->reading->profile->symbols, title);
     return 0;
 }
 
 static int read_message(struct decoder *decoder)
 {
     const Pprof__Profile *message = decoder->file.message;
-    struct profile_info *info = profile_edit_info(decoder->reading->profile);
+    struct profile_info *info = &decoder->reading->profile->info;
     int result = read_comments(decoder, info);
     if (result < 0)
         return result;

@@ -62,11 +62,13 @@ uint32_t reading_frame(struct reading *reading, const char *name, const char *fi
                        enum function_kind kind)
 {
     struct profile *profile = reading->profile;
-    struct profile_function function = {
-        .name = profile_intern_text(profile, *name ? name : UNKNOWN_FRAME_NAME), .kind = kind};
-    function.file = profile_intern_text(profile, file);
-    return profile_intern_frame(
-        profile, (struct profile_frame){profile_intern_function(profile, function), line});
+    struct symbol_function function = {
+        .name = symbol_intern_text(profile->symbols, *name ? name : UNKNOWN_FRAME_NAME),
+        .kind = kind};
+    function.file = symbol_intern_text(profile->symbols, file);
+    return symbol_intern_frame(
+        profile->symbols,
+        (struct symbol_frame){symbol_intern_function(profile->symbols, function), line});
 }
 
 /* The "(" of the ")" that ends `text`. A path may hold brackets of its own, as eval'd code's does.
@@ -119,8 +121,8 @@ int reading_push_frame(struct reading *reading, uint32_t frame)
 
 void reading_push_label(struct reading *reading, const char *key, const char *value)
 {
-    struct profile_label label = {profile_intern_text(reading->profile, key)};
-    label.value = profile_intern_text(reading->profile, value);
+    struct symbol_label label = {symbol_intern_text(reading->profile->symbols, key)};
+    label.value = symbol_intern_text(reading->profile->symbols, value);
     ARRAY_PUSH(reading->labels, label);
 }
 
@@ -134,9 +136,9 @@ static uint32_t intern_stack(struct reading *reading, enum frame_order order)
         if (depth == reading->last_stacks.count)
             ARRAY_PUSH(reading->last_stacks, 0);
         uint32_t *last = &reading->last_stacks.items[depth];
-        const struct profile_stack *known = profile_stack(reading->profile, *last);
+        const struct symbol_stack *known = symbol_stack(reading->profile->symbols, *last);
         if (known->caller != stack || known->frame != frame)
-            *last = profile_intern_stack(reading->profile, stack, frame);
+            *last = symbol_intern_stack(reading->profile->symbols, stack, frame);
         stack = *last;
     }
     return stack;
@@ -150,12 +152,13 @@ int reading_add_sample(struct reading *reading, enum frame_order order, int64_t 
     if (ns) {
         uint32_t stack = intern_stack(reading, order);
         if (!stack)
-            stack = profile_intern_stack(
-                profile, 0,
-                profile_intern_named_frame(profile, UNKNOWN_FRAME_NAME, FUNCTION_MARKER));
-        profile_add(profile, stack,
-                    profile_intern_labels(profile, reading->labels.items, reading->labels.count),
-                    ns);
+            stack = symbol_intern_stack(
+                profile->symbols, 0,
+                symbol_intern_named_frame(profile->symbols, UNKNOWN_FRAME_NAME, FUNCTION_MARKER));
+        profile_add(
+            profile, stack,
+            symbol_intern_labels(profile->symbols, reading->labels.items, reading->labels.count),
+            ns);
     }
     reading->frames.count = reading->labels.count = 0;
     return 0;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "input/input.h"
-#include "profile/frames.h"
+#include "symbol/frames.h"
 
 /* A count in a file that has no period is kept as this many "ns", so that it may be a fraction. */
 #define COUNTS_ONLY_PERIOD 1000
@@ -21,7 +21,7 @@ struct reading {
     bool line_is_cut;   /* no line end follows it */
 
     frame_list frames; /* of the sample that is being read */
-    ARRAY(struct profile_label) labels;
+    ARRAY(struct symbol_label) labels;
     size_t frames_so_far;
     ARRAY(uint32_t) last_stacks; /* by depth */
 };

@@ -3,12 +3,12 @@
 #include <stdio.h>
 
 #include "base/log.h"
-#include "profile/labels.h"
 #include "profile/trace_format.h"
+#include "symbol/labels.h"
 
 int trace_take_header(struct reading *reading, const struct trace_header *header)
 {
-    struct profile_info *info = profile_edit_info(reading->profile);
+    struct profile_info *info = &reading->profile->info;
     bool first = info->counts_only;
     enum profile_mode mode;
     if (header->version > TRACE_FORMAT_VERSION)
@@ -48,7 +48,7 @@ static void extend_run(struct profile_info *info, int64_t start_ns, int64_t end_
 
 int trace_take_sample(struct reading *reading, const struct trace_fields *fields)
 {
-    struct profile_info *info = profile_edit_info(reading->profile);
+    struct profile_info *info = &reading->profile->info;
     int64_t end_ns;
     if (info->counts_only)
         return FAIL(reading->error, EBADMSG,

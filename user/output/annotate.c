@@ -4,8 +4,8 @@
 
 #include "base/log.h"
 #include "output/source.h"
-#include "profile/frames.h"
 #include "profile/times.h"
+#include "symbol/frames.h"
 
 #define CONTEXT_LINES 3
 
@@ -125,10 +125,11 @@ int annotate_functions(FILE *out, const struct profile *profile,
     ARRAY(struct line) lines = {0};
     bool any_function = false, any_number = false;
     ARRAY_FOR_EACH (row, times) {
-        const struct profile_function *function = profile_frame_function(profile, row->frame);
-        struct line line = {profile_string(profile, function->name),
-                            profile_string(profile, function->file),
-                            profile_frame(profile, row->frame)->line,
+        const struct symbol_function *function =
+            symbol_frame_function(profile->symbols, row->frame);
+        struct line line = {symbol_string(profile->symbols, function->name),
+                            symbol_string(profile->symbols, function->file),
+                            symbol_frame(profile->symbols, row->frame)->line,
                             function->start_line,
                             row->self_ns,
                             row->total_ns};

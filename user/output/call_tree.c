@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "profile/frames.h"
+#include "symbol/frames.h"
 
 /* Where a stack went when it was last placed under `root`. */
 struct placement {
@@ -68,12 +68,12 @@ static uint32_t frame_name(struct builder *builder, uint32_t frame)
     if (builder->name_of_frame[frame])
         return builder->name_of_frame[frame];
     const struct profile *profile = builder->profile;
-    const struct profile_function *function = profile_frame_function(profile, frame);
+    const struct symbol_function *function = symbol_frame_function(profile->symbols, frame);
     bool lines = builder->options->lines;
-    profile_append_frame_name(&builder->text, profile, frame, lines);
+    symbol_append_frame_name(&builder->text, profile->symbols, frame, lines);
     struct call_name name = {
-        .file = profile_string(profile, function->file),
-        .line = lines ? profile_frame(profile, frame)->line : function->start_line,
+        .file = symbol_string(profile->symbols, function->file),
+        .line = lines ? symbol_frame(profile->symbols, frame)->line : function->start_line,
         .kind = function->name ? function->kind : FUNCTION_MARKER,
     };
     return builder->name_of_frame[frame] = intern_name(builder, name);
@@ -98,7 +98,7 @@ static uint32_t place_stack(struct builder *builder, uint32_t root, uint32_t sta
     if (!stack)
         return child_named(builder->tree, root, frame_name(builder, 0));
     uint32_t node = root;
-    for (; stack; stack = profile_stack(builder->profile, stack)->caller) {
+    for (; stack; stack = symbol_stack(builder->profile->symbols, stack)->caller) {
         struct placement placed = builder->placements[stack];
         if (placed.node && placed.root == root) {
             node = placed.node;
@@ -108,7 +108,7 @@ static uint32_t place_stack(struct builder *builder, uint32_t root, uint32_t sta
     }
     while (builder->pending_stacks.count) {
         stack = builder->pending_stacks.items[--builder->pending_stacks.count];
-        uint32_t name = frame_name(builder, profile_stack(builder->profile, stack)->frame);
+        uint32_t name = frame_name(builder, symbol_stack(builder->profile->symbols, stack)->frame);
         node = child_named(builder->tree, node, name);
         builder->placements[stack] = (struct placement){root, node};
     }
@@ -118,7 +118,7 @@ static uint32_t place_stack(struct builder *builder, uint32_t root, uint32_t sta
 void call_tree_add(struct call_tree *tree, const struct profile *profile, enum call_side side,
                    const struct output_options *options, uint32_t *entry_nodes)
 {
-    struct profile_sizes sizes = profile_sizes(profile);
+    struct symbol_sizes sizes = symbol_sizes(profile->symbols);
     struct builder builder = {
         .tree = tree,
         .profile = profile,

@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "base/intern.h"
 #include "output/output.h"
-#include "profile/intern.h"
 
 /* A comparison puts two profiles in one tree. A lone profile is SIDE_AFTER. */
 enum call_side {

@@ -110,7 +110,7 @@ static void write_function(FILE *out, struct graph *graph, uint32_t id, uint32_t
 static void write_values(FILE *out, const struct profile *profile, int64_t count, int64_t ns)
 {
     fprintf(out, " %" PRId64, count);
-    if (!profile_info(profile)->counts_only)
+    if (!profile->info.counts_only)
         fprintf(out, " %" PRId64, ns);
     fputc('\n', out);
 }
@@ -148,10 +148,10 @@ static void write_costs(FILE *out, struct graph *graph)
 
 static void write_header(FILE *out, const struct profile *profile)
 {
-    const struct profile_info *info = profile_info(profile);
+    const struct profile_info *info = &profile->info;
     fputs("# callgrind format\nversion: 1\ncreator: phpperf " PHPPERF_VERSION "\n", out);
     if (info->title)
-        fprintf(out, "cmd: %s\n", profile_string(profile, info->title));
+        fprintf(out, "cmd: %s\n", symbol_string(profile->symbols, info->title));
     if (!info->counts_only)
         fprintf(out, "desc: Mode: %s\n", profile_mode_name(info->mode));
     fprintf(out, "positions: line\nevents: Samples%s\nsummary:",

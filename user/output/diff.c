@@ -2,14 +2,14 @@
 
 bool diff_uses_durations(const struct profile *before, const struct profile *after)
 {
-    const struct profile_info *old = profile_info(before), *new = profile_info(after);
+    const struct profile_info *old = &before->info, *new = &after->info;
     return old->duration_ns > 0 && new->duration_ns > 0 && old->counts_only == new->counts_only;
 }
 
 double diff_scale(const struct profile *before, const struct profile *after)
 {
     if (diff_uses_durations(before, after))
-        return (double)profile_info(after)->duration_ns / (double)profile_info(before)->duration_ns;
+        return (double)after->info.duration_ns / (double)before->info.duration_ns;
     int64_t old_total = profile_total_ns(before), new_total = profile_total_ns(after);
     return old_total && new_total ? (double)new_total / (double)old_total : 1;
 }

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "output/call_tree.h"
-#include "profile/frames.h"
 #include "profile/times.h"
+#include "symbol/frames.h"
 
 struct change {
     const char *name;
@@ -29,7 +29,7 @@ static void add_side(struct table *table, const struct profile *profile, enum ca
     struct buffer name = {0};
     ARRAY_FOR_EACH (row, times) {
         buffer_clear(&name);
-        profile_append_frame_name(&name, profile, row->frame, lines);
+        symbol_append_frame_name(&name, profile->symbols, row->frame, lines);
         uint32_t id = intern_blob(&table->names, name.data, name.size);
         if (id > table->changes.count)
             ARRAY_PUSH(table->changes,

@@ -10,7 +10,7 @@
 
 static void describe_run(struct buffer *out, const struct profile *profile)
 {
-    const struct profile_info *info = profile_info(profile);
+    const struct profile_info *info = &profile->info;
     int64_t total = profile_total_ns(profile);
     buffer_printf(out, "%s%s", output_amount(profile, total).text,
                   info->counts_only ? " samples" : "");
@@ -33,7 +33,7 @@ static void describe_comparison(struct buffer *out, const struct profile *before
     buffer_printf(out, "before %s, after %s%s",
                   output_amount(before, profile_total_ns(before)).text,
                   output_amount(after, profile_total_ns(after)).text,
-                  profile_info(after)->counts_only ? " samples" : "");
+                  after->info.counts_only ? " samples" : "");
     if (options->diff_basis)
         buffer_printf(out, " · before is scaled ×%.3g, to the same %s", options->diff_scale,
                       options->diff_basis);
@@ -44,13 +44,13 @@ struct flame flame_new(const struct profile *before, const struct profile *after
 {
     static const char *const measures[] = {
         [MODE_CPU] = "CPU time", [MODE_WALL] = "Wall-clock time", [MODE_OFFCPU] = "Off-CPU time"};
-    const struct profile_info *info = profile_info(after);
+    const struct profile_info *info = &after->info;
     const char *untitled = before ? "Differential flame graph" : "Flame graph";
     struct flame flame = {
         .profiles = {[SIDE_AFTER] = after, [SIDE_BEFORE] = before},
         .before_scale = options->diff_basis ? options->diff_scale : 1,
         .tree = call_tree_new(),
-        .title = info->title ? profile_string(after, info->title) : untitled,
+        .title = info->title ? symbol_string(after->symbols, info->title) : untitled,
     };
     for (enum call_side side = 0; side < SIDE_COUNT && flame.profiles[side]; side++) {
         size_t count;

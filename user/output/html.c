@@ -8,7 +8,7 @@
 #include "base/embed.h"
 #include "output/flame.h"
 #include "output/html_source.h"
-#include "profile/labels.h"
+#include "symbol/labels.h"
 
 EMBEDDED(flame_graph_page);
 #define DATA_PLACEHOLDER "{PROFILE}"
@@ -88,7 +88,7 @@ static void write_entries(FILE *out, const struct flame *flame, enum call_side s
     fprintf(out, ",\n\"%s\":[", side == SIDE_BEFORE ? "before" : "after");
     for (size_t i = 0; i < count; i++) {
         const char *endpoint =
-            profile_label_value(profile, entries[i].labels, label_key(LABEL_ENDPOINT));
+            symbol_label_value(profile->symbols, entries[i].labels, label_key(LABEL_ENDPOINT));
         fprintf(out, "%s%u,%u,%" PRId64, i ? "," : "", positions[flame->entry_nodes[side][i]],
                 endpoint ? intern_blob(endpoints, endpoint, strlen(endpoint)) : 0, entries[i].ns);
     }
@@ -98,7 +98,7 @@ static void write_entries(FILE *out, const struct flame *flame, enum call_side s
 static void write_data(FILE *out, const struct flame *flame, bool embed_source)
 {
     const struct profile *profile = flame->profiles[SIDE_AFTER];
-    const struct profile_info *info = profile_info(profile);
+    const struct profile_info *info = &profile->info;
     write_json(out, "{\"version\":1,\"info\":",
                json_pack("{ss ss sI sb sf}", "title", flame->title, "summary",
                          buffer_text(&flame->summary), "period", (json_int_t)info->period_ns,

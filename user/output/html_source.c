@@ -5,8 +5,8 @@
 #include "base/alloc.h"
 #include "base/log.h"
 #include "output/source.h"
-#include "profile/frames.h"
 #include "profile/times.h"
+#include "symbol/frames.h"
 
 #define CONTEXT_LINES 8
 #define MAX_EMBEDDED_BYTES (16 << 20)
@@ -35,10 +35,10 @@ static json_t *excerpt(const struct profile *profile, const struct timed_file *f
     size_t line_count = source->lines.count;
     struct line_time *times = xcalloc(line_count + 1, sizeof(*times));
     ARRAY_FOR_EACH (row, file->rows) {
-        uint32_t line = profile_frame(profile, row->frame)->line;
+        uint32_t line = symbol_frame(profile->symbols, row->frame)->line;
         if (line > line_count)
             continue;
-        uint32_t start = profile_frame_function(profile, row->frame)->start_line;
+        uint32_t start = symbol_frame_function(profile->symbols, row->frame)->start_line;
         times[line] = (struct line_time){row->self_ns, row->total_ns, start};
         show_around(times, line_count, line);
         show_around(times, line_count, start);
@@ -79,11 +79,12 @@ json_t *html_source_files(const struct profile *profile)
     /* Rows come hottest first, and so the files do. */
     time_rows rows = profile_times(profile, TIME_BY_FILE_LINE, NULL);
     ARRAY(struct timed_file) files = {0};
-    uint32_t *position_of_path = xcalloc(profile_sizes(profile).strings, sizeof(uint32_t));
+    uint32_t *position_of_path = xcalloc(symbol_sizes(profile->symbols).strings, sizeof(uint32_t));
     ARRAY_FOR_EACH (row, rows) {
-        const struct profile_function *function = profile_frame_function(profile, row->frame);
+        const struct symbol_function *function =
+            symbol_frame_function(profile->symbols, row->frame);
         if (function->kind != FUNCTION_PHP || !function->file ||
-            !profile_frame(profile, row->frame)->line)
+            !symbol_frame(profile->symbols, row->frame)->line)
             continue;
         if (!position_of_path[function->file]) {
             ARRAY_PUSH(files, (struct timed_file){.path = function->file});
@@ -100,7 +101,7 @@ json_t *html_source_files(const struct profile *profile)
     size_t embedded_bytes = 0, unread = 0;
     struct error error, first_error;
     ARRAY_FOR_EACH (file, files) {
-        const char *path = profile_string(profile, file->path);
+        const char *path = symbol_string(profile->symbols, file->path);
         struct source source = {0};
         bool read = read_within_limit(&source, path, embedded_bytes, &error) == 0;
         if (!read && !unread++)

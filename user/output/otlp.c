@@ -5,11 +5,11 @@
 
 #include "base/alloc.h"
 #include "base/array.h"
+#include "base/intern.h"
 #include "output/otlp.pb-c.h"
-#include "profile/gzip.h"
-#include "profile/intern.h"
-#include "profile/labels.h"
-#include "profile/pprof.h"
+#include "pprof/encode.h"
+#include "pprof/gzip.h"
+#include "symbol/labels.h"
 
 /* Messages appended one after another read as one, with their lists joined. */
 struct pieces {
@@ -80,10 +80,10 @@ static int32_t function_row(struct encoder *encoder, uint32_t id)
 {
     int32_t row;
     if (find_row(&encoder->functions, &id, &row)) {
-        const struct profile_function *source = profile_function(encoder->profile, id);
+        const struct symbol_function *source = symbol_function(encoder->profile->symbols, id);
         Otlp__Function function = PART(function, .start_line = source->start_line);
-        function.name = text_row(encoder, profile_string(encoder->profile, source->name));
-        function.file = text_row(encoder, profile_string(encoder->profile, source->file));
+        function.name = text_row(encoder, symbol_string(encoder->profile->symbols, source->name));
+        function.file = text_row(encoder, symbol_string(encoder->profile->symbols, source->file));
         ADD_ROW(encoder, functions, &function);
     }
     return row;
@@ -93,7 +93,7 @@ static int32_t location_row(struct encoder *encoder, uint32_t id)
 {
     int32_t row;
     if (find_row(&encoder->locations, &id, &row)) {
-        const struct profile_frame *frame = profile_frame(encoder->profile, id);
+        const struct symbol_frame *frame = symbol_frame(encoder->profile->symbols, id);
         Otlp__Line line =
             PART(line, .function = function_row(encoder, frame->function), .line = frame->line);
         Otlp__Location location = PART(location, .n_lines = 1, .lines = (Otlp__Line *[]){&line},
@@ -108,9 +108,9 @@ static int32_t stack_row(struct encoder *encoder, uint32_t id)
     int32_t row;
     if (find_row(&encoder->stacks, &id, &row)) {
         encoder->path.count = 0;
-        for (; id; id = profile_stack(encoder->profile, id)->caller)
+        for (; id; id = symbol_stack(encoder->profile->symbols, id)->caller)
             ARRAY_PUSH(encoder->path,
-                       location_row(encoder, profile_stack(encoder->profile, id)->frame));
+                       location_row(encoder, symbol_stack(encoder->profile->symbols, id)->frame));
         Otlp__Stack stack =
             PART(stack, .n_locations = encoder->path.count, .locations = encoder->path.items);
         ADD_ROW(encoder, stacks, &stack);
@@ -131,7 +131,7 @@ static void write_empty_rows(struct encoder *encoder)
 
 static void write_header(struct encoder *encoder, const uint8_t *id, struct pieces *out)
 {
-    const struct profile_info *info = profile_info(encoder->profile);
+    const struct profile_info *info = &encoder->profile->info;
     Otlp__ValueType type =
         PART(value_type, .type = text_row(encoder, pprof_sample_type(info->mode)));
     type.unit = text_row(encoder, "nanoseconds");
@@ -146,12 +146,13 @@ static void write_entry(struct encoder *encoder, const struct profile_entry *ent
                         struct pieces *out)
 {
     size_t count;
-    const struct profile_label *labels = profile_labels(encoder->profile, entry->labels, &count);
+    const struct symbol_label *labels =
+        symbol_labels(encoder->profile->symbols, entry->labels, &count);
     encoder->sample_attributes.count = 0;
     for (size_t i = 0; i < count; i++)
         ARRAY_PUSH(encoder->sample_attributes,
-                   attribute_row(encoder, profile_string(encoder->profile, labels[i].key),
-                                 profile_string(encoder->profile, labels[i].value)));
+                   attribute_row(encoder, symbol_string(encoder->profile->symbols, labels[i].key),
+                                 symbol_string(encoder->profile->symbols, labels[i].value)));
     Otlp__Sample sample =
         PART(sample, .stack = stack_row(encoder, entry->stack), .n_attributes = count,
              .attributes = encoder->sample_attributes.items, .n_values = 1,
@@ -172,11 +173,12 @@ static const char *conventional_key(const char *key)
 static void write_resource(const struct profile *profile, uint32_t set, struct pieces *out)
 {
     size_t count;
-    const struct profile_label *labels = profile_labels(profile, set, &count);
+    const struct symbol_label *labels = symbol_labels(profile->symbols, set, &count);
     for (size_t i = 0; i < count; i++) {
-        Otlp__Value value = PART(value, .text = (char *)profile_string(profile, labels[i].value));
+        Otlp__Value value =
+            PART(value, .text = (char *)symbol_string(profile->symbols, labels[i].value));
         Otlp__Pair pair = PART(pair, .value = &value);
-        pair.key = (char *)conventional_key(profile_string(profile, labels[i].key));
+        pair.key = (char *)conventional_key(symbol_string(profile->symbols, labels[i].key));
         APPEND(*out, (Otlp__Resource)PART(resource, .n_attributes = 1,
                                           .attributes = (Otlp__Pair *[]){&pair}));
     }

@@ -11,7 +11,7 @@
 #include "output/pprof.h"
 #include "output/speedscope.h"
 #include "output/svg.h"
-#include "profile/labels.h"
+#include "symbol/labels.h"
 
 static const struct output_format formats[] = {
     {.name = "folded", .endings = {".folded", ".collapsed", ".txt"}, .write = folded_write},
@@ -63,7 +63,7 @@ const struct output_format *output_format_by_path(const char *path)
 void output_append_label_name(struct buffer *out, const struct profile *profile, uint32_t labels,
                               const char *key)
 {
-    const char *value = profile_label_value(profile, labels, key);
+    const char *value = symbol_label_value(profile->symbols, labels, key);
     if (value)
         buffer_printf(out, "[%s %s]", key, value);
     else
@@ -72,7 +72,7 @@ void output_append_label_name(struct buffer *out, const struct profile *profile,
 
 struct duration_text output_amount(const struct profile *profile, int64_t ns)
 {
-    if (!profile_info(profile)->counts_only)
+    if (!profile->info.counts_only)
         return duration_format(ns);
     struct duration_text amount;
     snprintf(amount.text, sizeof(amount.text), "%" PRId64, profile_count(profile, ns));

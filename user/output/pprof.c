@@ -1,6 +1,6 @@
 #include "output/pprof.h"
 
-#include "profile/pprof.h"
+#include "pprof/encode.h"
 
 int pprof_write(FILE *out, const struct profile *profile, const struct output_options *options,
                 struct error *error)

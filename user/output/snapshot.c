@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "profile/frames.h"
-#include "profile/labels.h"
+#include "symbol/frames.h"
+#include "symbol/labels.h"
 
 #define FORMAT_VERSION 1
 #define THREADS_LISTED 10
@@ -84,14 +84,14 @@ static bool advance(struct cursor *cursor, const struct profile *profile,
     uint32_t id = cursor->name ? cursor->caller : thread->stack;
     if (!id)
         return false;
-    const struct profile_stack *stack = profile_stack(profile, id);
-    const struct profile_function *function = profile_frame_function(profile, stack->frame);
+    const struct symbol_stack *stack = symbol_stack(profile->symbols, id);
+    const struct symbol_function *function = symbol_frame_function(profile->symbols, stack->frame);
     *cursor = (struct cursor){
         .depth = cursor->name ? cursor->depth + 1 : 0,
         .caller = stack->caller,
-        .name = profile_string(profile, function->name),
-        .file = profile_string(profile, function->file),
-        .line = profile_frame(profile, stack->frame)->line,
+        .name = symbol_string(profile->symbols, function->name),
+        .file = symbol_string(profile->symbols, function->file),
+        .line = symbol_frame(profile->symbols, stack->frame)->line,
         .kind = function->kind,
     };
     ARRAY_FOR_EACH (call, thread->calls)
@@ -103,7 +103,7 @@ static bool advance(struct cursor *cursor, const struct profile *profile,
 static const char *label_of(const struct profile *profile, const struct snapshot_thread *thread,
                             enum label label)
 {
-    return profile_label_value(profile, thread->labels, label_key(label));
+    return symbol_label_value(profile->symbols, thread->labels, label_key(label));
 }
 
 static void print_thread(FILE *out, const struct profile *profile,

@@ -57,7 +57,7 @@ static void write_samples(FILE *out, const struct call_tree *tree)
 
 static void write_weights(FILE *out, const struct call_tree *tree, const struct profile *profile)
 {
-    bool counts = profile_info(profile)->counts_only;
+    bool counts = profile->info.counts_only;
     int64_t ns_so_far = 0, total = 0;
     const char *comma = "";
     fputs("\"weights\":[", out);
@@ -78,8 +78,8 @@ int speedscope_write(FILE *out, const struct profile *profile, const struct outp
                      struct error *error)
 {
     (void)error;
-    const struct profile_info *info = profile_info(profile);
-    const char *title = info->title ? profile_string(profile, info->title) : "phpperf";
+    const struct profile_info *info = &profile->info;
+    const char *title = info->title ? symbol_string(profile->symbols, info->title) : "phpperf";
     struct call_tree tree = call_tree_of(profile, options);
     fputs("{\"$schema\":\"https://www.speedscope.app/file-format-schema.json\",\n"
           "\"exporter\":\"phpperf@" PHPPERF_VERSION "\",",

@@ -115,7 +115,7 @@ static void print_tooltip(struct picture *picture, uint32_t id)
     const struct call_node *node = call_tree_node(&picture->flame.tree, id);
     const struct profile *profile = picture->flame.profiles[SIDE_AFTER];
     const char *name = picture->flame.tree.names[node->name].text;
-    const char *unit = profile_info(profile)->counts_only ? " samples" : "";
+    const char *unit = profile->info.counts_only ? " samples" : "";
     int64_t after = node->total_ns[SIDE_AFTER];
     double before = before_ns(picture, node);
     FILE *out = picture->out;

@@ -1,7 +1,7 @@
 #include "output/output.h"
 
-#include "profile/frames.h"
 #include "profile/times.h"
+#include "symbol/frames.h"
 
 void output_print_time(FILE *out, const struct profile *profile, int64_t ns)
 {
@@ -18,7 +18,7 @@ void output_top_functions(FILE *out, const struct profile *profile,
     ARRAY_FOR_EACH (row, times)
         any_waiting |= row->self_waiting_ns > 0;
 
-    const char *unit = profile_info(profile)->counts_only ? "samples" : "time";
+    const char *unit = profile->info.counts_only ? "samples" : "time";
     if (times.count)
         fprintf(out, "%6s %9s  %6s %9s  %sfunction\n", "self", unit, "total", unit,
                 any_waiting ? "  waiting  " : "");
@@ -31,7 +31,7 @@ void output_top_functions(FILE *out, const struct profile *profile,
             fprintf(out, "%9s  ",
                     row->self_waiting_ns ? output_amount(profile, row->self_waiting_ns).text : "-");
         buffer_clear(&name);
-        profile_append_frame_name(&name, profile, row->frame, options->lines);
+        symbol_append_frame_name(&name, profile->symbols, row->frame, options->lines);
         fprintf(out, "%s\n", buffer_text(&name));
     }
     buffer_free(&name);

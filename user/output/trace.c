@@ -3,9 +3,9 @@
 #include <inttypes.h>
 
 #include "output/quoted.h"
-#include "profile/frames.h"
-#include "profile/labels.h"
 #include "profile/trace_format.h"
+#include "symbol/frames.h"
+#include "symbol/labels.h"
 
 void trace_write_header(FILE *out, bool json, const struct profile_info *info)
 {
@@ -20,17 +20,17 @@ static void append_labels(struct buffer *out, bool json, const struct profile *p
                           uint32_t set)
 {
     size_t count;
-    const struct profile_label *labels = profile_labels(profile, set, &count);
+    const struct symbol_label *labels = symbol_labels(profile->symbols, set, &count);
     const char *comma = "";
     for (size_t i = 0; i < count; i++) {
-        const char *key = profile_string(profile, labels[i].key);
+        const char *key = symbol_string(profile->symbols, labels[i].key);
         if (label_by_key(key) == LABEL_PID || label_by_key(key) == LABEL_THREAD)
             continue; /* every sample has those as fields */
         if (json)
             buffer_printf(out, "%s\"%s\":", comma, key);
         else
             buffer_printf(out, " %s=", key);
-        quoted_append(out, profile_string(profile, labels[i].value));
+        quoted_append(out, symbol_string(profile->symbols, labels[i].value));
         comma = ",";
     }
 }
@@ -44,22 +44,22 @@ static void append_text(struct buffer *out, const struct profile *profile,
     append_labels(out, false, profile, sample->labels);
     for (size_t i = frames->count; i-- > 0;) {
         buffer_append_text(out, "\n    ");
-        profile_append_frame_name(out, profile, frames->items[i], true);
+        symbol_append_frame_name(out, profile->symbols, frames->items[i], true);
     }
     buffer_append_text(out, "\n\n");
 }
 
 static void append_json_frame(struct buffer *out, const struct profile *profile, uint32_t frame)
 {
-    const struct profile_function *function = profile_frame_function(profile, frame);
+    const struct symbol_function *function = symbol_frame_function(profile->symbols, frame);
     buffer_append_text(out, "{\"name\":");
-    quoted_append(out,
-                  function->name ? profile_string(profile, function->name) : UNKNOWN_FRAME_NAME);
+    quoted_append(out, function->name ? symbol_string(profile->symbols, function->name)
+                                      : UNKNOWN_FRAME_NAME);
     if (function->file) {
         buffer_append_text(out, ",\"file\":");
-        quoted_append(out, profile_string(profile, function->file));
+        quoted_append(out, symbol_string(profile->symbols, function->file));
     }
-    uint32_t line = profile_frame(profile, frame)->line;
+    uint32_t line = symbol_frame(profile->symbols, frame)->line;
     if (line)
         buffer_printf(out, ",\"line\":%u", line);
     buffer_printf(out, ",\"kind\":\"%s\"}", trace_kind_name(function->kind));
@@ -87,7 +87,7 @@ void trace_write_sample(FILE *out, bool json, const struct profile *profile,
 {
     struct buffer text = {0};
     frame_list frames = {0};
-    profile_stack_frames(profile, sample->stack, &frames);
+    symbol_stack_frames(profile->symbols, sample->stack, &frames);
     (json ? append_json : append_text)(&text, profile, sample, &frames);
     fwrite(text.data, 1, text.size, out);
     ARRAY_FREE(frames);

@@ -1,2 +1,1 @@
-phpperf_module(profile USES base PACKAGES libprotobuf-c zlib)
-phpperf_protobuf(profile pprof)
+phpperf_module(profile USES symbol base)

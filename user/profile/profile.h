@@ -1,57 +1,13 @@
-/*
- * An aggregated profile. Strings, functions, frames, stacks and label sets are interned: equal
- * ones get one id, ids are dense, and id 0 of each table means "none". Every string is clean text.
- */
+/* An aggregated profile: the time of each stack and label set, which it names in a store. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "base/intern.h"
+#include "symbol/symbols.h"
 
 enum profile_mode {
     MODE_CPU,
     MODE_WALL,
     MODE_OFFCPU
-};
-
-enum function_kind {
-    FUNCTION_PHP,
-    FUNCTION_INTERNAL, /* built into PHP or an extension */
-    FUNCTION_NATIVE,
-    FUNCTION_KERNEL, /* the name ends in "_[k]" */
-    FUNCTION_MARKER, /* not a real frame; the name is in brackets */
-    FUNCTION_WAIT,   /* the marker that ends each stack of time spent off the CPU */
-};
-
-#define WAIT_BLOCKED_NAME "[waiting]"
-#define WAIT_RUNNABLE_NAME "[waiting for cpu]"
-
-struct profile_function {
-    uint32_t name, file; /* strings */
-    uint32_t start_line;
-    uint32_t kind; /* enum function_kind */
-};
-
-struct profile_mapping {
-    uint64_t start, limit, file_offset;
-    uint32_t file, build_id; /* strings */
-};
-
-struct profile_frame {
-    uint32_t function;
-    uint32_t line;    /* 0: not known */
-    uint64_t address; /* native frames only */
-    uint32_t mapping;
-    uint32_t unused; /* zero; frames are compared as bytes */
-};
-
-/* A stack is its leaf frame on top of a shorter stack, whose id is always lower. */
-struct profile_stack {
-    uint32_t caller, frame;
-};
-
-struct profile_label {
-    uint32_t key, value; /* strings */
 };
 
 struct profile_entry {
@@ -67,42 +23,26 @@ struct profile_info {
     uint32_t title;                      /* string: what was profiled */
 };
 
-struct profile;
+struct profile {
+    struct symbols *symbols; /* other profiles may share it, so it can hold more than this uses */
+    struct profile_info info;
+    struct intern_table entries;
+    int64_t total_ns;
+};
 
+/* In a store of its own, or in one that it shares. */
 struct profile *profile_new(enum profile_mode mode, int64_t period_ns);
+struct profile *profile_new_in(struct symbols *symbols);
+/* A profile with the store and the info of `from`, and no entries. */
+struct profile *profile_new_like(const struct profile *from);
 void profile_free(struct profile *profile);
-const struct profile_info *profile_info(const struct profile *profile);
-struct profile_info *profile_edit_info(struct profile *profile);
 
-/* Takes any bytes, and stores them as clean text. */
-uint32_t profile_intern_bytes(struct profile *profile, const char *bytes, size_t size);
-uint32_t profile_intern_text(struct profile *profile, const char *text);
-uint32_t profile_intern_function(struct profile *profile, struct profile_function function);
-uint32_t profile_intern_mapping(struct profile *profile, struct profile_mapping mapping);
-uint32_t profile_intern_frame(struct profile *profile, struct profile_frame frame);
-uint32_t profile_intern_stack(struct profile *profile, uint32_t caller, uint32_t frame);
-/* The frame of a name alone, such as a marker. */
-uint32_t profile_intern_named_frame(struct profile *profile, const char *name,
-                                    enum function_kind kind);
-/* The order of `labels` does not matter. One with no value is left out. */
-uint32_t profile_intern_labels(struct profile *profile, const struct profile_label *labels,
-                               size_t count);
 /*
  * Adds time, if positive, to the entry of this stack and label set. The total stops at INT64_MAX,
  * so no sum of entries overflows.
  */
 void profile_add(struct profile *profile, uint32_t stack, uint32_t labels, int64_t ns);
 
-/* A string lives as long as the profile. Other pointers last until the profile next changes. */
-const char *profile_string(const struct profile *profile, uint32_t id);
-const struct profile_function *profile_function(const struct profile *profile, uint32_t id);
-const struct profile_mapping *profile_mapping(const struct profile *profile, uint32_t id);
-const struct profile_frame *profile_frame(const struct profile *profile, uint32_t id);
-const struct profile_stack *profile_stack(const struct profile *profile, uint32_t id);
-const struct profile_label *profile_labels(const struct profile *profile, uint32_t id,
-                                           size_t *count);
-/* NULL if the set has no such key. */
-const char *profile_label_value(const struct profile *profile, uint32_t labels, const char *key);
 const struct profile_entry *profile_entries(const struct profile *profile, size_t *count);
 int64_t profile_total_ns(const struct profile *profile);
 
@@ -114,13 +54,22 @@ int64_t profile_count(const struct profile *profile, int64_t ns);
  */
 int64_t profile_next_count(const struct profile *profile, int64_t *ns_so_far, int64_t ns);
 
-/* One past the highest id of each table. */
-struct profile_sizes {
-    uint32_t strings, functions, mappings, frames, stacks, label_sets;
+/* Chooses entries. A NULL filter keeps them all. */
+struct profile_filter {
+    bool (*keeps)(const struct profile *profile, const struct profile_entry *entry, void *context);
+    void *context;
 };
-struct profile_sizes profile_sizes(const struct profile *profile);
-/* About how much memory it takes. */
-size_t profile_bytes(const struct profile *profile);
+
+static inline bool profile_filter_keeps(const struct profile_filter *filter,
+                                        const struct profile *profile,
+                                        const struct profile_entry *entry)
+{
+    return !filter || filter->keeps(profile, entry, filter->context);
+}
+
+/* Adds the chosen entries of `from` to `into`, whose info stays as it is. */
+void profile_merge(struct profile *into, const struct profile *from,
+                   const struct profile_filter *filter);
 
 /* "cpu", "wall", "offcpu" */
 const char *profile_mode_name(enum profile_mode mode);

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "profile/frames.h"
-#include "profile/intern.h"
+#include "base/intern.h"
+#include "symbol/frames.h"
 
 struct group {
     uint32_t name, file, line; /* the key */
@@ -26,17 +26,18 @@ struct tally {
 
 static void group_frames(struct tally *tally, enum time_grouping grouping)
 {
-    uint32_t frames = profile_sizes(tally->profile).frames;
+    uint32_t frames = symbol_sizes(tally->profile->symbols).frames;
     tally->groups = intern_table_of_records(sizeof(struct group), offsetof(struct group, depth));
     tally->group_of_frame = xcalloc(frames, sizeof(uint32_t));
     for (uint32_t frame = 0; frame < frames; frame++) {
-        const struct profile_function *function = profile_frame_function(tally->profile, frame);
+        const struct symbol_function *function =
+            symbol_frame_function(tally->profile->symbols, frame);
         struct group key = {0};
         if (grouping != TIME_BY_FILE_LINE || !function->file)
             key.name = function->name;
         if (grouping != TIME_BY_FUNCTION && function->file) {
             key.file = function->file;
-            key.line = profile_frame(tally->profile, frame)->line;
+            key.line = symbol_frame(tally->profile->symbols, frame)->line;
         }
         tally->group_of_frame[frame] = intern_record(&tally->groups, &key);
     }
@@ -44,7 +45,7 @@ static void group_frames(struct tally *tally, enum time_grouping grouping)
 
 static struct group *leaf_group(const struct tally *tally, uint32_t stack)
 {
-    uint32_t frame = profile_stack(tally->profile, stack)->frame;
+    uint32_t frame = symbol_stack(tally->profile->symbols, stack)->frame;
     return INTERNED(struct group, tally->groups, tally->group_of_frame[frame]);
 }
 
@@ -55,8 +56,8 @@ static void add_self_times(struct tally *tally, const struct profile_filter *fil
     for (const struct profile_entry *entry = entries; entry < entries + count; entry++) {
         if (!profile_filter_keeps(filter, tally->profile, entry))
             continue;
-        bool waits = profile_stack_waits(tally->profile, entry->stack);
-        uint32_t caller = profile_stack(tally->profile, entry->stack)->caller;
+        bool waits = symbol_stack_waits(tally->profile->symbols, entry->stack);
+        uint32_t caller = symbol_stack(tally->profile->symbols, entry->stack)->caller;
         uint32_t stack = waits && caller ? caller : entry->stack;
         struct time_row *row = &leaf_group(tally, stack)->row;
         row->self_ns += entry->ns;
@@ -70,9 +71,10 @@ static void add_self_times(struct tally *tally, const struct profile_filter *fil
 /* Sums each subtree, and links the stacks that have time. */
 static void link_stacks(struct tally *tally)
 {
-    for (uint32_t stack = profile_sizes(tally->profile).stacks - 1; stack; stack--) {
+    for (uint32_t stack = symbol_sizes(tally->profile->symbols).stacks - 1; stack; stack--) {
         struct stack_node *node = &tally->nodes[stack];
-        struct stack_node *caller = &tally->nodes[profile_stack(tally->profile, stack)->caller];
+        struct stack_node *caller =
+            &tally->nodes[symbol_stack(tally->profile->symbols, stack)->caller];
         if (!node->total_ns)
             continue;
         caller->total_ns += node->total_ns;
@@ -89,10 +91,10 @@ static void add_total_times(struct tally *tally)
         struct group *group = leaf_group(tally, stack);
         if (!group->depth++) {
             group->row.total_ns += tally->nodes[stack].total_ns;
-            group->row.frame = profile_stack(tally->profile, stack)->frame;
+            group->row.frame = symbol_stack(tally->profile->symbols, stack)->frame;
         }
         uint32_t next = tally->nodes[stack].first_child;
-        for (; !next && stack; stack = profile_stack(tally->profile, stack)->caller) {
+        for (; !next && stack; stack = symbol_stack(tally->profile->symbols, stack)->caller) {
             leaf_group(tally, stack)->depth--;
             next = tally->nodes[stack].next_sibling;
         }
@@ -100,15 +102,17 @@ static void add_total_times(struct tally *tally)
     }
 }
 
-static int compare_rows(const void *left, const void *right, void *profile)
+static int compare_rows(const void *left, const void *right, void *context)
 {
     const struct time_row *a = left, *b = right;
+    const struct profile *profile = context;
     if (a->self_ns != b->self_ns)
         return ORDER(b->self_ns, a->self_ns);
     if (a->total_ns != b->total_ns)
         return ORDER(b->total_ns, a->total_ns);
-    int by_name = strcmp(profile_string(profile, profile_frame_function(profile, a->frame)->name),
-                         profile_string(profile, profile_frame_function(profile, b->frame)->name));
+    int by_name = strcmp(
+        symbol_string(profile->symbols, symbol_frame_function(profile->symbols, a->frame)->name),
+        symbol_string(profile->symbols, symbol_frame_function(profile->symbols, b->frame)->name));
     return by_name ? by_name : ORDER(a->frame, b->frame);
 }
 
@@ -116,7 +120,7 @@ time_rows profile_times(const struct profile *profile, enum time_grouping groupi
                         const struct profile_filter *filter)
 {
     struct tally tally = {.profile = profile};
-    tally.nodes = xcalloc(profile_sizes(profile).stacks, sizeof(*tally.nodes));
+    tally.nodes = xcalloc(symbol_sizes(profile->symbols).stacks, sizeof(*tally.nodes));
     group_frames(&tally, grouping);
     add_self_times(&tally, filter);
     link_stacks(&tally);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/array.h"
-#include "profile/copy.h"
+#include "profile/profile.h"
 
 enum time_grouping {
     TIME_BY_FUNCTION,  /* frames with the same name */

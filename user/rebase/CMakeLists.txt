@@ -1,1 +1,1 @@
-phpperf_module(rebase USES base binfile profile)
+phpperf_module(rebase USES base binfile pprof)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "binfile/binfile.h"
-#include "profile/pprof_file.h"
+#include "pprof/file.h"
 
 /* The smallest page of any system. A binary is always moved by a multiple of it. */
 #define REBASE_PAGE_SIZE 4096

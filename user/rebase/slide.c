@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/intern.h"
 #include "base/text.h"
 #include "binfile/symbols.h"
-#include "profile/intern.h"
 #include "rebase/rebase.h"
 
 /* A function's cold part, a wrapper or a tail call lies outside the symbol of its name. */

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "binfile/binfile.h"
-#include "profile/pprof_file.h"
+#include "pprof/file.h"
 
 struct witnesses;
 

@@ -37,7 +37,8 @@ bool allowance_has_room(const struct allowance *allowance, const struct profile 
                         uint64_t lineage)
 {
     const struct allowance_share *share = find(allowance, lineage);
-    size_t used = profile_bytes(profile) + HASH_COUNT(allowance->shares) * sizeof(*share);
+    size_t used = (symbols_bytes(profile->symbols) + profile->entries.bytes) +
+                  HASH_COUNT(allowance->shares) * sizeof(*share);
     return used + (share ? share->bytes : 0) < allowance->limit;
 }
 

@@ -1,8 +1,8 @@
 /* A sample on its way from the ring to the profile. */
 #pragma once
 
-#include "profile/copy.h"
 #include "session/session.h"
+#include "symbol/copy.h"
 
 struct observation {
     struct session_sample sample; /* its epoch_ns is set on delivery */
@@ -14,8 +14,8 @@ struct observation {
 
 typedef void observation_handler(void *context, const struct observation *observation);
 
-static inline void observation_move(struct observation *observation, struct profile_copier *copier)
+static inline void observation_move(struct observation *observation, struct symbol_copier *copier)
 {
-    observation->sample.stack = profile_copy_stack(copier, observation->sample.stack);
-    observation->sample.labels = profile_copy_labels(copier, observation->sample.labels);
+    observation->sample.stack = symbol_copy_stack(copier, observation->sample.stack);
+    observation->sample.labels = symbol_copy_labels(copier, observation->sample.labels);
 }

@@ -120,11 +120,12 @@ static void read_arguments(struct oneshot *oneshot, const struct member *member,
 {
     const struct session *session = oneshot->session;
     /* [compile] and [gc] lie above the leaf. */
-    uint32_t leaf = names_function(session->names, session->profile, sample->frames[0].function);
+    uint32_t leaf =
+        names_function(session->names, session->profile->symbols, sample->frames[0].function);
     size_t depth = 0;
     for (uint32_t stack = thread->stack; stack; depth++) {
-        const struct profile_stack *top = profile_stack(session->profile, stack);
-        if (profile_frame(session->profile, top->frame)->function == leaf)
+        const struct symbol_stack *top = symbol_stack(session->profile->symbols, stack);
+        if (symbol_frame(session->profile->symbols, top->frame)->function == leaf)
             break;
         stack = top->caller;
     }

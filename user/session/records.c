@@ -98,7 +98,7 @@ static uint32_t build_stack(struct session *session, struct member *member,
     enum jit_presence jit =
         header->flags & SAMPLE_MAYBE_JIT ? jit_of(session, member) : JIT_UNKNOWN;
     unsigned flaws;
-    uint32_t stack = stacks_build(session->stacks, session->profile, sample, jit, &flaws);
+    uint32_t stack = stacks_build(session->stacks, session->profile->symbols, sample, jit, &flaws);
     count_flaws(&session->tally, flaws);
     if (flaws & FLAW_UNREADABLE)
         touch_page(session, header);
@@ -113,7 +113,7 @@ static uint32_t build_stack(struct session *session, struct member *member,
         .interpreter_start = member->bias + engine->interpreter_start,
         .interpreter_end = member->bias + engine->interpreter_end,
     };
-    return native_extend_stack(session->native, session->profile, stack, &native);
+    return native_extend_stack(session->native, session->profile->symbols, stack, &native);
 }
 
 static int64_t request_epoch_ns(const struct sample_header *header)
@@ -143,11 +143,12 @@ struct observation session_observe(struct session *session, struct member *membe
         observation.is_lost = true;
         return observation;
     }
-    size_t before = profile_bytes(session->profile);
+    size_t before = (symbols_bytes(session->profile->symbols) + session->profile->entries.bytes);
     if (roster_label(session->roster, session->profile, member, header, &observation.sample.labels))
         observation.sample.stack = build_stack(session, member, sample);
     allowance_charge(&session->allowance, member->lineage,
-                     profile_bytes(session->profile) - before);
+                     (symbols_bytes(session->profile->symbols) + session->profile->entries.bytes) -
+                         before);
     return observation;
 }
 
@@ -161,7 +162,7 @@ void session_begin_wait(struct session *session, struct member *member,
     waiting->state = runnable ? THREAD_RUNNABLE : THREAD_BLOCKED;
     if (waiting->stack)
         waiting->stack =
-            stack_push_marker(session->profile, waiting->stack,
+            stack_push_marker(session->profile->symbols, waiting->stack,
                               runnable ? WAIT_RUNNABLE_NAME : WAIT_BLOCKED_NAME, FUNCTION_WAIT);
     waits_begin(session->waits, &wait);
 }

@@ -147,13 +147,14 @@ static bool make_labels(struct roster *roster, struct profile *profile, const st
         [LABEL_PHP_VERSION] = member->runtime->version,
         [LABEL_ENDPOINT] = endpoint,
     };
-    struct profile_label set[LABEL_COUNT];
+    struct symbol_label set[LABEL_COUNT];
     size_t count = 0;
     for (int label = 0; label < LABEL_COUNT; label++)
         if ((roster->wanted & LABEL_BIT(label)) && values[label] && *values[label])
-            set[count++] = (struct profile_label){profile_intern_text(profile, label_key(label)),
-                                                  profile_intern_text(profile, values[label])};
-    *labels = profile_intern_labels(profile, set, count);
+            set[count++] =
+                (struct symbol_label){symbol_intern_text(profile->symbols, label_key(label)),
+                                      symbol_intern_text(profile->symbols, values[label])};
+    *labels = symbol_intern_labels(profile->symbols, set, count);
     return true;
 }
 

@@ -53,7 +53,7 @@ static struct profile *new_profile(const struct session *session)
 {
     struct profile *profile = profile_new(session->options->mode, NS_PER_S / session->hz);
     char *title = scope_describe(&session->scope);
-    profile_edit_info(profile)->title = profile_intern_text(profile, title);
+    profile->info.title = symbol_intern_text(profile->symbols, title);
     free(title);
     return profile;
 }
@@ -239,7 +239,7 @@ static void flush(struct session *session)
     if (session->slow)
         slow_flush(session->slow, now, session->stopped);
 
-    struct profile_info *info = profile_edit_info(session->profile);
+    struct profile_info *info = &session->profile->info;
     info->start_epoch_ns = session->profile_start_ns + session->epoch_offset_ns;
     info->duration_ns = now - session->profile_start_ns;
 }
@@ -353,17 +353,17 @@ struct profile *session_cut(struct session *session)
 {
     session_flush(session);
     struct profile *finished = session->profile;
-    session->profile_start_ns += profile_info(finished)->duration_ns;
+    session->profile_start_ns += finished->info.duration_ns;
     /* The clock may have been set since. */
     session->epoch_offset_ns = clock_epoch_ns() - clock_now_ns();
     session->profile = new_profile(session);
 
-    struct profile_copier *copier = profile_copier_new(session->profile, finished);
+    struct symbol_copier *copier = symbol_copier_new(session->profile->symbols, finished->symbols);
     if (session->waits)
         waits_move(session->waits, copier);
     if (session->slow)
         slow_move(session->slow, copier);
-    profile_copier_free(copier);
+    symbol_copier_free(copier);
     allowance_clear(&session->allowance);
     names_forget_profile(session->names);
     stacks_forget_profile(session->stacks);

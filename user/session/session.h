@@ -9,9 +9,10 @@
 #include "base/array.h"
 #include "base/error.h"
 #include "php/runtime.h"
-#include "profile/labels.h"
 #include "profile/profile.h"
 #include "session/tally.h"
+#include "symbol/labels.h"
+#include "symbol/sample.h"
 
 #define DEFAULT_HZ 99
 #define MAX_HZ 10000
@@ -27,12 +28,6 @@ struct target {
     const char *cgroup;
     char **command;
     struct php_finder_options finder;
-};
-
-enum thread_state {
-    THREAD_RUNNING,
-    THREAD_RUNNABLE,
-    THREAD_BLOCKED
 };
 
 /* Ids are those of session_profile(). */

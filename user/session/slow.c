@@ -99,7 +99,7 @@ static void release_if_slow(struct slow *slow, struct request *request, int64_t 
 static void list(struct slow *slow, const struct request *request, int64_t ns, bool finished)
 {
     const char *endpoint =
-        profile_label_value(*slow->profile, request->labels, label_key(LABEL_ENDPOINT));
+        symbol_label_value((*slow->profile)->symbols, request->labels, label_key(LABEL_ENDPOINT));
     size_t place = slow->listed++;
     for (; place && slow->slowest[place - 1].ns < ns; place--)
         slow->slowest[place] = slow->slowest[place - 1];
@@ -212,10 +212,10 @@ void slow_flush(struct slow *slow, int64_t now, bool last)
     }
 }
 
-void slow_move(struct slow *slow, struct profile_copier *copier)
+void slow_move(struct slow *slow, struct symbol_copier *copier)
 {
     for (struct request *request = slow->requests; request; request = request->hh.next) {
-        request->labels = request->has_endpoint ? profile_copy_labels(copier, request->labels) : 0;
+        request->labels = request->has_endpoint ? symbol_copy_labels(copier, request->labels) : 0;
         ARRAY_FOR_EACH (observation, request->held)
             observation_move(observation, copier);
     }

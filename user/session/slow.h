@@ -31,7 +31,7 @@ void slow_observe(struct slow *slow, const struct observation *observation);
 void slow_forget_thread(struct slow *slow, pid_t tid);
 /* Releases the requests that have run long enough by `now`; if `last`, settles the others too. */
 void slow_flush(struct slow *slow, int64_t now, bool last);
-void slow_move(struct slow *slow, struct profile_copier *copier);
+void slow_move(struct slow *slow, struct symbol_copier *copier);
 
 struct slow_counts slow_counts(const struct slow *slow);
 /* Slowest first. */

@@ -1,13 +1,13 @@
 /* The inside of a session, for this module's own files. */
 #pragma once
 
+#include "native/native.h"
 #include "sampler/outside.h"
 #include "session/allowance.h"
 #include "session/roster.h"
 #include "session/scope.h"
 #include "session/slow.h"
 #include "session/waits.h"
-#include "symbol/native.h"
 
 struct session {
     const struct session_options *options;

@@ -102,7 +102,7 @@ void waits_flush(struct waits *waits, const struct sampler *sampler, int64_t now
     }
 }
 
-void waits_move(struct waits *waits, struct profile_copier *copier)
+void waits_move(struct waits *waits, struct symbol_copier *copier)
 {
     for (struct entry *entry = waits->entries; entry; entry = entry->hh.next)
         observation_move(&entry->wait.observation, copier);

@@ -26,5 +26,5 @@ void waits_end(struct waits *waits, pid_t tid, uint64_t since, int64_t time);
 const struct wait *waits_find(const struct waits *waits, pid_t tid);
 /* Reports, up to `now`, each wait that the kernel shows as still going on. */
 void waits_flush(struct waits *waits, const struct sampler *sampler, int64_t now);
-void waits_move(struct waits *waits, struct profile_copier *copier);
+void waits_move(struct waits *waits, struct symbol_copier *copier);
 uint64_t waits_measured(const struct waits *waits);

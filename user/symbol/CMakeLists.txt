@@ -1,1 +1,1 @@
-phpperf_module(symbol USES proc binfile profile base PACKAGES libdw libelf)
+phpperf_module(symbol USES base)

@@ -155,20 +155,20 @@ static bool build_name(struct names *names, const struct function_record *functi
     return append_string(names, function->name);
 }
 
-static uint32_t intern_function(struct names *names, struct profile *profile,
+static uint32_t intern_function(struct names *names, struct symbols *symbols,
                                 const struct function_record *function)
 {
     if (!build_name(names, function))
         return 0;
     size_t file_size = 0;
     const char *file = names_string(names, function->file, &file_size);
-    struct profile_function interned = {
-        .name = profile_intern_bytes(profile, buffer_text(&names->name), names->name.size),
-        .file = file ? profile_intern_bytes(profile, file, file_size) : 0,
+    struct symbol_function interned = {
+        .name = symbol_intern_bytes(symbols, buffer_text(&names->name), names->name.size),
+        .file = file ? symbol_intern_bytes(symbols, file, file_size) : 0,
         .start_line = function->line,
         .kind = function->internal ? FUNCTION_INTERNAL : FUNCTION_PHP,
     };
-    return profile_intern_function(profile, interned);
+    return symbol_intern_function(symbols, interned);
 }
 
 static struct function_record function_of(const struct definition *definition)
@@ -178,14 +178,14 @@ static struct function_record function_of(const struct definition *definition)
     return function;
 }
 
-uint32_t names_function(struct names *names, struct profile *profile, uint32_t id)
+uint32_t names_function(struct names *names, struct symbols *symbols, uint32_t id)
 {
     struct definition *definition = find(names, RECORD_FUNCTION, id);
     if (!definition)
         return 0;
     if (definition->profile_number != names->profile_number) {
         struct function_record function = function_of(definition);
-        definition->profile_function = intern_function(names, profile, &function);
+        definition->profile_function = intern_function(names, symbols, &function);
         definition->profile_number = names->profile_number;
     }
     return definition->profile_function;

@@ -5,7 +5,7 @@
 
 #include "base/buffer.h"
 #include "bpf/abi.h"
-#include "profile/profile.h"
+#include "symbol/symbols.h"
 
 struct names;
 
@@ -23,7 +23,7 @@ void names_retire(struct names *names);
 /* The target's raw bytes, with a NUL after them; NULL for an unknown id. `size` may be NULL. */
 const char *names_string(const struct names *names, uint32_t id, size_t *size);
 /* The function's id in the profile, or 0 for an unknown id. */
-uint32_t names_function(struct names *names, struct profile *profile, uint32_t id);
+uint32_t names_function(struct names *names, struct symbols *symbols, uint32_t id);
 bool names_is_destructor(const struct names *names, uint32_t id);
 /* Later calls pass another profile. */
 void names_forget_profile(struct names *names);

@@ -34,7 +34,7 @@ struct stacks {
 /* A stack as it grows from the root. */
 struct building {
     struct stacks *stacks;
-    struct profile *profile;
+    struct symbols *symbols;
     struct lane *lane;
     uint32_t stack;
     unsigned flaws;
@@ -64,15 +64,15 @@ void stacks_forget_profile(struct stacks *stacks)
     stacks->outside_php = 0;
 }
 
-uint32_t stack_push_marker(struct profile *profile, uint32_t stack, const char *name,
+uint32_t stack_push_marker(struct symbols *symbols, uint32_t stack, const char *name,
                            enum function_kind kind)
 {
-    return profile_intern_stack(profile, stack, profile_intern_named_frame(profile, name, kind));
+    return symbol_intern_stack(symbols, stack, symbol_intern_named_frame(symbols, name, kind));
 }
 
 static void push_marker(struct building *building, const char *name, unsigned flaw)
 {
-    building->stack = stack_push_marker(building->profile, building->stack, name, FUNCTION_MARKER);
+    building->stack = stack_push_marker(building->symbols, building->stack, name, FUNCTION_MARKER);
     building->flaws |= flaw;
 }
 
@@ -89,13 +89,13 @@ static const struct memo *look_up(const struct building *building, struct frame 
     struct memo *memo = &building->stacks->memos[key * 0x9e3779b97f4a7c15 >> (64 - MEMO_BITS)];
     if (recalls(memo, building->stack, frame))
         return memo;
-    uint32_t function = names_function(building->stacks->names, building->profile, frame.function);
+    uint32_t function = names_function(building->stacks->names, building->symbols, frame.function);
     if (!function)
         return NULL;
-    uint32_t id = profile_intern_frame(
-        building->profile, (struct profile_frame){.function = function, .line = frame.line});
+    uint32_t id = symbol_intern_frame(
+        building->symbols, (struct symbol_frame){.function = function, .line = frame.line});
     *memo = (struct memo){frame, building->stack,
-                          profile_intern_stack(building->profile, building->stack, id)};
+                          symbol_intern_stack(building->symbols, building->stack, id)};
     return memo;
 }
 
@@ -186,10 +186,10 @@ static void push_php_frames(struct building *building, const struct sample_recor
         push_marker(building, "[jit]", 0);
 }
 
-uint32_t stacks_build(struct stacks *stacks, struct profile *profile,
+uint32_t stacks_build(struct stacks *stacks, struct symbols *symbols,
                       const struct sample_record *sample, enum jit_presence jit, unsigned *flaws)
 {
-    struct building building = {stacks, profile, &stacks->lanes[sample->header.cpu % LANES]};
+    struct building building = {stacks, symbols, &stacks->lanes[sample->header.cpu % LANES]};
     push_root(&building, sample->header.root);
     if (sample->header.frame_count) {
         push_php_frames(&building, sample, jit);
@@ -197,7 +197,7 @@ uint32_t stacks_build(struct stacks *stacks, struct profile *profile,
     } else if (!building.stack) {
         if (!stacks->outside_php)
             stacks->outside_php =
-                stack_push_marker(profile, 0, "[outside php code]", FUNCTION_MARKER);
+                stack_push_marker(symbols, 0, "[outside php code]", FUNCTION_MARKER);
         building.stack = stacks->outside_php;
     }
     if (sample->header.flags & SAMPLE_COMPILING)

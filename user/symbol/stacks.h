@@ -24,11 +24,11 @@ struct stacks *stacks_new(struct names *names, size_t max_depth, bool lines);
 void stacks_free(struct stacks *stacks);
 
 /* `jit` is what is known of the sample's process. `*flaws` gets a set of enum stack_flaw. */
-uint32_t stacks_build(struct stacks *stacks, struct profile *profile,
+uint32_t stacks_build(struct stacks *stacks, struct symbols *symbols,
                       const struct sample_record *sample, enum jit_presence jit, unsigned *flaws);
 /* Later calls pass another profile. */
 void stacks_forget_profile(struct stacks *stacks);
 
 /* Returns `stack` with a marker on top. */
-uint32_t stack_push_marker(struct profile *profile, uint32_t stack, const char *name,
+uint32_t stack_push_marker(struct symbols *symbols, uint32_t stack, const char *name,
                            enum function_kind kind);

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "profile/copy.h"
+#include "profile/profile.h"
 #include "tui/draw.h"
 #include "tui/terminal.h"
 
@@ -131,7 +131,7 @@ static void show_view(struct browser *browser, enum table_view view)
 
 static void sort_by_next_column(struct browser *browser)
 {
-    bool has_waiting = profile_info(browser->live)->mode == MODE_WALL;
+    bool has_waiting = browser->live->info.mode == MODE_WALL;
     do
         browser->sort = (browser->sort + 1) % SORT_COUNT;
     while ((browser->sort == SORT_WAITING && !has_waiting) ||

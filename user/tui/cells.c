@@ -11,7 +11,7 @@ size_t cells_columns(const struct profile *profile, const struct table_query *qu
     bool labels = table_shows_labels(query);
     size_t count = 0;
     columns[count++] = (struct column){labels ? "SHARE" : "SELF%", SORT_SELF, CELL_SHARE};
-    if (profile_info(profile)->mode == MODE_WALL) {
+    if (profile->info.mode == MODE_WALL) {
         columns[count++] = (struct column){"RUNNING", SORT_COUNT, CELL_RUNNING_TIME};
         columns[count++] = (struct column){"WAITING", SORT_WAITING, CELL_TIME};
     } else {
@@ -54,7 +54,7 @@ const char *cells_name_title(const struct table_query *query)
 
 void cells_append_load(struct buffer *out, const struct profile *profile, const struct table *table)
 {
-    const struct profile_info *info = profile_info(profile);
+    const struct profile_info *info = &profile->info;
     double span = (double)MAX(info->duration_ns, 1);
     double running = (double)(table->total_ns - table->waiting_ns) / span;
     double waiting = (double)table->waiting_ns / span;

@@ -45,7 +45,7 @@ static void draw_tally(const struct browser *browser, struct buffer *text)
     cells_append_tally(text, &browser->status);
     bool lost_much = browser->status.lost > browser->status.kept / 100;
     put_and_clear(text, lost_much ? STYLE_ALERT : STYLE_PLAIN);
-    buffer_printf(text, "  %s", profile_string(profile, profile_info(profile)->title));
+    buffer_printf(text, "  %s", symbol_string(profile->symbols, profile->info.title));
     put_and_clear(text, STYLE_DIM);
 }
 
@@ -182,7 +182,7 @@ static const char *reason_for_no_rows(const struct browser *browser)
     if (browser->table.total_ns)
         return browser->query.function ? "  That function has not run lately."
                                        : "  Nothing matches the filter.";
-    if (profile_info(browser_profile(browser))->mode == MODE_CPU)
+    if (browser_profile(browser)->info.mode == MODE_CPU)
         return "  No PHP has been seen running. If it is waiting, try --mode wall.";
     return "  No PHP has been seen at work.";
 }

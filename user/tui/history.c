@@ -1,22 +1,22 @@
 #include "tui/history.h"
 
-#include "profile/copy.h"
+#include "profile/profile.h"
 
 #define SLICES_OF_WINDOW 10
 
 static int64_t duration_of(const struct profile *profile)
 {
-    return profile_info(profile)->duration_ns;
+    return profile->info.duration_ns;
 }
 
 static void append(struct profile **into, const struct profile *from, int64_t duration_ns)
 {
     if (!*into) {
         *into = profile_new_like(from);
-        profile_edit_info(*into)->duration_ns = 0;
+        (*into)->info.duration_ns = 0;
     }
     profile_merge(*into, from, NULL);
-    profile_edit_info(*into)->duration_ns += duration_ns;
+    (*into)->info.duration_ns += duration_ns;
 }
 
 static bool is_full(const struct history *history, const struct profile *slice)
@@ -24,7 +24,7 @@ static bool is_full(const struct history *history, const struct profile *slice)
     size_t entries;
     profile_entries(slice, &entries);
     return duration_of(slice) >= history->window_ns / SLICES_OF_WINDOW ||
-           entries + profile_sizes(slice).stacks > HISTORY_SLICE_SIZE;
+           entries + symbol_sizes(slice->symbols).stacks > HISTORY_SLICE_SIZE;
 }
 
 /* A profile cannot forget, so the sum is made anew; slices make that rare. */

@@ -3,10 +3,10 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "profile/frames.h"
-#include "profile/intern.h"
-#include "profile/labels.h"
+#include "base/intern.h"
 #include "profile/times.h"
+#include "symbol/frames.h"
+#include "symbol/labels.h"
 
 #define NO_LABEL_NAME "[none]"
 #define LEAST_SECTION_ROWS 3
@@ -43,7 +43,7 @@ static const char *label_of(const struct profile *profile, const struct profile_
                             enum table_view view)
 {
     enum label label = view == VIEW_ENDPOINTS ? LABEL_ENDPOINT : LABEL_PID;
-    const char *value = profile_label_value(profile, entry->labels, label_key(label));
+    const char *value = symbol_label_value(profile->symbols, entry->labels, label_key(label));
     return value ? value : NO_LABEL_NAME;
 }
 
@@ -56,22 +56,22 @@ static bool is_in_scope(const struct profile *profile, const struct profile_entr
 
 static const char *name_of(const struct profile *profile, uint32_t frame)
 {
-    uint32_t name = profile_frame_function(profile, frame)->name;
-    return name ? profile_string(profile, name) : UNKNOWN_FRAME_NAME;
+    uint32_t name = symbol_frame_function(profile->symbols, frame)->name;
+    return name ? symbol_string(profile->symbols, name) : UNKNOWN_FRAME_NAME;
 }
 
 /* The stack without its wait marker. */
 static uint32_t stack_of(const struct profile *profile, const struct profile_entry *entry)
 {
-    uint32_t caller = profile_stack(profile, entry->stack)->caller;
-    return caller && profile_stack_waits(profile, entry->stack) ? caller : entry->stack;
+    uint32_t caller = symbol_stack(profile->symbols, entry->stack)->caller;
+    return caller && symbol_stack_waits(profile->symbols, entry->stack) ? caller : entry->stack;
 }
 
 static char *place_of(const struct profile *profile, uint32_t frame, bool by_line)
 {
-    const struct profile_function *function = profile_frame_function(profile, frame);
-    const char *file = profile_string(profile, function->file);
-    uint32_t line = by_line ? profile_frame(profile, frame)->line : function->start_line;
+    const struct symbol_function *function = symbol_frame_function(profile->symbols, frame);
+    const char *file = symbol_string(profile->symbols, function->file);
+    uint32_t line = by_line ? symbol_frame(profile->symbols, frame)->line : function->start_line;
     /* File-level code and closures say where they are in their names. */
     if (!by_line && strstr(name_of(profile, frame), file))
         return xstrdup("");
@@ -98,7 +98,7 @@ static struct group *count_entry(const struct profile *profile, struct intern_ta
     struct group *group = INTERNED(struct group, *groups, id);
     if (is_self) {
         group->self_ns += entry->ns;
-        group->waiting_ns += profile_stack_waits(profile, entry->stack) ? entry->ns : 0;
+        group->waiting_ns += symbol_stack_waits(profile->symbols, entry->stack) ? entry->ns : 0;
     }
     if (group->last_entry != entry)
         group->total_ns += entry->ns;
@@ -108,9 +108,9 @@ static struct group *count_entry(const struct profile *profile, struct intern_ta
 
 static struct group_key key_of_line(const struct profile *profile, uint32_t frame)
 {
-    uint64_t file = profile_frame_function(profile, frame)->file;
+    uint64_t file = symbol_frame_function(profile->symbols, frame)->file;
     return (struct group_key){name_of(profile, frame),
-                              file ? file << 32 | profile_frame(profile, frame)->line : 0};
+                              file ? file << 32 | symbol_frame(profile->symbols, frame)->line : 0};
 }
 
 /* Built-in functions and C code have no lines, so their time goes to the line that called them. */
@@ -118,10 +118,10 @@ static void count_line(const struct builder *builder, struct intern_table *group
                        const struct profile_entry *entry)
 {
     const struct profile *profile = builder->profile;
-    const struct profile_stack *leaf = profile_stack(profile, stack_of(profile, entry));
-    const struct profile_stack *source = leaf;
-    while (source->frame && !profile_frame_function(profile, source->frame)->file)
-        source = profile_stack(profile, source->caller);
+    const struct symbol_stack *leaf = symbol_stack(profile->symbols, stack_of(profile, entry));
+    const struct symbol_stack *source = leaf;
+    while (source->frame && !symbol_frame_function(profile->symbols, source->frame)->file)
+        source = symbol_stack(profile->symbols, source->caller);
     count_entry(profile, groups, key_of_line(profile, source->frame ? source->frame : leaf->frame),
                 entry, true);
 }
@@ -131,7 +131,7 @@ static void count_label(const struct builder *builder, struct intern_table *grou
 {
     const struct profile *profile = builder->profile;
     const char *value = label_of(profile, entry, builder->query->view);
-    uint32_t leaf = profile_stack(profile, stack_of(profile, entry))->frame;
+    uint32_t leaf = symbol_stack(profile->symbols, stack_of(profile, entry))->frame;
     struct group_key function = {name_of(profile, leaf), (uintptr_t)value};
     int64_t function_ns = count_entry(profile, groups, function, entry, true)->self_ns;
     struct group *group =
@@ -146,9 +146,9 @@ static void count_calls(const struct builder *builder, struct intern_table *grou
                         const struct profile_entry *entry)
 {
     const struct profile *profile = builder->profile;
-    const struct profile_stack *leaf = profile_stack(profile, stack_of(profile, entry));
-    for (const struct profile_stack *callee = leaf; callee->caller;) {
-        const struct profile_stack *caller = profile_stack(profile, callee->caller);
+    const struct symbol_stack *leaf = symbol_stack(profile->symbols, stack_of(profile, entry));
+    for (const struct symbol_stack *callee = leaf; callee->caller;) {
+        const struct symbol_stack *caller = symbol_stack(profile->symbols, callee->caller);
         struct group_key from = {name_of(profile, caller->frame), SECTION_CALLERS};
         struct group_key to = {name_of(profile, callee->frame), SECTION_CALLEES};
         if (strcmp(to.name, builder->query->function) == 0)
@@ -164,7 +164,8 @@ static char *describe_label(const struct builder *builder, const struct group *g
     const struct profile *profile = builder->profile;
     const char *pool = NULL;
     if (builder->query->view == VIEW_WORKERS)
-        pool = profile_label_value(profile, group->last_entry->labels, label_key(LABEL_POOL));
+        pool =
+            symbol_label_value(profile->symbols, group->last_entry->labels, label_key(LABEL_POOL));
     return xasprintf("%s%s%.0f%% in %s", pool ? pool : "", pool ? ", " : "",
                      100.0 * (double)group->busiest_ns / (double)group->total_ns,
                      name_of(profile, group->frame));
@@ -179,7 +180,7 @@ static void add_group_rows(struct builder *builder, const struct intern_table *g
                                 .waiting_ns = group->waiting_ns, .total_ns = group->total_ns};
         if (builder->query->function) {
             row.section = (enum row_section)group->key.within;
-            row.kind = profile_frame_function(profile, group->frame)->kind;
+            row.kind = symbol_frame_function(profile->symbols, group->frame)->kind;
             row.detail = place_of(profile, group->frame, false);
             add_row(builder, row);
         } else if (group->key.within == SECTION_MAIN) {
@@ -211,7 +212,8 @@ static void add_function_rows(struct builder *builder, bool by_line, enum row_se
     time_rows times =
         profile_times(profile, by_line ? TIME_BY_LINE : TIME_BY_FUNCTION, &builder->scope);
     ARRAY_FOR_EACH (time, times) {
-        const struct profile_function *function = profile_frame_function(profile, time->frame);
+        const struct symbol_function *function =
+            symbol_frame_function(profile->symbols, time->frame);
         struct table_row row = {
             name_of(profile, time->frame), NULL,          function->kind, section, time->self_ns,
             time->self_waiting_ns,         time->total_ns};
@@ -263,7 +265,8 @@ struct table table_build(const struct profile *profile, const struct table_query
             continue;
         ARRAY_PUSH(builder.entries, entry);
         builder.table.total_ns += entry->ns;
-        builder.table.waiting_ns += profile_stack_waits(profile, entry->stack) ? entry->ns : 0;
+        builder.table.waiting_ns +=
+            symbol_stack_waits(profile->symbols, entry->stack) ? entry->ns : 0;
     }
     if (query->function || table_shows_labels(query)) {
         struct intern_table groups =

@@ -1,10 +1,10 @@
-#include "symbol/native_space.h"
+#include "native/space.h"
 
 #include <string.h>
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "symbol/native_search.h"
+#include "native/search.h"
 
 #define MAX_PROCESSES 8192
 #define MAX_LINEAGES 64

@@ -1,4 +1,4 @@
-#include "symbol/native_unwind.h"
+#include "native/unwind.h"
 
 #include <dwarf.h>
 #include <string.h>

@@ -3,7 +3,7 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
-#include "profile/pprof.pb-c.h"
+#include "pprof/pprof.pb-c.h"
 
 /* A decoded profile takes several times its file's bytes, and a hostile one many more. */
 #define PPROF_MEMORY_PER_BYTE 4

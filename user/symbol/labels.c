@@ -1,4 +1,4 @@
-#include "profile/labels.h"
+#include "symbol/labels.h"
 
 #include <string.h>
 

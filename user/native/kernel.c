@@ -1,11 +1,11 @@
-#include "symbol/native_kernel.h"
+#include "native/kernel.h"
 
 #include <stdio.h>
 #include <string.h>
 
 #include "base/hash.h"
 #include "base/text.h"
-#include "symbol/native_search.h"
+#include "native/search.h"
 
 /* Stands for code that comes and goes, where the next symbol says nothing of a function's end. */
 #define OWNER_TRANSIENT 1

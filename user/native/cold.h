@@ -1,7 +1,7 @@
 /* GCC moves a function's rare paths to a part of their own, which a stripped file does not name. */
 #pragma once
 
-#include "symbol/native_table.h"
+#include "native/table.h"
 
 struct code_range {
     uint64_t start, size;

@@ -3,8 +3,8 @@
 
 #include "base/hash.h"
 #include "binfile/binfile.h"
+#include "native/table.h"
 #include "proc/maps.h"
-#include "symbol/native_table.h"
 
 #define VDSO_PATH "[vdso]"
 #define VM_NAME "execute_ex"

@@ -2,14 +2,14 @@
  * Protobuf messages written one after another read as one, with their lists joined. So each
  * string, function and sample is written when first met, and no copy of the profile is built.
  */
-#include "profile/pprof.h"
+#include "pprof/encode.h"
 
 #include <string.h>
 
 #include "base/array.h"
 #include "base/hash.h"
-#include "profile/gzip.h"
-#include "profile/pprof.pb-c.h"
+#include "pprof/gzip.h"
+#include "pprof/pprof.pb-c.h"
 
 #define FLUSH_SIZE 65536
 
@@ -81,7 +81,7 @@ static int64_t string_id(struct encoder *encoder, uint32_t string)
 {
     uint32_t *id = &encoder->strings.ids[string];
     if (string && !*id)
-        *id = write_text(encoder, profile_string(encoder->profile, string));
+        *id = write_text(encoder, symbol_string(encoder->profile->symbols, string));
     return *id;
 }
 
@@ -91,7 +91,7 @@ static uint64_t function_id(struct encoder *encoder, uint32_t function)
     if (*id)
         return *id;
     *id = ++encoder->functions.count;
-    const struct profile_function *source = profile_function(encoder->profile, function);
+    const struct symbol_function *source = symbol_function(encoder->profile->symbols, function);
     Pprof__Function message = MESSAGE(function, .id = *id, .start_line = source->start_line);
     message.name = string_id(encoder, source->name);
     message.file = string_id(encoder, source->file);
@@ -125,7 +125,7 @@ static uint64_t php_mapping_id(struct encoder *encoder)
  * time. So the first mapping of a segment stands for those of all processes.
  */
 static const struct segment *segment_of(struct encoder *encoder,
-                                        const struct profile_mapping *mapping)
+                                        const struct symbol_mapping *mapping)
 {
     struct segment_key key = {mapping->limit - mapping->start, mapping->file_offset, mapping->file,
                               mapping->build_id};
@@ -147,9 +147,9 @@ static const struct segment *segment_of(struct encoder *encoder,
  */
 static void write_program_mapping(struct encoder *encoder)
 {
-    for (uint32_t id = 1; id < profile_sizes(encoder->profile).mappings; id++) {
-        const struct profile_mapping *mapping = profile_mapping(encoder->profile, id);
-        const char *path = profile_string(encoder->profile, mapping->file);
+    for (uint32_t id = 1; id < symbol_sizes(encoder->profile->symbols).mappings; id++) {
+        const struct symbol_mapping *mapping = symbol_mapping(encoder->profile->symbols, id);
+        const char *path = symbol_string(encoder->profile->symbols, mapping->file);
         if (path[0] == '/' && !strstr(basename(path), ".so")) {
             segment_of(encoder, mapping);
             return;
@@ -163,13 +163,14 @@ static uint64_t location_id(struct encoder *encoder, uint32_t frame_id)
     if (*id)
         return *id;
     *id = ++encoder->locations.count;
-    const struct profile_frame *frame = profile_frame(encoder->profile, frame_id);
+    const struct symbol_frame *frame = symbol_frame(encoder->profile->symbols, frame_id);
     Pprof__Line line =
         MESSAGE(line, .function_id = function_id(encoder, frame->function), .line = frame->line);
     Pprof__Location message = MESSAGE(location, .id = *id, .address = frame->address, .n_lines = 1,
                                       .lines = (Pprof__Line *[]){&line});
     if (frame->mapping) {
-        const struct profile_mapping *mapping = profile_mapping(encoder->profile, frame->mapping);
+        const struct symbol_mapping *mapping =
+            symbol_mapping(encoder->profile->symbols, frame->mapping);
         const struct segment *segment = segment_of(encoder, mapping);
         message.mapping_id = segment->id;
         if (frame->address)
@@ -184,7 +185,7 @@ static uint64_t location_id(struct encoder *encoder, uint32_t frame_id)
 static void collect_labels(struct encoder *encoder, uint32_t set)
 {
     size_t count;
-    const struct profile_label *labels = profile_labels(encoder->profile, set, &count);
+    const struct symbol_label *labels = symbol_labels(encoder->profile->symbols, set, &count);
     encoder->labels.count = encoder->label_pointers.count = 0;
     for (size_t i = 0; i < count; i++) {
         Pprof__Label label = MESSAGE(label, .key = string_id(encoder, labels[i].key));
@@ -199,14 +200,14 @@ static void write_sample(struct encoder *encoder, const struct profile_entry *en
 {
     encoder->stack.count = 0;
     for (uint32_t id = entry->stack; id;) {
-        const struct profile_stack *stack = profile_stack(encoder->profile, id);
+        const struct symbol_stack *stack = symbol_stack(encoder->profile->symbols, id);
         ARRAY_PUSH(encoder->stack, location_id(encoder, stack->frame));
         id = stack->caller;
     }
     collect_labels(encoder, entry->labels);
     Pprof__Sample message = MESSAGE(
         sample, .n_location_ids = encoder->stack.count, .location_ids = encoder->stack.items,
-        .n_values = profile_info(encoder->profile)->counts_only ? 1 : 2,
+        .n_values = encoder->profile->info.counts_only ? 1 : 2,
         .values = (int64_t[]){count, entry->ns}, .n_labels = encoder->label_pointers.count,
         .labels = encoder->label_pointers.items);
     EMIT_ONE(encoder, samples, message);
@@ -230,7 +231,7 @@ static void write_comment(struct encoder *encoder, char *owned_text)
 
 static void write_header(struct encoder *encoder)
 {
-    const struct profile_info *info = profile_info(encoder->profile);
+    const struct profile_info *info = &encoder->profile->info;
     write_text(encoder, "");
     Pprof__ValueType period_type = write_sample_type(encoder, "samples", "count");
     if (!info->counts_only)
@@ -240,13 +241,13 @@ static void write_header(struct encoder *encoder)
     write_comment(encoder, xasprintf(PPROF_VERSION_COMMENT "%d", PPROF_FORMAT_VERSION));
     if (info->title)
         write_comment(encoder, xasprintf(PPROF_TITLE_COMMENT "%s",
-                                         profile_string(encoder->profile, info->title)));
+                                         symbol_string(encoder->profile->symbols, info->title)));
 }
 
 size_t pprof_encode(const struct profile *profile, const struct profile_entry *entries,
                     size_t count, struct buffer *gzipped)
 {
-    struct profile_sizes sizes = profile_sizes(profile);
+    struct symbol_sizes sizes = symbol_sizes(profile->symbols);
     struct encoder encoder = {
         .sink = {append},
         .gzip = gzip_open(gzipped),

@@ -1,4 +1,4 @@
-#include "symbol/native_module.h"
+#include "native/module.h"
 
 #include <string.h>
 #include <sys/auxv.h>
@@ -9,9 +9,9 @@
 #include "base/clock.h"
 #include "binfile/debugfile.h"
 #include "binfile/symbols.h"
+#include "native/cold.h"
+#include "native/search.h"
 #include "proc/files.h"
-#include "symbol/native_cold.h"
-#include "symbol/native_search.h"
 
 #define MAX_HELD_DESCRIPTORS 256
 /* What libdw keeps of a table, with the table itself, as a multiple of its size. */

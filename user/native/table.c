@@ -1,4 +1,4 @@
-#include "symbol/native_table.h"
+#include "native/table.h"
 
 #include <dwarf.h>
 #include <string.h>

@@ -1,15 +1,15 @@
-#include "symbol/native.h"
+#include "native/native.h"
 
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/intern.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "profile/frames.h"
-#include "profile/intern.h"
-#include "symbol/native_kernel.h"
-#include "symbol/native_space.h"
-#include "symbol/native_unwind.h"
+#include "native/kernel.h"
+#include "native/space.h"
+#include "native/unwind.h"
+#include "symbol/frames.h"
 
 #define MAX_SITES 65536
 
@@ -40,7 +40,7 @@ struct native_symbolizer {
 /* One sample on its way into a profile. */
 struct walk {
     struct native_symbolizer *symbolizer;
-    struct profile *profile;
+    struct symbols *symbols;
     const struct native_stack *native;
     uint32_t php_stack;
     uint32_t frames[MAX_NATIVE_FRAMES + 1]; /* leaf first */
@@ -98,7 +98,7 @@ static void describe_kernel_site(const struct walk *walk, struct site *site)
     site->is_last = name && kernel_function_is_tracing(name);
     buffer_clear(&symbolizer->name);
     buffer_printf(&symbolizer->name, "%s_[k]", name ? name : UNKNOWN_KERNEL_NAME);
-    site->frame = profile_intern_named_frame(walk->profile, symbolizer->name.data, FUNCTION_KERNEL);
+    site->frame = symbol_intern_named_frame(walk->symbols, symbolizer->name.data, FUNCTION_KERNEL);
 }
 
 static void add_kernel_frames(struct walk *walk)
@@ -133,12 +133,12 @@ static void describe_file_site(const struct walk *walk, const struct native_regi
                                struct site *site)
 {
     struct native_symbolizer *symbolizer = walk->symbolizer;
-    struct profile *profile = walk->profile;
+    struct symbols *symbols = walk->symbols;
     struct native_module *module = region->module;
     const struct proc_mapping *source = &region->source;
-    struct profile_mapping mapping = {region->key.start, region->key.end,
-                                      source->file_offset + region->key.start - source->start,
-                                      profile_intern_text(profile, source->path)};
+    struct symbol_mapping mapping = {region->key.start, region->key.end,
+                                     source->file_offset + region->key.start - source->start,
+                                     symbol_intern_text(symbols, source->path)};
     uint64_t address = site->key.address, offset = address - mapping.start + mapping.file_offset;
     uint64_t bias;
     const char *name = NULL;
@@ -148,7 +148,7 @@ static void describe_file_site(const struct walk *walk, const struct native_regi
         offset = address - bias;
         name = native_module_function(module, offset);
         unwind_rule_find(module->unwind.cfi, offset, &site->rule);
-        mapping.build_id = profile_intern_text(profile, module->file->build_id.hex);
+        mapping.build_id = symbol_intern_text(symbols, module->file->build_id.hex);
     }
     site->is_last =
         (address >= walk->native->interpreter_start && address < walk->native->interpreter_end) ||
@@ -159,26 +159,25 @@ static void describe_file_site(const struct walk *walk, const struct native_regi
                       strcmp(source->path, VDSO_PATH) ? basename(source->path) : "vdso", offset);
         name = symbolizer->name.data;
     }
-    struct profile_function function = {profile_intern_text(profile, name),
-                                        .kind = FUNCTION_NATIVE};
-    site->frame = profile_intern_frame(
-        profile, (struct profile_frame){.function = profile_intern_function(profile, function),
-                                        .address = address,
-                                        .mapping = profile_intern_mapping(profile, mapping)});
+    struct symbol_function function = {symbol_intern_text(symbols, name), .kind = FUNCTION_NATIVE};
+    site->frame = symbol_intern_frame(
+        symbols, (struct symbol_frame){.function = symbol_intern_function(symbols, function),
+                                       .address = address,
+                                       .mapping = symbol_intern_mapping(symbols, mapping)});
 }
 
 static void add_marker(struct walk *walk, const char *name)
 {
-    walk->frames[walk->count++] = profile_intern_named_frame(walk->profile, name, FUNCTION_MARKER);
+    walk->frames[walk->count++] = symbol_intern_named_frame(walk->symbols, name, FUNCTION_MARKER);
 }
 
 /* Nothing in the memory tells whose code it is; the PHP function that runs it does. */
 static const char *name_of_generated_code(const struct walk *walk)
 {
-    uint32_t frame = profile_stack(walk->profile, walk->php_stack)->frame;
-    const struct profile_function *leaf = profile_frame_function(walk->profile, frame);
+    uint32_t frame = symbol_stack(walk->symbols, walk->php_stack)->frame;
+    const struct symbol_function *leaf = symbol_frame_function(walk->symbols, frame);
     bool is_pcre = leaf->kind == FUNCTION_INTERNAL &&
-                   text_starts_with(profile_string(walk->profile, leaf->name), "preg_");
+                   text_starts_with(symbol_string(walk->symbols, leaf->name), "preg_");
     return is_pcre ? "[pcre jit]" : "[generated code]";
 }
 
@@ -216,16 +215,16 @@ static bool add_user_frames(struct walk *walk)
 static uint32_t move_frames_onto(struct walk *walk, uint32_t stack)
 {
     while (walk->count)
-        stack = profile_intern_stack(walk->profile, stack, walk->frames[--walk->count]);
+        stack = symbol_intern_stack(walk->symbols, stack, walk->frames[--walk->count]);
     return stack;
 }
 
-uint32_t native_extend_stack(struct native_symbolizer *symbolizer, struct profile *profile,
+uint32_t native_extend_stack(struct native_symbolizer *symbolizer, struct symbols *symbols,
                              uint32_t stack, const struct native_stack *native)
 {
     if (symbolizer->sites.count > MAX_SITES)
         native_forget_profile(symbolizer);
-    struct walk walk = {symbolizer, profile, native, stack};
+    struct walk walk = {symbolizer, symbols, native, stack};
     /* These first: a short process can end while the kernel's names are being read. */
     if (!add_user_frames(&walk))
         add_marker(&walk, MISSING_NAME);

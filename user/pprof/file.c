@@ -1,11 +1,11 @@
-#include "profile/pprof_file.h"
+#include "pprof/file.h"
 
 #include <inttypes.h>
 #include <string.h>
 
 #include "base/alloc.h"
 #include "base/array.h"
-#include "profile/gzip.h"
+#include "pprof/gzip.h"
 
 #define MALLOC_OVERHEAD 16
 

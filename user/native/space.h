@@ -1,8 +1,8 @@
 /* Where each process has its code. Forked workers share the records of what they map alike. */
 #pragma once
 
-#include "symbol/native.h"
-#include "symbol/native_module.h"
+#include "native/module.h"
+#include "native/native.h"
 
 enum region_kind {
     REGION_FILE,

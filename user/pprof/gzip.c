@@ -1,4 +1,4 @@
-#include "profile/gzip.h"
+#include "pprof/gzip.h"
 
 #include <stdint.h>
 #define ZLIB_CONST

@@ -1,8 +1,8 @@
-#include "symbol/native_cold.h"
+#include "native/cold.h"
 
 #include <string.h>
 
-#include "symbol/native_unwind.h"
+#include "native/unwind.h"
 
 /* As compilers encode it. Another encoding gives nonsense, which matches no function. */
 static struct code_range range_of(const struct unwind_table *table, const Dwarf_FDE *entry)

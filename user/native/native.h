@@ -6,7 +6,7 @@
 #include <sys/types.h>
 
 #include "bpf/abi.h"
-#include "profile/profile.h"
+#include "symbol/symbols.h"
 
 #define MAX_NATIVE_FRAMES 256
 
@@ -25,7 +25,7 @@ struct native_symbolizer *native_symbolizer_new(const char *debuginfo, bool debu
 void native_symbolizer_free(struct native_symbolizer *symbolizer);
 
 /* Returns `stack` with the C frames and then the kernel's on top of it. */
-uint32_t native_extend_stack(struct native_symbolizer *symbolizer, struct profile *profile,
+uint32_t native_extend_stack(struct native_symbolizer *symbolizer, struct symbols *symbols,
                              uint32_t stack, const struct native_stack *native);
 /* The process has gone, or has run another program. */
 void native_forget_process(struct native_symbolizer *symbolizer, pid_t pid);

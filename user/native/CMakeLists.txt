@@ -1,0 +1,1 @@
+phpperf_module(native USES symbol proc binfile base PACKAGES libdw libelf)

@@ -1,0 +1,2 @@
+phpperf_module(pprof USES profile base PACKAGES libprotobuf-c zlib)
+phpperf_protobuf(pprof pprof)
