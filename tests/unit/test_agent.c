@@ -131,7 +131,7 @@ static void series_keep_to_the_limits_on_entries_and_labels(void **state)
     }
     struct series *series = series_new(profile, fixture->config, &fixture->memory);
     struct upload *last = NULL;
-    series_pack(series, destination_of(DESTINATION_PYROSCOPE), keep_upload, (void *)&last);
+    series_pack(series, &destinations[DESTINATION_PYROSCOPE], keep_upload, (void *)&last);
     series_free(series);
 
     assert_int_equal(last->profiled_ns, 3);

@@ -16,7 +16,6 @@ static struct upload *upload_of(const char *payload, int64_t profiled_ns)
 {
     struct upload *upload = upload_new();
     buffer_append_text(&upload->payload, payload);
-    upload_shrink(upload);
     upload->profiled_ns = profiled_ns;
     upload->start_epoch_ns = clock_epoch_ns();
     return upload;
@@ -38,8 +37,9 @@ static void a_full_queue_drops_the_oldest_that_is_not_being_sent(void **state)
 {
     (void)state;
     struct upload *first = upload_of("a", 1);
-    struct queue queue = {.limit = 3 * upload_size(first)};
+    struct queue queue = {.limit = SIZE_MAX};
     queue_add(&queue, first);
+    queue.limit = 3 * queue.counts.waiting.bytes;
     assert_ptr_equal(queue_take(&queue), first);
     queue_add(&queue, upload_of("b", 10));
     queue_add(&queue, upload_of("c", 100));
@@ -85,20 +85,23 @@ static enum attempt_result deliver_all_but_poison(void *state, struct attempt *a
 static void stale_and_poisoned_uploads_do_not_hold_up_the_rest(void **state)
 {
     (void)state;
-    const struct destination choosy = {"choosy", .expiry_ns = 600 * NS_PER_S, .open = open_choosy,
-                                       .deliver = deliver_all_but_poison, .close = free};
+    const struct destination choosy = {.name = "choosy",
+                                       .expiry_ns = 600 * NS_PER_S,
+                                       .open = open_choosy,
+                                       .deliver = deliver_all_but_poison,
+                                       .close = free};
     struct sender *sender = sender_new(&choosy);
-    sender_configure(sender, &(struct destination_config){true, .queue_size = 100000});
+    sender_configure(sender, &(struct destination_config){.enabled = true, .queue_size = 100000});
     struct upload *stale = upload_of("stale", 1);
     stale->start_epoch_ns -= 601 * NS_PER_S;
     sender_send(sender, stale);
     sender_send(sender, upload_of("poison", 10));
     sender_send(sender, upload_of("good", 100));
-    for (int waits = 0; waits < 6000 && sender_counts(sender).queue.waiting.profiles > 1; waits++)
+    for (int waits = 0; waits < 6000 && sender_counts(sender).waiting.profiles > 1; waits++)
         usleep(10000);
 
     sender_finish(sender, clock_now_ns());
-    struct queue_counts counts = sender_free(sender).queue;
+    struct queue_counts counts = sender_free(sender);
     assert_int_equal(counts.finished[UPLOAD_EXPIRED].profiled_ns, 1);
     assert_int_equal(counts.finished[UPLOAD_ABANDONED].profiled_ns, 10);
     assert_int_equal(counts.finished[UPLOAD_DELIVERED].profiled_ns, 100);

@@ -4,10 +4,7 @@
 #include <malloc.h>
 #include <string.h>
 
-#include "agent/budget.h"
-#include "agent/listener.h"
 #include "agent/metrics.h"
-#include "agent/series.h"
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/log.h"
@@ -19,43 +16,6 @@
 #define MAX_INTERVAL_MB 64
 /* Memory is given back after a profile with this many stack nodes; less is cheaper to keep. */
 #define LARGE_PROFILE 20000
-
-struct agent {
-    const struct config_source *source;
-    struct agent_config *config;
-    struct agent_config *first_config; /* the session and the listener keep to this one */
-    struct session *session;
-    struct listener *listener;
-    struct sender *senders[DESTINATION_KINDS]; /* NULL until the destination is first turned on */
-    struct series_memory memory;
-    struct budget budget;
-    bool said_lowest_rate;
-    int64_t next_cut_ns;
-    int64_t reviewed_ns, reviewed_cpu_ns; /* when the budget was last looked at */
-    uint64_t intervals, reloads, failed_reloads;
-};
-
-static void write_metrics(void *context, struct buffer *out)
-{
-    struct agent *agent = context;
-    struct metrics metrics = {
-        .hz = agent->budget.hz,
-        .wanted_hz = agent->budget.wanted_hz,
-        .cpu_budget = agent->budget.limit,
-        .process_cpu_ns = clock_process_cpu_ns(),
-        .kernel_cpu_ns = session_kernel_ns(agent->session),
-        .intervals = agent->intervals,
-        .reloads = agent->reloads,
-        .failed_reloads = agent->failed_reloads,
-    };
-    session_tally(agent->session, &metrics.tally);
-    for (size_t i = 0; i < DESTINATION_KINDS; i++) {
-        metrics.has_destination[i] = agent->senders[i] != NULL;
-        if (agent->senders[i])
-            metrics.destinations[i] = sender_counts(agent->senders[i]);
-    }
-    metrics_write(&metrics, out);
-}
 
 static int prepare_folder(const struct agent_config *config, struct error *error)
 {
@@ -70,10 +30,10 @@ int agent_open(const struct config_source *source, struct agent_config *config,
                struct session_options *options, struct agent **opened, struct error *error)
 {
     struct agent *agent = xcalloc(1, sizeof(*agent));
-    *agent = (struct agent){source, config, config};
+    *agent = (struct agent){.source = source, .config = config, .first_config = config};
     int result = prepare_folder(config, error);
     if (result == 0 && *config->metrics) {
-        result = listener_open(config->metrics, write_metrics, agent, &agent->listener, error);
+        result = listener_open(config->metrics, metrics_write, agent, &agent->listener, error);
         if (result < 0)
             config_locate_error(config, SECTION_AGENT, "metrics", error);
     }
@@ -169,7 +129,7 @@ static void cut(struct agent *agent)
     struct series *series = series_new(profile, agent->config, &agent->memory);
     for (enum destination_kind kind = 0; kind < DESTINATION_KINDS; kind++)
         if (agent->config->destinations[kind].enabled)
-            series_pack(series, destination_of(kind), send_upload, agent->senders[kind]);
+            series_pack(series, &destinations[kind], send_upload, agent->senders[kind]);
     series_free(series);
     if (large)
         malloc_trim(0);
@@ -181,7 +141,7 @@ static void apply_config(struct agent *agent)
     const struct agent_config *config = agent->config;
     struct buffer names = {0};
     for (enum destination_kind kind = 0; kind < DESTINATION_KINDS; kind++) {
-        const struct destination *destination = destination_of(kind);
+        const struct destination *destination = &destinations[kind];
         const struct destination_config *settings = &config->destinations[kind];
         if (settings->enabled && !agent->senders[kind])
             agent->senders[kind] = sender_new(destination);
@@ -189,11 +149,12 @@ static void apply_config(struct agent *agent)
             sender_configure(agent->senders[kind], settings);
         if (settings->enabled)
             buffer_printf(&names, "%s%s%s", names.size ? ", " : "",
-                          destination->protocol ? destination->name : settings->address,
+                          destination->is_receiver ? destination->name : settings->address,
                           kind == DESTINATION_OTLP ? " (experimental)" : "");
     }
     if (config->hz != agent->budget.wanted_hz || config->cpu_budget != agent->budget.limit) {
-        agent->budget = (struct budget){config->cpu_budget, (int)config->hz, agent->budget.hz};
+        agent->budget = (struct budget){
+            .limit = config->cpu_budget, .wanted_hz = (int)config->hz, .hz = agent->budget.hz};
         change_rate(agent, (int)config->hz);
     }
     log_note("sampling at %d Hz; every %s a profile goes to %s", agent->budget.hz,
@@ -257,9 +218,9 @@ static void flush(struct agent *agent)
     for (enum destination_kind kind = 0; kind < DESTINATION_KINDS; kind++) {
         if (!agent->senders[kind])
             continue;
-        struct sender_counts counts = sender_free(agent->senders[kind]);
+        struct queue_counts counts = sender_free(agent->senders[kind]);
         agent->senders[kind] = NULL;
-        print_outcomes(destination_of(kind), &counts.queue);
+        print_outcomes(&destinations[kind], &counts);
     }
 }
 

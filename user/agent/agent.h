@@ -1,10 +1,26 @@
 /* Samples without end, and hands each interval's profile to the destinations. */
 #pragma once
 
-#include "agent/config.h"
+#include "agent/budget.h"
+#include "agent/listener.h"
+#include "agent/series.h"
+#include "push/sender.h"
 #include "session/session.h"
 
-struct agent;
+struct agent {
+    const struct config_source *source;
+    struct agent_config *config;
+    struct agent_config *first_config; /* the session and the listener keep to this one */
+    struct session *session;
+    struct listener *listener;
+    struct sender *senders[DESTINATION_KINDS]; /* NULL until the destination is first turned on */
+    struct series_memory memory;
+    struct budget budget;
+    bool said_lowest_rate;
+    int64_t next_cut_ns;
+    int64_t reviewed_ns, reviewed_cpu_ns; /* when the budget was last looked at */
+    uint64_t intervals, reloads, failed_reloads;
+};
 
 /*
  * Takes ownership of `config`, makes its destinations ready and puts its settings in `options`.

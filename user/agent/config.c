@@ -12,45 +12,78 @@
 #include "session/session.h"
 
 #define MIB (INT64_C(1) << 20)
+#define DAY_NS (86400 * NS_PER_S)
 #define MAX_NAME_SIZE 128
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 #define ROUTE_KEY "route"
+#define ON_COMMAND_LINE (-1) /* as a line */
 
 #define IN(section) (1U << (section))
+#define FOLDER IN(DESTINATION_FOLDER)
 #define RECEIVERS (IN(DESTINATION_PYROSCOPE) | IN(DESTINATION_PARCA) | IN(DESTINATION_OTLP))
-#define OF_AGENT(field) IN(SECTION_AGENT), offsetof(struct agent_config, field)
-#define OF_DESTINATIONS(sections, field) (sections), offsetof(struct destination_config, field)
+#define OF_AGENT(field)                                                                            \
+    .sections = IN(SECTION_AGENT), .offset = offsetof(struct agent_config, field)
+#define OF(which, field) .sections = (which), .offset = offsetof(struct destination_config, field)
+
+#define KIND(of, text) .kind.type = VALUE_##of, .kind.expected = text
+#define RANGE(from, to) .kind.least = (from), .kind.most = (to)
+#define TEXT KIND(TEXT, "text")
+#define SECRET_SOURCE KIND(SECRET_SOURCE, "text")
+#define SIZE KIND(SIZE, "a size from 4KB to 1TB, such as 8MB"), RANGE(4096, MIB << 20)
+#define TIMEOUT                                                                                    \
+    KIND(DURATION, "a time from 100ms to 5m, such as 10s"), RANGE(100 * NS_PER_MS, 300 * NS_PER_S)
 
 static const struct setting {
     const char *key;
-    const struct value_kind *kind;
     unsigned sections;
     size_t offset;
+    struct value_kind kind;
 } settings[] = {
-    {"interval", &value_interval, OF_AGENT(interval_ns)},
-    {"rate", &value_rate, OF_AGENT(hz)},
-    {"mode", &value_mode, OF_AGENT(mode)},
-    {"cpu_budget", &value_share, OF_AGENT(cpu_budget)},
-    {"host", &value_text, OF_AGENT(host)},
-    {"service", &value_text, OF_AGENT(service)},
-    {"max_endpoints", &value_endpoints, OF_AGENT(max_endpoints)},
-    {"metrics", &value_address, OF_AGENT(metrics)},
-    {"flush_timeout", &value_timeout, OF_AGENT(flush_timeout_ns)},
-    {"path", &value_text, OF_DESTINATIONS(IN(DESTINATION_FOLDER), address)},
-    {"max_age", &value_age, OF_DESTINATIONS(IN(DESTINATION_FOLDER), max_age_ns)},
-    {"max_size", &value_size, OF_DESTINATIONS(IN(DESTINATION_FOLDER), max_size)},
-    {"url", &value_url, OF_DESTINATIONS(RECEIVERS, address)},
-    {"user", &value_text, OF_DESTINATIONS(RECEIVERS, user)},
-    {"password_file", &value_reference, OF_DESTINATIONS(RECEIVERS, password.file)},
-    {"password_env", &value_reference, OF_DESTINATIONS(RECEIVERS, password.variable)},
-    {"token_file", &value_reference, OF_DESTINATIONS(RECEIVERS, token.file)},
-    {"token_env", &value_reference, OF_DESTINATIONS(RECEIVERS, token.variable)},
-    {"tenant", &value_text, OF_DESTINATIONS(RECEIVERS, tenant)},
-    {"ca_file", &value_text, OF_DESTINATIONS(RECEIVERS, ca_file)},
-    {"proxy", &value_proxy, OF_DESTINATIONS(RECEIVERS, proxy)},
-    {"timeout", &value_timeout, OF_DESTINATIONS(RECEIVERS, timeout_ns)},
-    {"queue_size", &value_size, OF_DESTINATIONS(RECEIVERS | IN(DESTINATION_FOLDER), queue_size)},
+    {.key = "interval",
+     OF_AGENT(interval_ns),
+     KIND(DURATION, "a time from 200ms to 5m, such as 15s"),
+     RANGE(200 * NS_PER_MS, 300 * NS_PER_S)},
+    {.key = "rate",
+     OF_AGENT(hz),
+     KIND(COUNT, "a whole number of samples a second, from 1 to 10000"),
+     RANGE(1, 10000)},
+    {.key = "mode", OF_AGENT(mode), KIND(MODE, "cpu, or wall for both CPU and wall time")},
+    {.key = "cpu_budget",
+     OF_AGENT(cpu_budget),
+     KIND(SHARE, "a share of one core from 0.001% to 100%, with its percent sign, or off")},
+    {.key = "host", OF_AGENT(host), TEXT},
+    {.key = "service", OF_AGENT(service), TEXT},
+    {.key = "max_endpoints",
+     OF_AGENT(max_endpoints),
+     KIND(COUNT, "a whole number from 0 to 2000"),
+     RANGE(0, 2000)},
+    {.key = "metrics",
+     OF_AGENT(metrics),
+     KIND(ADDRESS, "an IP address and a port, such as 127.0.0.1:9464, [::1]:9464 or :9464 for "
+                   "every address")},
+    {.key = "flush_timeout", OF_AGENT(flush_timeout_ns), TIMEOUT},
+    {.key = "path", OF(FOLDER, address), TEXT},
+    {.key = "max_age",
+     OF(FOLDER, max_age_ns),
+     KIND(DURATION, "a time from 1s to 3650d, such as 12h or 7d"),
+     RANGE(NS_PER_S, 3650 * DAY_NS)},
+    {.key = "max_size", OF(FOLDER, max_size), SIZE},
+    {.key = "url",
+     OF(RECEIVERS, address),
+     KIND(URL, "like http://HOST:PORT or https://HOST/PATH, with no password in it (see "
+               "password_file)")},
+    {.key = "user", OF(RECEIVERS, user), TEXT},
+    {.key = "password_file", OF(RECEIVERS, password.file), SECRET_SOURCE},
+    {.key = "password_env", OF(RECEIVERS, password.variable), SECRET_SOURCE},
+    {.key = "token_file", OF(RECEIVERS, token.file), SECRET_SOURCE},
+    {.key = "token_env", OF(RECEIVERS, token.variable), SECRET_SOURCE},
+    {.key = "tenant", OF(RECEIVERS, tenant), TEXT},
+    {.key = "ca_file", OF(RECEIVERS, ca_file), TEXT},
+    {.key = "proxy", OF(RECEIVERS, proxy), KIND(PROXY, "like http://HOST:PORT")},
+    {.key = "timeout", OF(RECEIVERS, timeout_ns), TIMEOUT},
+    {.key = "queue_size", OF(RECEIVERS | FOLDER, queue_size), SIZE},
 };
+_Static_assert(COUNT_OF(settings) <= MAX_SETTINGS && MAX_USER_LABELS <= MAX_SETTINGS, "see lines");
 
 #define FOR_EACH_SETTING(setting, section)                                                         \
     for (const struct setting *(setting) = settings; (setting) < settings + COUNT_OF(settings);    \
@@ -68,8 +101,7 @@ static size_t offset_of(const struct setting *setting, enum section section)
 const char *config_section_name(enum section section)
 {
     static const char *const names[] = {"agent", "labels", "services"};
-    return section < SECTION_AGENT ? destination_of((enum destination_kind)section)->name
-                                   : names[section - SECTION_AGENT];
+    return section < SECTION_AGENT ? destinations[section].name : names[section - SECTION_AGENT];
 }
 
 struct agent_config *config_new(const char *path)
@@ -88,7 +120,7 @@ struct agent_config *config_new(const char *path)
     }
     struct destination_config *folder = &config->destinations[DESTINATION_FOLDER];
     snprintf(folder->address, sizeof(folder->address), DEFAULT_FOLDER);
-    folder->max_age_ns = NS_PER_S * 3600 * 72;
+    folder->max_age_ns = 3 * DAY_NS;
     folder->max_size = 1024 * MIB;
     return config;
 }
@@ -107,52 +139,36 @@ void config_free(struct agent_config *config)
         free(rule->service);
         free(rule->pattern);
     }
-    ARRAY_FOR_EACH (origin, config->origins)
-        free(origin->key);
     ARRAY_FREE(config->routes);
     ARRAY_FREE(config->labels);
     ARRAY_FREE(config->rules);
-    ARRAY_FREE(config->origins);
     free(config);
 }
 
-static struct origin *find_origin(const struct agent_config *config, enum section section,
-                                  const char *key)
-{
-    ARRAY_FOR_EACH (origin, config->origins)
-        if (origin->section == section && !strcmp(origin->key, key))
-            return origin;
-    return NULL;
-}
-
 /* The command line may override the file, but the file may not contradict itself. */
-static int note_origin(struct agent_config *config, enum section section, const char *key, int line,
-                       struct error *error)
+static int note_line(int *noted, const char *key, int line, struct error *error)
 {
-    struct origin *before = find_origin(config, section, key);
-    if (!before)
-        ARRAY_PUSH(config->origins, (struct origin){section, xstrdup(key), line});
-    else if (line)
-        return FAIL(error, EINVAL, "%s is set on line %d too; keep one", key, before->line);
-    else
-        before->line = 0;
+    if (line && *noted)
+        return FAIL(error, EINVAL, "%s is set on line %d too; keep one", key, *noted);
+    *noted = line ? line : ON_COMMAND_LINE;
     return 0;
 }
 
 void config_locate_error(const struct agent_config *config, enum section section, const char *key,
                          struct error *error)
 {
-    const struct origin *origin = find_origin(config, section, key);
-    if (!origin)
-        origin = find_origin(config, section, "");
-    if (origin && origin->line)
-        error_prefix(error, "%s:%d", config->path, origin->line);
+    int line = config->heading_lines[section];
+    FOR_EACH_SETTING (setting, section)
+        if (!strcmp(setting->key, key) && config->lines[section][setting - settings])
+            line = config->lines[section][setting - settings];
+    if (line > 0)
+        error_prefix(error, "%s:%d", config->path, line);
 }
 
 void config_open_section(struct agent_config *config, enum section section, int line)
 {
-    if (!find_origin(config, section, ""))
-        note_origin(config, section, "", line, NULL);
+    if (!config->heading_lines[section])
+        config->heading_lines[section] = line;
     if (section < SECTION_AGENT)
         config->destinations[section].enabled = true;
 }
@@ -169,19 +185,16 @@ static int add_label(struct agent_config *config, const char *name, const char *
                     "the agent sets the label '%s' itself; choose another name, or see --host and "
                     "--service (host and service in [agent])",
                     name);
-    int result = note_origin(config, SECTION_LABELS, name, line, error);
-    if (result < 0)
-        return result;
-    ARRAY_FOR_EACH (label, config->labels)
-        if (!strcmp(label->name, name)) {
-            free(label->value);
-            label->value = xstrdup(value);
-            return 0;
-        }
-    if (config->labels.count == MAX_USER_LABELS)
+    size_t at = 0;
+    while (at < config->labels.count && strcmp(config->labels.items[at].name, name) != 0)
+        at++;
+    if (at == MAX_USER_LABELS)
         return FAIL(error, E2BIG, "there are more than %d labels; remove some", MAX_USER_LABELS);
-    ARRAY_PUSH(config->labels, (struct upload_label){xstrdup(name), xstrdup(value)});
-    return 0;
+    if (at == config->labels.count)
+        ARRAY_PUSH(config->labels, (struct upload_label){.name = xstrdup(name)});
+    free(config->labels.items[at].value);
+    config->labels.items[at].value = xstrdup(value);
+    return note_line(&config->lines[SECTION_LABELS][at], name, line, error);
 }
 
 static int add_rule(struct agent_config *config, const char *service, const char *condition,
@@ -198,7 +211,9 @@ static int add_rule(struct agent_config *config, const char *service, const char
                     "pool, script, php_version or endpoint, then a pattern");
     if (config->rules.count == MAX_RULES)
         return FAIL(error, E2BIG, "there are more than %d rules; use * in patterns", MAX_RULES);
-    ARRAY_PUSH(config->rules, (struct service_rule){xstrdup(service), label, xstrdup(pattern)});
+    ARRAY_PUSH(config->rules, (struct service_rule){.service = xstrdup(service),
+                                                    .label = label,
+                                                    .pattern = xstrdup(pattern)});
     return 0;
 }
 
@@ -227,12 +242,13 @@ static int set_plain(struct agent_config *config, enum section section, const ch
                      const char *value, int line, struct error *error)
 {
     FOR_EACH_SETTING (setting, section) {
-        const struct value_kind *kind = setting->kind;
+        const struct value_kind *kind = &setting->kind;
         if (strcasecmp(key, setting->key) != 0)
             continue;
-        if (kind->parse(kind, value, (char *)config + offset_of(setting, section)))
-            return note_origin(config, section, setting->key, line, error);
-        if (kind->maybe_secret)
+        if (value_parse(kind, value, (char *)config + offset_of(setting, section)))
+            return note_line(&config->lines[section][setting - settings], setting->key, line,
+                             error);
+        if (kind->type >= VALUE_SECRET_SOURCE)
             return FAIL(error, EINVAL, "%s must be %s", setting->key, kind->expected);
         return FAIL(error, EINVAL, "%s must be %s, not '%s'", setting->key, kind->expected, value);
     }
@@ -266,7 +282,8 @@ static void print_section(const struct agent_config *config, enum section sectio
     fprintf(out, "\n[%s]\n", config_section_name(section));
     FOR_EACH_SETTING (setting, section) {
         struct buffer value = {0};
-        setting->kind->format((const char *)config + offset_of(setting, section), &value);
+        value_format(setting->kind.type, (const char *)config + offset_of(setting, section),
+                     &value);
         if (value.size)
             fprintf(out, "%s = %s\n", setting->key, value.data);
         buffer_free(&value);

@@ -14,6 +14,7 @@
 #define MAX_USER_LABELS 16
 #define MAX_RULES 256
 #define MAX_ROUTES 256
+#define MAX_SETTINGS 32
 
 /* Destinations have the sections below DESTINATION_KINDS. */
 enum section {
@@ -29,13 +30,6 @@ struct service_rule {
     char *pattern; /* for fnmatch() */
 };
 
-/* Where a setting was made. */
-struct origin {
-    enum section section;
-    char *key; /* "" for the heading */
-    int line;  /* 0: on the command line */
-};
-
 struct agent_config {
     int64_t interval_ns, flush_timeout_ns;
     int64_t hz, max_endpoints;
@@ -48,11 +42,12 @@ struct agent_config {
     struct destination_config destinations[DESTINATION_KINDS];
 
     const char *path; /* of the file, or NULL */
-    ARRAY(struct origin) origins;
+    /* The line of each heading, and of each setting or label; 0 if it has none. */
+    int heading_lines[SECTIONS], lines[SECTIONS][MAX_SETTINGS];
 };
 
 struct config_override {
-    enum section section;
+    int section; /* or a destination_kind */
     const char *key, *value;
 };
 

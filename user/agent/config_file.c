@@ -21,11 +21,8 @@ struct reader {
     struct error *error;
 };
 
-static void fail_without_version(struct reader *reader)
-{
-    reader->result = FAIL(reader->error, EINVAL, "the file must start with the line 'version = %d'",
-                          CONFIG_VERSION);
-}
+#define REFUSE(reader, ...) ((reader)->result = FAIL((reader)->error, EINVAL, __VA_ARGS__))
+#define NO_VERSION "the file must start with the line 'version = %d'", CONFIG_VERSION
 
 static char *trim(char *text)
 {
@@ -39,7 +36,7 @@ static char *trim(char *text)
 static void read_heading(struct reader *reader, char *line)
 {
     if (!reader->has_version) {
-        fail_without_version(reader);
+        REFUSE(reader, NO_VERSION);
         return;
     }
     if (text_ends_with(line, "]")) {
@@ -54,7 +51,7 @@ static void read_heading(struct reader *reader, char *line)
     struct buffer known = {0};
     for (enum section section = 0; section < SECTIONS; section++)
         buffer_printf(&known, " [%s]", config_section_name(section));
-    reader->result = FAIL(reader->error, EINVAL, "a heading must be one of%s", known.data);
+    REFUSE(reader, "a heading must be one of%s", known.data);
     buffer_free(&known);
 }
 
@@ -83,7 +80,7 @@ static char *next_line(char *line, int room, void *context)
     reader->rest = end + (text_starts_with(end, "\r\n") ? 2 : *end != '\0');
     reader->line++;
     if (!copy_line(start, end, line, room)) {
-        reader->result = FAIL(reader->error, E2BIG, "the line is over %d bytes long", room - 2);
+        REFUSE(reader, "the line is over %d bytes long", room - 2);
         return NULL;
     }
     const char *content = trim(line);
@@ -99,14 +96,12 @@ static void read_version(struct reader *reader, const char *key, const char *val
 {
     long version;
     if (reader->has_version)
-        reader->result =
-            FAIL(reader->error, EINVAL, "this setting must come after a heading, such as [agent]");
+        REFUSE(reader, "this setting must come after a heading, such as [agent]");
     else if (strcasecmp(key, "version") != 0 || !text_to_long(value, 1, INT32_MAX, &version))
-        fail_without_version(reader);
+        REFUSE(reader, NO_VERSION);
     else if (version != CONFIG_VERSION)
-        reader->result = FAIL(reader->error, ENOTSUP,
-                              "this phpperf reads version %d of the file, not %ld; upgrade it",
-                              CONFIG_VERSION, version);
+        REFUSE(reader, "this phpperf reads version %d of the file, not %ld; upgrade it",
+               CONFIG_VERSION, version);
     reader->has_version = true;
 }
 
@@ -131,9 +126,8 @@ static int read_setting(void *context, const char *heading, const char *key, con
     char *copy = xstrdup(written);
     const char *value = unquote(copy);
     if (!value)
-        reader->result = FAIL(reader->error, EINVAL,
-                              "the value needs two plain quotes or none; a space and then # or ; "
-                              "starts a comment even between them");
+        REFUSE(reader, "the value needs two plain quotes or none; a space and then # or ; "
+                       "starts a comment even between them");
     else if (reader->section == SECTIONS)
         read_version(reader, key, value);
     else
@@ -152,7 +146,7 @@ int config_parse(struct agent_config *config, const char *text, size_t size, str
     ini_max_line = MAX_LINE_SIZE;
 #endif
     char *copy = xmemdup(text, size);
-    struct reader reader = {config, copy, .section = SECTIONS, .error = error};
+    struct reader reader = {.config = config, .rest = copy, .section = SECTIONS, .error = error};
     if (text_starts_with(copy, BYTE_ORDER_MARK))
         reader.rest += strlen(BYTE_ORDER_MARK);
     int bad_line = ini_parse_stream(next_line, &reader, read_setting, &reader);
@@ -160,10 +154,10 @@ int config_parse(struct agent_config *config, const char *text, size_t size, str
 
     if (bad_line && (bad_line < reader.line || !reader.result)) {
         reader.line = bad_line;
-        reader.result = FAIL(error, EINVAL, "expected 'name = value', a [heading] or a # comment");
+        REFUSE(&reader, "expected 'name = value', a [heading] or a # comment");
     } else if (!reader.result && !reader.has_version) {
         reader.line = 1;
-        fail_without_version(&reader);
+        REFUSE(&reader, NO_VERSION);
     }
     if (reader.result < 0)
         error_prefix(error, "%s:%d", config->path, reader.line);

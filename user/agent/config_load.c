@@ -88,13 +88,13 @@ static int check_destinations(struct agent_config *config, struct error *error)
 {
     bool any_receiver = false;
     for (enum destination_kind kind = 0; kind < DESTINATION_KINDS; kind++) {
-        if (!config->destinations[kind].enabled || !destination_of(kind)->protocol)
+        if (!config->destinations[kind].enabled || !destinations[kind].is_receiver)
             continue;
         any_receiver = true;
         const char *key;
         int result = check_receiver(&config->destinations[kind], &key, error);
         if (result < 0) {
-            error_prefix(error, "%s", destination_of(kind)->name);
+            error_prefix(error, "%s", destinations[kind].name);
             config_locate_error(config, (enum section)kind, key, error);
             return result;
         }

@@ -16,21 +16,8 @@
 #define MAX_CONNECTIONS 64U
 #define IDLE_TIMEOUT_S 10U
 
-#define MHD_FUNCTIONS(X)                                                                           \
-    X(start_daemon)                                                                                \
-    X(stop_daemon)                                                                                 \
-    X(get_daemon_info)                                                                             \
-    X(get_timeout)                                                                                 \
-    X(run)                                                                                         \
-    X(create_response_from_buffer)                                                                 \
-    X(add_response_header)                                                                         \
-    X(queue_response)                                                                              \
-    X(destroy_response)
-
-#define DECLARE(name) __typeof__(MHD_##name) *(name);
-static struct {
-    MHD_FUNCTIONS(DECLARE)
-} mhd;
+static void *libmicrohttpd;
+#define MHD(name) DYNAMIC(libmicrohttpd, MHD_##name)
 
 struct listener {
     struct MHD_Daemon *daemon;
@@ -110,33 +97,31 @@ static enum MHD_Result answer(void *context, struct MHD_Connection *connection, 
     struct buffer body = {0};
     unsigned status = write_answer(context, method, path, &body);
     struct MHD_Response *response =
-        mhd.create_response_from_buffer(body.size, body.data, MHD_RESPMEM_MUST_COPY);
+        MHD(create_response_from_buffer)(body.size, body.data, MHD_RESPMEM_MUST_COPY);
     buffer_free(&body);
     if (!response)
         return MHD_NO;
-    mhd.add_response_header(response, "Content-Type", "text/plain; version=0.0.4; charset=utf-8");
-    mhd.add_response_header(response, "Allow", "GET, HEAD");
-    enum MHD_Result result = mhd.queue_response(connection, status, response);
-    mhd.destroy_response(response);
+    MHD(add_response_header)(response, "Content-Type", "text/plain; version=0.0.4; charset=utf-8");
+    MHD(add_response_header)(response, "Allow", "GET, HEAD");
+    enum MHD_Result result = MHD(queue_response)(connection, status, response);
+    MHD(destroy_response)(response);
     return result;
 }
 
 int listener_open(const char *address, void (*write_metrics)(void *context, struct buffer *out),
                   void *context, struct listener **opened, struct error *error)
 {
-#define LOCATE(name) {"MHD_" #name, (void *)&mhd.name},
-    static const struct dynamic_function functions[] = {MHD_FUNCTIONS(LOCATE)};
-    int result = dynamic_load("libmicrohttpd.so.12", "libmicrohttpd12", functions,
-                              COUNT_OF(functions), error);
+    int result = dynamic_load("libmicrohttpd.so.12", "MHD_create_response_from_buffer",
+                              "libmicrohttpd12", &libmicrohttpd, error);
     int fd = result < 0 ? result : open_socket(address, error);
     if (fd < 0)
         return fd;
     struct listener *listener = xcalloc(1, sizeof(*listener));
-    *listener = (struct listener){NULL, write_metrics, context};
+    *listener = (struct listener){.write_metrics = write_metrics, .context = context};
     listener->daemon =
-        mhd.start_daemon(MHD_USE_EPOLL, 0, NULL, NULL, answer, listener, MHD_OPTION_LISTEN_SOCKET,
-                         fd, MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS,
-                         MHD_OPTION_CONNECTION_TIMEOUT, IDLE_TIMEOUT_S, MHD_OPTION_END);
+        MHD(start_daemon)(MHD_USE_EPOLL, 0, NULL, NULL, answer, listener, MHD_OPTION_LISTEN_SOCKET,
+                          fd, MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS,
+                          MHD_OPTION_CONNECTION_TIMEOUT, IDLE_TIMEOUT_S, MHD_OPTION_END);
     if (!listener->daemon) {
         free(listener);
         return FAIL(error, EIO, "libmicrohttpd does not start; check the limit on open files");
@@ -148,20 +133,20 @@ int listener_open(const char *address, void (*write_metrics)(void *context, stru
 void listener_close(struct listener *listener)
 {
     if (listener)
-        mhd.stop_daemon(listener->daemon);
+        MHD(stop_daemon)(listener->daemon);
     free(listener);
 }
 
 int listener_fd(const struct listener *listener)
 {
-    return listener ? mhd.get_daemon_info(listener->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd
+    return listener ? MHD(get_daemon_info)(listener->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd
                     : -1;
 }
 
 int64_t listener_deadline_ns(const struct listener *listener)
 {
     MHD_UNSIGNED_LONG_LONG ms;
-    if (!listener || mhd.get_timeout(listener->daemon, &ms) != MHD_YES)
+    if (!listener || MHD(get_timeout)(listener->daemon, &ms) != MHD_YES)
         return INT64_MAX;
     return clock_now_ns() + (int64_t)MIN(ms, IDLE_TIMEOUT_S * 1000ULL) * NS_PER_MS;
 }
@@ -169,5 +154,5 @@ int64_t listener_deadline_ns(const struct listener *listener)
 void listener_serve(struct listener *listener)
 {
     if (listener)
-        mhd.run(listener->daemon);
+        MHD(run)(listener->daemon);
 }

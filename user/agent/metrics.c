@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "agent/agent.h"
 #include "base/clock.h"
 
 struct page {
@@ -51,23 +52,23 @@ static double resident_bytes(void)
     return bytes;
 }
 
-static void write_agent(struct page *page, const struct metrics *metrics)
+static void write_agent(struct page *page, const struct agent *agent)
 {
     begin(page, "build_info", "gauge", "The version of phpperf.");
     PUT(page, 1, "version", PHPPERF_VERSION);
-    single(page, "rate_hertz", "gauge", "The sampling rate now.", metrics->hz);
+    single(page, "rate_hertz", "gauge", "The sampling rate now.", agent->budget.hz);
     single(page, "wanted_rate_hertz", "gauge", "The sampling rate while within the CPU budget.",
-           metrics->wanted_hz);
+           agent->budget.wanted_hz);
     single(page, "cpu_budget_ratio", "gauge", "The share of a core allowed; 0 for no limit.",
-           metrics->cpu_budget);
+           agent->budget.limit);
     begin(page, "cpu_seconds_total", "counter", "CPU time of the process and of its BPF programs.");
-    PUT(page, seconds(metrics->process_cpu_ns), "in", "process");
-    PUT(page, seconds(metrics->kernel_cpu_ns), "in", "bpf");
+    PUT(page, seconds(clock_process_cpu_ns()), "in", "process");
+    PUT(page, seconds(session_kernel_ns(agent->session)), "in", "bpf");
     single(page, "resident_memory_bytes", "gauge", "Resident memory.", resident_bytes());
-    single(page, "intervals_total", "counter", "Intervals ended.", (double)metrics->intervals);
+    single(page, "intervals_total", "counter", "Intervals ended.", (double)agent->intervals);
     begin(page, "reloads_total", "counter", "Reloads of the configuration.");
-    PUT(page, metrics->reloads, "result", "applied");
-    PUT(page, metrics->failed_reloads, "result", "refused");
+    PUT(page, agent->reloads, "result", "applied");
+    PUT(page, agent->failed_reloads, "result", "refused");
 }
 
 static void write_causes(struct page *page, const struct tally *tally, const char *group)
@@ -79,57 +80,63 @@ static void write_causes(struct page *page, const struct tally *tally, const cha
     }
 }
 
-static void write_tally(struct page *page, const struct tally *tally)
+static void write_tally(struct page *page, struct session *session)
 {
-    single(page, "samples_total", "counter", "Samples kept.", (double)tally->counts[TALLY_KEPT]);
-    single(page, "waits_total", "counter", "Waits kept.", (double)tally->counts[TALLY_WAITS]);
+    struct tally tally;
+    session_tally(session, &tally);
+    single(page, "samples_total", "counter", "Samples kept.", (double)tally.counts[TALLY_KEPT]);
+    single(page, "waits_total", "counter", "Waits kept.", (double)tally.counts[TALLY_WAITS]);
     single(page, "processes_total", "counter", "PHP processes seen.",
-           (double)tally->counts[TALLY_PROCESSES]);
+           (double)tally.counts[TALLY_PROCESSES]);
     begin(page, "samples_lost_total", "counter", "Samples that are in no profile.");
-    write_causes(page, tally, "lost");
+    write_causes(page, &tally, "lost");
     begin(page, "samples_partial_total", "counter", "Samples kept with part of their stack.");
-    write_causes(page, tally, "partial");
+    write_causes(page, &tally, "partial");
 }
 
-#define FOR_EACH_DESTINATION(kind, metrics)                                                        \
+#define FOR_EACH_DESTINATION(kind, agent)                                                          \
     for (enum destination_kind(kind) = 0; (kind) < DESTINATION_KINDS; (kind)++)                    \
-        if ((metrics)->has_destination[kind])
-#define PUT_DESTINATIONS(page, metrics, field)                                                     \
-    FOR_EACH_DESTINATION (kind, metrics)                                                           \
-    PUT(page, (metrics)->destinations[kind].field, "sink", destination_of(kind)->name)
+        if ((agent)->senders[kind])
+#define PUT_DESTINATIONS(page, agent, field)                                                       \
+    FOR_EACH_DESTINATION (kind, agent)                                                             \
+    PUT(page, counts[kind].field, "sink", destinations[kind].name)
 
-static void write_outcomes(struct page *page, const struct metrics *metrics, bool as_time)
+static void write_outcomes(struct page *page, const struct agent *agent,
+                           const struct queue_counts *counts, bool as_time)
 {
-    FOR_EACH_DESTINATION (kind, metrics)
+    FOR_EACH_DESTINATION (kind, agent)
         for (enum upload_outcome outcome = 0; outcome < UPLOAD_OUTCOMES; outcome++) {
-            const struct amount *amount = &metrics->destinations[kind].queue.finished[outcome];
+            const struct amount *amount = &counts[kind].finished[outcome];
             PUT(page, as_time ? seconds(amount->profiled_ns) : (double)amount->profiles, "sink",
-                destination_of(kind)->name, "fate", upload_outcome_name(outcome));
+                destinations[kind].name, "fate", upload_outcome_name(outcome));
         }
 }
 
-static void write_destinations(struct page *page, const struct metrics *metrics)
+static void write_destinations(struct page *page, const struct agent *agent)
 {
+    struct queue_counts counts[DESTINATION_KINDS] = {0};
+    FOR_EACH_DESTINATION (kind, agent)
+        counts[kind] = sender_counts(agent->senders[kind]);
     begin(page, "profiles_total", "counter", "Profiles that left the queue.");
-    write_outcomes(page, metrics, false);
+    write_outcomes(page, agent, counts, false);
     begin(page, "profiled_seconds_total", "counter", "PHP's time in profiles that left the queue.");
-    write_outcomes(page, metrics, true);
+    write_outcomes(page, agent, counts, true);
     begin(page, "delivered_bytes_total", "counter", "Compressed bytes of profiles delivered.");
-    PUT_DESTINATIONS(page, metrics, queue.finished[UPLOAD_DELIVERED].bytes);
+    PUT_DESTINATIONS(page, agent, finished[UPLOAD_DELIVERED].bytes);
     begin(page, "retries_total", "counter", "Attempts that failed and are to be made again.");
-    PUT_DESTINATIONS(page, metrics, retries);
+    PUT_DESTINATIONS(page, agent, retries);
     begin(page, "queued_profiles", "gauge", "Profiles waiting.");
-    PUT_DESTINATIONS(page, metrics, queue.waiting.profiles);
+    PUT_DESTINATIONS(page, agent, waiting.profiles);
     begin(page, "queued_bytes", "gauge", "Memory that waiting profiles hold.");
-    PUT_DESTINATIONS(page, metrics, queue.waiting.bytes);
+    PUT_DESTINATIONS(page, agent, waiting.bytes);
     begin(page, "sink_failing", "gauge", "1 if the last attempt did not deliver.");
-    PUT_DESTINATIONS(page, metrics, failing);
+    PUT_DESTINATIONS(page, agent, failing);
 }
 
-void metrics_write(const struct metrics *metrics, struct buffer *out)
+void metrics_write(void *agent, struct buffer *out)
 {
-    struct page page = {out};
-    write_agent(&page, metrics);
-    write_tally(&page, &metrics->tally);
-    write_destinations(&page, metrics);
+    struct page page = {.out = out};
+    write_agent(&page, agent);
+    write_tally(&page, ((const struct agent *)agent)->session);
+    write_destinations(&page, agent);
 }

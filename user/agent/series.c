@@ -61,7 +61,7 @@ static const char *name_of_pod(struct series *series, const char *uid)
         if (pod->uid == uid)
             return pod->name;
     char *name = pod_name(POD_LOGS, uid);
-    ARRAY_PUSH(series->pods, (struct pod){uid, name});
+    ARRAY_PUSH(series->pods, (struct pod){.uid = uid, .name = name});
     return name;
 }
 
@@ -166,10 +166,10 @@ static size_t pack_some(const struct packer *packer, uint32_t labels,
     count = MIN(count, MAX_UPLOAD_ENTRIES);
     for (;;) {
         size_t size =
-            packer->destination->encoding == ENCODING_OTLP
+            packer->destination->is_otlp
                 ? otlp_encode(profile, entries, count, labels, upload->id, &upload->payload)
                 : pprof_encode(profile, entries, count, &upload->payload);
-        if (size <= MAX_UPLOAD_SIZE || count == 1 || !packer->destination->protocol)
+        if (size <= MAX_UPLOAD_SIZE || count == 1 || !packer->destination->is_receiver)
             break;
         count = MAX(count / (size / MAX_UPLOAD_SIZE + 1), 1);
         buffer_clear(&upload->payload);
@@ -222,13 +222,15 @@ static void pack_mode(const struct series *series, const struct packer *packer)
         if (cpu_only && symbol_stack_waits(profile->symbols, entries[i].stack))
             continue;
         const struct relabeled *set = &series->sets[entries[i].labels];
-        rows[kept] = (struct row){set->by_split[packer->destination->split].of_upload, entries[i]};
+        rows[kept] =
+            (struct row){.upload_labels = set->by_split[packer->destination->split].of_upload,
+                         .entry = entries[i]};
         rows[kept++].entry.labels = set->by_split[packer->destination->split].of_sample;
     }
     qsort(rows, kept, sizeof(*rows), compare_rows);
     pack_rows(packer, rows, kept);
     /* A folder's files add up to the length of the run, by which `diff` scales. */
-    if (!kept && !packer->destination->protocol)
+    if (!kept && !packer->destination->is_receiver)
         pack_some(packer, 0, NULL, 0);
     free(rows);
 }
@@ -236,10 +238,11 @@ static void pack_mode(const struct series *series, const struct packer *packer)
 void series_pack(struct series *series, const struct destination *destination,
                  void (*take)(void *context, struct upload *upload), void *context)
 {
-    const struct packer packer = {series->profile, destination, take, context};
+    const struct packer packer = {
+        .profile = series->profile, .destination = destination, .take = take, .context = context};
     pack_mode(series, &packer);
     /* A folder's files are read as one, where that would count CPU time twice. */
-    if (series->profile->info.mode == MODE_WALL && destination->protocol) {
+    if (series->profile->info.mode == MODE_WALL && destination->is_receiver) {
         series->profile->info.mode = MODE_CPU;
         pack_mode(series, &packer);
         series->profile->info.mode = MODE_WALL;

@@ -6,20 +6,25 @@
 
 #include "base/buffer.h"
 
-struct value_kind {
-    const char *expected; /* completes "interval must be ..." */
-    bool (*parse)(const struct value_kind *kind, const char *text, void *value);
-    void (*format)(const void *value, struct buffer *out);
-    int64_t least, most;
-    bool maybe_secret; /* so a bad one is not quoted */
+enum value_type {
+    VALUE_DURATION, /* int64_t */
+    VALUE_SIZE,
+    VALUE_COUNT,
+    VALUE_SHARE, /* double */
+    VALUE_MODE,  /* enum profile_mode */
+    VALUE_TEXT,  /* char[SETTING_SIZE] */
+    VALUE_ADDRESS,
+    VALUE_SECRET_SOURCE, /* from here on one may hold a secret, so a bad one is not quoted */
+    VALUE_URL,
+    VALUE_PROXY,
 };
 
-/* int64_t */
-extern const struct value_kind value_interval, value_timeout, value_age, value_size, value_rate,
-    value_endpoints;
-/* char[SETTING_SIZE] */
-extern const struct value_kind value_text, value_reference, value_url, value_proxy, value_address;
-/* enum profile_mode */
-extern const struct value_kind value_mode;
-/* double */
-extern const struct value_kind value_share;
+struct value_kind {
+    enum value_type type;
+    const char *expected; /* completes "interval must be ..." */
+    int64_t least, most;
+};
+
+bool value_parse(const struct value_kind *kind, const char *text, void *value);
+/* Hides what may be secret. */
+void value_format(enum value_type type, const void *value, struct buffer *out);

@@ -23,41 +23,39 @@ enum {
 
 static const struct argp_option options[] = {
     {.doc = "Where profiles go (any number of these; with none, " DEFAULT_FOLDER "):"},
-    {"pyroscope", OPTION_PYROSCOPE, "URL", 0, "Pyroscope, such as http://pyroscope:4040"},
-    {"parca", OPTION_PARCA, "URL", 0, "Parca, such as http://parca:7070"},
-    {"otlp", OPTION_OTLP, "URL", 0, "OTLP over HTTP, such as http://collector:4318 (experimental)"},
-    {"dir", OPTION_DIR, "DIR", 0, "A folder of pprof files, for 'phpperf report DIR'"},
+    {"pyroscope", OPTION_PYROSCOPE, "URL", .doc = "Pyroscope, such as http://pyroscope:4040"},
+    {"parca", OPTION_PARCA, "URL", .doc = "Parca, such as http://parca:7070"},
+    {"otlp", OPTION_OTLP, "URL",
+     .doc = "OTLP over HTTP, such as http://collector:4318 (experimental)"},
+    {"dir", OPTION_DIR, "DIR", .doc = "A folder of pprof files, for 'phpperf report DIR'"},
     {.doc = "Settings, which override the file's:"},
-    {"config", 'c', "FILE", 0, "Read settings from FILE, and again on SIGHUP"},
-    {"check", OPTION_CHECK, NULL, 0, "Check and print the settings, and exit"},
-    {"interval", OPTION_INTERVAL, "TIME", 0, "The length of each profile (15s)"},
-    {"frequency", 'F', "HZ", 0, "Samples a second (19)"},
-    {"mode", OPTION_MODE, "MODE", 0, "cpu, or wall for both CPU and wall time (cpu)"},
-    {"cpu-budget", OPTION_CPU_BUDGET, "SHARE", 0, "Lower the rate past this share of a core (1%)"},
-    {"metrics", OPTION_METRICS, "ADDR", 0, "Serve /metrics and /healthz, as at 127.0.0.1:9464"},
-    {"host", OPTION_HOST, "NAME", 0, "The host label (this host's name)"},
-    {"service", OPTION_SERVICE, "NAME", 0, "The service of all that no rule names"},
-    {"label", OPTION_LABEL, "NAME=VALUE", 0, "A label for every profile; repeatable"},
+    {"config", 'c', "FILE", .doc = "Read settings from FILE, and again on SIGHUP"},
+    {"check", OPTION_CHECK, .doc = "Check and print the settings, and exit"},
+    {"interval", OPTION_INTERVAL, "TIME", .doc = "The length of each profile (15s)"},
+    {"frequency", 'F', "HZ", .doc = "Samples a second (19)"},
+    {"mode", OPTION_MODE, "MODE", .doc = "cpu, or wall for both CPU and wall time (cpu)"},
+    {"cpu-budget", OPTION_CPU_BUDGET, "SHARE",
+     .doc = "Lower the rate past this share of a core (1%)"},
+    {"metrics", OPTION_METRICS, "ADDR", .doc = "Serve /metrics and /healthz, as at 127.0.0.1:9464"},
+    {"host", OPTION_HOST, "NAME", .doc = "The host label (this host's name)"},
+    {"service", OPTION_SERVICE, "NAME", .doc = "The service of all that no rule names"},
+    {"label", OPTION_LABEL, "NAME=VALUE", .doc = "A label for every profile; repeatable"},
     {0},
 };
 
 /* The options that stand for a setting of the file. */
-static const struct {
-    int option;
-    int section;
-    const char *key;
-} shorthands[] = {
-    {OPTION_PYROSCOPE, DESTINATION_PYROSCOPE, "url"},
-    {OPTION_PARCA, DESTINATION_PARCA, "url"},
-    {OPTION_OTLP, DESTINATION_OTLP, "url"},
-    {OPTION_DIR, DESTINATION_FOLDER, "path"},
-    {OPTION_INTERVAL, SECTION_AGENT, "interval"},
-    {'F', SECTION_AGENT, "rate"},
-    {OPTION_MODE, SECTION_AGENT, "mode"},
-    {OPTION_CPU_BUDGET, SECTION_AGENT, "cpu_budget"},
-    {OPTION_METRICS, SECTION_AGENT, "metrics"},
-    {OPTION_HOST, SECTION_AGENT, "host"},
-    {OPTION_SERVICE, SECTION_AGENT, "service"},
+static const struct config_override shorthands[OPTION_LABEL] = {
+    [OPTION_PYROSCOPE] = {.section = DESTINATION_PYROSCOPE, .key = "url"},
+    [OPTION_PARCA] = {.section = DESTINATION_PARCA, .key = "url"},
+    [OPTION_OTLP] = {.section = DESTINATION_OTLP, .key = "url"},
+    [OPTION_DIR] = {.section = DESTINATION_FOLDER, .key = "path"},
+    [OPTION_INTERVAL] = {.section = SECTION_AGENT, .key = "interval"},
+    ['F'] = {.section = SECTION_AGENT, .key = "rate"},
+    [OPTION_MODE] = {.section = SECTION_AGENT, .key = "mode"},
+    [OPTION_CPU_BUDGET] = {.section = SECTION_AGENT, .key = "cpu_budget"},
+    [OPTION_METRICS] = {.section = SECTION_AGENT, .key = "metrics"},
+    [OPTION_HOST] = {.section = SECTION_AGENT, .key = "host"},
+    [OPTION_SERVICE] = {.section = SECTION_AGENT, .key = "service"},
 };
 
 /* The options of the other sampling commands that hold here too. */
@@ -72,37 +70,30 @@ struct arguments {
 };
 
 /* Tries the setting at once, so that a bad one is an error of usage. */
-static void add_override(struct argp_state *state, struct config_override override)
+static void add_override(struct argp_state *state, int section, const char *key, const char *value)
 {
     struct arguments *arguments = state->input;
     ARRAY_FOR_EACH (before, arguments->source.overrides)
-        if (before->section == override.section && override.section < SECTION_AGENT)
+        if (before->section == section && section < SECTION_AGENT)
             argp_error(state, "an agent has one %s sink; give it once",
-                       config_section_name(override.section));
+                       config_section_name(section));
     struct agent_config *trial = config_new(NULL);
     struct error error;
-    int result = config_set(trial, override.section, override.key, override.value, 0, &error);
+    int result = config_set(trial, section, key, value, 0, &error);
     config_free(trial);
     if (result < 0)
         argp_error(state, "%s", error.text);
-    ARRAY_PUSH(arguments->source.overrides, override);
-}
-
-static void add_label(struct argp_state *state, char *pair)
-{
-    const char *name = strsep(&pair, "=");
-    add_override(state, (struct config_override){SECTION_LABELS, name, pair ? pair : ""});
+    ARRAY_PUSH(arguments->source.overrides,
+               (struct config_override){.section = section, .key = key, .value = value});
 }
 
 static error_t parse_option(int key, char *value, struct argp_state *state)
 {
     struct arguments *arguments = state->input;
-    for (size_t i = 0; i < COUNT_OF(shorthands); i++)
-        if (key == shorthands[i].option) {
-            add_override(state,
-                         (struct config_override){shorthands[i].section, shorthands[i].key, value});
-            return 0;
-        }
+    if (key >= 0 && key < OPTION_LABEL && shorthands[key].key) {
+        add_override(state, shorthands[key].section, shorthands[key].key, value);
+        return 0;
+    }
     struct target *target = &arguments->sampling.options.target;
     switch (key) {
     case ARGP_KEY_INIT:
@@ -114,9 +105,11 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
     case OPTION_CHECK:
         arguments->check = true;
         break;
-    case OPTION_LABEL:
-        add_label(state, value);
+    case OPTION_LABEL: {
+        const char *name = strsep(&value, "=");
+        add_override(state, SECTION_LABELS, name, value ? value : "");
         break;
+    }
     case ARGP_KEY_NO_ARGS:
         target->all |= !target->cgroup && !target->pids.count;
         break;
@@ -135,14 +128,15 @@ static void parse(int argc, char **argv, struct arguments *arguments)
             option++;
         shared[i] = *option;
     }
-    const struct argp target = {shared, sampling_argp.parser};
+    const struct argp target = {.options = shared, .parser = sampling_argp.parser};
     const struct argp argp = {
-        options, parse_option,
+        .options = options,
+        .parser = parse_option,
         .doc = "Profiles all PHP on this host, all the time, and sends a profile each interval."
                "\vCredentials, TLS, proxies, limits and rules that name services are set in the "
                "file; --check prints one to start from.",
-        .children =
-            (const struct argp_child[]){{&target, 0, "Sampling (--all by default):", 3}, {0}}};
+        .children = (const struct argp_child[]){
+            {.argp = &target, .header = "Sampling (--all by default):", .group = 3}, {0}}};
     argp_parse(&argp, argc, argv, 0, NULL, arguments);
 }
 
@@ -186,4 +180,6 @@ static int run(int argc, char **argv)
 }
 
 const struct command command_agent = {
-    "agent", "profile a host all the time, for Pyroscope, Parca, OTLP or a folder", run};
+    .name = "agent",
+    .summary = "profile a host all the time, for Pyroscope, Parca, OTLP or a folder",
+    .run = run};

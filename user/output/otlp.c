@@ -26,14 +26,11 @@ struct encoder {
     ARRAY(int32_t) path, sample_attributes;
 };
 
-#define PART(type, ...)                                                                            \
-    {                                                                                              \
-        PROTOBUF_C_MESSAGE_INIT(&otlp__##type##__descriptor), __VA_ARGS__                          \
-    }
-#define APPEND(pieces, message) protobuf_c_message_pack_to_buffer(&(message).base, &(pieces).base)
+#define BASE(type) .base = PROTOBUF_C_MESSAGE_INIT(&otlp__##type##__descriptor)
+#define APPEND(pieces, ...) protobuf_c_message_pack_to_buffer(&(__VA_ARGS__).base, &(pieces).base)
 #define ADD_ROW(encoder, table, row)                                                               \
     APPEND((encoder)->tables,                                                                      \
-           (Otlp__Tables)PART(tables, .n_##table = 1, .table = (__typeof__(row)[]){row}))
+           (Otlp__Tables){BASE(tables), .n_##table = 1, .table = (__typeof__(row)[]){row}})
 
 static void append_piece(ProtobufCBuffer *base, size_t size, const uint8_t *bytes)
 {
@@ -42,7 +39,7 @@ static void append_piece(ProtobufCBuffer *base, size_t size, const uint8_t *byte
 
 static ProtobufCBinaryData bytes_of(const struct pieces *pieces)
 {
-    return (ProtobufCBinaryData){pieces->bytes.size, (uint8_t *)pieces->bytes.data};
+    return (ProtobufCBinaryData){.len = pieces->bytes.size, .data = (uint8_t *)pieces->bytes.data};
 }
 
 /* Returns whether the row has yet to be written. */
@@ -69,8 +66,9 @@ static int32_t attribute_row(struct encoder *encoder, const char *key, const cha
     uint32_t row = intern_blob(&encoder->attributes, pair, strlen(pair));
     free(pair);
     if (row == next) {
-        Otlp__Value value = PART(value, .text = (char *)text);
-        Otlp__Attribute attribute = PART(attribute, .key = text_row(encoder, key), .value = &value);
+        Otlp__Value value = {BASE(value), .text = (char *)text};
+        Otlp__Attribute attribute = {BASE(attribute), .key = text_row(encoder, key),
+                                     .value = &value};
         ADD_ROW(encoder, attributes, &attribute);
     }
     return (int32_t)row;
@@ -81,7 +79,7 @@ static int32_t function_row(struct encoder *encoder, uint32_t id)
     int32_t row;
     if (find_row(&encoder->functions, &id, &row)) {
         const struct symbol_function *source = symbol_function(encoder->profile->symbols, id);
-        Otlp__Function function = PART(function, .start_line = source->start_line);
+        Otlp__Function function = {BASE(function), .start_line = source->start_line};
         function.name = text_row(encoder, symbol_string(encoder->profile->symbols, source->name));
         function.file = text_row(encoder, symbol_string(encoder->profile->symbols, source->file));
         ADD_ROW(encoder, functions, &function);
@@ -94,10 +92,10 @@ static int32_t location_row(struct encoder *encoder, uint32_t id)
     int32_t row;
     if (find_row(&encoder->locations, &id, &row)) {
         const struct symbol_frame *frame = symbol_frame(encoder->profile->symbols, id);
-        Otlp__Line line =
-            PART(line, .function = function_row(encoder, frame->function), .line = frame->line);
-        Otlp__Location location = PART(location, .n_lines = 1, .lines = (Otlp__Line *[]){&line},
-                                       .n_attributes = 1, .attributes = &encoder->php_frame);
+        Otlp__Line line = {BASE(line), .function = function_row(encoder, frame->function),
+                           .line = frame->line};
+        Otlp__Location location = {BASE(location), .n_lines = 1, .lines = (Otlp__Line *[]){&line},
+                                   .n_attributes = 1, .attributes = &encoder->php_frame};
         ADD_ROW(encoder, locations, &location);
     }
     return row;
@@ -111,8 +109,8 @@ static int32_t stack_row(struct encoder *encoder, uint32_t id)
         for (; id; id = symbol_stack(encoder->profile->symbols, id)->caller)
             ARRAY_PUSH(encoder->path,
                        location_row(encoder, symbol_stack(encoder->profile->symbols, id)->frame));
-        Otlp__Stack stack =
-            PART(stack, .n_locations = encoder->path.count, .locations = encoder->path.items);
+        Otlp__Stack stack = {BASE(stack), .n_locations = encoder->path.count,
+                             .locations = encoder->path.items};
         ADD_ROW(encoder, stacks, &stack);
     }
     return row;
@@ -132,13 +130,16 @@ static void write_empty_rows(struct encoder *encoder)
 static void write_header(struct encoder *encoder, const uint8_t *id, struct pieces *out)
 {
     const struct profile_info *info = &encoder->profile->info;
-    Otlp__ValueType type =
-        PART(value_type, .type = text_row(encoder, pprof_sample_type(info->mode)));
+    Otlp__ValueType type = {BASE(value_type),
+                            .type = text_row(encoder, pprof_sample_type(info->mode))};
     type.unit = text_row(encoder, "nanoseconds");
-    Otlp__Profile header =
-        PART(profile, .sample_type = &type, .period_type = &type, .period = info->period_ns,
-             .start_epoch_ns = info->start_epoch_ns, .duration_ns = info->duration_ns,
-             .id = {OTLP_ID_SIZE, (uint8_t *)id});
+    Otlp__Profile header = {BASE(profile),
+                            .sample_type = &type,
+                            .period_type = &type,
+                            .period = info->period_ns,
+                            .start_epoch_ns = info->start_epoch_ns,
+                            .duration_ns = info->duration_ns,
+                            .id = {.len = OTLP_ID_SIZE, .data = (uint8_t *)id}};
     APPEND(*out, header);
 }
 
@@ -153,12 +154,11 @@ static void write_entry(struct encoder *encoder, const struct profile_entry *ent
         ARRAY_PUSH(encoder->sample_attributes,
                    attribute_row(encoder, symbol_string(encoder->profile->symbols, labels[i].key),
                                  symbol_string(encoder->profile->symbols, labels[i].value)));
-    Otlp__Sample sample =
-        PART(sample, .stack = stack_row(encoder, entry->stack), .n_attributes = count,
-             .attributes = encoder->sample_attributes.items, .n_values = 1,
-             .values = (int64_t[]){entry->ns});
+    Otlp__Sample sample = {BASE(sample),          .stack = stack_row(encoder, entry->stack),
+                           .n_attributes = count, .attributes = encoder->sample_attributes.items,
+                           .n_values = 1,         .values = (int64_t[]){entry->ns}};
     APPEND(*out,
-           (Otlp__Profile)PART(profile, .n_samples = 1, .samples = (Otlp__Sample *[]){&sample}));
+           (Otlp__Profile){BASE(profile), .n_samples = 1, .samples = (Otlp__Sample *[]){&sample}});
 }
 
 static const char *conventional_key(const char *key)
@@ -175,28 +175,28 @@ static void write_resource(const struct profile *profile, uint32_t set, struct p
     size_t count;
     const struct symbol_label *labels = symbol_labels(profile->symbols, set, &count);
     for (size_t i = 0; i < count; i++) {
-        Otlp__Value value =
-            PART(value, .text = (char *)symbol_string(profile->symbols, labels[i].value));
-        Otlp__Pair pair = PART(pair, .value = &value);
+        Otlp__Value value = {BASE(value),
+                             .text = (char *)symbol_string(profile->symbols, labels[i].value)};
+        Otlp__Pair pair = {BASE(pair), .value = &value};
         pair.key = (char *)conventional_key(symbol_string(profile->symbols, labels[i].key));
-        APPEND(*out, (Otlp__Resource)PART(resource, .n_attributes = 1,
-                                          .attributes = (Otlp__Pair *[]){&pair}));
+        APPEND(*out, (Otlp__Resource){BASE(resource), .n_attributes = 1,
+                                      .attributes = (Otlp__Pair *[]){&pair}});
     }
 }
 
 static size_t write_request(const struct pieces *resource, const struct pieces *samples,
                             const struct pieces *tables, struct buffer *gzipped)
 {
-    Otlp__Scope scope = PART(scope, .name = "phpperf", .version = PHPPERF_VERSION);
+    Otlp__Scope scope = {BASE(scope), .name = "phpperf", .version = PHPPERF_VERSION};
     ProtobufCBinaryData profile = bytes_of(samples);
-    Otlp__ScopeProfiles scoped =
-        PART(scope_profiles, .scope = &scope, .n_profiles = 1, .profiles = &profile);
-    Otlp__ResourceProfiles described =
-        PART(resource_profiles, .resource = bytes_of(resource), .n_scopes = 1,
-             .scopes = (Otlp__ScopeProfiles *[]){&scoped});
-    Otlp__Export request = PART(export, .tables = bytes_of(tables), .n_resources = 1,
-                                .resources = (Otlp__ResourceProfiles *[]){&described});
-    struct pieces whole = {{append_piece}};
+    Otlp__ScopeProfiles scoped = {BASE(scope_profiles), .scope = &scope, .n_profiles = 1,
+                                  .profiles = &profile};
+    Otlp__ResourceProfiles described = {BASE(resource_profiles), .resource = bytes_of(resource),
+                                        .n_scopes = 1,
+                                        .scopes = (Otlp__ScopeProfiles *[]){&scoped}};
+    Otlp__Export request = {BASE(export), .tables = bytes_of(tables), .n_resources = 1,
+                            .resources = (Otlp__ResourceProfiles *[]){&described}};
+    struct pieces whole = {.base.append = append_piece};
     size_t size = APPEND(whole, request);
     gzip_compress(whole.bytes.data, size, gzipped);
     buffer_free(&whole.bytes);
@@ -209,14 +209,15 @@ size_t otlp_encode(const struct profile *profile, const struct profile_entry *en
     const size_t id_size = sizeof(uint32_t);
     struct encoder encoder = {
         .profile = profile,
-        .tables = {{append_piece}},
+        .tables = {.base.append = append_piece},
         .strings = intern_table_of_blobs(),
         .attributes = intern_table_of_blobs(),
         .functions = intern_table_of_records(id_size, id_size),
         .locations = intern_table_of_records(id_size, id_size),
         .stacks = intern_table_of_records(id_size, id_size),
     };
-    struct pieces description = {{append_piece}}, samples = {{append_piece}};
+    struct pieces description = {.base.append = append_piece},
+                  samples = {.base.append = append_piece};
     write_empty_rows(&encoder);
     encoder.php_frame = attribute_row(&encoder, "profile.frame.type", "php");
     write_resource(profile, resource, &description);

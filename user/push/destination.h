@@ -1,4 +1,4 @@
-/* The table of places that profiles go to. */
+/* The places that profiles go to, and what each expects in a request and means by its reply. */
 #pragma once
 
 #include <stdbool.h>
@@ -42,6 +42,7 @@ enum attempt_result {
 };
 
 struct attempt {
+    const struct destination *destination;
     const struct destination_config *config;
     const struct upload *upload;
     const _Atomic int64_t *give_up_ns; /* clock_now_ns(); another thread may bring it forward */
@@ -57,25 +58,26 @@ enum destination_split {
     SPLIT_BY_ENDPOINT
 };
 
-enum destination_encoding {
-    ENCODING_PPROF,
-    ENCODING_OTLP
-};
-
-struct http_protocol;
-
 /* A destination's functions run on its own thread, and may block. */
 struct destination {
     const char *name;
-    enum destination_encoding encoding; /* either is gzipped */
+    bool is_otlp; /* else its payload is pprof; either is gzipped */
     enum destination_split split;
     int64_t expiry_ns; /* the age at which an upload would be refused; 0 if none */
-    const struct http_protocol *protocol;
     void *(*open)(const struct destination *destination, const struct destination_config *config);
     enum attempt_result (*deliver)(void *state, struct attempt *attempt);
     void (*clean_up)(void *state,
                      const struct destination_config *config); /* now and then; may be NULL */
     void (*close)(void *state);
+
+    /* Receivers, which are all but the folder. */
+    bool is_receiver;
+    const char *path;
+    const char *headers[3]; /* ends with NULL */
+    void (*write_body)(struct buffer *body, const struct upload *upload);
+    bool (*is_transient)(long status);
+    /* Reads the body of a 2xx, and leaves in its place only the warning in it. May be NULL. */
+    enum attempt_result (*read_success)(struct buffer *reply);
 };
 
-const struct destination *destination_of(enum destination_kind kind);
+extern const struct destination destinations[DESTINATION_KINDS];

@@ -4,15 +4,16 @@
  */
 #pragma once
 
-#include <stddef.h>
+#include <dlfcn.h>
 
 #include "base/error.h"
 
-struct dynamic_function {
-    const char *name;
-    void *pointer; /* the address of the function pointer to set */
-};
+/*
+ * The library stays loaded. `newest` is the latest addition to it that we call, so one that has
+ * that function has them all. `package` is the one that the error says to install.
+ */
+int dynamic_load(const char *soname, const char *newest, const char *package, void **library,
+                 struct error *error);
 
-/* The library stays loaded. `package` is the one that the error says to install. */
-int dynamic_load(const char *soname, const char *package, const struct dynamic_function *functions,
-                 size_t count, struct error *error);
+/* The library's function of that name, with the type that its header declares. */
+#define DYNAMIC(library, function) ((__typeof__(function) *)dlsym(library, #function))

@@ -15,7 +15,6 @@
 
 /* phpperf-20260131T235959.999Z-1a2b3c4d.pb.gz, so that names sort by time. */
 #define PROFILE_PATTERN "phpperf-2???????T??????.???Z-????????.pb.gz"
-#define NAME_SIZE sizeof(PROFILE_PATTERN)
 /* What outfile leaves behind if we are killed while writing. */
 #define LEFTOVER_PATTERN ".phpperf-*.tmp"
 #define LEFTOVER_AGE_NS (3600 * NS_PER_S)
@@ -26,13 +25,6 @@ struct folder {
     int64_t size; /* as of the last listing, plus what was written since */
     int64_t next_listing_ns;
 };
-
-struct stored {
-    char name[NAME_SIZE];
-    int64_t size;
-};
-
-typedef ARRAY(struct stored) stored_list;
 
 static int make_folder(const char *path, mode_t mode)
 {
@@ -73,32 +65,20 @@ void *folder_open(const struct destination *destination, const struct destinatio
     return xcalloc(1, sizeof(struct folder));
 }
 
-static int compare_names(const void *left, const void *right)
+/* The size of a profile of ours, or -1 for any other file. One that is too old is removed. */
+static int64_t size_unless_old(int directory, const char *name, int64_t max_age_ns)
 {
-    return strcmp(((const struct stored *)left)->name, ((const struct stored *)right)->name);
-}
-
-/* Removes what is too old, and lists the rest. */
-static void list_profiles(DIR *directory, int64_t max_age_ns, stored_list *files)
-{
-    int64_t now_ns = clock_epoch_ns();
-    for (const struct dirent *entry; (entry = readdir(directory));) {
-        bool is_profile = !fnmatch(PROFILE_PATTERN, entry->d_name, 0);
-        struct stat status;
-        if ((!is_profile && fnmatch(LEFTOVER_PATTERN, entry->d_name, 0) != 0) ||
-            fstatat(dirfd(directory), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0 ||
-            !S_ISREG(status.st_mode))
-            continue;
-        double age_ns =
-            (double)(now_ns - status.st_mtim.tv_nsec) - (double)status.st_mtim.tv_sec * NS_PER_S;
-        if (age_ns > (double)(is_profile ? max_age_ns : LEFTOVER_AGE_NS)) {
-            unlinkat(dirfd(directory), entry->d_name, 0);
-        } else if (is_profile) {
-            struct stored file = {.size = status.st_size};
-            memcpy(file.name, entry->d_name, NAME_SIZE - 1);
-            ARRAY_PUSH(*files, file);
-        }
-    }
+    bool is_profile = !fnmatch(PROFILE_PATTERN, name, 0);
+    struct stat status;
+    if ((!is_profile && fnmatch(LEFTOVER_PATTERN, name, 0) != 0) ||
+        fstatat(directory, name, &status, AT_SYMLINK_NOFOLLOW) != 0 || !S_ISREG(status.st_mode))
+        return -1;
+    double age_ns = (double)(clock_epoch_ns() - status.st_mtim.tv_nsec) -
+                    (double)status.st_mtim.tv_sec * NS_PER_S;
+    bool old = age_ns > (double)(is_profile ? max_age_ns : LEFTOVER_AGE_NS);
+    if (old)
+        unlinkat(directory, name, 0);
+    return is_profile && !old ? status.st_size : -1;
 }
 
 /* Makes room for `coming` more bytes. */
@@ -107,23 +87,28 @@ static void prune(struct folder *folder, const struct destination_config *config
     int64_t now_ns = clock_now_ns();
     if (now_ns < folder->next_listing_ns && folder->size + coming <= config->max_size)
         return;
-    DIR *directory = opendir(config->address);
-    if (!directory)
+    int directory = open(config->address, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (directory < 0)
         return;
-    stored_list files = {0};
-    list_profiles(directory, config->max_age_ns, &files);
+    struct dirent **files = NULL;
+    int count = scandirat(directory, ".", &files, NULL, alphasort);
     *folder = (struct folder){.next_listing_ns = now_ns + config->max_age_ns / SLACK_DIVISOR};
-    ARRAY_FOR_EACH (file, files)
-        folder->size += file->size;
-    if (files.count && folder->size + coming > config->max_size) {
-        qsort(files.items, files.count, sizeof(*files.items), compare_names);
-        int64_t goal = config->max_size - config->max_size / SLACK_DIVISOR - coming;
-        ARRAY_FOR_EACH (file, files)
-            if (folder->size > goal && unlinkat(dirfd(directory), file->name, 0) == 0)
-                folder->size -= file->size;
+    for (int i = 0; i < count; i++) {
+        int64_t size = size_unless_old(directory, files[i]->d_name, config->max_age_ns);
+        folder->size += MAX(size, 0);
     }
-    ARRAY_FREE(files);
-    closedir(directory);
+    int64_t goal = config->max_size - coming;
+    if (folder->size > goal)
+        goal -= config->max_size / SLACK_DIVISOR;
+    for (int i = 0; i < count; i++) {
+        const char *name = files[i]->d_name;
+        int64_t size = folder->size > goal ? size_unless_old(directory, name, INT64_MAX) : -1;
+        if (size >= 0 && unlinkat(directory, name, 0) == 0)
+            folder->size -= size;
+        free(files[i]);
+    }
+    free((void *)files);
+    close(directory);
 }
 
 void folder_clean_up(void *state, const struct destination_config *config)

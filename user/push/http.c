@@ -9,68 +9,49 @@
 #include "base/text.h"
 #include "push/base64.h"
 #include "push/dynamic.h"
-#include "push/protocols.h"
 #include "push/secret.h"
 
 #define MAX_REPLY_SIZE 65536
 #define MAX_QUOTED_SIZE 300
 #define MAX_RETRY_AFTER_S 300
 
-#define CURL_FUNCTIONS(X)                                                                          \
-    X(global_init)                                                                                 \
-    X(easy_init)                                                                                   \
-    X(easy_setopt)                                                                                 \
-    X(easy_perform)                                                                                \
-    X(easy_getinfo)                                                                                \
-    X(easy_strerror)                                                                               \
-    X(easy_cleanup)                                                                                \
-    X(slist_append)                                                                                \
-    X(slist_free_all)                                                                              \
-    X(url)                                                                                         \
-    X(url_set)                                                                                     \
-    X(url_cleanup)
+static void *libcurl; /* set once, before any thread uses it */
+#define LIBCURL(name) DYNAMIC(libcurl, curl_##name)
+#define SET(handle, option, value) LIBCURL(easy_setopt)(handle, CURLOPT_##option, value)
 
-#define DECLARE(name) __typeof__(curl_##name) *(name);
-static struct {
-    CURL_FUNCTIONS(DECLARE)
-    bool ready;
-} curl;
-
-struct connection {
-    const struct http_protocol *protocol;
-    CURL *handle; /* kept between requests, and so is its socket */
-    char problem[CURL_ERROR_SIZE];
-};
-
+/* One request and its reply. */
 struct exchange {
+    CURL *handle; /* kept between requests, and so is its socket */
+    struct attempt *attempt;
     struct curl_slist *headers;
     struct buffer body, reply;
     struct buffer secret, encoded_secret;
+    char problem[CURL_ERROR_SIZE];
 };
 
 static int load_curl(struct error *error)
 {
-#define LOCATE(name) {"curl_" #name, (void *)&curl.name},
-    static const struct dynamic_function functions[] = {CURL_FUNCTIONS(LOCATE)};
-    int result = dynamic_load("libcurl.so.4", "libcurl4", functions, COUNT_OF(functions), error);
+    void *library;
+    int result = dynamic_load("libcurl.so.4", "curl_url_set", "libcurl4", &library, error);
     if (result < 0)
         return result;
-    CURLcode code = curl.global_init(CURL_GLOBAL_DEFAULT);
+    CURLcode code = DYNAMIC(library, curl_global_init)(CURL_GLOBAL_DEFAULT);
     if (code != CURLE_OK)
-        return FAIL(error, ELIBBAD, "libcurl does not start: %s", curl.easy_strerror(code));
-    curl.ready = true;
+        return FAIL(error, ELIBBAD, "libcurl does not start: %s",
+                    DYNAMIC(library, curl_easy_strerror)(code));
+    libcurl = library;
     return 0;
 }
 
 int http_prepare(const char *url, struct error *error)
 {
-    int result = curl.ready ? 0 : load_curl(error);
+    int result = libcurl ? 0 : load_curl(error);
     if (result < 0)
         return result;
-    CURLU *parsed = curl.url();
-    if (curl.url_set(parsed, CURLUPART_URL, url, 0) != CURLUE_OK)
+    CURLU *parsed = LIBCURL(url)();
+    if (LIBCURL(url_set)(parsed, CURLUPART_URL, url, 0) != CURLUE_OK)
         result = FAIL(error, EINVAL, "this is not a valid URL; check its host and port");
-    curl.url_cleanup(parsed);
+    LIBCURL(url_cleanup)(parsed);
     return result;
 }
 
@@ -106,41 +87,36 @@ static int should_give_up(void *context, curl_off_t to_get, curl_off_t got, curl
 
 void *http_open(const struct destination *destination, const struct destination_config *config)
 {
-    struct connection *connection = xcalloc(1, sizeof(*connection));
-    connection->protocol = destination->protocol;
-    CURL *handle = connection->handle = curl.easy_init();
+    CURL *handle = LIBCURL(easy_init)();
     if (!handle)
         out_of_memory();
-    char *url = full_url(config->address, destination->protocol->path);
-    curl.easy_setopt(handle, CURLOPT_URL, url);
+    char *url = full_url(config->address, destination->path);
+    SET(handle, URL, url);
     free(url);
-    curl.easy_setopt(handle, CURLOPT_USERAGENT, "phpperf/" PHPPERF_VERSION);
-    curl.easy_setopt(handle, CURLOPT_NOSIGNAL, 1L);
-    curl.easy_setopt(handle, CURLOPT_TIMEOUT_MS, (long)(config->timeout_ns / NS_PER_MS));
-    curl.easy_setopt(handle, CURLOPT_ERRORBUFFER, connection->problem);
-    curl.easy_setopt(handle, CURLOPT_WRITEFUNCTION, keep_reply);
-    curl.easy_setopt(handle, CURLOPT_XFERINFOFUNCTION, should_give_up);
-    curl.easy_setopt(handle, CURLOPT_NOPROGRESS, 0L);
+    SET(handle, USERAGENT, "phpperf/" PHPPERF_VERSION);
+    SET(handle, NOSIGNAL, 1L);
+    SET(handle, TIMEOUT_MS, (long)(config->timeout_ns / NS_PER_MS));
+    SET(handle, WRITEFUNCTION, keep_reply);
+    SET(handle, XFERINFOFUNCTION, should_give_up);
+    SET(handle, NOPROGRESS, 0L);
     if (*config->ca_file) {
-        curl.easy_setopt(handle, CURLOPT_CAINFO, config->ca_file);
-        curl.easy_setopt(handle, CURLOPT_CAPATH, NULL);
+        SET(handle, CAINFO, config->ca_file);
+        SET(handle, CAPATH, NULL);
     }
     if (*config->proxy)
-        curl.easy_setopt(handle, CURLOPT_PROXY, config->proxy);
-    return connection;
+        SET(handle, PROXY, config->proxy);
+    return handle;
 }
 
-void http_close(void *state)
+void http_close(void *handle)
 {
-    struct connection *connection = state;
-    curl.easy_cleanup(connection->handle);
-    free(connection);
+    LIBCURL(easy_cleanup)(handle);
 }
 
 static void add_header(struct exchange *exchange, const char *start, const char *rest)
 {
     char *line = xasprintf("%s%s", start, rest);
-    exchange->headers = curl.slist_append(exchange->headers, line);
+    exchange->headers = LIBCURL(slist_append)(exchange->headers, line);
     if (!exchange->headers)
         out_of_memory();
     free(line);
@@ -166,31 +142,34 @@ static int add_credentials(struct exchange *exchange, const struct destination_c
     return 0;
 }
 
-static CURLcode post(struct connection *connection, struct exchange *exchange,
-                     struct attempt *attempt)
+static CURLcode post(struct exchange *exchange)
 {
-    for (const char *const *header = connection->protocol->headers; *header; header++)
+    const struct attempt *attempt = exchange->attempt;
+    for (const char *const *header = attempt->destination->headers; *header; header++)
         add_header(exchange, *header, "");
     add_header(exchange, "Expect:", ""); /* no round trip before a large body */
     if (*attempt->config->tenant)
         add_header(exchange, "X-Scope-OrgID: ", attempt->config->tenant);
-    connection->protocol->write_body(&exchange->body, attempt->upload);
+    attempt->destination->write_body(&exchange->body, attempt->upload);
 
-    CURL *handle = connection->handle;
-    curl.easy_setopt(handle, CURLOPT_HTTPHEADER, exchange->headers);
-    curl.easy_setopt(handle, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)exchange->body.size);
-    curl.easy_setopt(handle, CURLOPT_POSTFIELDS, exchange->body.data);
-    curl.easy_setopt(handle, CURLOPT_WRITEDATA, &exchange->reply);
-    curl.easy_setopt(handle, CURLOPT_XFERINFODATA, attempt);
-    return curl.easy_perform(handle);
+    CURL *handle = exchange->handle;
+    SET(handle, HTTPHEADER, exchange->headers);
+    SET(handle, POSTFIELDSIZE_LARGE, (curl_off_t)exchange->body.size);
+    SET(handle, POSTFIELDS, exchange->body.data);
+    SET(handle, WRITEDATA, &exchange->reply);
+    SET(handle, XFERINFODATA, attempt);
+    SET(handle, ERRORBUFFER, exchange->problem);
+    CURLcode code = LIBCURL(easy_perform)(handle);
+    SET(handle, ERRORBUFFER, NULL);
+    return code;
 }
 
-static void explain_no_reply(const struct connection *connection, CURLcode code,
-                             struct error *error)
+static void explain_no_reply(const struct exchange *exchange, CURLcode code)
 {
     /* libcurl may quote a proxy's URL, password included. */
-    bool quotable = *connection->problem && !strchr(connection->problem, '@');
-    error_set(error, "%s%s", quotable ? connection->problem : curl.easy_strerror(code),
+    bool quotable = *exchange->problem && !strchr(exchange->problem, '@');
+    error_set(&exchange->attempt->problem, "%s%s",
+              quotable ? exchange->problem : LIBCURL(easy_strerror)(code),
               code == CURLE_PEER_FAILED_VERIFICATION
                   ? "; check the URL's host, or set ca_file if a private authority signed it"
                   : "");
@@ -207,7 +186,7 @@ static const char *advice_for(long status)
     return "";
 }
 
-static void quote_reply(struct exchange *exchange, long status, struct error *error)
+static void quote_reply(struct exchange *exchange, long status)
 {
     struct buffer *text = &exchange->reply;
     secret_hide(text, &exchange->encoded_secret);
@@ -217,62 +196,59 @@ static void quote_reply(struct exchange *exchange, long status, struct error *er
         size--;
     struct buffer clean = {0};
     text_append_clean(&clean, buffer_text(text), size);
-    error_set(error, "HTTP %ld%s%s%s", status, advice_for(status), size ? ": " : "",
-              buffer_text(&clean));
+    error_set(&exchange->attempt->problem, "HTTP %ld%s%s%s", status, advice_for(status),
+              size ? ": " : "", buffer_text(&clean));
     buffer_free(&clean);
 }
 
-static enum attempt_result check_success(const struct connection *connection,
-                                         struct exchange *exchange, long status,
-                                         struct error *problem)
+static enum attempt_result check_success(struct exchange *exchange, long status)
 {
     /* A user interface or a login page answers 200 at any path. */
     const char *type = NULL;
-    curl.easy_getinfo(connection->handle, CURLINFO_CONTENT_TYPE, &type);
+    LIBCURL(easy_getinfo)(exchange->handle, CURLINFO_CONTENT_TYPE, &type);
     if (type && text_starts_with(type, "text/html") && exchange->reply.size) {
-        error_set(problem, "a web page answered, not a receiver; check the URL");
+        error_set(&exchange->attempt->problem,
+                  "a web page answered, not a receiver; check the URL");
         return ATTEMPT_REJECTED;
     }
-    if (!connection->protocol->read_success)
+    const struct destination *destination = exchange->attempt->destination;
+    if (!destination->read_success)
         return ATTEMPT_DELIVERED;
-    struct buffer complaint = {0};
-    enum attempt_result result = connection->protocol->read_success(&exchange->reply, &complaint);
-    buffer_free(&exchange->reply);
-    exchange->reply = complaint;
-    if (complaint.size || result != ATTEMPT_DELIVERED)
-        quote_reply(exchange, status, problem);
+    enum attempt_result result = destination->read_success(&exchange->reply);
+    if (exchange->reply.size || result != ATTEMPT_DELIVERED)
+        quote_reply(exchange, status);
     return result;
 }
 
-static enum attempt_result try_post(struct connection *connection, struct exchange *exchange,
-                                    struct attempt *attempt)
+static enum attempt_result try_post(struct exchange *exchange)
 {
+    struct attempt *attempt = exchange->attempt;
     if (add_credentials(exchange, attempt->config, &attempt->problem) < 0)
         return ATTEMPT_RETRY;
-    CURLcode code = post(connection, exchange, attempt);
-    /* A status settles the matter, even if the rest of the reply was too long or too slow. */
+    CURLcode code = post(exchange);
+    /* A status decides, even if the rest of the reply was too long or too slow. */
     long status = 0;
-    curl.easy_getinfo(connection->handle, CURLINFO_RESPONSE_CODE, &status);
+    LIBCURL(easy_getinfo)(exchange->handle, CURLINFO_RESPONSE_CODE, &status);
     if (status < 200) {
-        explain_no_reply(connection, code, &attempt->problem);
+        explain_no_reply(exchange, code);
         return ATTEMPT_RETRY;
     }
     if (status < 300)
-        return check_success(connection, exchange, status, &attempt->problem);
-    quote_reply(exchange, status, &attempt->problem);
-    if (!connection->protocol->is_transient(status))
+        return check_success(exchange, status);
+    quote_reply(exchange, status);
+    if (!attempt->destination->is_transient(status))
         return ATTEMPT_REJECTED;
     curl_off_t seconds = 0;
-    curl.easy_getinfo(connection->handle, CURLINFO_RETRY_AFTER, &seconds);
+    LIBCURL(easy_getinfo)(exchange->handle, CURLINFO_RETRY_AFTER, &seconds);
     attempt->retry_after_ns = MAX(0, MIN(seconds, MAX_RETRY_AFTER_S)) * NS_PER_S;
     return status == 500 ? ATTEMPT_RETRY_LATER : ATTEMPT_RETRY;
 }
 
-enum attempt_result http_deliver(void *state, struct attempt *attempt)
+enum attempt_result http_deliver(void *handle, struct attempt *attempt)
 {
-    struct exchange exchange = {0};
-    enum attempt_result result = try_post(state, &exchange, attempt);
-    curl.slist_free_all(exchange.headers);
+    struct exchange exchange = {.handle = handle, .attempt = attempt};
+    enum attempt_result result = try_post(&exchange);
+    LIBCURL(slist_free_all)(exchange.headers);
     buffer_free(&exchange.body);
     buffer_free(&exchange.reply);
     buffer_free(&exchange.secret);

@@ -7,5 +7,5 @@
 int http_prepare(const char *url, struct error *error);
 
 void *http_open(const struct destination *destination, const struct destination_config *config);
-enum attempt_result http_deliver(void *state, struct attempt *attempt);
-void http_close(void *state);
+enum attempt_result http_deliver(void *handle, struct attempt *attempt);
+void http_close(void *handle);

@@ -2,6 +2,8 @@
 
 #include <utlist.h>
 
+#include "base/alloc.h"
+
 const char *upload_outcome_name(enum upload_outcome outcome)
 {
     static const char *const names[UPLOAD_OUTCOMES] = {"delivered", "queue_full", "expired",
@@ -31,6 +33,9 @@ static struct upload *remove_first(struct queue *queue)
 
 void queue_add(struct queue *queue, struct upload *upload)
 {
+    /* It may wait for long, so give back the room that the payload did not use. */
+    upload->payload.capacity = upload->payload.size + 1;
+    upload->payload.data = xreallocarray(upload->payload.data, upload->payload.capacity, 1);
     struct amount *waiting = &queue->counts.waiting;
     waiting->profiles++;
     waiting->bytes += upload_size(upload);

@@ -25,6 +25,8 @@ struct amount {
 struct queue_counts {
     struct amount finished[UPLOAD_OUTCOMES];
     struct amount waiting; /* its bytes are memory; those of the others are payload */
+    uint64_t retries;
+    bool failing; /* the last attempt did not deliver */
 };
 
 struct queue {

@@ -29,8 +29,6 @@ struct sender {
     struct destination_config config;
     bool reconfigured;
     struct queue queue;
-    uint64_t retries;
-    bool failing;
     unsigned failures; /* in a row */
     int64_t next_attempt_ns;
 };
@@ -53,7 +51,7 @@ int64_t sender_backoff_ns(unsigned failures, double chance)
 
 static struct timespec timespec_of(int64_t ns)
 {
-    return (struct timespec){ns / NS_PER_S, ns % NS_PER_S};
+    return (struct timespec){.tv_sec = ns / NS_PER_S, .tv_nsec = ns % NS_PER_S};
 }
 
 static bool may_warn(int64_t *next_ns)
@@ -112,7 +110,10 @@ static void clean_up(struct worker *worker)
 static void deliver_next(struct worker *worker)
 {
     struct sender *sender = worker->sender;
-    struct attempt attempt = {&worker->config, queue_take(&sender->queue), &sender->give_up_ns};
+    struct attempt attempt = {.destination = sender->destination,
+                              .config = &worker->config,
+                              .upload = queue_take(&sender->queue),
+                              .give_up_ns = &sender->give_up_ns};
     int64_t expiry_ns = sender->destination->expiry_ns;
     if (expiry_ns && clock_epoch_ns() - attempt.upload->start_epoch_ns > expiry_ns) {
         queue_finish_taken(&sender->queue, UPLOAD_EXPIRED);
@@ -123,14 +124,15 @@ static void deliver_next(struct worker *worker)
     report(worker, result, attempt.problem.text);
     pthread_mutex_lock(&sender->lock);
 
-    sender->failing = result != ATTEMPT_DELIVERED;
-    if (result == ATTEMPT_DELIVERED || result == ATTEMPT_REJECTED) {
-        queue_finish_taken(&sender->queue, sender->failing ? UPLOAD_REJECTED : UPLOAD_DELIVERED);
+    bool delivered = result == ATTEMPT_DELIVERED;
+    sender->queue.counts.failing = !delivered;
+    if (delivered || result == ATTEMPT_REJECTED) {
+        queue_finish_taken(&sender->queue, delivered ? UPLOAD_DELIVERED : UPLOAD_REJECTED);
         sender->failures = 0;
         return;
     }
     queue_return_taken(&sender->queue, result == ATTEMPT_RETRY_LATER);
-    sender->retries++;
+    sender->queue.counts.retries++;
     int64_t backoff_ns = sender_backoff_ns(++sender->failures, erand48(worker->random));
     sender->next_attempt_ns = clock_now_ns() + MAX(backoff_ns, attempt.retry_after_ns);
 }
@@ -138,7 +140,7 @@ static void deliver_next(struct worker *worker)
 static void *work(void *context)
 {
     struct sender *sender = context;
-    struct worker worker = {sender};
+    struct worker worker = {.sender = sender};
     int64_t seed = clock_epoch_ns(), next_clean_up_ns = 0;
     memcpy(worker.random, &seed, sizeof(worker.random));
 
@@ -211,7 +213,6 @@ void sender_configure(struct sender *sender, const struct destination_config *co
 
 void sender_send(struct sender *sender, struct upload *upload)
 {
-    upload_shrink(upload);
     pthread_mutex_lock(&sender->lock);
     const struct amount *dropped = &sender->queue.counts.finished[UPLOAD_QUEUE_FULL];
     uint64_t before = dropped->profiles;
@@ -224,10 +225,10 @@ void sender_send(struct sender *sender, struct upload *upload)
                     sender->destination->name, after);
 }
 
-struct sender_counts sender_counts(struct sender *sender)
+struct queue_counts sender_counts(struct sender *sender)
 {
     pthread_mutex_lock(&sender->lock);
-    struct sender_counts counts = {sender->queue.counts, sender->retries, sender->failing};
+    struct queue_counts counts = sender->queue.counts;
     pthread_mutex_unlock(&sender->lock);
     return counts;
 }
@@ -241,7 +242,7 @@ void sender_finish(struct sender *sender, int64_t deadline_ns)
     unlock_and_wake(sender);
 }
 
-struct sender_counts sender_free(struct sender *sender)
+struct queue_counts sender_free(struct sender *sender)
 {
     int64_t patience_ns = MAX(sender->give_up_ns - clock_now_ns(), 0) + JOIN_GRACE_NS;
     struct timespec until = timespec_of(clock_epoch_ns() + patience_ns);
@@ -250,7 +251,7 @@ struct sender_counts sender_free(struct sender *sender)
     pthread_mutex_lock(&sender->lock);
     queue_finish_rest(&sender->queue, UPLOAD_ABANDONED);
     pthread_mutex_unlock(&sender->lock);
-    struct sender_counts counts = sender_counts(sender);
+    struct queue_counts counts = sender_counts(sender);
     if (!stuck) {
         pthread_cond_destroy(&sender->changed);
         pthread_mutex_destroy(&sender->lock);

@@ -9,12 +9,6 @@
 
 struct sender;
 
-struct sender_counts {
-    struct queue_counts queue;
-    uint64_t retries;
-    bool failing; /* the last attempt did not deliver */
-};
-
 /* It starts with its destination turned off, and with no thread. */
 struct sender *sender_new(const struct destination *destination);
 /*
@@ -24,12 +18,12 @@ struct sender *sender_new(const struct destination *destination);
 void sender_configure(struct sender *sender, const struct destination_config *config);
 /* Takes ownership. */
 void sender_send(struct sender *sender, struct upload *upload);
-struct sender_counts sender_counts(struct sender *sender);
+struct queue_counts sender_counts(struct sender *sender);
 
 /* Has it try at once, and give up at `deadline_ns` (clock_now_ns). */
 void sender_finish(struct sender *sender, int64_t deadline_ns);
 /* Waits for sender_finish() to take effect, and returns the final counts. */
-struct sender_counts sender_free(struct sender *sender);
+struct queue_counts sender_free(struct sender *sender);
 
 /* The wait after this many failures in a row; `chance` is from 0 to 1. */
 int64_t sender_backoff_ns(unsigned failures, double chance);

@@ -31,14 +31,8 @@ void upload_free(struct upload *upload)
 
 void upload_add_label(struct upload *upload, const char *name, const char *value)
 {
-    ARRAY_PUSH(upload->labels, (struct upload_label){xstrdup(name), xstrdup(value)});
-}
-
-void upload_shrink(struct upload *upload)
-{
-    struct buffer *payload = &upload->payload;
-    payload->capacity = payload->size + 1;
-    payload->data = xreallocarray(payload->data, payload->capacity, 1);
+    ARRAY_PUSH(upload->labels,
+               (struct upload_label){.name = xstrdup(name), .value = xstrdup(value)});
 }
 
 size_t upload_size(const struct upload *upload)

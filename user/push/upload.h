@@ -24,8 +24,6 @@ struct upload {
 struct upload *upload_new(void);
 void upload_free(struct upload *upload);
 void upload_add_label(struct upload *upload, const char *name, const char *value);
-/* Gives back the room that the payload did not use. */
-void upload_shrink(struct upload *upload);
 /* The memory that it holds. */
 size_t upload_size(const struct upload *upload);
 
