@@ -50,7 +50,7 @@ static void add_label(struct profile *profile, label_list *list, const char *key
     size_t size = strnlen(value, MAX_LABEL_SIZE);
     while ((value[size] & 0xc0) == 0x80) /* the middle of a character */
         size--;
-    struct symbol_label label = {symbol_intern_text(profile->symbols, key)};
+    struct symbol_label label = {.key = symbol_intern_text(profile->symbols, key)};
     label.value = symbol_intern_bytes(profile->symbols, value, size);
     ARRAY_PUSH(*list, label);
 }

@@ -59,9 +59,8 @@ static const struct config_override shorthands[OPTION_LABEL] = {
 };
 
 /* The options of the other sampling commands that hold here too. */
-static const char *const borrowed[] = {"all",       "pid",        "cgroup",
-                                       "duration",  "stats",      "max-processes",
-                                       "debuginfo", "debuginfod", "offsets"};
+static const char *const borrowed[] = {"all",      "pid",   "cgroup",
+                                       "duration", "stats", "max-processes"};
 
 struct arguments {
     struct config_source source;
@@ -128,7 +127,8 @@ static void parse(int argc, char **argv, struct arguments *arguments)
             option++;
         shared[i] = *option;
     }
-    const struct argp target = {.options = shared, .parser = sampling_argp.parser};
+    const struct argp target = {
+        .options = shared, .parser = sampling_argp.parser, .children = sampling_argp.children};
     const struct argp argp = {
         .options = options,
         .parser = parse_option,
