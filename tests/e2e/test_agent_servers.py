@@ -1,4 +1,4 @@
-"""The agent against real receivers, whose programs are named by variables: see docs/agent.md."""
+"""The agent against real receivers, named by the variables in docs/development.md."""
 
 import base64
 import ctypes
