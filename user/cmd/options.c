@@ -16,7 +16,7 @@ static const struct argp_option layout_options[] = {
      .doc = "Take PHP's layout from this output of 'phpperf offsets'", .group = 1},
     {"debuginfo", OPTION_DEBUGINFO, "PATH", .doc = "Take PHP's layout from this debug file",
      .group = 1},
-    {"debuginfod", OPTION_DEBUGINFOD, .doc = "Ask the servers in DEBUGINFOD_URLS for debug files"},
+    {"debuginfod", OPTION_DEBUGINFOD, .doc = "Ask DEBUGINFOD_URLS for debug files"},
     {0},
 };
 
