@@ -4,6 +4,8 @@
 
 #include <linux/types.h>
 
+#include "bpf/layout_fields.h"
+
 /* Raise this with any change that an older side would misread: pins of another are refused. */
 #define ABI_VERSION 1
 
@@ -12,49 +14,9 @@
 /* An offset or opcode that this PHP does not have, or that could not be found. */
 #define ABSENT 0xffffffffU
 
-/* Offsets in bytes, then constants. A flag that this PHP lacks is 0. */
+/* Offsets in bytes, then constants. An OPTIONAL one may be ABSENT, but a flag is 0 then. */
 struct zend_layout {
-    /* zend_executor_globals */
-    __u32 eg_current_execute_data, eg_vm_stack, eg_vm_stack_end;
-    __u32 eg_symtable_cache,
-        eg_symtable_cache_limit; /* the second points at the end of the first */
-    /* zend_compiler_globals */
-    __u32 cg_in_compilation;
-    /* zend_execute_data; call_info is This.u1.type_info */
-    __u32 frame_opline, frame_func, frame_this, frame_call_info, frame_prev, frame_return_value;
-    __u32 frame_size;
-    /* zend_function.common, then zend_function.op_array */
-    __u32 func_type, func_flags, func_name, func_scope;
-    __u32 func_opcodes, func_last, func_filename, func_line_start, func_refcount;
-    /* zend_op */
-    __u32 op_lineno, op_opcode, op_extended_value, op_size;
-    /* zend_class_entry; filename and line_start are in info.user */
-    __u32 class_name, class_flags, class_filename, class_line_start;
-    /* zend_string; type_info is gc.u.type_info */
-    __u32 string_type_info, string_len, string_val;
-    /* zend_generator; parent is node.parent */
-    __u32 generator_execute_data, generator_execute_fake, generator_parent, generator_flags;
-    /* sapi_globals_struct; the last three are in request_info */
-    __u32 sg_server_context, sg_global_request_time;
-    __u32 sg_request_method, sg_request_uri, sg_path_translated;
-    /* main/fastcgi.c: fcgi_request.env.hash_table, and fcgi_hash_bucket. May be ABSENT. */
-    __u32 fcgi_hash_table, fcgi_bucket_next, fcgi_bucket_var, fcgi_bucket_var_len, fcgi_bucket_val;
-    __u32 fcgi_request_uri_slot; /* FCGI_HASH_FUNC("REQUEST_URI") & FCGI_HASH_TABLE_MASK */
-    /* mod_php: php_struct.r, and Apache's request_rec.the_request. May be ABSENT. */
-    __u32 apache_context_request, apache_request_line;
-
-    /* Zend/zend_compile.h */
-    __u32 type_internal, type_user, type_eval;
-    __u32 acc_closure, acc_fake_closure, acc_trampoline, acc_anon_class;
-    /* ZEND_CALL_*, shifted to where they lie in This.u1.type_info */
-    __u32 call_code, call_generator;
-    /* Zend/zend_generators.h */
-    __u32 generator_forced_close, generator_running;
-    /* Zend/zend_types.h: a live string has (type_info & string_type_mask) == string_type */
-    __u32 string_type_mask, string_type;
-    __u32 string_interned; /* IS_STR_INTERNED, shifted to where it lies in type_info */
-    /* Zend/zend_vm_opcodes.h: ZEND_INCLUDE_OR_EVAL; ZEND_FRAMELESS_ICALL_0 and _3, or ABSENT */
-    __u32 opcode_include, opcode_frameless_first, opcode_frameless_last;
+    PHP_WALKER_FIELDS(LAYOUT_MEMBER, LAYOUT_MEMBER, LAYOUT_MEMBER, LAYOUT_MEMBER)
 };
 
 enum threading {

@@ -59,6 +59,13 @@ void text_append_clean(struct buffer *out, const char *bytes, size_t size)
     }
 }
 
+char *text_clean_copy(const char *text)
+{
+    struct buffer clean = {0};
+    text_append_clean(&clean, text, strlen(text));
+    return clean.data;
+}
+
 bool text_is_clean(const char *bytes, size_t size)
 {
     return clean_prefix(bytes, size) == size;

@@ -10,6 +10,8 @@
 
 /* Appends `bytes`, writing each byte that clean text cannot hold as \xNN. */
 void text_append_clean(struct buffer *out, const char *bytes, size_t size);
+/* The same as a string, which the caller frees. */
+char *text_clean_copy(const char *text);
 bool text_is_clean(const char *bytes, size_t size);
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);

@@ -177,9 +177,9 @@ void binfile_close(struct binfile *file)
     free(file);
 }
 
-const char *binfile_architecture(const struct binfile *file)
+const char *machine_name(uint16_t machine)
 {
-    return file->header.e_machine == EM_X86_64 ? "x86_64" : "aarch64";
+    return machine == EM_X86_64 ? "x86_64" : machine == EM_AARCH64 ? "aarch64" : "unknown";
 }
 
 int binfile_require_native(const struct binfile *file, struct error *error)
@@ -187,7 +187,7 @@ int binfile_require_native(const struct binfile *file, struct error *error)
     if (file->header.e_machine == BINFILE_NATIVE_MACHINE)
         return 0;
     return FAIL(error, ENOEXEC, "%s is for another architecture, %s; give this machine's build",
-                file->name, binfile_architecture(file));
+                file->name, machine_name(file->header.e_machine));
 }
 
 const GElf_Phdr *binfile_segment(const struct binfile *file, uint32_t type)

@@ -48,8 +48,8 @@ int binfile_open(int fd, const char *name, struct binfile **file, struct error *
 int binfile_open_path(const char *path, struct binfile **file, struct error *error);
 void binfile_close(struct binfile *file);
 
-/* "x86_64" or "aarch64" */
-const char *binfile_architecture(const struct binfile *file);
+/* Of an EM_* number: "x86_64", "aarch64" or "unknown". */
+const char *machine_name(uint16_t machine);
 /* Fails with -ENOEXEC if this machine cannot run it. */
 int binfile_require_native(const struct binfile *file, struct error *error);
 

@@ -8,7 +8,6 @@
 #include "base/buffer.h"
 #include "base/error.h"
 #include "bpf/abi.h"
-#include "php/layout_fields.h"
 
 struct Dwarf;
 
@@ -20,7 +19,11 @@ struct php_build {
 
 #define PHP_OLDEST_VERSION 70000
 #define PHP_BUILD_NAME_SIZE 32
-#define PHP_LAYOUT_MEMBER(field, ...) uint32_t field;
+
+#define LAYOUT_INDEX(field, ...) FIELD_INDEX_##field,
+enum {
+    PHP_LAYOUT_FIELDS(LAYOUT_INDEX, LAYOUT_INDEX, LAYOUT_INDEX, LAYOUT_INDEX) LAYOUT_FIELD_COUNT
+};
 
 /* A plain value, free to copy. An OPTIONAL field of any kind, flags too, may be ABSENT. */
 struct php_layout {
@@ -28,7 +31,12 @@ struct php_layout {
     char origin[256]; /* clean text: what it was made from */
     /* The table that gave what the DWARF lacked; "" if none was needed. */
     char borrowed_from[PHP_BUILD_NAME_SIZE];
-    PHP_LAYOUT_FIELDS(PHP_LAYOUT_MEMBER, PHP_LAYOUT_MEMBER, PHP_LAYOUT_MEMBER, PHP_LAYOUT_MEMBER)
+    union {
+        struct {
+            PHP_LAYOUT_FIELDS(LAYOUT_MEMBER, LAYOUT_MEMBER, LAYOUT_MEMBER, LAYOUT_MEMBER)
+        };
+        uint32_t values[LAYOUT_FIELD_COUNT];
+    };
 };
 
 /* Writes "8.2-nts-x86_64" and returns `name`. */

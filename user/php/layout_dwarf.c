@@ -8,7 +8,7 @@ static size_t count_agreements(const struct layout_scan *scan, const struct php_
     size_t agreements = 0;
 
     for (size_t i = 0; i < LAYOUT_FIELD_COUNT; i++)
-        agreements += scan->known[i] && layout_get(&scan->layout, i) == layout_get(table, i);
+        agreements += scan->known[i] && scan->layout.values[i] == table->values[i];
     return agreements;
 }
 
@@ -39,9 +39,9 @@ static void borrow(struct layout_scan *scan)
     if (!php_build_matches(&table.build, &layout->build))
         table.module_api = ABSENT; /* each version has its own */
     for (size_t i = 0; i < LAYOUT_FIELD_COUNT; i++) {
-        if (scan->known[i] || layout_get(&table, i) == ABSENT)
+        if (scan->known[i] || table.values[i] == ABSENT)
             continue;
-        layout_set(layout, i, layout_get(&table, i));
+        layout->values[i] = table.values[i];
         php_build_name(&table.build, layout->borrowed_from);
     }
 }
@@ -52,8 +52,6 @@ int php_layout_from_dwarf(struct Dwarf *dwarf, const struct php_build *build, co
     struct layout_scan scan;
     struct error cause;
 
-    if (!layout_arch_name(build->machine))
-        return FAIL(error, ENOTSUP, "it is built for neither x86-64 nor arm64");
     layout_scan(dwarf, &scan);
     if (scan.gave_up)
         return FAIL(error, ENOTSUP,

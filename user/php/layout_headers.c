@@ -1,9 +1,6 @@
 /* A layout from PHP's headers: compiles offsets/probe.c against them, and reads its DWARF. */
-#include "php/layout.h"
+#include "php/layout_schema.h"
 
-#include <elfutils/libdw.h>
-#include <fcntl.h>
-#include <gelf.h>
 #include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,6 +10,7 @@
 #include "base/alloc.h"
 #include "base/embed.h"
 #include "base/outfile.h"
+#include "binfile/debugfile.h"
 
 #define COMMAND_NOT_FOUND 127
 
@@ -46,27 +44,43 @@ static int compile(const char *folder, const char *source, const char *object, s
     return 0;
 }
 
+static int write_probe(const char *path, struct error *error)
+{
+    struct outfile file;
+    int status = outfile_open(&file, path, error);
+    if (status < 0)
+        return status;
+    fputs(layout_probe, file.stream);
+    for (const struct layout_field *field = layout_fields;
+         field < layout_fields + LAYOUT_FIELD_COUNT; field++)
+        if (field->macro)
+            fprintf(file.stream,
+                    "#if PHP_VERSION_ID < %u\nFOLDED(" PROBE_PREFIX "%s, ABSENT);\n"
+                    "#elif defined(%s)\nFOLDED(" PROBE_PREFIX "%s, %s);\n#endif\n",
+                    field->since, field->name, field->if_defined ? field->if_defined : "FOLDED",
+                    field->name, field->macro);
+    return outfile_commit(&file, error);
+}
+
 static int read_object(const char *object, const char *origin, struct php_layout *layout,
                        struct error *error)
 {
-    int fd = open(object, O_RDONLY | O_CLOEXEC);
-    Dwarf *dwarf = fd < 0 ? NULL : dwarf_begin(fd, DWARF_C_READ);
-    GElf_Ehdr header;
-    int status;
+    struct binfile *file;
+    struct debug_dwarf dwarf = {0};
+    int status = binfile_open_path(object, &file, error);
 
-    if (dwarf && gelf_getehdr(dwarf_getelf(dwarf), &header)) {
-        struct php_build build = {
-            .machine = header.e_ident[EI_CLASS] == ELFCLASS64 ? header.e_machine : EM_NONE};
-
-        status = php_layout_from_dwarf(dwarf, &build, origin, layout, error);
-        if (status < 0)
-            error_prefix(error, "the compiled probe");
-    } else {
+    if (status == 0)
+        status = debug_dwarf_open(file, &(struct debug_search){0}, &dwarf, error);
+    if (status == -ENOENT || status == -ENODATA)
         status = FAIL(error, ENODATA, "the compiler wrote no DWARF; check CC and CFLAGS");
-    }
-    dwarf_end(dwarf);
-    if (fd >= 0)
-        close(fd);
+    else if (status == 0)
+        status = php_layout_from_dwarf(dwarf.dwarf,
+                                       &(struct php_build){.machine = file->header.e_machine},
+                                       origin, layout, error);
+    if (status < 0)
+        error_prefix(error, "the compiled probe");
+    debug_dwarf_close(&dwarf);
+    binfile_close(file);
     return status;
 }
 
@@ -84,7 +98,7 @@ static int probe_in(const char *scratch, const char *folder, struct php_layout *
 {
     char *source = xasprintf("%s/probe.c", scratch), *object = xasprintf("%s/probe.so", scratch);
     char *origin = xasprintf("headers in %s", folder);
-    int status = outfile_write(source, layout_probe, EMBEDDED_SIZE(layout_probe), error);
+    int status = write_probe(source, error);
 
     if (status == 0)
         status = compile(folder, source, object, error);

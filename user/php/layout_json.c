@@ -1,7 +1,6 @@
 /* A layout as JSON: the files of offsets/, of `phpperf offsets` and of --offsets. */
 #include "php/layout_schema.h"
 
-#include <elf.h>
 #include <jansson.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,6 +8,7 @@
 
 #include "base/alloc.h"
 #include "base/log.h"
+#include "binfile/binfile.h"
 
 #define FORMAT_NAME "phpperf-offsets"
 #define FORMAT_VERSION 1
@@ -38,11 +38,11 @@ static int read_build(const json_t *root, struct php_build *build, struct error 
     const json_t *zts = json_object_get(root, "zts");
 
     build->version = php ? php_version_id(php) : 0;
-    build->machine = arch ? layout_arch_machine(arch) : EM_NONE;
+    build->machine = arch && !strcmp(arch, machine_name(EM_AARCH64)) ? EM_AARCH64 : EM_X86_64;
     build->zts = json_is_true(zts);
     if (build->version < PHP_OLDEST_VERSION)
         return FAIL(error, EINVAL, "\"php\" must be a version from 7.0.0 on, such as \"8.2.32\"");
-    if (build->machine == EM_NONE)
+    if (!arch || strcmp(arch, machine_name(build->machine)) != 0)
         return FAIL(error, EINVAL, "\"arch\" must be \"x86_64\" or \"aarch64\"");
     if (!json_is_boolean(zts))
         return FAIL(error, EINVAL, "\"zts\" must be true or false");
@@ -78,7 +78,7 @@ static int read_field(const json_t *fields, size_t index, struct php_layout *lay
     if (!json_is_integer(value) || number < 0 || number >= ABSENT)
         return FAIL(error, EINVAL, "%s must be a whole number from %u to %u",
                     layout_key(index, key), layout_fields[index].least, layout_fields[index].most);
-    layout_set(layout, index, number);
+    layout->values[index] = number;
     return 0;
 }
 
@@ -194,12 +194,12 @@ static json_t *group_fields(const struct php_layout *layout)
         const char *name = layout_fields[i].name;
         size_t group_size = strcspn(name, "_");
 
-        if (layout_get(layout, i) == ABSENT)
+        if (layout->values[i] == ABSENT)
             continue;
         if (!json_object_getn(groups, name, group_size))
             json_object_setn_new(groups, name, group_size, json_object());
         if (json_object_set_new(json_object_getn(groups, name, group_size), name + group_size + 1,
-                                json_integer(layout_get(layout, i))) < 0)
+                                json_integer(layout->values[i])) < 0)
             out_of_memory();
     }
     return groups;
@@ -215,7 +215,7 @@ void php_layout_to_json(const struct php_layout *layout, struct buffer *json)
     buffer_printf(json, "{\n  \"format\": \"" FORMAT_NAME "\", \"version\": %d,\n", FORMAT_VERSION);
     buffer_printf(json, "  \"php\": \"%u.%u.%u\", \"zts\": %s, \"arch\": \"%s\",\n",
                   build->version / 10000, build->version / 100 % 100, build->version % 100,
-                  build->zts ? "true" : "false", layout_arch_name(build->machine));
+                  build->zts ? "true" : "false", machine_name(build->machine));
     write_note(json, "origin", layout->origin);
     if (layout->borrowed_from[0])
         write_note(json, "borrowed_from", layout->borrowed_from);

@@ -15,10 +15,9 @@
 #define MAX_CPU_NS (2 * NS_PER_S)
 #define CHECK_INTERVAL_NS (10 * NS_PER_MS) /* reading the CPU clock is a system call */
 #define MAX_DEPTH 32
-#define PROBE_PREFIX "phpperf_"
 
 /* Between them, these sources see every struct. Reading the hundreds of others would be slow. */
-static const char *const homes[] = {
+static const char *const key_sources[] = {
     "zend_execute.c", "zend_attributes.c", "zend_gc.c",         "SAPI.c",
     "fastcgi.c",      "fpm_scoreboard.c",  "ZendAccelerator.c", "sapi_apache2.c",
 };
@@ -84,8 +83,7 @@ static uint32_t offset_of(struct scanner *scanner, Dwarf_Die *type, const char *
 
     if (depth > MAX_DEPTH)
         return ABSENT;
-    FOR_EACH_CHILD(scanner, &member, type)
-    {
+    FOR_EACH_CHILD (scanner, &member, type) {
         const char *name = dwarf_diename(&member);
         Dwarf_Word offset = 0; /* a union's members have none */
         uint32_t rest = 0;
@@ -121,8 +119,8 @@ static void read_aggregate(struct scanner *scanner, Dwarf_Die *type)
         if (scan->known[i] || !field->tag || strcmp(field->tag, tag) != 0)
             continue;
         scan->known[i] = true;
-        layout_set(&scan->layout, i,
-                   field->path ? offset_of(scanner, type, field->path, 0) : MIN(size, ABSENT));
+        scan->layout.values[i] =
+            field->path ? offset_of(scanner, type, field->path, 0) : MIN(size, ABSENT);
     }
 }
 
@@ -138,7 +136,7 @@ static void read_macro(struct layout_scan *scan, Dwarf_Die *constant)
     int index = layout_field_index(name);
     if (index >= 0) {
         scan->known[index] = true;
-        layout_set(&scan->layout, index, value);
+        scan->layout.values[index] = value;
     } else if (strcmp(name, "version") == 0) {
         scan->layout.build.version = value;
     } else if (strcmp(name, "zts") == 0) {
@@ -152,8 +150,8 @@ static void read_enumeration(struct scanner *scanner, Dwarf_Die *enumeration)
     Dwarf_Die enumerator;
 
     if (name && text_starts_with(name, PROBE_PREFIX))
-        FOR_EACH_CHILD(scanner, &enumerator, enumeration)
-    read_macro(scanner->scan, &enumerator);
+        FOR_EACH_CHILD (scanner, &enumerator, enumeration)
+            read_macro(scanner->scan, &enumerator);
 }
 
 static int compare_addresses(const void *one, const void *other)
@@ -178,8 +176,7 @@ static void read_unit(struct scanner *scanner, Dwarf_Die *unit, int depth)
 
     if (depth > MAX_DEPTH || !is_first_visit(scanner, unit))
         return;
-    FOR_EACH_CHILD(scanner, &entry, unit)
-    {
+    FOR_EACH_CHILD (scanner, &entry, unit) {
         int tag = dwarf_tag(&entry);
 
         if (tag == DW_TAG_imported_unit && follow(&entry, DW_AT_import, &imported))
@@ -193,31 +190,31 @@ static void read_unit(struct scanner *scanner, Dwarf_Die *unit, int depth)
     }
 }
 
-static bool is_home(Dwarf_Die *unit)
+static bool is_key_source(Dwarf_Die *unit)
 {
     const char *path = dwarf_diename(unit);
 
-    for (size_t i = 0; path && i < COUNT_OF(homes); i++)
-        if (strcmp(basename(path), homes[i]) == 0)
+    for (size_t i = 0; path && i < COUNT_OF(key_sources); i++)
+        if (strcmp(basename(path), key_sources[i]) == 0)
             return true;
     return false;
 }
 
-static void read_units(struct scanner *scanner, Dwarf *dwarf, bool only_homes)
+static void read_units(struct scanner *scanner, Dwarf *dwarf, bool only_key_sources)
 {
     Dwarf_CU *cursor = NULL;
     Dwarf_Die unit;
 
     while (may_go_on(scanner) &&
            dwarf_get_units(dwarf, cursor, &cursor, NULL, NULL, &unit, NULL) == 0)
-        if (unit.addr && (!only_homes || is_home(&unit)))
+        if (unit.addr && (!only_key_sources || is_key_source(&unit)))
             read_unit(scanner, &unit, 0);
 }
 
 static bool lacks_required_struct(const struct layout_scan *scan)
 {
     for (size_t i = 0; i < LAYOUT_FIELD_COUNT; i++)
-        if (!scan->known[i] && layout_fields[i].tag && layout_fields[i].need == FIELD_REQUIRED)
+        if (!scan->known[i] && layout_fields[i].tag && layout_fields[i].is_required)
             return true;
     return false;
 }

@@ -126,7 +126,7 @@ static bool defines_elsewhere(struct binfile *debug, struct binfile *file, const
 static int check_given_file(struct binfile *given, struct binfile *file, struct error *error)
 {
     if (given->header.e_machine != file->header.e_machine)
-        return FAIL(error, ENOTSUP, "it is for %s", binfile_architecture(given));
+        return FAIL(error, ENOTSUP, "it is for %s", machine_name(given->header.e_machine));
     if (debugfile_is_supplement(given))
         return 0;
     if (debugfile_is_of_another_build(given, file))

@@ -1,31 +1,35 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /*
- * Every field of a layout. This one list drives extraction, JSON and the walker's copy.
+ * The one declaration of each field of a layout: the structs, extraction, checks and JSON follow.
  *
  *   OFFSET(field, need, "struct tag", "member.member")    an array stands for its first item
  *   SIZE(field, need, "struct tag")
- *   NUMBER(field, need, largest value), FLAG(field, need)
+ *   NUMBER(field, need, largest value, "C expression"), FLAG(field, need, "C expression")
  *
- * Numbers and flags are macros in PHP: offsets/probe.c defines each one, and names its header.
+ * An expression is compiled after offsets/probe.c. Other members of struct layout_field may follow.
  * In JSON a field's first word is its group. A field added to format 1 must be OPTIONAL.
  */
 #pragma once
 
+#define LAYOUT_MEMBER(field, ...) __u32 field;
+
 // clang-format off
 
-/* The members of struct zend_layout, which bpf/abi.h explains. */
+/* The members of struct zend_layout, which is released: a new line here is a new ABI. */
 #define PHP_WALKER_FIELDS(OFFSET, SIZE, NUMBER, FLAG)                                              \
     OFFSET(eg_current_execute_data, REQUIRED, "_zend_executor_globals", "current_execute_data")    \
     OFFSET(eg_vm_stack, REQUIRED, "_zend_executor_globals", "vm_stack")                            \
     OFFSET(eg_vm_stack_end, REQUIRED, "_zend_executor_globals", "vm_stack_end")                    \
     OFFSET(eg_symtable_cache, REQUIRED, "_zend_executor_globals", "symtable_cache")                \
+    /* This points into symtable_cache, or just past it. */                                        \
     OFFSET(eg_symtable_cache_limit, REQUIRED, "_zend_executor_globals", "symtable_cache_limit")    \
     OFFSET(cg_in_compilation, REQUIRED, "_zend_compiler_globals", "in_compilation")                \
-    OFFSET(frame_opline, REQUIRED, "_zend_execute_data", "opline")                                 \
-    OFFSET(frame_func, REQUIRED, "_zend_execute_data", "func")                                     \
-    OFFSET(frame_this, REQUIRED, "_zend_execute_data", "This")                                     \
-    OFFSET(frame_call_info, REQUIRED, "_zend_execute_data", "This.u1.type_info")                   \
-    OFFSET(frame_prev, REQUIRED, "_zend_execute_data", "prev_execute_data")                        \
-    OFFSET(frame_return_value, REQUIRED, "_zend_execute_data", "return_value")                     \
+    OFFSET(frame_opline, REQUIRED, "_zend_execute_data", "opline", .width = 8)                     \
+    OFFSET(frame_func, REQUIRED, "_zend_execute_data", "func", .width = 8)                         \
+    OFFSET(frame_this, REQUIRED, "_zend_execute_data", "This", .width = 8)                         \
+    OFFSET(frame_call_info, REQUIRED, "_zend_execute_data", "This.u1.type_info", .width = 4)       \
+    OFFSET(frame_prev, REQUIRED, "_zend_execute_data", "prev_execute_data", .width = 8)            \
+    OFFSET(frame_return_value, REQUIRED, "_zend_execute_data", "return_value", .width = 8)         \
     SIZE(frame_size, REQUIRED, "_zend_execute_data")                                               \
     OFFSET(func_type, REQUIRED, "_zend_function", "common.type")                                   \
     OFFSET(func_flags, REQUIRED, "_zend_function", "common.fn_flags")                              \
@@ -36,9 +40,9 @@
     OFFSET(func_filename, REQUIRED, "_zend_function", "op_array.filename")                         \
     OFFSET(func_line_start, REQUIRED, "_zend_function", "op_array.line_start")                     \
     OFFSET(func_refcount, REQUIRED, "_zend_function", "op_array.refcount")                         \
-    OFFSET(op_lineno, REQUIRED, "_zend_op", "lineno")                                              \
-    OFFSET(op_opcode, REQUIRED, "_zend_op", "opcode")                                              \
-    OFFSET(op_extended_value, REQUIRED, "_zend_op", "extended_value")                              \
+    OFFSET(op_lineno, REQUIRED, "_zend_op", "lineno", .width = 4)                                  \
+    OFFSET(op_opcode, REQUIRED, "_zend_op", "opcode", .width = 1)                                  \
+    OFFSET(op_extended_value, REQUIRED, "_zend_op", "extended_value", .width = 4)                  \
     SIZE(op_size, REQUIRED, "_zend_op")                                                            \
     OFFSET(class_name, REQUIRED, "_zend_class_entry", "name")                                      \
     OFFSET(class_flags, REQUIRED, "_zend_class_entry", "ce_flags")                                 \
@@ -61,26 +65,30 @@
     OFFSET(fcgi_bucket_var, OPTIONAL, "_fcgi_hash_bucket", "var")                                  \
     OFFSET(fcgi_bucket_var_len, OPTIONAL, "_fcgi_hash_bucket", "var_len")                          \
     OFFSET(fcgi_bucket_val, OPTIONAL, "_fcgi_hash_bucket", "val")                                  \
-    NUMBER(fcgi_request_uri_slot, OPTIONAL, 0xffff)                                                \
+    NUMBER(fcgi_request_uri_slot, OPTIONAL, 0xffff,                                                \
+           "FCGI_HASH_FUNC(\"REQUEST_URI\", sizeof(\"REQUEST_URI\") - 1) & FCGI_HASH_TABLE_MASK",  \
+           .if_defined = "FCGI_HASH_TABLE_MASK")                                                   \
     OFFSET(apache_context_request, OPTIONAL, "php_struct", "r")                                    \
     OFFSET(apache_request_line, OPTIONAL, "request_rec", "the_request")                            \
-    NUMBER(type_internal, REQUIRED, 0xff)                                                          \
-    NUMBER(type_user, REQUIRED, 0xff)                                                              \
-    NUMBER(type_eval, REQUIRED, 0xff)                                                              \
-    FLAG(acc_closure, REQUIRED)                                                                    \
-    FLAG(acc_fake_closure, OPTIONAL)                                                               \
-    FLAG(acc_trampoline, REQUIRED)                                                                 \
-    FLAG(acc_anon_class, REQUIRED)                                                                 \
-    FLAG(call_code, REQUIRED)                                                                      \
-    FLAG(call_generator, OPTIONAL)                                                                 \
-    FLAG(generator_forced_close, REQUIRED)                                                         \
-    FLAG(generator_running, REQUIRED)                                                              \
-    NUMBER(string_type_mask, REQUIRED, 0xfffffffe)                                                 \
-    NUMBER(string_type, REQUIRED, 0xff)                                                            \
-    FLAG(string_interned, REQUIRED)                                                                \
-    NUMBER(opcode_include, REQUIRED, 0xff)                                                         \
-    NUMBER(opcode_frameless_first, OPTIONAL, 0xff)                                                 \
-    NUMBER(opcode_frameless_last, OPTIONAL, 0xff)
+    NUMBER(type_internal, REQUIRED, 0xff, "ZEND_INTERNAL_FUNCTION")                                \
+    NUMBER(type_user, REQUIRED, 0xff, "ZEND_USER_FUNCTION")                                        \
+    NUMBER(type_eval, REQUIRED, 0xff, "ZEND_EVAL_CODE")                                            \
+    FLAG(acc_closure, REQUIRED, "ZEND_ACC_CLOSURE")                                                \
+    FLAG(acc_fake_closure, OPTIONAL, "ZEND_ACC_FAKE_CLOSURE", .since = 70100,                      \
+         .if_defined = "ZEND_ACC_FAKE_CLOSURE")                                                    \
+    FLAG(acc_trampoline, REQUIRED, "ZEND_ACC_CALL_VIA_TRAMPOLINE")                                 \
+    FLAG(acc_anon_class, REQUIRED, "ZEND_ACC_ANON_CLASS")                                          \
+    FLAG(call_code, REQUIRED, "ZEND_CALL_CODE << CALL_SHIFT")                                      \
+    FLAG(call_generator, OPTIONAL, "ZEND_CALL_GENERATOR << CALL_SHIFT", .since = 70100)            \
+    FLAG(generator_forced_close, REQUIRED, "ZEND_GENERATOR_FORCED_CLOSE")                          \
+    FLAG(generator_running, REQUIRED, "ZEND_GENERATOR_CURRENTLY_RUNNING")                          \
+    /* A live string has (type_info & string_type_mask) == string_type. */                         \
+    NUMBER(string_type_mask, REQUIRED, 0xfffffffe, "STRING_TYPE_MASK")                             \
+    NUMBER(string_type, REQUIRED, 0xff, "IS_STRING")                                               \
+    FLAG(string_interned, REQUIRED, "IS_STR_INTERNED << STRING_FLAGS_SHIFT")                       \
+    NUMBER(opcode_include, REQUIRED, 0xff, "ZEND_INCLUDE_OR_EVAL")                                 \
+    NUMBER(opcode_frameless_first, OPTIONAL, 0xff, "ZEND_FRAMELESS_ICALL_0", .since = 80400)       \
+    NUMBER(opcode_frameless_last, OPTIONAL, 0xff, "ZEND_FRAMELESS_ICALL_3", .since = 80400)
 
 /*
  * What only user space reads: the live check, opcache, arguments and FPM's scoreboard. Patch
@@ -94,23 +102,23 @@
     OFFSET(array_data, REQUIRED, "_zend_array", "arData")                                          \
     OFFSET(array_used, REQUIRED, "_zend_array", "nNumUsed")                                        \
     OFFSET(array_count, REQUIRED, "_zend_array", "nNumOfElements")                                 \
-    FLAG(array_packed, OPTIONAL)                                                                   \
-    NUMBER(array_packed_stride, OPTIONAL, 0xff)                                                    \
-    OFFSET(bucket_val, REQUIRED, "_Bucket", "val")                                                 \
-    OFFSET(bucket_key, REQUIRED, "_Bucket", "key")                                                 \
+    FLAG(array_packed, OPTIONAL, "HASH_FLAG_PACKED")                                               \
+    NUMBER(array_packed_stride, OPTIONAL, 0xff, "PACKED_STRIDE")                                   \
+    OFFSET(bucket_val, REQUIRED, "_Bucket", "val", .width = 8)                                     \
+    OFFSET(bucket_key, REQUIRED, "_Bucket", "key", .width = 8)                                     \
     SIZE(bucket_size, REQUIRED, "_Bucket")                                                         \
-    OFFSET(zval_value, REQUIRED, "_zval_struct", "value")                                          \
-    OFFSET(zval_type, REQUIRED, "_zval_struct", "u1.v.type")                                       \
+    OFFSET(zval_value, REQUIRED, "_zval_struct", "value", .width = 8)                              \
+    OFFSET(zval_type, REQUIRED, "_zval_struct", "u1.v.type", .width = 1)                           \
     SIZE(zval_size, REQUIRED, "_zval_struct")                                                      \
-    NUMBER(module_api, OPTIONAL, 99999999)                                                         \
+    NUMBER(module_api, OPTIONAL, 99999999, "ZEND_MODULE_API_NO")                                   \
     OFFSET(gc_active, OPTIONAL, "_zend_gc_globals", "gc_active")                                   \
     OFFSET(smm_app_shared_globals, OPTIONAL, "_zend_smm_shared_globals", "app_shared_globals")     \
     OFFSET(accel_oom_restarts, OPTIONAL, "_zend_accel_shared_globals", "oom_restarts")             \
     OFFSET(accel_hash_restarts, OPTIONAL, "_zend_accel_shared_globals", "hash_restarts")           \
     OFFSET(accel_manual_restarts, OPTIONAL, "_zend_accel_shared_globals", "manual_restarts")       \
     OFFSET(accel_start_time, OPTIONAL, "_zend_accel_shared_globals", "start_time")                 \
-    OFFSET(frame_num_args, OPTIONAL, "_zend_execute_data", "This.u2.num_args")                     \
-    NUMBER(frame_first_slot, OPTIONAL, 0xff)                                                       \
+    OFFSET(frame_num_args, OPTIONAL, "_zend_execute_data", "This.u2.num_args", .width = 4)         \
+    NUMBER(frame_first_slot, OPTIONAL, 0xff, "ZEND_CALL_FRAME_SLOT")                               \
     OFFSET(func_num_args, OPTIONAL, "_zend_function", "common.num_args")                           \
     OFFSET(func_attributes, OPTIONAL, "_zend_function", "common.attributes")                       \
     OFFSET(func_last_var, OPTIONAL, "_zend_function", "op_array.last_var")                         \
@@ -120,19 +128,19 @@
     OFFSET(object_class, OPTIONAL, "_zend_object", "ce")                                           \
     OFFSET(reference_val, OPTIONAL, "_zend_reference", "val")                                      \
     OFFSET(resource_handle, OPTIONAL, "_zend_resource", "handle")                                  \
-    NUMBER(is_null, OPTIONAL, 0xff)                                                                \
-    NUMBER(is_false, OPTIONAL, 0xff)                                                               \
-    NUMBER(is_true, OPTIONAL, 0xff)                                                                \
-    NUMBER(is_long, OPTIONAL, 0xff)                                                                \
-    NUMBER(is_double, OPTIONAL, 0xff)                                                              \
-    NUMBER(is_string, OPTIONAL, 0xff)                                                              \
-    NUMBER(is_array, OPTIONAL, 0xff)                                                               \
-    NUMBER(is_object, OPTIONAL, 0xff)                                                              \
-    NUMBER(is_resource, OPTIONAL, 0xff)                                                            \
-    NUMBER(is_reference, OPTIONAL, 0xff)                                                           \
-    OFFSET(worker_used, OPTIONAL, "fpm_scoreboard_proc_s", "used")                                 \
-    OFFSET(worker_pid, OPTIONAL, "fpm_scoreboard_proc_s", "pid")                                   \
-    OFFSET(worker_accepted, OPTIONAL, "fpm_scoreboard_proc_s", "accepted")                         \
+    NUMBER(is_null, OPTIONAL, 0xff, "IS_NULL")                                                     \
+    NUMBER(is_false, OPTIONAL, 0xff, "IS_FALSE")                                                   \
+    NUMBER(is_true, OPTIONAL, 0xff, "IS_TRUE")                                                     \
+    NUMBER(is_long, OPTIONAL, 0xff, "IS_LONG")                                                     \
+    NUMBER(is_double, OPTIONAL, 0xff, "IS_DOUBLE")                                                 \
+    NUMBER(is_string, OPTIONAL, 0xff, "IS_STRING")                                                 \
+    NUMBER(is_array, OPTIONAL, 0xff, "IS_ARRAY")                                                   \
+    NUMBER(is_object, OPTIONAL, 0xff, "IS_OBJECT")                                                 \
+    NUMBER(is_resource, OPTIONAL, 0xff, "IS_RESOURCE")                                             \
+    NUMBER(is_reference, OPTIONAL, 0xff, "IS_REFERENCE")                                           \
+    OFFSET(worker_used, OPTIONAL, "fpm_scoreboard_proc_s", "used", .width = 4)                     \
+    OFFSET(worker_pid, OPTIONAL, "fpm_scoreboard_proc_s", "pid", .width = 4)                       \
+    OFFSET(worker_accepted, OPTIONAL, "fpm_scoreboard_proc_s", "accepted", .width = 16)            \
     SIZE(worker_size, OPTIONAL, "fpm_scoreboard_proc_s")
 
 // clang-format on
