@@ -18,14 +18,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     binfile_load_bias(file, 0x10000, 0x1000, &bias);
 
     /* What it says of itself is rarely enough, so go on as if it were. */
-    struct php_identity identity = {.build = {80200, file->header.e_machine, size % 2}};
+    struct php_identity identity = {
+        .build = {.version = 80200, .machine = file->header.e_machine, .zts = size % 2}};
     php_identify(file, &identity);
-    struct php_selection selection;
+    struct php_runtime runtime = {0};
     struct error error;
     if (php_select_layout(file, &identity, &(struct layout_overrides){0},
-                          &(struct debug_search){.open_in_root = open_nothing}, &selection,
+                          &(struct debug_search){.open_in_root = open_nothing}, &runtime,
                           &error) == 0)
-        free(selection.source);
+        free(runtime.layout_source);
     binfile_close(file);
     return 0;
 }

@@ -6,7 +6,6 @@
 
 #include "base/text.h"
 #include "php/runtime.h"
-#include "php/sites.h"
 #include "proc/memory.h"
 
 static void put(json_t *object, const char *key, uint64_t value)
@@ -24,12 +23,12 @@ static void describe_runtime(json_t *out, const struct php_runtime *runtime)
     put(out, "executor_globals", runtime->engine.executor_globals);
     put(out, "gc_globals", runtime->engine.gc_globals);
     put(out, "frameless_functions", runtime->engine.frameless_functions);
-    put(out, "module_initialized", runtime->sites->module_initialized);
-    put(out, "current_frame_offset", runtime->sites->current_frame_offset);
-    put(out, "tls_slot", runtime->sites->tls.slot);
-    put(out, "tls_offset", runtime->sites->tls_offset);
+    put(out, "module_initialized", runtime->addresses.module_initialized);
+    put(out, "current_frame_offset", runtime->addresses.current_frame_offset);
+    put(out, "tls_slot", runtime->addresses.tls.slot);
+    put(out, "tls_offset", runtime->addresses.tls_offset);
     json_t *candidates = json_array();
-    const struct code_facts *table = &runtime->sites->thread_table;
+    const struct code_facts *table = &runtime->addresses.thread_table;
     for (size_t i = 0; i < table->address_count; i++)
         json_array_append_new(candidates, json_integer((json_int_t)table->addresses[i]));
     json_object_set_new(out, "thread_table", candidates);
@@ -81,7 +80,8 @@ static int inspect(struct php_finder *finder, const char *target, json_t *out, s
 
 int main(int argc, char **argv)
 {
-    struct php_finder_options options = {getenv("DEBUGINFO"), getenv("OFFSETS")};
+    struct php_finder_options options = {.debuginfo = getenv("DEBUGINFO"),
+                                         .offsets = getenv("OFFSETS")};
     struct php_finder *finder;
     struct error error;
     if (php_finder_new(&options, &finder, &error) < 0) {

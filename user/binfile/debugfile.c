@@ -146,17 +146,11 @@ static void try_debug_link(struct wanted *wanted, const struct binfile *binary, 
 struct binfile *debugfile_find(const struct binfile *binary, const char *path,
                                const struct debug_search *search)
 {
-    struct wanted wanted = {search, binary->build_id};
+    struct wanted wanted = {.search = search, .id = binary->build_id};
     try_build_id(&wanted);
     try_debug_link(&wanted, binary, path);
     try_debuginfod(&wanted);
     return wanted.found;
-}
-
-bool debugfile_is_of_another_build(const struct binfile *debug, const struct binfile *binary)
-{
-    return debug->build_id.hex[0] && binary->build_id.hex[0] &&
-           strcmp(debug->build_id.hex, binary->build_id.hex) != 0;
 }
 
 bool debugfile_is_supplement(const struct binfile *file)
@@ -174,7 +168,7 @@ static struct binfile *find_supplement(const struct binfile *file,
                                        const struct debug_search *search)
 {
     struct supplement_link link = read_supplement_link(file);
-    struct wanted wanted = {search, link.id};
+    struct wanted wanted = {.search = search, .id = link.id};
     if (search->supplement)
         try_path(&wanted, &own_root, "%s", search->supplement);
     const char *beside = file->name;

@@ -21,8 +21,6 @@ struct debug_search {
  */
 struct binfile *debugfile_find(const struct binfile *binary, const char *path,
                                const struct debug_search *search);
-/* True if both have a build id, and those differ. */
-bool debugfile_is_of_another_build(const struct binfile *debug, const struct binfile *binary);
 /* A dwz supplement holds the types that several debug files share, and describes no one binary. */
 bool debugfile_is_supplement(const struct binfile *file);
 /* The id of the supplement that `file` needs; "" if none. */

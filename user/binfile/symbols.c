@@ -45,8 +45,8 @@ static bool load_section(const struct binfile *file, uint32_t type, struct symbo
         GElf_Shdr entries, names;
         if (gelf_getshdr(section, &entries) && entries.sh_type == type &&
             gelf_getshdr(elf_getscn(file->elf, entries.sh_link), &names)) {
-            load_table(file, (struct extent){entries.sh_offset, entries.sh_size},
-                       (struct extent){names.sh_offset, names.sh_size}, table);
+            load_table(file, (struct extent){.offset = entries.sh_offset, .size = entries.sh_size},
+                       (struct extent){.offset = names.sh_offset, .size = names.sh_size}, table);
             return true;
         }
     }
@@ -90,8 +90,11 @@ bool binfile_next_symbol(struct binfile *file, size_t *cursor, struct binfile_sy
         const GElf_Sym *entry = &table->entries[index < exported ? index : index - exported];
         if (entry->st_shndx == SHN_UNDEF || !entry->st_name || entry->st_name >= table->names_size)
             continue;
-        *symbol = (struct binfile_symbol){table->names + entry->st_name, entry->st_value,
-                                          entry->st_size, GELF_ST_TYPE(entry->st_info), index};
+        *symbol = (struct binfile_symbol){.name = table->names + entry->st_name,
+                                          .address = entry->st_value,
+                                          .size = entry->st_size,
+                                          .type = GELF_ST_TYPE(entry->st_info),
+                                          .index = index};
         return true;
     }
     return false;

@@ -70,5 +70,5 @@ static int run(int argc, char **argv)
     return status < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
-const struct command command_bpftool_kit = {"bpftool-kit",
-                                            "write a kit that samples with bpftool alone", run};
+const struct command command_bpftool_kit = {
+    .name = "bpftool-kit", .summary = "write a kit that samples with bpftool alone", .run = run};

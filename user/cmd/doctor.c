@@ -60,5 +60,5 @@ static int run(int argc, char **argv)
     return findings.counts[VERDICT_FAILURE] ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
-const struct command command_doctor = {"doctor", "check this host and its PHP, and say what to fix",
-                                       run};
+const struct command command_doctor = {
+    .name = "doctor", .summary = "check this host and its PHP, and say what to fix", .run = run};

@@ -145,7 +145,7 @@ static int from_runtime(const struct arguments *arguments, struct php_layout *la
     status = arguments->pid ? php_find_in_process(finder, (pid_t)arguments->pid, &process, error)
                             : php_find_in_file(finder, arguments->path, &process.runtime, error);
     if (status == 0) {
-        *layout = *process.runtime->layout;
+        *layout = process.runtime->layout;
         if (commands)
             kit_append_pinned_update(
                 process.runtime, arguments->pinned ? arguments->pinned : DEFAULT_PINS, commands);
@@ -203,36 +203,25 @@ static int from_file(const struct arguments *arguments, struct php_layout *layou
 static int print_layout(const struct arguments *arguments, struct error *error)
 {
     struct php_layout layout;
-    struct buffer json = {0};
+    struct buffer text = {0};
     int status;
 
     if (arguments->headers && arguments->path)
         status = php_layout_from_headers(arguments->path, &layout, error);
     else if (arguments->headers)
         status = from_installed_headers(&layout, error);
-    else if (arguments->pid)
-        status = from_runtime(arguments, &layout, NULL, error);
+    else if (arguments->pid || arguments->for_bpftool)
+        status = from_runtime(arguments, &layout, arguments->for_bpftool ? &text : NULL, error);
     else
         status = from_file(arguments, &layout, error);
     if (status < 0)
         return status;
     if (arguments->origin)
         php_layout_set_origin(&layout, arguments->origin);
-    php_layout_to_json(&layout, &json);
-    status = outfile_write(arguments->output, json.data, json.size, error);
-    buffer_free(&json);
-    return status;
-}
-
-static int print_commands(const struct arguments *arguments, struct error *error)
-{
-    struct php_layout layout;
-    struct buffer commands = {0};
-    int status = from_runtime(arguments, &layout, &commands, error);
-
-    if (status == 0)
-        status = outfile_write(arguments->output, commands.data, commands.size, error);
-    buffer_free(&commands);
+    if (!arguments->for_bpftool)
+        php_layout_to_json(&layout, &text);
+    status = outfile_write(arguments->output, text.data, text.size, error);
+    buffer_free(&text);
     return status;
 }
 
@@ -246,10 +235,11 @@ static int run(int argc, char **argv)
     struct error error;
 
     argp_parse(&parser, argc, argv, 0, NULL, &arguments);
-    if ((arguments.for_bpftool ? print_commands : print_layout)(&arguments, &error) == 0)
+    if (print_layout(&arguments, &error) == 0)
         return EXIT_SUCCESS;
     log_error("%s", error.text);
     return EXIT_FAILURE;
 }
 
-const struct command command_offsets = {"offsets", "print a PHP build's layout as JSON", run};
+const struct command command_offsets = {
+    .name = "offsets", .summary = "print a PHP build's layout as JSON", .run = run};

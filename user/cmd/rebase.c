@@ -22,13 +22,16 @@ struct arguments {
 };
 
 static const struct argp_option options[] = {
-    {"output", 'o', "FILE", 0, "Write to FILE, which may be PROFILE (default: standard output)"},
-    {"load-address", OPTION_LOAD_ADDRESS, "HEX", 0,
-     "Where BINARY's first segment was, as in its first line in /proc/PID/maps; for a profile that "
-     "has no mapping of it"},
-    {"copy-binary", OPTION_COPY_BINARY, "FILE", 0,
-     "Write a copy of BINARY that pprof can disassemble even if it is stripped, and point the "
-     "profile at it"},
+    {"output", 'o', "FILE",
+     .doc = "Write to FILE, which may be PROFILE (default: standard output)"},
+    {"load-address", OPTION_LOAD_ADDRESS, "HEX",
+     .doc = "Where BINARY's first segment was, as in its first line in /proc/PID/maps; for a "
+            "profile that "
+            "has no mapping of it"},
+    {"copy-binary", OPTION_COPY_BINARY, "FILE",
+     .doc =
+         "Write a copy of BINARY that pprof can disassemble even if it is stripped, and point the "
+         "profile at it"},
     {0},
 };
 
@@ -71,13 +74,14 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     }
 }
 
-static const struct argp_child children[] = {{&max_size_argp}, {0}};
+static const struct argp_child children[] = {{.argp = &max_size_argp}, {0}};
 
 static const struct argp parser = {
     options, parse_option, "PROFILE BINARY",
-    "Turns the run-time addresses of BINARY in any pprof file into link-time ones, so that pprof's "
-    "Source and Disassemble views work for a position-independent program or a library.",
-    children};
+    .doc = "Turns the run-time addresses of BINARY in any pprof file into link-time ones, so that "
+           "pprof's "
+           "Source and Disassemble views work for a position-independent program or a library.",
+    .children = children};
 
 static void print_outcome(const struct rebase_outcome *outcome)
 {
@@ -178,4 +182,6 @@ static int run(int argc, char **argv)
 }
 
 const struct command command_rebase = {
-    "rebase", "Give a pprof file link-time addresses, for pprof's Disassemble view", run};
+    .name = "rebase",
+    .summary = "Give a pprof file link-time addresses, for pprof's Disassemble view",
+    .run = run};

@@ -20,19 +20,17 @@ void findings_add(struct findings *findings, enum verdict verdict, const char *t
     va_end(arguments);
     if (size < 0)
         out_of_memory();
-    struct buffer clean = {0};
-    text_append_clean(&clean, raw, size);
+    char *text = text_clean_copy(raw);
     free(raw);
 
-    const char *text = buffer_text(&clean);
     const char *fix = verdict == VERDICT_OK ? NULL : strstr(text, "; ");
     fprintf(findings->out, "%-5s %-*s %.*s\n", words[verdict], TOPIC_WIDTH, topic,
-            (int)(fix ? (size_t)(fix - text) : clean.size), text);
+            (int)(fix ? (size_t)(fix - text) : strlen(text)), text);
     if (fix)
         fprintf(findings->out, "%-5s %-*s fix:%s\n", "", TOPIC_WIDTH, "", fix + 1);
     fflush(findings->out);
     findings->counts[verdict]++;
-    buffer_free(&clean);
+    free(text);
 }
 
 void findings_conclude(const struct findings *findings)

@@ -30,23 +30,23 @@ static struct group *group_of(struct survey *survey, const struct php_process *p
         if (refusal ? group->refusal && !strcmp(group->refusal, refusal)
                     : !group->refusal && group->first.runtime->fd == process->runtime->fd)
             return group;
-    ARRAY_PUSH(survey->groups, (struct group){*process, refusal ? xstrdup(refusal) : NULL});
+    ARRAY_PUSH(survey->groups,
+               (struct group){.first = *process, .refusal = refusal ? xstrdup(refusal) : NULL});
     return &survey->groups.items[survey->groups.count - 1];
 }
 
-/* Returns what php_find_in_process() does. */
-static int examine(struct survey *survey, struct php_finder *finder, pid_t pid, struct error *error)
+static void examine(struct survey *survey, struct php_finder *finder, pid_t pid,
+                    struct error *error)
 {
     struct php_process process;
     int result = php_find_in_process(finder, pid, &process, error);
     survey->closed += result == -EACCES;
     if (result < 0 && result != -ENOTSUP)
-        return result;
+        return;
     struct group *group = group_of(survey, &process, result < 0 ? error->text : NULL);
     ARRAY_PUSH(group->pids, pid);
     group->has_jit |= process.has_jit;
     group->text_is_remapped |= process.text_is_remapped;
-    return result;
 }
 
 /* A session also samples descendants, which may run another binary. */
@@ -150,34 +150,23 @@ static bool describe(struct findings *findings, const struct group *group)
     return !fails;
 }
 
-static void survey_host(struct findings *findings, struct survey *survey, struct php_finder *finder)
-{
-    pid_list pids = {0};
-    struct error error;
-    proc_list_processes(&pids);
-    ARRAY_FOR_EACH (pid, pids)
-        examine(survey, finder, *pid, &error);
-    ARRAY_FREE(pids);
-    if (!survey->groups.count)
-        findings_add(findings, VERDICT_WARNING, "PHP",
-                     "none was found running; start some, and run 'phpperf doctor' again");
-}
-
-static void survey_tree(struct findings *findings, struct survey *survey, struct php_finder *finder,
+/* `root` and its descendants, or with 0 every process. */
+static void examine_all(struct findings *findings, struct survey *survey, struct php_finder *finder,
                         pid_t root)
 {
     pid_list pids = {0};
-    ARRAY_PUSH(pids, root);
-    proc_add_descendants(&pids);
-    struct error of_root, of_descendant;
-    bool has_php = false;
-    ARRAY_FOR_EACH (pid, pids) {
-        int result = examine(survey, finder, *pid, *pid == root ? &of_root : &of_descendant);
-        has_php |= result == 0 || result == -ENOTSUP;
-    }
+    if (root)
+        ARRAY_PUSH(pids, root);
+    (root ? proc_add_descendants : proc_list_processes)(&pids);
+    struct error of_root, of_another;
+    ARRAY_FOR_EACH (pid, pids)
+        examine(survey, finder, *pid, *pid == root ? &of_root : &of_another);
     ARRAY_FREE(pids);
-    if (!has_php)
+    if (!survey->groups.count && root)
         findings_add(findings, VERDICT_FAILURE, "PHP", "%s", of_root.text);
+    else if (!survey->groups.count)
+        findings_add(findings, VERDICT_WARNING, "PHP",
+                     "none was found running; start some, and run 'phpperf doctor' again");
 }
 
 void doctor_check_php(struct findings *findings, const struct target *target, bool can_sample)
@@ -194,10 +183,7 @@ void doctor_check_php(struct findings *findings, const struct target *target, bo
         return;
     }
     struct survey survey = {0};
-    if (target->pids.count)
-        survey_tree(findings, &survey, finder, target->pids.items[0]);
-    else
-        survey_host(findings, &survey, finder);
+    examine_all(findings, &survey, finder, target->pids.count ? target->pids.items[0] : 0);
     if (survey.closed && (survey.groups.count || !target->pids.count))
         findings_add(findings, VERDICT_WARNING, "processes",
                      "%zu may not be inspected; if they could be PHP, run phpperf with sudo, and "

@@ -4,20 +4,13 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/text.h"
+#include "base/alloc.h"
 #include "bpf/kit/abi.h"
 #include "kit/template.h"
-#include "php/sites.h"
 #include "php/threads.h"
 
 /* "capture" checks it. */
 #define KIT_FORMAT 1
-
-#if defined(__x86_64__)
-#define MACHINE "x86_64"
-#else
-#define MACHINE "aarch64"
-#endif
 
 #define ENGINE_FIELD(field) TEMPLATE_FIELD(struct engine, field, #field)
 #define CAPTURE_FIELD(field) TEMPLATE_FIELD(struct capture, field, #field)
@@ -77,28 +70,16 @@ static int append_cksum(const struct php_runtime *runtime, struct buffer *out, s
     return 0;
 }
 
-static void append_description(const struct php_runtime *runtime, struct buffer *out)
-{
-    struct buffer raw = {0}, clean = {0};
-    buffer_printf(&raw, "PHP %s in %s", runtime->version, runtime->path);
-    text_append_clean(&clean, raw.data, raw.size);
-    buffer_append_text(out, "description=");
-    template_append_quoted(out, clean.data);
-    buffer_append_text(out, "\n");
-    buffer_free(&raw);
-    buffer_free(&clean);
-}
-
 static void append_globals(const struct php_runtime *runtime, struct buffer *out)
 {
-    const struct php_sites *sites = runtime->sites;
+    const struct php_addresses *addresses = &runtime->addresses;
     for (size_t i = 0; i < COUNT_OF(globals); i++) {
         uint64_t address;
         memcpy(&address, (const char *)&runtime->engine + globals[i].offset, sizeof(address));
-        if (address && address == sites->globals[i] && sites->global_slots[i] &&
+        if (address && address == addresses->globals[i] && addresses->global_slots[i] &&
             !runtime->is_executable)
             buffer_printf(out, "    follow_slot %" PRId64 "\n    %s=$word\n",
-                          (int64_t)sites->global_slots[i], globals[i].variable);
+                          (int64_t)addresses->global_slots[i], globals[i].variable);
         else
             buffer_printf(out, "    %s=%" PRId64 "\n", globals[i].variable, (int64_t)address);
     }
@@ -106,35 +87,39 @@ static void append_globals(const struct php_runtime *runtime, struct buffer *out
 
 static void append_tls(const struct php_runtime *runtime, struct buffer *out)
 {
-    const struct php_sites *sites = runtime->sites;
+    const struct php_addresses *addresses = &runtime->addresses;
     buffer_printf(out, "    tls_steps=%u tls_first=%d tls_second=0 tls_third=0\n",
                   runtime->tls.steps, runtime->tls.offsets[0]);
-    if (!sites->tls.slot)
+    if (!addresses->tls.slot)
         return;
-    struct tls_path first = php_dynamic_tls_path(runtime, 1, (int32_t)sites->tls_offset);
+    struct tls_path first = php_dynamic_tls_path(runtime, 1, (int32_t)addresses->tls_offset);
     buffer_printf(out, "    tls_vector=%d tls_entry_size=%d tls_offset=%d\n", first.offsets[0],
                   first.offsets[1], first.offsets[2]);
-    const char *way = sites->tls.kind == RELOCATION_TLS_OFFSET   ? "offset"
-                      : sites->tls.kind == RELOCATION_TLS_MODULE ? "module"
-                                                                 : "descriptor";
+    const char *way = addresses->tls.kind == RELOCATION_TLS_OFFSET   ? "offset"
+                      : addresses->tls.kind == RELOCATION_TLS_MODULE ? "module"
+                                                                     : "descriptor";
     buffer_printf(out,
                   "    tls_by_%s $((bias + %" PRId64 ")) ||\n"
                   "        fail \"cannot find the globals of PHP's threads in process $process\"\n",
-                  way, (int64_t)sites->tls.slot);
+                  way, (int64_t)addresses->tls.slot);
 }
 
 int layout_file_append(const struct php_runtime *runtime, struct buffer *out, struct error *error)
 {
     buffer_printf(out,
                   "# Part of \"capture\": the one binary that this kit is for, and its layout.\n"
-                  "kit_format=%d machine=" MACHINE " max_string=%d id_unreadable=%d\n",
-                  KIT_FORMAT, MAX_STRING, ID_UNREADABLE);
-    append_description(runtime, out);
+                  "kit_format=%d machine=%s max_string=%d id_unreadable=%d\ndescription=",
+                  KIT_FORMAT, machine_name(BINFILE_NATIVE_MACHINE), MAX_STRING, ID_UNREADABLE);
+    char *description = xasprintf("PHP %s in %s", runtime->version, runtime->path);
+    template_append_quoted(out, description);
+    free(description);
+    buffer_append_text(out, "\n");
     int status = append_cksum(runtime, out, error);
     if (status < 0)
         return status;
     buffer_printf(out, "data_offset=%" PRId64 " data_address=%" PRId64 "\n",
-                  (int64_t)runtime->sites->data_offset, (int64_t)runtime->sites->data_address);
+                  (int64_t)runtime->addresses.data_offset,
+                  (int64_t)runtime->addresses.data_address);
 
     buffer_append_text(out, "\nresolve_addresses() {\n");
     append_globals(runtime, out);

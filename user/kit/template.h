@@ -9,9 +9,9 @@ struct template_field {
     const char *variable;
 };
 
-#define TEMPLATE_FIELD(type, field, variable)                                                      \
+#define TEMPLATE_FIELD(type, field, name)                                                          \
     {                                                                                              \
-        offsetof(type, field), sizeof(((type *)0)->field), variable                                \
+        .offset = offsetof(type, field), .size = sizeof(((type *)0)->field), .variable = (name)    \
     }
 
 /* Appends words, over several lines. Each of `fields` calls the script's `bytes`. */

@@ -97,7 +97,7 @@ static void append_value(struct reader *reader, uint64_t zval, struct buffer *ou
         uint64_t address;
         int64_t integer;
         double real;
-    } value = {read_field(reader, zval, layout->zval_value, 8)};
+    } value = {.address = read_field(reader, zval, layout->zval_value, 8)};
 
     if (type == layout->is_null)
         buffer_append_text(out, "null");
@@ -124,7 +124,7 @@ static void append_value(struct reader *reader, uint64_t zval, struct buffer *ou
 void php_read_arguments(pid_t pid, const struct php_layout *layout, uint64_t frame,
                         argument_list *arguments)
 {
-    struct reader reader = {pid, layout};
+    struct reader reader = {.pid = pid, .layout = layout};
     uint64_t func = read_field(&reader, frame, layout->frame_func, 8);
     uint32_t count = read_field(&reader, frame, layout->frame_num_args, 4);
     uint32_t declared = read_field(&reader, func, layout->func_num_args, 4);

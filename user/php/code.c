@@ -111,14 +111,15 @@ static uint32_t bits(uint32_t instruction, unsigned lowest, unsigned count)
 
 static struct value constant(uint64_t number)
 {
-    return (struct value){CONSTANT, number};
+    return (struct value){.kind = CONSTANT, .number = number};
 }
 
 static struct value sum(struct value one, struct value other)
 {
     if (one.kind == UNKNOWN || other.kind == UNKNOWN)
-        return (struct value){UNKNOWN};
-    return (struct value){one.kind == CONSTANT ? other.kind : one.kind, one.number + other.number};
+        return (struct value){.kind = UNKNOWN};
+    return (struct value){.kind = one.kind == CONSTANT ? other.kind : one.kind,
+                          .number = one.number + other.number};
 }
 
 static struct value load(struct value from, uint64_t offset, struct code_facts *facts)
@@ -129,7 +130,7 @@ static struct value load(struct value from, uint64_t offset, struct code_facts *
         add_address(facts, from.number);
     if (from.kind == THREAD_RELATIVE && from.number < MAX_THREAD_OFFSET && !facts->thread_offset)
         facts->thread_offset = (int64_t)from.number;
-    return (struct value){UNKNOWN};
+    return (struct value){.kind = UNKNOWN};
 }
 
 static void step_arm64(uint32_t instruction, uint64_t address, struct value registers[32],
@@ -145,7 +146,7 @@ static void step_arm64(uint32_t instruction, uint64_t address, struct value regi
         uint64_t pages = bits(instruction, 5, 19) << 2 | bits(instruction, 29, 2);
         *target = constant((address & ~0xfffULL) + (((pages ^ (1 << 20)) - (1 << 20)) << 12));
     } else if ((instruction & 0xffffffe0) == 0xd53bd040) { /* mrs tpidr_el0 */
-        *target = (struct value){THREAD_RELATIVE};
+        *target = (struct value){.kind = THREAD_RELATIVE};
     } else if ((instruction & 0xff800000) == 0x91000000) { /* add, immediate */
         *target = sum(first, constant(immediate << (12 * bits(instruction, 22, 1))));
     } else if ((instruction & 0xffe0fc00) == 0x8b000000) { /* add, register */

@@ -1,25 +1,26 @@
-/* Finds the runtime among a process's mappings. It remembers its verdict on each file. */
+/* Finds the runtime among a process's mappings. Each file is examined once. */
 #include <string.h>
 
 #include "base/clock.h"
 #include "base/hash.h"
-#include "php/catalog.h"
 #include "php/opcache.h"
+#include "php/selection.h"
 #include "php/threads.h"
 #include "proc/files.h"
 #include "proc/memory.h"
 
-#define MAX_VERDICTS 65536
+#define MAX_RUNTIMES 512
+#define MAX_KNOWN_FILES 65536
 /* The time that one process's files may cost in one call. */
 #define MAX_EXAMINING_S 5
 
 /* A file system gives a deleted file's number to the next, so the path and size count too. */
 struct mapping_key {
     uint64_t device, inode, size, path_hash;
-    uint64_t view; /* 0, or the proc_view_id() of the only processes that the verdict holds for */
+    uint64_t view; /* 0, or the proc_view_id() of the only processes that the result holds for */
 };
 
-struct verdict {
+struct known_file {
     struct mapping_key key;
     const struct php_runtime *runtime;
     char *refusal; /* with neither, it is not PHP */
@@ -27,47 +28,102 @@ struct verdict {
 };
 
 struct php_finder {
-    struct php_catalog *catalog;
-    struct verdict *verdicts;
+    struct layout_overrides overrides;
+    ARRAY(struct php_runtime *) runtimes;
+    struct known_file *known_files;
 };
 
-static void verdict_free(struct verdict *verdict)
+static void known_file_free(struct known_file *known)
 {
-    free(verdict->refusal);
-    free(verdict);
+    free(known->refusal);
+    free(known);
 }
 
 int php_finder_new(const struct php_finder_options *options, struct php_finder **finder,
                    struct error *error)
 {
-    struct php_catalog *catalog;
-    int status = php_catalog_new(options, &catalog, error);
-    if (status < 0)
-        return status;
     *finder = xcalloc(1, sizeof(**finder));
-    (*finder)->catalog = catalog;
-    return 0;
+    int status = layout_overrides_load(&(*finder)->overrides, options, error);
+    if (status < 0) {
+        php_finder_free(*finder);
+        *finder = NULL;
+    }
+    return status;
 }
 
 void php_finder_free(struct php_finder *finder)
 {
     if (!finder)
         return;
-    HASH_RELEASE_ALL(finder->verdicts, verdict_free);
-    php_catalog_free(finder->catalog);
+    php_finder_keep_only(finder, NULL, 0);
+    ARRAY_FREE(finder->runtimes);
+    layout_overrides_free(&finder->overrides);
     free(finder);
 }
 
 size_t php_finder_count(const struct php_finder *finder)
 {
-    return php_catalog_count(finder->catalog);
+    return finder->runtimes.count;
 }
 
 void php_finder_keep_only(struct php_finder *finder, const struct php_runtime *const *wanted,
                           size_t count)
 {
-    HASH_RELEASE_ALL(finder->verdicts, verdict_free);
-    php_catalog_keep_only(finder->catalog, wanted, count);
+    HASH_RELEASE_ALL(finder->known_files, known_file_free);
+    size_t kept = 0;
+    ARRAY_FOR_EACH (runtime, finder->runtimes) {
+        bool is_wanted = false;
+        for (size_t i = 0; i < count; i++)
+            is_wanted |= wanted[i] == *runtime || wanted[i]->library == *runtime;
+        if (is_wanted)
+            finder->runtimes.items[kept++] = *runtime;
+        else
+            php_runtime_free(*runtime);
+    }
+    finder->runtimes.count = kept;
+}
+
+static bool is_same_file(const struct stat *one, const struct stat *other)
+{
+    return one->st_dev == other->st_dev && one->st_ino == other->st_ino &&
+           one->st_size == other->st_size && one->st_mtim.tv_sec == other->st_mtim.tv_sec &&
+           one->st_mtim.tv_nsec == other->st_mtim.tv_nsec;
+}
+
+/* Takes over what `made` holds. */
+static int add(struct php_finder *finder, const struct php_runtime *made,
+               const struct php_runtime **runtime, struct error *error)
+{
+    struct php_runtime *copy = xmemdup(made, sizeof(*made));
+    if (finder->runtimes.count == MAX_RUNTIMES) {
+        error_set(error,
+                  "cannot profile %s (PHP %s): at most %d PHP binaries are held at a time; narrow "
+                  "the run with --cgroup or -p",
+                  made->path, made->version, MAX_RUNTIMES);
+        php_runtime_free(copy);
+        return -ENOTSUP;
+    }
+    php_addresses_to_engine(&copy->addresses, &copy->layout, &copy->engine);
+    ARRAY_PUSH(finder->runtimes, copy);
+    *runtime = copy;
+    return 0;
+}
+
+/* `root_id` stands for the place that the search looks in, and is 0 for our own. */
+static int runtime_of(struct php_finder *finder, struct binfile *file, struct debug_search search,
+                      uint64_t root_id, const struct php_runtime **runtime, struct error *error)
+{
+    struct php_runtime made = {.root_id = root_id};
+    fstat(file->fd, &made.file);
+    ARRAY_FOR_EACH (known, finder->runtimes) {
+        if (is_same_file(&(*known)->file, &made.file) &&
+            (!(*known)->root_id || (*known)->root_id == root_id)) {
+            *runtime = *known;
+            return 0;
+        }
+    }
+    int status = php_runtime_examine(&made, file, &finder->overrides, search, error);
+    return status < 0 ? status : add(finder, &made, runtime, error);
 }
 
 int php_find_in_file(struct php_finder *finder, const char *path,
@@ -78,27 +134,33 @@ int php_find_in_file(struct php_finder *finder, const char *path,
     struct binfile *file;
     int status = binfile_open_path(real_path ? real_path : path, &file, error);
     free(real_path);
-    if (status < 0)
-        return status;
-    return php_catalog_examine(finder->catalog, file, (struct debug_search){0}, 0, runtime, error);
+    if (status == 0)
+        status = runtime_of(finder, file, (struct debug_search){0}, 0, runtime, error);
+    binfile_close(file);
+    return status;
 }
 
 static struct mapping_key key_of(const struct proc_mapping *mapping, uint64_t view)
 {
-    return (struct mapping_key){mapping->device, mapping->inode, mapping->end - mapping->start,
-                                XXH3_64bits(mapping->path, strlen(mapping->path)), view};
+    return (struct mapping_key){.device = mapping->device,
+                                .inode = mapping->inode,
+                                .size = mapping->end - mapping->start,
+                                .path_hash = XXH3_64bits(mapping->path, strlen(mapping->path)),
+                                .view = view};
 }
 
-static const struct verdict *recall(struct php_finder *finder, const struct proc_mapping *mapping,
-                                    uint64_t view)
+static const struct known_file *look_up(struct php_finder *finder,
+                                        const struct proc_mapping *mapping, uint64_t view)
 {
     struct mapping_key key = key_of(mapping, view);
-    struct verdict *verdict;
-    HASH_FIND(hh, finder->verdicts, &key, sizeof(key), verdict);
-    if (!verdict || !verdict->runtime || php_catalog_is_current(verdict->runtime))
-        return verdict;
-    HASH_DEL(finder->verdicts, verdict);
-    verdict_free(verdict);
+    struct known_file *known;
+    HASH_FIND(hh, finder->known_files, &key, sizeof(key), known);
+    struct stat now; /* the file may have been overwritten in place */
+    if (!known || !known->runtime ||
+        (fstat(known->runtime->fd, &now) == 0 && is_same_file(&now, &known->runtime->file)))
+        return known;
+    HASH_DEL(finder->known_files, known);
+    known_file_free(known);
     return NULL;
 }
 
@@ -106,8 +168,8 @@ static const struct verdict *recall(struct php_finder *finder, const struct proc
  * Returns NULL, and sets `trouble`, if the file cannot be opened: another process's may be.
  * What depends on the debug files in a root holds only there, or one user could spoil all.
  */
-static const struct verdict *judge(struct php_finder *finder, pid_t pid, uint64_t view,
-                                   const struct proc_mapping *mapping, int *trouble)
+static const struct known_file *examine_mapping(struct php_finder *finder, pid_t pid, uint64_t view,
+                                                const struct proc_mapping *mapping, int *trouble)
 {
     int fd = proc_open_mapped(pid, mapping);
     if (fd < 0 && fd != -EINVAL) {
@@ -117,25 +179,27 @@ static const struct verdict *judge(struct php_finder *finder, pid_t pid, uint64_
     struct mapping_key key = key_of(mapping, view);
     struct debug_search search = {.open_in_root = proc_open_in_root, .pid = pid};
     const struct php_runtime *runtime = NULL;
-    struct binfile *file;
+    struct binfile *file = NULL;
     struct error why;
     bool is_refused =
         fd >= 0 && binfile_open(fd, proc_path_in_root(pid, mapping->path), &file, NULL) == 0 &&
-        php_catalog_examine(finder->catalog, file, search, XXH3_64bits(&key, sizeof(key)) | 1,
-                            &runtime, &why) == -ENOTSUP;
+        runtime_of(finder, file, search, XXH3_64bits(&key, sizeof(key)) | 1, &runtime, &why) ==
+            -ENOTSUP;
+    binfile_close(file);
     if (is_refused && !proc_view_id(pid)) { /* its debug files went out of reach with it */
         *trouble = -ESRCH;
         return NULL;
     }
-    if (!is_refused && !(runtime && runtime->scope))
+    if (!is_refused && !(runtime && runtime->root_id))
         key.view = 0;
 
-    struct verdict *verdict = xcalloc(1, sizeof(*verdict));
-    *verdict = (struct verdict){key, runtime, is_refused ? xstrdup(why.text) : NULL};
-    if (HASH_COUNT(finder->verdicts) >= MAX_VERDICTS)
-        HASH_RELEASE_ALL(finder->verdicts, verdict_free);
-    HASH_ADD(hh, finder->verdicts, key, sizeof(verdict->key), verdict);
-    return verdict;
+    struct known_file *known = xcalloc(1, sizeof(*known));
+    *known = (struct known_file){
+        .key = key, .runtime = runtime, .refusal = is_refused ? xstrdup(why.text) : NULL};
+    if (HASH_COUNT(finder->known_files) >= MAX_KNOWN_FILES)
+        HASH_RELEASE_ALL(finder->known_files, known_file_free);
+    HASH_ADD(hh, finder->known_files, key, sizeof(known->key), known);
+    return known;
 }
 
 static bool is_copied_code(const struct proc_mapping *mapping)
@@ -173,22 +237,22 @@ static int find_runtime(struct php_finder *finder, pid_t pid, const struct proc_
     ARRAY_FOR_EACH (mapping, maps->mappings) {
         if (!may_be_runtime(maps, mapping))
             continue;
-        const struct verdict *verdict = recall(finder, mapping, 0);
-        if (!verdict)
-            verdict = recall(finder, mapping, view);
-        if (!verdict && clock_now_ns() > deadline)
+        const struct known_file *known = look_up(finder, mapping, 0);
+        if (!known)
+            known = look_up(finder, mapping, view);
+        if (!known && clock_now_ns() > deadline)
             return FAIL(error, ENOEXEC,
                         "found no PHP in process %d in the %d s that its files may take", pid,
                         MAX_EXAMINING_S);
-        if (!verdict) {
-            verdict = judge(finder, pid, view, mapping, &trouble);
-            unread = verdict ? unread : mapping;
+        if (!known) {
+            known = examine_mapping(finder, pid, view, mapping, &trouble);
+            unread = known ? unread : mapping;
         }
-        if (verdict && verdict->refusal)
-            return FAIL(error, ENOTSUP, "%s", verdict->refusal);
-        if (verdict && verdict->runtime) {
+        if (known && known->refusal)
+            return FAIL(error, ENOTSUP, "%s", known->refusal);
+        if (known && known->runtime) {
             *found = mapping;
-            *runtime = verdict->runtime;
+            *runtime = known->runtime;
             return 0;
         }
     }
@@ -201,18 +265,18 @@ static int find_runtime(struct php_finder *finder, pid_t pid, const struct proc_
 static bool find_bias(const struct proc_maps *maps, const struct proc_mapping *found,
                       struct php_process *process)
 {
-    const struct php_sites *sites = process->runtime->sites;
+    const struct php_addresses *addresses = &process->runtime->addresses;
     ARRAY_FOR_EACH (mapping, maps->mappings) {
-        uint64_t skipped = sites->data_offset - mapping->file_offset;
+        uint64_t skipped = addresses->data_offset - mapping->file_offset;
         if (mapping->inode != found->inode || mapping->device != found->device ||
             !mapping->writable || skipped >= mapping->end - mapping->start)
             continue;
-        process->bias = mapping->start + skipped - sites->data_address;
+        process->bias = mapping->start + skipped - addresses->data_address;
         const struct proc_mapping *code =
-            proc_maps_find(maps, process->bias + sites->interpreter_start);
+            proc_maps_find(maps, process->bias + addresses->interpreter_start);
         if (!code || !code->executable)
             continue;
-        const uint64_t probed[] = {sites->request_start, sites->request_end};
+        const uint64_t probed[] = {addresses->request_start, addresses->request_end};
         for (size_t i = 0; i < COUNT_OF(probed); i++) {
             code = proc_maps_find(maps, process->bias + probed[i]);
             process->text_is_remapped |= code && is_copied_code(code);
@@ -222,22 +286,30 @@ static bool find_bias(const struct proc_maps *maps, const struct proc_mapping *f
     return false;
 }
 
+/* A library in a host that holds some of its globals is a runtime of its own. */
 static int resolve_globals(struct php_finder *finder, struct php_process *process,
                            struct error *error)
 {
-    const struct php_sites *sites = process->runtime->sites;
-    uint64_t globals[GLOBAL_COUNT];
+    struct php_runtime made = *process->runtime;
+    struct php_addresses *addresses = &made.addresses;
+    made.library = process->runtime;
     for (int i = 0; i < GLOBAL_COUNT; i++) {
-        globals[i] = sites->globals[i];
-        if (!sites->global_slots[i])
+        if (!addresses->global_slots[i])
             continue;
-        uint64_t address = proc_read_word(process->pid, process->bias + sites->global_slots[i]);
+        uint64_t address = proc_read_word(process->pid, process->bias + addresses->global_slots[i]);
         if (!address)
             return -EAGAIN;
-        globals[i] = address - process->bias;
+        addresses->globals[i] = address - process->bias;
     }
-    return php_catalog_in_host(finder->catalog, process->runtime, globals, &process->runtime,
-                               error);
+    ARRAY_FOR_EACH (known, finder->runtimes) {
+        if ((*known == made.library || (*known)->library == made.library) &&
+            memcmp((*known)->addresses.globals, addresses->globals, sizeof(addresses->globals)) ==
+                0) {
+            process->runtime = *known;
+            return 0;
+        }
+    }
+    return add(finder, &made, &process->runtime, error);
 }
 
 static int locate(struct php_finder *finder, const struct proc_maps *maps,

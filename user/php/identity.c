@@ -16,8 +16,8 @@ static const struct sapi {
     const char *name, *symbol, *text;
     enum server server;
 } sapis[] = {
-    {"apache2handler", .symbol = "php_module", .server = SERVER_APACHE},
-    {"apache2handler", .symbol = "php7_module", .server = SERVER_APACHE},
+    {.name = "apache2handler", .symbol = "php_module", .server = SERVER_APACHE},
+    {.name = "apache2handler", .symbol = "php7_module", .server = SERVER_APACHE},
     {"embed", .symbol = "php_embed_module"}, /* may hold the cli too */
     {"fpm-fcgi", .text = "FPM/FastCGI", .server = SERVER_FASTCGI},
     {"cgi-fcgi", .text = "CGI/FastCGI", .server = SERVER_FASTCGI},
@@ -25,7 +25,7 @@ static const struct sapi {
     {"litespeed", .text = "LiteSpeed V"},
 };
 
-struct findings {
+struct found_texts {
     char banner[MAX_TEXT]; /* "8.2.32" */
     char api[MAX_TEXT];    /* "20220829,NTS,debug" */
     const struct sapi *sapi;
@@ -56,7 +56,7 @@ static void copy_word(char word[MAX_TEXT], const char *text)
     word[size] = '\0';
 }
 
-static void search_chunk(const struct chunk *whole, struct findings *found)
+static void search_chunk(const struct chunk *whole, struct found_texts *found)
 {
     const char *text;
     struct chunk chunk = *whole;
@@ -75,7 +75,7 @@ static void search_chunk(const struct chunk *whole, struct findings *found)
 
 /* From the end: the engine is linked after the extensions, whose tables fill many megabytes. */
 static void search_range(const struct binfile *file, uint64_t address, uint64_t size,
-                         struct findings *found)
+                         struct found_texts *found)
 {
     char *bytes = xcalloc(CHUNK + MAX_TEXT + 1, 1);
     while (size && !(found->sapi && found->api[0] && php_version_id(found->banner))) {
@@ -83,30 +83,30 @@ static void search_range(const struct binfile *file, uint64_t address, uint64_t 
         size -= step;
         size_t got = binfile_read(file, address + size, bytes, step + MAX_TEXT);
         memset(bytes + got, 0, CHUNK + MAX_TEXT - got);
-        search_chunk(&(struct chunk){bytes, bytes + MIN(got, step)}, found);
+        search_chunk(&(struct chunk){.next = bytes, .end = bytes + MIN(got, step)}, found);
     }
     free(bytes);
 }
 
-static void search_constants(const struct binfile *file, struct findings *found)
+static void search_constants(const struct binfile *file, struct found_texts *found)
 {
     GElf_Shdr section;
     if (gelf_getshdr(binfile_section(file, ".rodata"), &section)) {
         search_range(file, section.sh_addr, MIN(section.sh_size, MAX_CONSTANTS), found);
         return;
     }
-    uint64_t budget = MAX_CONSTANTS;
+    uint64_t left = MAX_CONSTANTS;
     ARRAY_FOR_EACH (segment, file->segments) {
         if (segment->p_type != PT_LOAD || (segment->p_flags & PF_W))
             continue;
-        uint64_t size = MIN(segment->p_filesz, budget);
+        uint64_t size = MIN(segment->p_filesz, left);
         search_range(file, segment->p_vaddr, size, found);
-        budget -= size;
+        left -= size;
     }
 }
 
 /* A vendor may have removed the banner. The API number still tells a version that we know. */
-static void choose_version(const struct findings *found, struct php_identity *identity)
+static void choose_version(const struct found_texts *found, struct php_identity *identity)
 {
     identity->build.version = php_version_id(found->banner);
     snprintf(identity->version, sizeof(identity->version), "%.31s", found->banner);
@@ -130,7 +130,7 @@ bool php_identify(struct binfile *file, struct php_identity *identity)
 {
     if (!may_hold_engine(file))
         return false;
-    struct findings found = {0};
+    struct found_texts found = {0};
     for (size_t i = 0; !found.sapi && i < COUNT_OF(sapis); i++)
         if (sapis[i].symbol && binfile_symbol(file, sapis[i].symbol).name)
             found.sapi = &sapis[i];

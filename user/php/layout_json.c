@@ -174,16 +174,15 @@ int php_layout_read_file(const char *path, struct php_layout *layout, struct err
     return status;
 }
 
-static void write_note(struct buffer *json, const char *key, const char *note)
+static void write_member(struct buffer *json, const char *before, const char *key,
+                         const json_t *value)
 {
-    json_t *value = json_string(note);
-    char *quoted = json_dumps(value, JSON_ENCODE_ANY);
+    char *text = json_dumps(value, JSON_ENCODE_ANY);
 
-    if (!quoted)
+    if (!text)
         out_of_memory();
-    buffer_printf(json, "  \"%s\": %s,\n", key, quoted);
-    free(quoted);
-    json_decref(value);
+    buffer_printf(json, "%s\"%s\": %s", before, key, text);
+    free(text);
 }
 
 static json_t *group_fields(const struct php_layout *layout)
@@ -209,26 +208,22 @@ static json_t *group_fields(const struct php_layout *layout)
 void php_layout_to_json(const struct php_layout *layout, struct buffer *json)
 {
     const struct php_build *build = &layout->build;
-    json_t *groups = group_fields(layout), *group;
-    const char *name, *separator = "";
+    json_auto_t *groups = group_fields(layout), *origin = json_string(layout->origin);
+    json_auto_t *table = json_string(layout->borrowed_from);
+    json_t *group;
+    const char *name, *separator = "\n    ";
 
     buffer_printf(json, "{\n  \"format\": \"" FORMAT_NAME "\", \"version\": %d,\n", FORMAT_VERSION);
-    buffer_printf(json, "  \"php\": \"%u.%u.%u\", \"zts\": %s, \"arch\": \"%s\",\n",
+    buffer_printf(json, "  \"php\": \"%u.%u.%u\", \"zts\": %s, \"arch\": \"%s\"",
                   build->version / 10000, build->version / 100 % 100, build->version % 100,
                   build->zts ? "true" : "false", machine_name(build->machine));
-    write_note(json, "origin", layout->origin);
+    write_member(json, ",\n  ", "origin", origin);
     if (layout->borrowed_from[0])
-        write_note(json, "borrowed_from", layout->borrowed_from);
-    buffer_append_text(json, "  \"fields\": {");
+        write_member(json, ",\n  ", "borrowed_from", table);
+    buffer_append_text(json, ",\n  \"fields\": {");
     json_object_foreach (groups, name, group) {
-        char *members = json_dumps(group, 0);
-
-        if (!members)
-            out_of_memory();
-        buffer_printf(json, "%s\n    \"%s\": %s", separator, name, members);
-        separator = ",";
-        free(members);
+        write_member(json, separator, name, group);
+        separator = ",\n    ";
     }
     buffer_append_text(json, "\n  }\n}\n");
-    json_decref(groups);
 }

@@ -7,7 +7,6 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "php/layout.h"
 #include "proc/memory.h"
 
 #define MAX_CANDIDATES 64
@@ -52,19 +51,15 @@ static bool read_segment(const uint64_t *header, uint64_t start, struct segment 
     if (manager.segment_count != 1 || !words)
         return false;
     /* zend_shared_segment is {size, pos, p}, and from 8.0 {size, end, pos, p}. */
-    if (words[2] == start)
-        *segment = (struct segment){words[0], words[0]};
-    else if (words[3] == start)
-        *segment = (struct segment){words[0], words[1]};
-    else
-        return false;
-    return segment->usable >= MIN_SIZE && segment->usable <= segment->size;
+    *segment = (struct segment){.size = words[0], .usable = words[words[2] == start ? 0 : 1]};
+    return (words[2] == start || words[3] == start) && segment->usable >= MIN_SIZE &&
+           segment->usable <= segment->size;
 }
 
 static bool find_counters(const struct php_process *process, const uint64_t *header,
                           struct opcache *opcache)
 {
-    const struct php_layout *layout = process->runtime->layout;
+    const struct php_layout *layout = &process->runtime->layout;
     const uint64_t *accel =
         in_header(header, opcache->start, opcache->start + layout->smm_app_shared_globals, 1);
     if (!accel || layout->accel_oom_restarts == ABSENT || layout->accel_start_time == ABSENT ||

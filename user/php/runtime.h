@@ -1,23 +1,19 @@
 /* A PHP runtime is one ELF file that holds the Zend engine, with all that sampling needs of it. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
-#include <sys/types.h>
+#include <sys/stat.h>
 
-#include "base/error.h"
-#include "bpf/abi.h"
-
-struct php_layout;
-struct php_sites;
+#include "php/addresses.h"
 
 struct php_runtime {
-    char *path; /* as first seen; for messages */
-    int fd;     /* of the ELF file */
+    char *path;       /* as first seen; for messages */
+    int fd;           /* of the ELF file */
+    struct stat file; /* as it was when examined */
     char version[32];
-    char sapi[32];       /* "cli", "fpm-fcgi", "cgi-fcgi", "apache2handler", "embed"...; or "" */
+    const char *sapi;    /* "cli", "fpm-fcgi", "cgi-fcgi", "apache2handler", "embed"...; or "" */
     char *layout_source; /* for the tally: "table 8.2-nts-x86_64", "DWARF in /usr/lib/debug/..." */
-    struct php_layout *layout;
+    struct php_layout layout;
+    struct php_addresses addresses;
     struct engine engine; /* the value that goes into the BPF map */
 
     bool is_executable; /* not a library, so the kernel can follow an exec of it */
@@ -28,8 +24,9 @@ struct php_runtime {
     /* File offsets for uprobes, 0 if absent: php_request_startup() and zend_deactivate(). */
     uint64_t request_start_offset, request_end_offset;
     /* Not 0 if debug files in one target's root made it: then other processes must not use it. */
-    uint64_t scope;
-    struct php_sites *sites; /* private to this module */
+    uint64_t root_id;
+    /* For a library whose host holds some of its globals: the owner of `fd` and the strings. */
+    const struct php_runtime *library;
 };
 
 /* A runtime as one process has it loaded. */

@@ -61,7 +61,8 @@ int64_t php_scoreboard_accepted_ns(struct php_scoreboard *scoreboard, pid_t pid,
             continue;
         if (scoreboard->inode != mapping->inode || scoreboard->size != size) {
             php_scoreboard_free(scoreboard);
-            *scoreboard = (struct php_scoreboard){mapping->inode, size, xcalloc(size, 1)};
+            *scoreboard = (struct php_scoreboard){
+                .inode = mapping->inode, .size = size, .copy = xcalloc(size, 1)};
             proc_read_memory(pid, mapping->start, scoreboard->copy, size);
         }
         accepted = search(scoreboard->copy, mapping, pid, own_pid, layout);

@@ -8,19 +8,45 @@
 struct choice {
     struct binfile *file;
     const struct php_identity *identity;
-    struct php_selection *selection;
+    struct php_runtime *runtime;
 };
+
+int layout_overrides_load(struct layout_overrides *overrides,
+                          const struct php_finder_options *options, struct error *error)
+{
+    *overrides = (struct layout_overrides){.debuginfod = options->debuginfod};
+    if (options->debuginfo) {
+        struct binfile *file;
+        int status = binfile_open_path(options->debuginfo, &file, error);
+        if (status == 0)
+            status = binfile_require_native(file, error);
+        binfile_close(file);
+        if (status < 0)
+            return FAIL(error, -status, "--debuginfo: %s", error->text);
+        overrides->debuginfo_path = xstrdup(options->debuginfo);
+    }
+    if (!options->offsets)
+        return 0;
+    overrides->offsets_path = xstrdup(options->offsets);
+    return php_layout_read_file(options->offsets, &overrides->offsets, error);
+}
+
+void layout_overrides_free(struct layout_overrides *overrides)
+{
+    free(overrides->debuginfo_path);
+    free(overrides->offsets_path);
+}
 
 /* All that can be checked with no process. */
 static int check_against_binary(const struct choice *choice, struct error *error)
 {
-    const struct php_layout *layout = &choice->selection->layout;
+    const struct php_layout *layout = &choice->runtime->layout;
     char its[PHP_BUILD_NAME_SIZE], needed[PHP_BUILD_NAME_SIZE];
     if (!php_build_matches(&layout->build, &choice->identity->build))
         return FAIL(error, ENOTSUP, "it is for %s, and this binary is %s",
                     php_build_name(&layout->build, its),
                     php_build_name(&choice->identity->build, needed));
-    uint64_t used = choice->selection->sites.current_frame_offset;
+    uint64_t used = choice->runtime->addresses.current_frame_offset;
     if (used && used != layout->eg_current_execute_data)
         return FAIL(error, ENOTSUP,
                     "it puts current_execute_data at %u, and this binary's code has it at %lu",
@@ -32,15 +58,15 @@ static int check_against_binary(const struct choice *choice, struct error *error
 static int check_table(const struct choice *choice, struct error *error)
 {
     int status = check_against_binary(choice, error);
-    uint32_t api = choice->selection->layout.module_api;
-    if (status == 0 && api != ABSENT && !choice->selection->layout.borrowed_from[0] &&
+    uint32_t api = choice->runtime->layout.module_api;
+    if (status == 0 && api != ABSENT && !choice->runtime->layout.borrowed_from[0] &&
         api != choice->identity->module_api)
         return FAIL(error, ENOTSUP, "it is for API %u, and this binary has API %u", api,
                     choice->identity->module_api);
     return status;
 }
 
-static bool walks_alike(const struct php_layout *one, const struct php_layout *other)
+static bool is_same_to_walker(const struct php_layout *one, const struct php_layout *other)
 {
     struct zend_layout first, second;
     php_layout_to_zend(one, &first);
@@ -51,13 +77,13 @@ static bool walks_alike(const struct php_layout *one, const struct php_layout *o
 /* Another version's file with its label changed may differ only where no live check looks. */
 static int check_not_relabelled(const struct choice *choice, struct error *error)
 {
-    const struct php_layout *layout = &choice->selection->layout;
+    const struct php_layout *layout = &choice->runtime->layout;
     struct php_layout table;
-    if (!php_layout_table(&layout->build, &table) || walks_alike(&table, layout))
+    if (!php_layout_table(&layout->build, &table) || is_same_to_walker(&table, layout))
         return 0;
     char name[PHP_BUILD_NAME_SIZE];
     for (size_t i = 0; php_layout_table_at(i, &table); i++)
-        if (table.build.machine == layout->build.machine && walks_alike(&table, layout))
+        if (table.build.machine == layout->build.machine && is_same_to_walker(&table, layout))
             return FAIL(error, ENOTSUP, "its values are those of %s",
                         php_build_name(&table.build, name));
     return 0;
@@ -66,13 +92,13 @@ static int check_not_relabelled(const struct choice *choice, struct error *error
 static int use_offsets_file(const struct choice *choice, const struct layout_overrides *overrides,
                             struct error *error)
 {
-    choice->selection->layout = *overrides->offsets;
+    choice->runtime->layout = overrides->offsets;
     if (check_table(choice, error) < 0 || check_not_relabelled(choice, error) < 0)
         return FAIL(error, ENOTSUP,
                     "--offsets %s does not fit: %s; leave --offsets out, or make this build's own "
                     "file with `phpperf offsets`",
                     overrides->offsets_path, error->text);
-    choice->selection->source = xasprintf("offsets file %s", overrides->offsets_path);
+    choice->runtime->layout_source = xasprintf("offsets file %s", overrides->offsets_path);
     return 0;
 }
 
@@ -81,7 +107,7 @@ static int check_likeness(const struct choice *choice, Dwarf *dwarf, struct erro
 {
     const struct php_build *build = &choice->identity->build;
     struct php_layout table, guess;
-    if (!php_layout_table(build, &table) || walks_alike(&table, &choice->selection->layout) ||
+    if (!php_layout_table(build, &table) || is_same_to_walker(&table, &choice->runtime->layout) ||
         php_layout_from_dwarf(dwarf, &(struct php_build){.machine = build->machine}, "", &guess,
                               NULL) < 0 ||
         php_build_matches(&guess.build, build))
@@ -93,17 +119,17 @@ static int check_likeness(const struct choice *choice, Dwarf *dwarf, struct erro
 static int use_dwarf(const struct choice *choice, const struct binfile *holder,
                      const struct debug_search *search, bool is_vouched_for, struct error *error)
 {
-    struct php_selection *selection = choice->selection;
+    struct php_runtime *runtime = choice->runtime;
     struct debug_dwarf dwarf;
     int status = debug_dwarf_open(holder, search, &dwarf, error);
     if (status < 0)
         return status;
     status = php_layout_from_dwarf(dwarf.dwarf, &choice->identity->build, holder->name,
-                                   &selection->layout, error);
+                                   &runtime->layout, error);
     /* libdw 0.188 does not follow DWARF 5's references into a supplement. */
     if (status == -ENODATA && dwarf.supplement)
         status = php_layout_from_dwarf(dwarf.supplement, &choice->identity->build, holder->name,
-                                       &selection->layout, error);
+                                       &runtime->layout, error);
     if (status == 0)
         status = check_against_binary(choice, error);
     if (status == 0 && !is_vouched_for)
@@ -111,9 +137,9 @@ static int use_dwarf(const struct choice *choice, const struct binfile *holder,
     debug_dwarf_close(&dwarf);
     if (status < 0)
         return status;
-    const char *table = selection->layout.borrowed_from;
-    selection->source = xasprintf("DWARF in %s%s%s", holder->name,
-                                  table[0] ? ", with what it lacks from table " : "", table);
+    const char *table = runtime->layout.borrowed_from;
+    runtime->layout_source = xasprintf("DWARF in %s%s%s", holder->name,
+                                       table[0] ? ", with what it lacks from table " : "", table);
     return 0;
 }
 
@@ -123,13 +149,18 @@ static bool defines_elsewhere(struct binfile *debug, struct binfile *file, const
     return its.name && ours.name && its.address != ours.address;
 }
 
+static bool ids_differ(const struct build_id *one, const struct build_id *other)
+{
+    return one->hex[0] && other->hex[0] && strcmp(one->hex, other->hex) != 0;
+}
+
 static int check_given_file(struct binfile *given, struct binfile *file, struct error *error)
 {
     if (given->header.e_machine != file->header.e_machine)
         return FAIL(error, ENOTSUP, "it is for %s", machine_name(given->header.e_machine));
     if (debugfile_is_supplement(given))
         return 0;
-    if (debugfile_is_of_another_build(given, file))
+    if (ids_differ(&given->build_id, &file->build_id))
         return FAIL(error, ENOTSUP, "it is of another build: its id is %s, and the binary's %s",
                     given->build_id.hex, file->build_id.hex);
     if (defines_elsewhere(given, file, "execute_ex") ||
@@ -154,7 +185,7 @@ static int use_given_supplement(const struct choice *choice, const struct binfil
     const struct binfile *holder = found ? found : choice->file;
     struct build_id wanted = debugfile_wanted_supplement(holder);
     bool is_named = wanted.hex[0] && given->build_id.hex[0];
-    if (is_named && strcmp(wanted.hex, given->build_id.hex) != 0)
+    if (ids_differ(&wanted, &given->build_id))
         return FAIL(error, ENOTSUP, "it is of another build: its id is %s, and %s wants %s",
                     given->build_id.hex, holder->name, wanted.hex);
     struct debug_search with_it = *search;
@@ -186,14 +217,15 @@ static int use_table(const struct choice *choice, const struct error *dwarf_trou
     char name[PHP_BUILD_NAME_SIZE];
     php_build_name(&choice->identity->build, name);
     const char *dwarf = dwarf_trouble->text[0] ? dwarf_trouble->text : "it has no DWARF for Zend";
-    if (!php_layout_table(&choice->identity->build, &choice->selection->layout))
+    if (!php_layout_table(&choice->identity->build, &choice->runtime->layout))
         return FAIL(error, ENOTSUP, "%s, and there is no table for %s; " PHP_LAYOUT_FIX, dwarf,
                     name);
     if (check_table(choice, error) < 0)
         return FAIL(error, ENOTSUP, "%s, and table %s does not fit: %s; " PHP_LAYOUT_FIX, dwarf,
                     name, error->text);
-    choice->selection->source = dwarf_trouble->text[0] ? xasprintf("table %s (%s)", name, dwarf)
-                                                       : xasprintf("table %s", name);
+    choice->runtime->layout_source = dwarf_trouble->text[0]
+                                         ? xasprintf("table %s (%s)", name, dwarf)
+                                         : xasprintf("table %s", name);
     return 0;
 }
 
@@ -214,11 +246,11 @@ static int use_what_is_found(const struct choice *choice, const struct binfile *
 
 int php_select_layout(struct binfile *file, const struct php_identity *identity,
                       const struct layout_overrides *overrides, const struct debug_search *search,
-                      struct php_selection *selection, struct error *error)
+                      struct php_runtime *runtime, struct error *error)
 {
     if (identity->build.version < PHP_OLDEST_VERSION)
         return FAIL(error, ENOTSUP, "phpperf needs PHP 7.0 or later; upgrade PHP");
-    struct choice choice = {file, identity, selection};
+    struct choice choice = {.file = file, .identity = identity, .runtime = runtime};
     struct binfile *given = NULL, *found = NULL;
     int status = 0;
     if (overrides->debuginfo_path) {
@@ -229,11 +261,12 @@ int php_select_layout(struct binfile *file, const struct php_identity *identity,
     bool describes_binary = given && !debugfile_is_supplement(given);
     if (status == 0 && !describes_binary)
         found = debugfile_find(file, file->name, search);
-    selection->uses_other_files = found || debugfile_wanted_supplement(file).hex[0];
+    if (!found && !debugfile_wanted_supplement(file).hex[0])
+        runtime->root_id = 0;
     if (status == 0)
-        status = php_sites_find(file, describes_binary ? given : found, identity, &selection->sites,
-                                error);
-    if (status == 0 && overrides->offsets)
+        status = php_addresses_find(file, describes_binary ? given : found, identity,
+                                    &runtime->addresses, error);
+    if (status == 0 && overrides->offsets_path)
         status = use_offsets_file(&choice, overrides, error);
     else if (status == 0 && given)
         status = use_given(&choice, given, found, search, error);

@@ -1,31 +1,33 @@
-/* Chooses a binary's layout: --offsets, --debuginfo, DWARF that can be found, or a table. */
+/* Makes a runtime of a binary. Its layout is from --offsets, --debuginfo, DWARF or a table. */
 #pragma once
 
 #include "binfile/debugfile.h"
-#include "php/identity.h"
-#include "php/sites.h"
+#include "php/runtime.h"
 
-/* What the user gave. Each may be NULL. */
+/* What the user gave. Each path may be NULL. */
 struct layout_overrides {
-    const char *offsets_path;
-    const struct php_layout *offsets;
-    const char *debuginfo_path;
+    char *debuginfo_path, *offsets_path;
+    struct php_layout offsets;
+    bool debuginfod;
 };
 
-struct php_selection {
-    struct php_sites sites;
-    struct php_layout layout;
-    char *source;          /* the caller frees it */
-    bool uses_other_files; /* than the binary and those that the user gave */
-};
+int layout_overrides_load(struct layout_overrides *overrides,
+                          const struct php_finder_options *options, struct error *error);
+void layout_overrides_free(struct layout_overrides *overrides);
 
-/* `file` is named by its path in the search's root. Returns -ENOTSUP with the reason and the fix.
+/*
+ * Fills in the addresses, the layout and its source, and clears root_id if the search's root gave
+ * nothing. `file` is named by its path in that root. Returns -ENOTSUP with the reason and the fix.
  */
 int php_select_layout(struct binfile *file, const struct php_identity *identity,
                       const struct layout_overrides *overrides, const struct debug_search *search,
-                      struct php_selection *selection, struct error *error);
+                      struct php_runtime *runtime, struct error *error);
+/* Takes over the descriptor of `file`. Returns -ENOEXEC if it is not PHP, or as above. */
+int php_runtime_examine(struct php_runtime *runtime, struct binfile *file,
+                        const struct layout_overrides *overrides, struct debug_search search,
+                        struct error *error);
+void php_runtime_free(struct php_runtime *runtime);
 
 #define PHP_LAYOUT_FIX                                                                             \
     "install its debug symbols or pass --debuginfo PATH; or, where its headers are installed, "    \
-    "run "                                                                                         \
-    "`phpperf offsets --headers -o php.json` and pass --offsets php.json"
+    "run `phpperf offsets --headers -o php.json` and pass --offsets php.json"

@@ -1,18 +1,13 @@
 #include "php/threads.h"
 
-#include <stdio.h>
-#include <string.h>
-
-#include "base/buffer.h"
-#include "php/sites.h"
 #include "proc/memory.h"
+#include "proc/status.h"
 
 #define MAX_THREADS 4096
 #define MAX_BUCKETS 1024
 #define MAX_RESOURCES 4096
 #define MAX_MODULES 65536
 #define MAX_TLS_OFFSET (1 << 30)
-#define MAX_STATUS_TEXT (1 << 20)
 
 /* What each C library keeps where: fixed by its ABI, or relied on by debuggers. */
 struct libc_layout {
@@ -22,10 +17,12 @@ struct libc_layout {
 };
 
 #if defined(__x86_64__)
-static const struct libc_layout glibc = {8, 16, 720}, musl = {8, 8, 48};
+static const struct libc_layout glibc = {.vector = 8, .entry_size = 16, .tid = 720};
+static const struct libc_layout musl = {.vector = 8, .entry_size = 8, .tid = 48};
 #define MAX_PTHREAD_SIZE 0 /* a pthread_t is the thread pointer */
 #else
-static const struct libc_layout glibc = {0, 16, 208}, musl = {-8, 8, 32};
+static const struct libc_layout glibc = {.vector = 0, .entry_size = 16, .tid = 208};
+static const struct libc_layout musl = {.vector = -8, .entry_size = 8, .tid = 32};
 #define MAX_PTHREAD_SIZE 4096 /* the thread pointer follows struct pthread */
 #endif
 
@@ -38,7 +35,7 @@ struct tsrm_entry {
 
 static const struct libc_layout *libc_of(const struct php_runtime *runtime)
 {
-    return runtime->sites->is_glibc ? &glibc : &musl;
+    return runtime->addresses.is_glibc ? &glibc : &musl;
 }
 
 static bool is_small(int64_t offset)
@@ -48,7 +45,7 @@ static bool is_small(int64_t offset)
 
 static bool set_fixed_path(struct php_process *process, int64_t offset)
 {
-    process->tls = (struct tls_path){{(int32_t)offset}, 1};
+    process->tls = (struct tls_path){.offsets = {(int32_t)offset}, .steps = 1};
     return offset && is_small(offset);
 }
 
@@ -56,14 +53,16 @@ struct tls_path php_dynamic_tls_path(const struct php_runtime *runtime, int32_t 
                                      int32_t offset)
 {
     const struct libc_layout *libc = libc_of(runtime);
-    return (struct tls_path){{libc->vector, module * libc->entry_size, offset}, 3};
+    return (struct tls_path){.offsets = {libc->vector, module * libc->entry_size, offset},
+                             .steps = 3};
 }
 
 /* `index` is the address of a module's number, and of an offset in its block. */
 static bool set_dynamic_path(struct php_process *process, uint64_t index)
 {
     uint64_t module = proc_read_word(process->pid, index);
-    uint64_t offset = proc_read_word(process->pid, index + 8) + process->runtime->sites->tls_offset;
+    uint64_t offset =
+        proc_read_word(process->pid, index + 8) + process->runtime->addresses.tls_offset;
     if (!module || module > MAX_MODULES || offset >= MAX_TLS_OFFSET)
         return false;
     process->tls = php_dynamic_tls_path(process->runtime, (int32_t)module, (int32_t)offset);
@@ -72,7 +71,7 @@ static bool set_dynamic_path(struct php_process *process, uint64_t index)
 
 bool php_find_tls(struct php_process *process)
 {
-    const struct relocation *tls = &process->runtime->sites->tls;
+    const struct relocation *tls = &process->runtime->addresses.tls;
     process->tls = process->runtime->tls;
     if (!tls->slot)
         return true;
@@ -105,14 +104,14 @@ static void read_table(pid_t pid, uint64_t table, php_thread_list *threads)
         for (struct tsrm_entry entry; address; address = entry.next) {
             if (threads->count >= MAX_THREADS || !read_entry(pid, address, &entry))
                 return;
-            ARRAY_PUSH(*threads, (struct php_thread){address, entry.pthread});
+            ARRAY_PUSH(*threads, (struct php_thread){.cache = address, .pthread = entry.pthread});
         }
     }
 }
 
 php_thread_list php_list_threads(const struct php_process *process)
 {
-    const struct code_facts *candidates = &process->runtime->sites->thread_table;
+    const struct code_facts *candidates = &process->runtime->addresses.thread_table;
     php_thread_list threads = {0};
     for (size_t i = 0; i < candidates->address_count && !threads.count; i++)
         read_table(process->pid,
@@ -133,23 +132,9 @@ uint64_t php_thread_pointer_of(const struct php_process *process, const struct p
     return 0;
 }
 
-/* The number that the thread knows itself by, in its own PID namespace; 0 if it has gone. */
-static long innermost_tid(pid_t pid, pid_t tid)
-{
-    char path[64];
-    snprintf(path, sizeof(path), "/proc/%d/task/%d/status", pid, tid);
-    struct buffer status = {0};
-    long inner = buffer_read_file(&status, path, MAX_STATUS_TEXT) == 0 ? tid : 0;
-    char *field = strstr(buffer_text(&status), "\nNSpid:");
-    for (field = field ? field + strlen("\nNSpid:") : NULL; field && *field == '\t';)
-        inner = strtol(field + 1, &field, 10);
-    buffer_free(&status);
-    return inner;
-}
-
 uint64_t php_thread_pointer(const struct php_process *process, pid_t tid)
 {
-    long wanted = innermost_tid(process->pid, tid);
+    pid_t wanted = proc_innermost_tid(process->pid, tid);
     php_thread_list threads = php_list_threads(process);
     uint64_t pointer = 0;
     for (size_t i = 0; wanted && !pointer && i < threads.count; i++) {

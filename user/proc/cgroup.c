@@ -60,7 +60,8 @@ static bool try_folder(const char *folder, struct cgroup *cgroup)
     uint32_t hierarchy = system.f_type == CGROUP_SUPER_MAGIC ? find_hierarchy(status.st_dev) : 0;
     if (!hierarchy && system.f_type != CGROUP2_SUPER_MAGIC)
         return false;
-    *cgroup = (struct cgroup){xstrdup(folder), status.st_ino, hierarchy};
+    *cgroup =
+        (struct cgroup){.folder = xstrdup(folder), .id = status.st_ino, .hierarchy = hierarchy};
     return true;
 }
 

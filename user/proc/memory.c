@@ -5,16 +5,17 @@
 
 int proc_read_memory(pid_t pid, uint64_t address, void *out, size_t size)
 {
-    struct iovec local = {out, size};
-    struct iovec remote = {(void *)(uintptr_t)address, size}; // NOLINT(performance-no-int-to-ptr)
+    struct iovec local = {.iov_base = out, .iov_len = size};
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    struct iovec remote = {.iov_base = (void *)(uintptr_t)address, .iov_len = size};
     ssize_t done = process_vm_readv(pid, &local, 1, &remote, 1, 0);
     if (done < 0)
         return errno == EPERM ? -EACCES : -errno;
     return (size_t)done == size ? 0 : -EFAULT;
 }
 
-uint64_t proc_read_word(pid_t pid, uint64_t address)
+uint64_t proc_read_number(pid_t pid, uint64_t address, size_t size)
 {
-    uint64_t word;
-    return proc_read_memory(pid, address, &word, sizeof(word)) == 0 ? word : 0;
+    uint64_t number = 0;
+    return proc_read_memory(pid, address, &number, size) == 0 ? number : 0;
 }

@@ -6,5 +6,6 @@
 
 /* Reads all `size` bytes or returns a negative errno. */
 int proc_read_memory(pid_t pid, uint64_t address, void *out, size_t size);
-/* The 64 bits at `address`, or 0 if they cannot be read. */
-uint64_t proc_read_word(pid_t pid, uint64_t address);
+/* The number of up to 8 bytes at `address`, or 0 if it cannot be read. */
+uint64_t proc_read_number(pid_t pid, uint64_t address, size_t size);
+#define proc_read_word(pid, address) proc_read_number(pid, address, 8)

@@ -7,25 +7,14 @@
 #include "base/text.h"
 #include "proc/status.h"
 
-#define MAX_STATUS_BYTES (1 << 20)
-
-/* The last number on the line that starts with `key`. */
-static uint64_t last_number(const char *status, const char *key)
-{
-    const char *line = strstr(status, key);
-    const char *end = line ? strchrnul(line + 1, '\n') : NULL;
-    const char *tab = line ? memrchr(line, '\t', end - line) : NULL;
-    return tab ? strtoull(tab, NULL, 10) : 0;
-}
-
 static int read_switches(pid_t tid, struct proc_sleep *sleep)
 {
     struct buffer text = {0};
-    int result = proc_read_file(tid, "status", &text, MAX_STATUS_BYTES);
+    int result = proc_read_file(tid, "status", &text, PROC_MAX_STATUS_BYTES);
     const char *status = buffer_text(&text);
-    sleep->switches = last_number(status, "\nvoluntary_ctxt_switches:") +
-                      last_number(status, "\nnonvoluntary_ctxt_switches:");
-    sleep->innermost_pid = (pid_t)last_number(status, "\nNStgid:");
+    sleep->switches = proc_last_number(status, "\nvoluntary_ctxt_switches:") +
+                      proc_last_number(status, "\nnonvoluntary_ctxt_switches:");
+    sleep->innermost_pid = (pid_t)proc_last_number(status, "\nNStgid:");
     sleep->stopped = strcasestr(status, "\nState:\tT");
     buffer_free(&text);
     return result;

@@ -21,6 +21,25 @@ int proc_read_file(pid_t id, const char *name, struct buffer *out, size_t limit)
     return result == -EFBIG ? 0 : result == -ENOENT ? -ESRCH : result;
 }
 
+uint64_t proc_last_number(const char *status, const char *key)
+{
+    const char *line = strstr(status, key);
+    const char *end = line ? strchrnul(line + 1, '\n') : NULL;
+    const char *tab = line ? memrchr(line, '\t', end - line) : NULL;
+    return tab ? strtoull(tab, NULL, 10) : 0;
+}
+
+pid_t proc_innermost_tid(pid_t pid, pid_t tid)
+{
+    char name[32];
+    snprintf(name, sizeof(name), "task/%d/status", tid);
+    struct buffer text = {0};
+    int result = proc_read_file(pid, name, &text, PROC_MAX_STATUS_BYTES);
+    pid_t inner = (pid_t)proc_last_number(buffer_text(&text), "\nNSpid:");
+    buffer_free(&text);
+    return result < 0 ? 0 : inner ? inner : tid;
+}
+
 static int parse_status(const char *text, struct proc_status *status)
 {
     /* proc(5) numbers the fields. The second is a name that may hold anything. */
@@ -85,20 +104,20 @@ int proc_list_threads(pid_t pid, pid_list *tids)
     return list_numbers(path, tids);
 }
 
-struct kinship {
+struct parent_link {
     pid_t parent, child;
 };
 
 static int by_parent(const void *a, const void *b)
 {
-    return ORDER(((const struct kinship *)a)->parent, ((const struct kinship *)b)->parent);
+    return ORDER(((const struct parent_link *)a)->parent, ((const struct parent_link *)b)->parent);
 }
 
 /* Moves the children of `parent` to the list, so that none is listed twice. */
-static void take_children(struct kinship *links, size_t count, pid_t parent, pid_list *pids)
+static void take_children(struct parent_link *links, size_t count, pid_t parent, pid_list *pids)
 {
-    struct kinship *link =
-        bsearch(&(struct kinship){.parent = parent}, links, count, sizeof(*links), by_parent);
+    struct parent_link *link =
+        bsearch(&(struct parent_link){.parent = parent}, links, count, sizeof(*links), by_parent);
     if (!link)
         return;
     while (link > links && link[-1].parent == parent)
@@ -112,12 +131,12 @@ static void take_children(struct kinship *links, size_t count, pid_t parent, pid
 int proc_add_descendants(pid_list *pids)
 {
     pid_list all = {0};
-    ARRAY(struct kinship) links = {0};
+    ARRAY(struct parent_link) links = {0};
     int result = proc_list_processes(&all);
     ARRAY_FOR_EACH (pid, all) {
         struct proc_status status;
         if (proc_status_read(*pid, &status) == 0)
-            ARRAY_PUSH(links, (struct kinship){status.parent, *pid});
+            ARRAY_PUSH(links, (struct parent_link){.parent = status.parent, .child = *pid});
     }
     if (links.count) {
         qsort(links.items, links.count, sizeof(*links.items), by_parent);

@@ -5,7 +5,7 @@
 #include "base/alloc.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "rebase/slide.h"
+#include "rebase/bias.h"
 
 #define DELETED_SUFFIX " (deleted)"
 /* A mapping may be this much larger than its binary, when it ends at a huge page. */
@@ -14,7 +14,7 @@
 
 struct move {
     Pprof__Mapping *mapping;
-    uint64_t slide;
+    uint64_t bias;
 };
 
 struct job {
@@ -76,24 +76,24 @@ static bool is_own(const struct job *job, const Pprof__Mapping *mapping)
 }
 
 /* False if the mapping does not say where the binary was. */
-static bool find_slide(const struct job *job, const Pprof__Mapping *mapping, uint64_t *slide)
+static bool find_bias(const struct job *job, const Pprof__Mapping *mapping, uint64_t *bias)
 {
     if (mapping->limit <= mapping->start ||
         mapping->limit - mapping->start > job->image_end - job->image_start + MAPPING_SLACK)
         return false;
-    if (binfile_load_bias(job->binary, mapping->start, mapping->file_offset, slide))
+    if (binfile_load_bias(job->binary, mapping->start, mapping->file_offset, bias))
         return true;
     uint64_t address;
     if (!binfile_offset_to_address(job->binary, mapping->file_offset, &address))
         return false;
-    *slide = mapping->start - address;
+    *bias = mapping->start - address;
     return true;
 }
 
 static void add_if_usable(struct job *job, Pprof__Mapping *mapping)
 {
-    struct move move = {mapping};
-    if (find_slide(job, mapping, &move.slide))
+    struct move move = {.mapping = mapping};
+    if (find_bias(job, mapping, &move.bias))
         ARRAY_PUSH(job->moves, move);
 }
 
@@ -111,14 +111,14 @@ static int refuse_build(const struct job *job, const Pprof__Mapping *mapping)
 static int find_mappings(struct job *job, Pprof__Mapping **blank)
 {
     const Pprof__Profile *message = job->profile->message;
-    Pprof__Mapping *namesake = NULL, *program = NULL;
+    Pprof__Mapping *same_name = NULL, *program = NULL;
     for (size_t i = 0; i < message->n_mappings; i++) {
         Pprof__Mapping *mapping = message->mappings[i];
         if (is_own(job, mapping)) {
             add_if_usable(job, mapping);
             *blank = *blank ? *blank : mapping;
         } else if (has_binarys_name(job, mapping)) {
-            namesake = mapping;
+            same_name = mapping;
         }
         if (!program && pprof_string(job->profile, mapping->file)[0] != '[')
             program = mapping;
@@ -128,8 +128,8 @@ static int find_mappings(struct job *job, Pprof__Mapping **blank)
                     MAX_OWN_MAPPINGS);
     if (*blank || !program)
         return 0;
-    if (namesake || *build_id_of(job, program))
-        return refuse_build(job, namesake ? namesake : program);
+    if (same_name || *build_id_of(job, program))
+        return refuse_build(job, same_name ? same_name : program);
     /* The main program comes first, and may have been renamed since. */
     add_if_usable(job, program);
     *blank = program;
@@ -142,7 +142,7 @@ static const struct move *move_of(const struct job *job, const Pprof__Location *
     ARRAY_FOR_EACH (move, job->moves) {
         const Pprof__Mapping *mapping = move->mapping;
         if (location->mapping_id ? location->mapping_id == mapping->id
-                                 : move->slide && location->address >= mapping->start &&
+                                 : move->bias && location->address >= mapping->start &&
                                        location->address < mapping->limit)
             return location->address ? move : NULL;
     }
@@ -153,18 +153,18 @@ static const struct move *move_of(const struct job *job, const Pprof__Location *
 static int check_symbols(struct job *job)
 {
     const Pprof__Profile *message = job->profile->message;
-    struct witnesses *witnesses = witnesses_new(job->profile, job->binary);
+    struct named_addresses named = named_addresses_new(job->profile, job->binary);
     for (size_t i = 0; i < message->n_locations; i++) {
         Pprof__Location moved = *message->locations[i];
         const struct move *move = move_of(job, &moved);
         if (!move || has_binarys_id(job, move->mapping))
             continue;
-        moved.address -= move->slide;
-        witnesses_add(witnesses, &moved);
+        moved.address -= move->bias;
+        named_addresses_add(&named, &moved);
     }
-    bool accepted = witnesses_accept(witnesses, 0);
-    bool any = witnesses_count(witnesses);
-    witnesses_free(witnesses);
+    bool accepted = named_addresses_fit(&named, 0);
+    bool any = named.all.count;
+    named_addresses_free(&named);
     if (!accepted)
         return FAIL(job->error, EINVAL,
                     "the profile's functions are not at its symbols; give the very build that was "
@@ -182,17 +182,17 @@ static bool is_unplaced(const Pprof__Location *location, const Pprof__Mapping *b
            (!location->mapping_id || (blank && location->mapping_id == blank->id));
 }
 
-static int infer_slide(struct job *job, const Pprof__Mapping *blank, uint64_t *slide)
+static int infer_bias(struct job *job, const Pprof__Mapping *blank, uint64_t *bias)
 {
     const Pprof__Profile *message = job->profile->message;
-    struct witnesses *witnesses = witnesses_new(job->profile, job->binary);
+    struct named_addresses named = named_addresses_new(job->profile, job->binary);
     for (size_t i = 0; i < message->n_locations; i++)
         if (is_unplaced(message->locations[i], blank))
-            witnesses_add(witnesses, message->locations[i]);
-    *slide = 0;
-    bool is_fixed = job->binary->header.e_type == ET_EXEC && witnesses_accept(witnesses, 0);
-    int result = is_fixed ? 0 : witnesses_infer(witnesses, slide, job->error);
-    witnesses_free(witnesses);
+            named_addresses_add(&named, message->locations[i]);
+    *bias = 0;
+    bool is_fixed = job->binary->header.e_type == ET_EXEC && named_addresses_fit(&named, 0);
+    int result = is_fixed ? 0 : named_addresses_infer_bias(&named, bias, job->error);
+    named_addresses_free(&named);
     return result;
 }
 
@@ -209,13 +209,13 @@ static Pprof__Mapping *insert_mapping(struct job *job)
 }
 
 /* Makes the mapping that the profile lacks, as it was at run time, and puts its locations in it. */
-static int restore_mapping(struct job *job, Pprof__Mapping *blank, uint64_t slide)
+static int restore_mapping(struct job *job, Pprof__Mapping *blank, uint64_t bias)
 {
     const Pprof__Profile *message = job->profile->message;
     const GElf_Phdr *code = job->code;
     Pprof__Mapping *mapping = blank ? blank : insert_mapping(job);
     uint64_t lead = code->p_vaddr % REBASE_PAGE_SIZE;
-    mapping->start = code->p_vaddr - lead + slide;
+    mapping->start = code->p_vaddr - lead + bias;
     mapping->limit = mapping->start + roundup(lead + code->p_memsz, REBASE_PAGE_SIZE);
     mapping->file_offset = code->p_offset - lead;
     char *path = realpath(job->binary->name, NULL);
@@ -224,7 +224,7 @@ static int restore_mapping(struct job *job, Pprof__Mapping *blank, uint64_t slid
     free(path);
     if (!*build_id_of(job, mapping))
         mapping->build_id = pprof_add_string(job->profile, job->binary->build_id.hex);
-    ARRAY_PUSH(job->moves, (struct move){mapping, slide});
+    ARRAY_PUSH(job->moves, (struct move){.mapping = mapping, .bias = bias});
 
     size_t inside = 0;
     for (size_t i = 0; i < message->n_locations; i++) {
@@ -248,8 +248,8 @@ static int restore_mapping(struct job *job, Pprof__Mapping *blank, uint64_t slid
 static void move_mapping(const struct job *job, const struct move *move)
 {
     Pprof__Mapping *mapping = move->mapping;
-    mapping->start -= move->slide;
-    mapping->limit -= move->slide;
+    mapping->start -= move->bias;
+    mapping->limit -= move->bias;
     /* `go tool pprof` takes every mapping to start here, which with 64 KiB segments it may not. */
     const GElf_Phdr *code = job->code;
     uint64_t lead = mapping->start - round_down(code->p_vaddr, code->p_align);
@@ -264,7 +264,6 @@ static void drop_repeated_mappings(struct job *job)
 {
     Pprof__Profile *message = job->profile->message;
     uint64_t *replacements = xcalloc(message->n_mappings, sizeof(uint64_t));
-    bool any = false;
     ARRAY_FOR_EACH (move, job->moves) {
         const Pprof__Mapping *mapping = move->mapping;
         for (const struct move *first = job->moves.items; first < move; first++) {
@@ -272,12 +271,11 @@ static void drop_repeated_mappings(struct job *job)
                 first->mapping->limit == mapping->limit && first->mapping->file == mapping->file) {
                 replacements[pprof_place(&job->profile->mappings, mapping->id)] =
                     first->mapping->id;
-                any = true;
                 break;
             }
         }
     }
-    for (size_t i = 0; any && i < message->n_locations; i++) {
+    for (size_t i = 0; i < message->n_locations; i++) {
         uint64_t *id = &message->locations[i]->mapping_id;
         if (*id && replacements[pprof_place(&job->profile->mappings, *id)])
             *id = replacements[pprof_place(&job->profile->mappings, *id)];
@@ -310,9 +308,9 @@ static void apply_moves(struct job *job, const struct rebase_options *options)
         const struct move *move = move_of(job, location);
         if (!move)
             continue;
-        location->address -= move->slide;
+        location->address -= move->bias;
         location->mapping_id = move->mapping->id;
-        job->outcome->moved += move->slide != 0;
+        job->outcome->moved += move->bias != 0;
     }
     ARRAY_FOR_EACH (move, job->moves)
         move_mapping(job, move);
@@ -345,18 +343,18 @@ static int plan_moves(struct job *job, const struct rebase_options *options)
             log_note("--load-address is not used: the profile has a mapping of the binary");
         return check_symbols(job);
     }
-    uint64_t slide = options->load_address - job->image_start;
+    uint64_t bias = options->load_address - job->image_start;
     job->outcome->basis = options->has_load_address ? REBASE_BY_LOAD_ADDRESS : REBASE_BY_SYMBOLS;
     if (!options->has_load_address)
-        result = infer_slide(job, blank, &slide);
-    return result < 0 ? result : restore_mapping(job, blank, slide);
+        result = infer_bias(job, blank, &bias);
+    return result < 0 ? result : restore_mapping(job, blank, bias);
 }
 
 int rebase(struct pprof_file *profile, struct binfile *binary, const struct rebase_options *options,
            struct rebase_outcome *outcome, struct error *error)
 {
     *outcome = (struct rebase_outcome){.locations = profile->message->n_locations};
-    struct job job = {profile, binary, outcome, error};
+    struct job job = {.profile = profile, .binary = binary, .outcome = outcome, .error = error};
     int result = plan_moves(&job, options);
     if (result == 0)
         apply_moves(&job, options);

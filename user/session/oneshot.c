@@ -71,8 +71,8 @@ static int64_t request_age(struct oneshot *oneshot, const struct observation *ob
     if (!(start && process.opcache.end) && member->runtime->engine.server == SERVER_FASTCGI) {
         struct proc_sleep sleep;
         proc_sleep_read(pid, &sleep);
-        int64_t accepted = php_scoreboard_accepted_ns(&oneshot->scoreboard, pid,
-                                                      sleep.innermost_pid, member->runtime->layout);
+        int64_t accepted = php_scoreboard_accepted_ns(
+            &oneshot->scoreboard, pid, sleep.innermost_pid, &member->runtime->layout);
         /* A later one belongs to the next request. */
         if (accepted && accepted < observation->time)
             start = accepted;
@@ -136,7 +136,7 @@ static void read_arguments(struct oneshot *oneshot, const struct member *member,
         uint64_t frame = outside_frame_address(session->outside, i);
         argument_list arguments = {0};
         if (frame)
-            php_read_arguments(member->pid, member->runtime->layout, frame, &arguments);
+            php_read_arguments(member->pid, &member->runtime->layout, frame, &arguments);
         if (arguments.count)
             ARRAY_PUSH(thread->calls,
                        (struct snapshot_call){

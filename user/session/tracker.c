@@ -54,7 +54,7 @@ static void apply(struct tracker *tracker, struct examination *answer)
     if (result != 0 && result != -ENOTSUP && result != -ENOEXEC)
         return;
     /* A layout from debug files in one process's root does not count for other processes. */
-    if (answer->from_exec && (result == -ENOEXEC || (result == 0 && !answer->php.runtime->scope)))
+    if (answer->from_exec && (result == -ENOEXEC || (result == 0 && !answer->php.runtime->root_id)))
         add_binary(tracker, &answer->file, answer->is_the_executable ? answer->php.runtime : NULL);
 
     struct process process;

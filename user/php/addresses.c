@@ -1,4 +1,4 @@
-#include "php/sites.h"
+#include "php/addresses.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -15,7 +15,7 @@
 struct search {
     struct binfile *file, *debug;
     relocation_list relocations;
-    struct php_sites *sites;
+    struct php_addresses *addresses;
 };
 
 static struct binfile_symbol find_symbol(const struct search *search, const char *name)
@@ -69,43 +69,44 @@ static void find_global(const struct search *search, enum php_global global, con
     char full_name[64];
     snprintf(full_name, sizeof(full_name), "%s%s", name, suffix);
     struct binfile_symbol symbol = find_symbol(search, full_name);
-    search->sites->globals[global] = symbol.address;
+    search->addresses->globals[global] = symbol.address;
     ARRAY_FOR_EACH (relocation, search->relocations)
         if (symbol.index && relocation->symbol == symbol.index &&
             relocation->kind == RELOCATION_ADDRESS)
-            search->sites->global_slots[global] = relocation->slot;
+            search->addresses->global_slots[global] = relocation->slot;
 }
 
 /* From 7.3 gc_globals is private. gc_active lies between the two flags that have getters. */
 static void decode_gc(const struct search *search)
 {
-    struct php_sites *sites = search->sites;
+    struct php_addresses *addresses = search->addresses;
     uint64_t enabled = only_variable_of(search, "gc_enabled");
     uint64_t protected = only_variable_of(search, "gc_protected");
-    if (sites->threading != THREADING_NONE && enabled == protected)
-        sites->globals[GLOBAL_GC] = enabled;
-    else if (sites->threading == THREADING_NONE && enabled && enabled + 2 == protected)
-        sites->gc_flag = enabled + 1;
+    if (addresses->threading != THREADING_NONE && enabled == protected)
+        addresses->globals[GLOBAL_GC] = enabled;
+    else if (addresses->threading == THREADING_NONE && enabled && enabled + 2 == protected)
+        addresses->gc_flag = enabled + 1;
 }
 
 static void find_globals(const struct search *search, bool zts)
 {
     static const char *const suffixes[] = {
         [THREADING_NONE] = "", [THREADING_BY_OFFSET] = "_offset", [THREADING_BY_ID] = "_id"};
-    struct php_sites *sites = search->sites;
+    struct php_addresses *addresses = search->addresses;
     if (zts)
-        sites->threading = find_symbol(search, "executor_globals_offset").name ? THREADING_BY_OFFSET
-                                                                               : THREADING_BY_ID;
-    const char *suffix = suffixes[sites->threading];
+        addresses->threading = find_symbol(search, "executor_globals_offset").name
+                                   ? THREADING_BY_OFFSET
+                                   : THREADING_BY_ID;
+    const char *suffix = suffixes[addresses->threading];
     find_global(search, GLOBAL_EXECUTOR, "executor_globals", suffix);
     find_global(search, GLOBAL_COMPILER, "compiler_globals", suffix);
     find_global(search, GLOBAL_SAPI, "sapi_globals", suffix);
     find_global(search, GLOBAL_GC, "gc_globals", suffix);
     find_global(search, GLOBAL_FRAMELESS, "zend_flf_functions", "");
     find_global(search, GLOBAL_GENERATOR_CLASS, "zend_ce_generator", "");
-    if (!sites->globals[GLOBAL_GC])
+    if (!addresses->globals[GLOBAL_GC])
         decode_gc(search);
-    sites->module_initialized = only_variable_of(search, "php_get_module_initialized");
+    addresses->module_initialized = only_variable_of(search, "php_get_module_initialized");
 }
 
 static bool links_glibc(const struct binfile *file)
@@ -124,60 +125,65 @@ static bool links_glibc(const struct binfile *file)
 /* No build exports _tsrm_ls_cache, but it is the one thread-local variable that `code` reads. */
 static bool find_tls(const struct search *search, const struct code_facts *code)
 {
-    struct php_sites *sites = search->sites;
-    sites->is_glibc = links_glibc(search->file);
-    sites->thread_table = variables_of(search, "ts_resource_ex");
+    struct php_addresses *addresses = search->addresses;
+    addresses->is_glibc = links_glibc(search->file);
+    addresses->thread_table = variables_of(search, "ts_resource_ex");
     for (size_t i = 0; i < code->address_count; i++) {
         ARRAY_FOR_EACH (relocation, search->relocations) {
             if (relocation->slot == code->addresses[i] && relocation->kind != RELOCATION_ADDRESS) {
-                sites->tls = *relocation;
-                sites->tls_offset = code->module_offset;
+                addresses->tls = *relocation;
+                addresses->tls_offset = code->module_offset;
                 return true;
             }
         }
     }
-    sites->tls_offset = code->thread_offset;
-    return sites->tls_offset != 0;
+    addresses->tls_offset = code->thread_offset;
+    return addresses->tls_offset != 0;
 }
 
-static uint64_t current_frame_offset(const struct php_sites *sites, const struct code_facts *code)
+static uint64_t current_frame_offset(const struct php_addresses *addresses,
+                                     const struct code_facts *code)
 {
     uint64_t offset = code->tested_offset;
-    if (code->tested_address && sites->threading == THREADING_NONE)
-        offset = code->tested_address - sites->globals[GLOBAL_EXECUTOR];
+    if (code->tested_address && addresses->threading == THREADING_NONE)
+        offset = code->tested_address - addresses->globals[GLOBAL_EXECUTOR];
     return offset >= MIN_CURRENT_FRAME_OFFSET && offset < MAX_CURRENT_FRAME_OFFSET ? offset : 0;
 }
 
 static void find_code_and_data(const struct search *search)
 {
-    struct php_sites *sites = search->sites;
+    struct php_addresses *addresses = search->addresses;
     struct binfile_symbol interpreter = find_symbol(search, "execute_ex");
-    sites->interpreter_start = interpreter.address;
-    sites->interpreter_end = interpreter.address + interpreter.size;
-    sites->request_start = find_symbol(search, "php_request_startup").address;
-    sites->request_end = find_symbol(search, "zend_deactivate").address;
+    addresses->interpreter_start = interpreter.address;
+    addresses->interpreter_end = interpreter.address + interpreter.size;
+    addresses->request_start = find_symbol(search, "php_request_startup").address;
+    addresses->request_end = find_symbol(search, "zend_deactivate").address;
     ARRAY_FOR_EACH (segment, search->file->segments) {
         if (segment->p_type == PT_LOAD && (segment->p_flags & PF_W) && segment->p_filesz) {
-            sites->data_address = segment->p_vaddr + segment->p_filesz - 1;
-            sites->data_offset = segment->p_offset + segment->p_filesz - 1;
+            addresses->data_address = segment->p_vaddr + segment->p_filesz - 1;
+            addresses->data_offset = segment->p_offset + segment->p_filesz - 1;
         }
     }
 }
 
-int php_sites_find(struct binfile *file, struct binfile *debug, const struct php_identity *identity,
-                   struct php_sites *sites, struct error *error)
+int php_addresses_find(struct binfile *file, struct binfile *debug,
+                       const struct php_identity *identity, struct php_addresses *addresses,
+                       struct error *error)
 {
-    *sites = (struct php_sites){0};
-    struct search search = {file, debug, binfile_relocations(file), sites};
+    *addresses = (struct php_addresses){0};
+    struct search search = {.file = file,
+                            .debug = debug,
+                            .relocations = binfile_relocations(file),
+                            .addresses = addresses};
     find_globals(&search, identity->build.zts);
     find_code_and_data(&search);
     struct code_facts is_executing = scan_function(&search, "zend_is_executing");
-    sites->current_frame_offset = current_frame_offset(sites, &is_executing);
+    addresses->current_frame_offset = current_frame_offset(addresses, &is_executing);
     bool lacks_tls = identity->build.zts && !find_tls(&search, &is_executing);
     ARRAY_FREE(search.relocations);
 
-    if (!sites->globals[GLOBAL_EXECUTOR] || !sites->globals[GLOBAL_COMPILER] ||
-        !sites->interpreter_start)
+    if (!addresses->globals[GLOBAL_EXECUTOR] || !addresses->globals[GLOBAL_COMPILER] ||
+        !addresses->interpreter_start)
         return FAIL(error, ENOTSUP,
                     "it has no symbol for executor_globals, as when it is both static and "
                     "stripped; give its unstripped build with --debuginfo PATH");
@@ -188,20 +194,20 @@ int php_sites_find(struct binfile *file, struct binfile *debug, const struct php
     return 0;
 }
 
-void php_sites_to_engine(const struct php_sites *sites, const struct php_layout *layout,
-                         struct engine *engine)
+void php_addresses_to_engine(const struct php_addresses *addresses, const struct php_layout *layout,
+                             struct engine *engine)
 {
-    engine->executor_globals = sites->globals[GLOBAL_EXECUTOR];
-    engine->compiler_globals = sites->globals[GLOBAL_COMPILER];
-    engine->sapi_globals = sites->globals[GLOBAL_SAPI];
-    engine->frameless_functions = sites->globals[GLOBAL_FRAMELESS];
-    engine->interpreter_start = sites->interpreter_start;
-    engine->interpreter_end = sites->interpreter_end;
-    engine->threading = sites->threading;
+    engine->executor_globals = addresses->globals[GLOBAL_EXECUTOR];
+    engine->compiler_globals = addresses->globals[GLOBAL_COMPILER];
+    engine->sapi_globals = addresses->globals[GLOBAL_SAPI];
+    engine->frameless_functions = addresses->globals[GLOBAL_FRAMELESS];
+    engine->interpreter_start = addresses->interpreter_start;
+    engine->interpreter_end = addresses->interpreter_end;
+    engine->threading = addresses->threading;
     if (layout->gc_active != ABSENT) {
         engine->gc_active = layout->gc_active;
-        engine->gc_globals =
-            sites->gc_flag ? sites->gc_flag - layout->gc_active : sites->globals[GLOBAL_GC];
+        engine->gc_globals = addresses->gc_flag ? addresses->gc_flag - layout->gc_active
+                                                : addresses->globals[GLOBAL_GC];
     }
     php_layout_to_zend(layout, &engine->layout);
 }

@@ -17,7 +17,7 @@ enum php_global {
 };
 
 /* Any address may be 0, for unknown, but the executor's and compiler's globals. */
-struct php_sites {
+struct php_addresses {
     uint64_t globals[GLOBAL_COUNT];
     /* A host that uses one of libphp's variables gets its own copy. These words say which won. */
     uint64_t global_slots[GLOBAL_COUNT];
@@ -38,7 +38,8 @@ struct php_sites {
 };
 
 /* `debug` may be NULL; it gives the symbols that a static program has lost. */
-int php_sites_find(struct binfile *file, struct binfile *debug, const struct php_identity *identity,
-                   struct php_sites *sites, struct error *error);
-void php_sites_to_engine(const struct php_sites *sites, const struct php_layout *layout,
-                         struct engine *engine);
+int php_addresses_find(struct binfile *file, struct binfile *debug,
+                       const struct php_identity *identity, struct php_addresses *addresses,
+                       struct error *error);
+void php_addresses_to_engine(const struct php_addresses *addresses, const struct php_layout *layout,
+                             struct engine *engine);
