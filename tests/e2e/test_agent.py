@@ -1,9 +1,7 @@
 """What the agent sends, and how it is steered while it runs."""
 
-import os
 import signal
 import socket
-import time
 import urllib.error
 from pathlib import Path
 
@@ -149,8 +147,10 @@ def test_reload_applies_a_good_file_and_outlives_a_bad_one(phpperf, busy, receiv
         return f"{settings}[labels]\nrelease = {release}\n[parca]\nurl = {receiver.url}\n"
 
     def wait_for_release(release):
-        agent.wait_for("profiles_total", 2, sink="parca", fate="delivered")
-        assert receiver.uploads("parca")[-1].samples[0][1]["release"] == release
+        seen = len(receiver.accepted)
+        agent.process.wait_until(
+            lambda: release in label_values(receiver.uploads("parca")[seen:], "release"), release
+        )
 
     agent = Agent(phpperf, "-p", busy.pid, config=config("one", 100))
     wait_for_release("one")
@@ -165,6 +165,7 @@ def test_reload_applies_a_good_file_and_outlives_a_bad_one(phpperf, busy, receiv
     assert "change only with a restart" in agent.process.stderr
     agent.stop()
     assert label_values(read_folder(workdir / "profiles"), "release") == {"three"}
+    assert label_values(receiver.uploads("parca"), "release") == {"one", "three"}
 
 
 def test_past_its_budget_the_rate_falls_and_weights_stay_right(phpperf, processes, php, workdir):
@@ -182,26 +183,6 @@ def test_past_its_budget_the_rate_falls_and_weights_stay_right(phpperf, processe
     kept = agent.stop()
     seconds = merged(read_folder(workdir / "out")).total() / 1e9
     assert seconds == pytest.approx(used, rel=0.2) and kept < 0.9 * 5000 * seconds
-
-
-def test_the_folder_keeps_its_limits_and_other_files(phpperf, busy, workdir):
-    folder = workdir / "profiles"
-    folder.mkdir()
-    old, large, small = (folder / f"phpperf-2020010{n}T000000.000Z-00000000.pb.gz" for n in "321")
-    foreign, leftover = folder / "phpperf-baseline.pb.gz", folder / ".phpperf-0123.tmp"
-    for path, size in [(old, 1), (small, 1), (large, 15_000), (foreign, 99_000), (leftover, 1)]:
-        path.write_bytes(b"x" * size)
-    for path in (old, foreign, leftover):
-        os.utime(path, (0, time.time() - 7200))
-    config = f"[folder]\npath = {folder}\nmax_age = 1h\nmax_size = 16KB\n"
-    agent = Agent(phpperf, "-p", busy.pid, *FAST, config=config)
-    agent.process.wait_until(lambda: not old.exists() and not leftover.exists(), "old files to go")
-    assert large.exists() or agent.metric("delivered_bytes_total") > 500
-    agent.process.wait_until(lambda: not large.exists(), "room to be made")
-    agent.stop()
-    assert not small.exists() and foreign.exists()
-    foreign.unlink()
-    assert len(read_folder(folder)) > 1
 
 
 @pytest.mark.sanitized

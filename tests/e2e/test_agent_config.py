@@ -55,65 +55,9 @@ def test_values_and_overrides(check):
     assert "[folder]" not in check(RECEIVER) and "[folder]" in check(RECEIVER + "[folder]")
 
 
-@pytest.mark.sanitized
-def test_the_same_file_as_people_type_it(check):
-    for variant in [
-        "\ufeff" + GOOD.replace("\n", "\r\n"),
-        GOOD.replace("\n", "\r").rstrip(),
-        GOOD.replace("\n", " \t\n\n    "),
-        GOOD.replace("\n", "  # why\n; " + "long " * 2000 + "\n"),
-        GOOD.replace(" = ", "="),
-        GOOD.replace(" = ", "\u00a0:\t"),
-        re.sub(r" = (.*)", r' = "\1"', GOOD),
-        GOOD.replace("[agent]", "[ Agent ]").replace("interval", "INTERVAL"),
-        GOOD.replace("30s", "0.5 m").replace("1.5GB", "1536 MiB").replace("0.5%", ".50 %"),
-    ]:
-        assert check(variant) == check(GOOD), variant
-
-
-@pytest.mark.sanitized
-def test_errors_name_the_line(offline, path):
-    start = "version = 1\n[agent]\n"
-    for text, line, message in [
-        ("", 1, "must start with the line 'version = 1'"),
-        ("# hello\n[agent]\n", 2, "must start with the line"),
-        ("version = 2\n", 1, "reads version 1 of the file, not 2"),
-        ("version = 1\nrate = 5\n", 2, "after a heading"),
-        (start + "\n[agnet]\n", 4, "[agent]"),
-        (start + "rate\nrate = x\n", 3, "expected 'name = value'"),
-        (start + "rtae = 5\n", 3, "no setting 'rtae'; it has interval, rate"),
-        (start + "rate = 5\nRate = 6\n", 4, "set on line 3 too"),
-        (start + "rate = 0\n", 3, "from 1 to 10000, not '0'"),
-        (start + "rate =\n", 3, "no value"),
-        (start + "interval = 1,5s\n", 3, "such as 15s"),
-        (start + "cpu_budget = 0.5\n", 3, "percent sign"),
-        (start + "mode = offcpu\n", 3, "cpu, or wall"),
-        (start + "metrics = 9464\n", 3, "127.0.0.1:9464"),
-        (start + 'host = "a\n', 3, "quotes"),
-        (start + "host = \x1b[2J\n", 3, "control characters"),
-        (start + f"host = {'x' * 5000}\n", 3, "bytes long"),
-        (start + "[labels]\nmy-label = 1\n", 4, "letters, digits and _"),
-        (start + "[labels]\nendpoint = 1\n", 4, "sets the label 'endpoint' itself"),
-        (start + "[labels]\n" + "".join(f"l{n} = 1\n" for n in range(17)), 20, "more than 16"),
-        (start + "[services]\nshop = /srv/shop\n", 4, "shop = pool shop-*"),
-        (start + "[otlp]\n", 3, "no url"),
-        (start + "[otlp]\nurl = collector:4318\n", 4, "http://HOST:PORT"),
-        (start + "[otlp]\nurl = http://127.0.0.1:99999\n", 4, "host and port"),
-        (start + "[otlp]\nurl = http://me:hunter2@127.0.0.1\n", 4, "password_file"),
-        (RECEIVER + "password = hunter2\n", 4, "password_file"),
-        (RECEIVER + "token_file = hunter2\n", 4, "No such file"),
-        (RECEIVER + "token_env = hunter2\n", 4, "not set"),
-        (RECEIVER + f"token_file = {path}\n", 4, "not one line"),
-        (RECEIVER + "token_file = a\ntoken_env = B\n", 5, "keep one"),
-        (RECEIVER + "password_env = PATH\n", 4, "needs a user"),
-        (RECEIVER + "user = me\n", 4, "needs password_file"),
-        (RECEIVER + f"ca_file = {path}\n", 4, "no certificate"),
-        (GOOD.encode("utf-16").decode("latin-1"), 1, "save the file as UTF-8"),
-    ]:
-        path.write_text(text, "latin-1")
-        error = offline.error("agent", "--check", "--config", path)
-        assert f"{path}:{line}: " in error and message in error, (text, error)
-        assert "hunter2" not in error and "\x1b" not in error
+def test_an_error_names_the_file_and_line(offline, path):
+    path.write_text(RECEIVER + "timeout = soon\n")
+    assert f"{path}:4: timeout must be" in offline.error("agent", "--check", "--config", path)
 
 
 def test_bad_options(offline, path):

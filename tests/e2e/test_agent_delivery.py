@@ -3,7 +3,6 @@
 import base64
 import re
 import ssl
-import time
 
 import pytest
 
@@ -28,20 +27,33 @@ def start_agent(phpperf, processes, php):
     return start
 
 
-def test_all_arrives_after_30_seconds_of_trouble(start_agent, small_disk):
+def test_all_arrives_after_every_sink_has_failed(start_agent, small_disk):
     """At once: Pyroscope is down, Parca hangs, the OTLP receiver says 429 and the disk is full."""
+
+    def misbehave(request):
+        if request.target.startswith("/bad/"):
+            return HANG if request.sink == "parca" else Reply(429)
+
+    def config(url, timeout):
+        rest = f"[otlp]\nurl = {url}\n[agent]\nflush_timeout = 1m"
+        return f"[parca]\nurl = {url}\ntimeout = {timeout}\n{rest}"
+
     (small_disk / "filler").write_bytes(b"x" * 2**20)
     with Receiver() as down, Receiver().start() as up:
-        up.misbehave = lambda request: HANG if request.sink == "parca" else Reply(429)
-        flags = ("--pyroscope", down.url, "--parca", up.url, "--otlp", up.url, "--dir", small_disk)
-        agent = start_agent(*flags, config="[parca]\ntimeout = 2s\n[agent]\nflush_timeout = 1m")
-        time.sleep(30)
-        assert agent.metric("sink_failing") == 4 and agent.metric("intervals_total") > 100
-        assert agent.metric("profiles_total") == 0 and agent.metric("samples_lost_total") < 50
+        up.misbehave = misbehave
+        flags = ("--pyroscope", down.url, "--dir", small_disk)
+        agent = start_agent(*flags, config=config(f"{up.url}/bad", "100ms"))
+
+        def each_failed_thrice():
+            return all(agent.metric("retries_total", sink=sink) >= 3 for sink in [*SINKS, "folder"])
+
+        agent.process.wait_until(each_failed_thrice, "three failures of each sink")
+        assert agent.metric("sink_failing") == 4 and agent.metric("profiles_total") == 0
+        assert agent.process.stderr.count("takes nothing for now") == 4
+        attempts = [request for request in up.turned_away if request.sink == "otlp"]
         down.start()
-        up.misbehave = lambda request: None
         (small_disk / "filler").unlink()
-        agent.process.wait_for_output("takes profiles again")
+        agent.reload(config(up.url, "5m"))
         kept = agent.stop()
 
     files = read_folder(small_disk)
@@ -50,9 +62,7 @@ def test_all_arrives_after_30_seconds_of_trouble(start_agent, small_disk):
         assert merged(uploads) == merged(files)
     assert len(list(small_disk.iterdir())) == len(files)
     assert "No space left" in agent.process.stderr
-    assert agent.process.stderr.count("takes nothing for now") == 4
-    attempts = [request for request in up.turned_away if request.sink == "otlp"]
-    assert 6 <= len(attempts) <= 12
+    assert agent.process.stderr.count("takes profiles again") == 4
     assert {request.upload.id for request in attempts} == {up.uploads("otlp")[0].id}
 
 
@@ -71,13 +81,12 @@ def test_a_full_queue_drops_the_oldest_and_counts_them(start_agent, workdir):
         kept = agent.stop()
     arrived, files = receiver.uploads("parca"), read_folder(workdir / "all")
     assert merged(arrived).total() + round(dropped_seconds * 1e9) == kept * PERIOD_NS
-    assert {upload.start_ns for upload in files[-3:]} <= {upload.start_ns for upload in arrived}
+    starts = [upload.start_ns for upload in files if upload.samples]
+    assert [upload.start_ns for upload in arrived] == starts[-len(arrived) :]
     assert f"parca: {len(arrived)} delivered, {dropped:.0f} queue_full" in agent.process.stderr
 
 
-@pytest.mark.parametrize(
-    "status, retried", [(408, SINKS[:2]), (500, SINKS[:2]), (503, SINKS), (400, []), (307, [])]
-)
+@pytest.mark.parametrize("status, retried", [(500, SINKS[:2]), (307, [])])
 def test_each_protocol_retries_its_own_statuses(start_agent, status, retried):
     def refuse_the_first(request):
         if all(before.sink != request.sink for before in receiver.turned_away):

@@ -149,21 +149,21 @@ static void series_keep_to_the_limits_on_entries_and_labels(void **state)
 static void review_often(struct budget *budget, double fixed_cost, double cost_of_a_hertz)
 {
     for (int i = 0; i < 20; i++)
-        budget_review(budget, fixed_cost + cost_of_a_hertz * budget->hz);
+        budget->hz = budget_review(budget, fixed_cost + cost_of_a_hertz * budget->hz);
 }
 
 static void the_rate_settles_within_the_budget_and_comes_back(void **state)
 {
     (void)state;
     struct budget budget = {.limit = 0.01, .wanted_hz = 1000, .hz = 1000};
-    budget_review(&budget, 0.5);
-    budget_review(&budget, 0.001);
+    budget.hz = budget_review(&budget, 0.5);
+    budget.hz = budget_review(&budget, 0.001);
     assert_int_equal(budget.hz, 1000);
 
     review_often(&budget, 0.002, 0.0001);
     int finished = budget.hz;
     assert_in_range(finished, 30, 80);
-    budget_review(&budget, 0.002 + 0.0001 * finished);
+    budget.hz = budget_review(&budget, 0.002 + 0.0001 * finished);
     assert_int_equal(budget.hz, finished);
 
     review_often(&budget, 0.02, 0);

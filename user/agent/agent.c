@@ -100,17 +100,16 @@ static double measure_use(struct agent *agent)
 static void review_budget(struct agent *agent)
 {
     double used = measure_use(agent), limit = agent->budget.limit;
-    struct budget before = agent->budget, after = before;
-    budget_review(&after, used);
-    agent->budget.was_over = after.was_over;
-    if (change_rate(agent, after.hz)) {
-        bool lower = after.hz < before.hz;
+    struct budget before = agent->budget;
+    int hz = budget_review(&agent->budget, used);
+    if (change_rate(agent, hz)) {
+        bool lower = hz < before.hz;
         log_message(lower ? LOG_LEVEL_WARNING : LOG_LEVEL_NOTE,
                     "using %.3g%% of a core, with a cpu_budget of %g%%: %s the rate from %d Hz to "
                     "%d Hz",
-                    used * 100, limit * 100, lower ? "lowering" : "raising", before.hz, after.hz);
+                    used * 100, limit * 100, lower ? "lowering" : "raising", before.hz, hz);
         agent->said_lowest_rate = false;
-    } else if (before.was_over && after.was_over && after.hz == 1 && !agent->said_lowest_rate) {
+    } else if (before.was_over && agent->budget.was_over && hz == 1 && !agent->said_lowest_rate) {
         log_warning("using %.3g%% of a core even at 1 Hz; raise cpu_budget or interval%s",
                     used * 100, agent->first_config->mode == MODE_WALL ? ", or use mode cpu" : "");
         agent->said_lowest_rate = true;

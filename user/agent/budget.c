@@ -6,17 +6,17 @@
 #define AIM 0.8
 #define RISE_BELOW 0.5
 
-void budget_review(struct budget *budget, double used)
+int budget_review(struct budget *budget, double used)
 {
-    bool over = budget->limit > 0 && used > budget->limit;
+    bool was_over = budget->was_over;
+    budget->was_over = budget->limit > 0 && used > budget->limit;
     /* One costly interval may be a new PHP binary being read, which no rate would make cheaper. */
-    if (over && budget->was_over) {
-        budget->hz = MAX((int)(budget->hz * AIM * budget->limit / used), 1);
-    } else if (budget->limit <= 0) {
-        budget->hz = budget->wanted_hz;
-    } else if (used < RISE_BELOW * budget->limit) {
-        int higher = used * 2 < AIM * budget->limit ? budget->hz * 2 : (budget->hz * 3 + 1) / 2;
-        budget->hz = MIN(higher, budget->wanted_hz);
-    }
-    budget->was_over = over;
+    if (was_over && budget->was_over)
+        return MAX((int)(budget->hz * AIM * budget->limit / used), 1);
+    if (budget->limit <= 0)
+        return budget->wanted_hz;
+    if (used >= RISE_BELOW * budget->limit)
+        return budget->hz;
+    int higher = used * 2 < AIM * budget->limit ? budget->hz * 2 : (budget->hz * 3 + 1) / 2;
+    return MIN(higher, budget->wanted_hz);
 }

@@ -9,5 +9,5 @@ struct budget {
     bool was_over; /* in the interval before */
 };
 
-/* Takes the share of a core that the last interval used, and sets `hz` for the next. */
-void budget_review(struct budget *budget, double used);
+/* Takes the share of a core that the last interval used, and returns the rate for the next. */
+int budget_review(struct budget *budget, double used);

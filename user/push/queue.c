@@ -3,6 +3,10 @@
 #include <utlist.h>
 
 #include "base/alloc.h"
+#include "base/clock.h"
+
+#define FIRST_BACKOFF_NS (250 * NS_PER_MS)
+#define MAX_BACKOFF_NS (10 * NS_PER_S)
 
 const char *upload_outcome_name(enum upload_outcome outcome)
 {
@@ -50,6 +54,16 @@ void queue_add(struct queue *queue, struct upload *upload)
     DL_APPEND(queue->uploads, upload);
 }
 
+int64_t queue_due_ns(const struct queue *queue)
+{
+    return queue->uploads ? queue->due_ns : NEVER;
+}
+
+void queue_hurry(struct queue *queue)
+{
+    queue->due_ns = queue->failures = 0;
+}
+
 const struct upload *queue_take(struct queue *queue)
 {
     queue->taken = remove_first(queue);
@@ -62,13 +76,25 @@ void queue_finish_taken(struct queue *queue, enum upload_outcome outcome)
     queue->taken = NULL;
 }
 
-void queue_return_taken(struct queue *queue, bool last)
+void queue_end_attempt(struct queue *queue, enum attempt_result result, int64_t now_ns,
+                       int64_t retry_after_ns)
 {
-    if (last)
+    queue->counts.failing = result != ATTEMPT_DELIVERED;
+    if (result < ATTEMPT_RETRY) {
+        queue_finish_taken(queue, queue->counts.failing ? UPLOAD_REJECTED : UPLOAD_DELIVERED);
+        queue_hurry(queue);
+        return;
+    }
+    if (result == ATTEMPT_RETRY_LATER)
         DL_APPEND(queue->uploads, queue->taken);
     else
         DL_PREPEND(queue->uploads, queue->taken);
     queue->taken = NULL;
+    queue->counts.retries++;
+    double most_ns = (double)MIN(FIRST_BACKOFF_NS << MIN(queue->failures, 16), MAX_BACKOFF_NS);
+    int64_t wait_ns = (int64_t)(most_ns * (1 + erand48(queue->random)) / 2);
+    queue->due_ns = now_ns + MAX(wait_ns, retry_after_ns);
+    queue->failures++;
 }
 
 void queue_finish_rest(struct queue *queue, enum upload_outcome outcome)

@@ -1,9 +1,12 @@
-/* A queue of uploads, bounded in bytes, that accounts for each one. It takes no lock. */
+/*
+ * A queue of uploads, bounded in bytes, that accounts for each one and knows when to try again.
+ * It takes no lock and reads no clock.
+ */
 #pragma once
 
-#include <stdbool.h>
+#include "push/destination.h"
 
-#include "push/upload.h"
+#define NEVER INT64_MAX
 
 enum upload_outcome {
     UPLOAD_DELIVERED,
@@ -34,14 +37,21 @@ struct queue {
     struct upload *taken;   /* still waiting, but not to be pushed out */
     size_t limit;
     struct queue_counts counts;
+    unsigned failures; /* in a row */
+    int64_t due_ns;
+    unsigned short random[3]; /* for erand48() */
 };
 
 /* Takes ownership. Past the limit the oldest go, since recent profiles are worth more. */
 void queue_add(struct queue *queue, struct upload *upload);
-/* The oldest upload, or NULL. It must be finished or returned before the next is taken. */
+/* When the next attempt may start; NEVER if nothing waits. */
+int64_t queue_due_ns(const struct queue *queue);
+/* Forgets the failures so far. */
+void queue_hurry(struct queue *queue);
+/* The oldest upload. One of the two calls below must follow before the next is taken. */
 const struct upload *queue_take(struct queue *queue);
 void queue_finish_taken(struct queue *queue, enum upload_outcome outcome);
-/* Puts it first again, or last so that it does not hold up the others. */
-void queue_return_taken(struct queue *queue, bool last);
+void queue_end_attempt(struct queue *queue, enum attempt_result result, int64_t now_ns,
+                       int64_t retry_after_ns);
 /* Finishes all but the taken one. */
 void queue_finish_rest(struct queue *queue, enum upload_outcome outcome);

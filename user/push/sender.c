@@ -9,45 +9,29 @@
 #include "base/clock.h"
 #include "base/log.h"
 
-#define FIRST_BACKOFF_NS (250 * NS_PER_MS)
-#define MAX_BACKOFF_NS (10 * NS_PER_S)
 #define CLEAN_UP_EVERY_NS (60 * NS_PER_S)
 #define REPEAT_WARNINGS_NS (60 * NS_PER_S)
 /* libcurl asks about once a second whether to give up. */
 #define JOIN_GRACE_NS (2 * NS_PER_S)
-#define NEVER INT64_MAX
 
 struct sender {
     const struct destination *destination;
     pthread_t thread;
-    bool started;
     _Atomic int64_t give_up_ns;
     int64_t next_full_warning_ns;
 
-    pthread_mutex_t lock; /* guards the rest, and is never held while the destination works */
-    pthread_cond_t changed;
+    /* Only the thread touches these. */
     struct destination_config config;
-    bool reconfigured;
-    struct queue queue;
-    unsigned failures; /* in a row */
-    int64_t next_attempt_ns;
-};
-
-/* What only the thread touches. */
-struct worker {
-    struct sender *sender;
-    struct destination_config config;
-    void *state;
-    unsigned short random[3];
+    void *state; /* the destination's; NULL while that is turned off */
     int64_t next_warning_ns[ATTEMPT_RETRY + 1];
     bool warned_of_outage;
-};
 
-int64_t sender_backoff_ns(unsigned failures, double chance)
-{
-    int64_t most = MIN(FIRST_BACKOFF_NS << MIN(failures - 1, 16), MAX_BACKOFF_NS);
-    return (int64_t)((double)most * (1 + chance) / 2);
-}
+    pthread_mutex_t lock; /* guards the rest, and is never held while the destination works */
+    pthread_cond_t changed;
+    struct destination_config next_config;
+    bool reconfigured;
+    struct queue queue;
+};
 
 static struct timespec timespec_of(int64_t ns)
 {
@@ -63,55 +47,51 @@ static bool may_warn(int64_t *next_ns)
     return true;
 }
 
-static void report(struct worker *worker, enum attempt_result result, const char *problem)
+static void report(struct sender *sender, enum attempt_result result, const char *problem)
 {
     static const char *const consequences[] = {"took a profile, with a warning",
                                                "refused a profile, which is dropped",
                                                "takes nothing for now, so profiles are queued"};
-    const char *name = worker->sender->destination->name;
+    const char *name = sender->destination->name;
     result = MIN(result, ATTEMPT_RETRY);
-    if (*problem && may_warn(&worker->next_warning_ns[result])) {
+    if (*problem && may_warn(&sender->next_warning_ns[result])) {
         log_warning("%s %s: %s", name, consequences[result], problem);
-        worker->warned_of_outage |= result == ATTEMPT_RETRY;
+        sender->warned_of_outage |= result == ATTEMPT_RETRY;
     }
-    if (result == ATTEMPT_DELIVERED && worker->warned_of_outage) {
+    if (result == ATTEMPT_DELIVERED && sender->warned_of_outage) {
         log_note("%s takes profiles again", name);
-        worker->warned_of_outage = false;
+        sender->warned_of_outage = false;
     }
 }
 
 /* These functions are called with the lock, and let go of it meanwhile. */
-static void adopt_config(struct worker *worker)
+static void adopt_config(struct sender *sender)
 {
-    struct sender *sender = worker->sender;
-    worker->config = sender->config;
+    sender->config = sender->next_config;
     sender->reconfigured = false;
-    sender->failures = 0;
-    sender->next_attempt_ns = 0;
+    queue_hurry(&sender->queue);
     pthread_mutex_unlock(&sender->lock);
-    if (worker->state)
-        sender->destination->close(worker->state);
-    worker->state = worker->config.enabled
-                        ? sender->destination->open(sender->destination, &worker->config)
+    if (sender->state)
+        sender->destination->close(sender->state);
+    sender->state = sender->config.enabled
+                        ? sender->destination->open(sender->destination, &sender->config)
                         : NULL;
-    memset(worker->next_warning_ns, 0, sizeof(worker->next_warning_ns));
+    memset(sender->next_warning_ns, 0, sizeof(sender->next_warning_ns));
     pthread_mutex_lock(&sender->lock);
 }
 
-static void clean_up(struct worker *worker)
+static void clean_up(struct sender *sender)
 {
-    struct sender *sender = worker->sender;
     pthread_mutex_unlock(&sender->lock);
-    if (worker->state && sender->destination->clean_up)
-        sender->destination->clean_up(worker->state, &worker->config);
+    if (sender->state && sender->destination->clean_up)
+        sender->destination->clean_up(sender->state, &sender->config);
     pthread_mutex_lock(&sender->lock);
 }
 
-static void deliver_next(struct worker *worker)
+static void deliver_next(struct sender *sender)
 {
-    struct sender *sender = worker->sender;
     struct attempt attempt = {.destination = sender->destination,
-                              .config = &worker->config,
+                              .config = &sender->config,
                               .upload = queue_take(&sender->queue),
                               .give_up_ns = &sender->give_up_ns};
     int64_t expiry_ns = sender->destination->expiry_ns;
@@ -120,45 +100,30 @@ static void deliver_next(struct worker *worker)
         return;
     }
     pthread_mutex_unlock(&sender->lock);
-    enum attempt_result result = sender->destination->deliver(worker->state, &attempt);
-    report(worker, result, attempt.problem.text);
+    enum attempt_result result = sender->destination->deliver(sender->state, &attempt);
+    report(sender, result, attempt.problem.text);
     pthread_mutex_lock(&sender->lock);
-
-    bool delivered = result == ATTEMPT_DELIVERED;
-    sender->queue.counts.failing = !delivered;
-    if (delivered || result == ATTEMPT_REJECTED) {
-        queue_finish_taken(&sender->queue, delivered ? UPLOAD_DELIVERED : UPLOAD_REJECTED);
-        sender->failures = 0;
-        return;
-    }
-    queue_return_taken(&sender->queue, result == ATTEMPT_RETRY_LATER);
-    sender->queue.counts.retries++;
-    int64_t backoff_ns = sender_backoff_ns(++sender->failures, erand48(worker->random));
-    sender->next_attempt_ns = clock_now_ns() + MAX(backoff_ns, attempt.retry_after_ns);
+    queue_end_attempt(&sender->queue, result, clock_now_ns(), attempt.retry_after_ns);
 }
 
 static void *work(void *context)
 {
     struct sender *sender = context;
-    struct worker worker = {.sender = sender};
-    int64_t seed = clock_epoch_ns(), next_clean_up_ns = 0;
-    memcpy(worker.random, &seed, sizeof(worker.random));
-
+    int64_t next_clean_up_ns = 0;
     pthread_mutex_lock(&sender->lock);
     for (;;) {
-        int64_t now_ns = clock_now_ns();
-        int64_t attempt_ns = sender->queue.uploads ? sender->next_attempt_ns : NEVER;
+        int64_t now_ns = clock_now_ns(), attempt_ns = queue_due_ns(&sender->queue);
         if (sender->reconfigured) {
-            adopt_config(&worker);
+            adopt_config(sender);
             next_clean_up_ns = 0;
-        } else if (!worker.state && sender->queue.uploads) {
+        } else if (!sender->state && sender->queue.uploads) {
             queue_finish_rest(&sender->queue, UPLOAD_ABANDONED);
         } else if (sender->give_up_ns != NEVER && MAX(now_ns, attempt_ns) >= sender->give_up_ns) {
             break;
         } else if (now_ns >= attempt_ns) {
-            deliver_next(&worker);
+            deliver_next(sender);
         } else if (now_ns >= next_clean_up_ns) {
-            clean_up(&worker);
+            clean_up(sender);
             next_clean_up_ns = now_ns + CLEAN_UP_EVERY_NS;
         } else {
             struct timespec until = timespec_of(MIN(attempt_ns, next_clean_up_ns));
@@ -166,8 +131,8 @@ static void *work(void *context)
         }
     }
     pthread_mutex_unlock(&sender->lock);
-    if (worker.state)
-        sender->destination->close(worker.state);
+    if (sender->state)
+        sender->destination->close(sender->state);
     return NULL;
 }
 
@@ -176,14 +141,10 @@ struct sender *sender_new(const struct destination *destination)
     struct sender *sender = xcalloc(1, sizeof(*sender));
     sender->destination = destination;
     sender->give_up_ns = NEVER;
+    memcpy(sender->queue.random, &(int64_t){clock_epoch_ns()}, sizeof(sender->queue.random));
     pthread_mutex_init(&sender->lock, NULL);
     pthread_cond_init(&sender->changed, NULL);
-    return sender;
-}
-
-/* The thread takes no signal: SIGPIPE and SIGXFSZ become errors, and the rest are the caller's. */
-static void start(struct sender *sender)
-{
+    /* The thread takes no signal: SIGPIPE and SIGXFSZ become errors; the rest are the caller's. */
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
@@ -191,7 +152,7 @@ static void start(struct sender *sender)
         out_of_memory();
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     pthread_setname_np(sender->thread, sender->destination->name);
-    sender->started = true;
+    return sender;
 }
 
 static void unlock_and_wake(struct sender *sender)
@@ -203,12 +164,10 @@ static void unlock_and_wake(struct sender *sender)
 void sender_configure(struct sender *sender, const struct destination_config *config)
 {
     pthread_mutex_lock(&sender->lock);
-    sender->config = *config;
+    sender->next_config = *config;
     sender->queue.limit = config->queue_size;
     sender->reconfigured = true;
     unlock_and_wake(sender);
-    if (config->enabled && !sender->started)
-        start(sender);
 }
 
 void sender_send(struct sender *sender, struct upload *upload)
@@ -237,8 +196,7 @@ void sender_finish(struct sender *sender, int64_t deadline_ns)
 {
     pthread_mutex_lock(&sender->lock);
     sender->give_up_ns = deadline_ns;
-    sender->failures = 0;
-    sender->next_attempt_ns = 0;
+    queue_hurry(&sender->queue);
     unlock_and_wake(sender);
 }
 
@@ -247,11 +205,11 @@ struct queue_counts sender_free(struct sender *sender)
     int64_t patience_ns = MAX(sender->give_up_ns - clock_now_ns(), 0) + JOIN_GRACE_NS;
     struct timespec until = timespec_of(clock_epoch_ns() + patience_ns);
     /* A thread that is stuck in a dead file system or resolver keeps its sender. */
-    bool stuck = sender->started && pthread_timedjoin_np(sender->thread, NULL, &until) != 0;
+    bool stuck = pthread_timedjoin_np(sender->thread, NULL, &until) != 0;
     pthread_mutex_lock(&sender->lock);
     queue_finish_rest(&sender->queue, UPLOAD_ABANDONED);
+    struct queue_counts counts = sender->queue.counts;
     pthread_mutex_unlock(&sender->lock);
-    struct queue_counts counts = sender_counts(sender);
     if (!stuck) {
         pthread_cond_destroy(&sender->changed);
         pthread_mutex_destroy(&sender->lock);

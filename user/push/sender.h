@@ -4,12 +4,11 @@
  */
 #pragma once
 
-#include "push/destination.h"
 #include "push/queue.h"
 
 struct sender;
 
-/* It starts with its destination turned off, and with no thread. */
+/* It starts with its destination turned off. */
 struct sender *sender_new(const struct destination *destination);
 /*
  * What is queued goes on under the new settings, or is abandoned if they turn the destination off.
@@ -24,6 +23,3 @@ struct queue_counts sender_counts(struct sender *sender);
 void sender_finish(struct sender *sender, int64_t deadline_ns);
 /* Waits for sender_finish() to take effect, and returns the final counts. */
 struct queue_counts sender_free(struct sender *sender);
-
-/* The wait after this many failures in a row; `chance` is from 0 to 1. */
-int64_t sender_backoff_ns(unsigned failures, double chance);
