@@ -30,7 +30,7 @@ static inline void write_and_read_back(const struct profile *profile,
                 input_parse("again", &written, options, &again, &error) < 0)
                 abort();
             if (!profile->info.counts_only &&
-                profile_total_ns(again.profile) != profile_total_ns(profile))
+                profile_total(again.profile) != profile_total(profile))
                 abort();
             profile_free(again.profile);
         }

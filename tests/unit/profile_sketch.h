@@ -16,7 +16,6 @@ static inline uint32_t sketch_frame(struct profile *profile, char *text)
     struct symbol_function function = {
         .name = symbol_intern_text(profile->symbols, name),
         .file = symbol_intern_text(profile->symbols, file),
-        .kind = strcmp(name, WAIT_BLOCKED_NAME) ? FUNCTION_PHP : FUNCTION_WAIT,
     };
     struct symbol_frame frame = {symbol_intern_function(profile->symbols, function),
                                  text ? strtoul(text, NULL, 10) : 0};
@@ -42,9 +41,23 @@ static inline uint32_t sketch_label(struct profile *profile, const char *key, co
     return symbol_intern_labels(profile->symbols, &label, 1);
 }
 
+static inline void sketch_add(struct profile *profile, uint32_t stack, uint32_t labels,
+                              int64_t value)
+{
+    profile_add(profile, (struct profile_entry){.stack = stack, .labels = labels, .value = value});
+}
+
+static inline void sketch_in(struct profile *profile, enum thread_state state, const char *frames,
+                             int64_t count)
+{
+    profile_add_sample(profile, &(struct sample){.stack = sketch_stack(profile, frames),
+                                                 .state = state,
+                                                 .ns = count * SKETCH_PERIOD_NS});
+}
+
 static inline void sketch(struct profile *profile, const char *frames, int64_t count)
 {
-    profile_add(profile, sketch_stack(profile, frames), 0, count * SKETCH_PERIOD_NS);
+    sketch_in(profile, THREAD_RUNNING, frames, count);
 }
 
 /* cmocka's set-up and tear-down of a test whose state is an empty profile. */

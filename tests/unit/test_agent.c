@@ -125,8 +125,16 @@ static void series_keep_to_the_limits_on_entries_and_labels(void **state)
         uint32_t frame = symbol_intern_named_frame(profile->symbols, name, FUNCTION_PHP);
         uint32_t stack = symbol_intern_stack(profile->symbols, 0, frame);
         /* Pyroscope gets no script, so these two are one entry. */
-        profile_add(profile, stack, LABELS(profile, [LABEL_POOL] = pool, [LABEL_SCRIPT] = "a"), 1);
-        profile_add(profile, stack, LABELS(profile, [LABEL_POOL] = pool, [LABEL_SCRIPT] = "b"), 2);
+        profile_add(profile,
+                    (struct profile_entry){
+                        .stack = stack,
+                        .labels = LABELS(profile, [LABEL_POOL] = pool, [LABEL_SCRIPT] = "a"),
+                        .value = 1});
+        profile_add(profile,
+                    (struct profile_entry){
+                        .stack = stack,
+                        .labels = LABELS(profile, [LABEL_POOL] = pool, [LABEL_SCRIPT] = "b"),
+                        .value = 2});
         free(name);
     }
     struct series *series = series_new(profile, fixture->config, &fixture->memory);

@@ -41,7 +41,7 @@ static void test_folded_is_merged_and_sorted(void **state)
     sketch(*state, "main|hot@a.php@14", 2);
     sketch(*state, "main", 4);
     sketch(*state, "main|hot@a.php@13", 3);
-    profile_add(*state, 0, 0, SKETCH_PERIOD_NS);
+    sketch_add(*state, 0, 0, SKETCH_PERIOD_NS);
     assert_written(*state, "folded", plain, "[unknown] 1\nmain 4\nmain;hot 5\nmain;zed 1\n");
     assert_written(*state, "folded", (struct output_options){.lines = true},
                    "[unknown] 1\nmain 4\nmain;hot (a.php:13) 3\nmain;hot (a.php:14) 2\n"
@@ -62,8 +62,8 @@ static void test_labels_become_root_frames(void **state)
 {
     struct profile *profile = *state;
     uint32_t stack = sketch_stack(profile, "main|hot");
-    profile_add(profile, stack, sketch_label(profile, "endpoint", "GET /{id}"), SKETCH_PERIOD_NS);
-    profile_add(profile, stack, sketch_label(profile, "pid", "7"), 2 * SKETCH_PERIOD_NS);
+    sketch_add(profile, stack, sketch_label(profile, "endpoint", "GET /{id}"), SKETCH_PERIOD_NS);
+    sketch_add(profile, stack, sketch_label(profile, "pid", "7"), 2 * SKETCH_PERIOD_NS);
     assert_written(profile, "folded", plain, "main;hot 3\n");
     assert_written(profile, "folded",
                    (struct output_options){.by = {"endpoint", "pid"}, .by_count = 2},
@@ -75,8 +75,7 @@ static void test_times_shorter_than_a_period_keep_their_sum(void **state)
     for (int i = 0; i < 2000; i++) {
         char stack[32];
         snprintf(stack, sizeof(stack), "%c|f%d", i % 2 ? 'a' : 'b', i);
-        profile_add(*state, sketch_stack(*state, stack), 0,
-                    SKETCH_PERIOD_NS / 10 * (i % 2 ? 1 : 7));
+        sketch_add(*state, sketch_stack(*state, stack), 0, SKETCH_PERIOD_NS / 10 * (i % 2 ? 1 : 7));
     }
     char *text = written(*state, "folded", plain);
     long counts[2] = {0};
@@ -98,7 +97,7 @@ static void test_top_functions(void **state)
                    "  self      time   total      time  function\n"
                    " 75.0%   30.0 ms   75.0%   30.0 ms  fib\n"
                    " 25.0%   10.0 ms  100.0%   40.0 ms  main\n");
-    sketch(*state, "main|usleep|[waiting]", 6);
+    sketch_in(*state, THREAD_BLOCKED, "main|usleep", 6);
     ((struct profile *)*state)->info.counts_only = true;
     assert_written(*state, NULL, plain,
                    "  self   samples   total   samples    waiting  function\n"

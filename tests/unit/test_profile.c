@@ -58,13 +58,13 @@ static void test_entries_add_up_and_never_overflow(void **state)
     sketch(profile, "a|b", 2);
     sketch(profile, "a|c", 0);
     size_t count;
-    assert_int_equal(profile_entries(profile, &count)->ns, 3 * SKETCH_PERIOD_NS);
+    assert_int_equal(profile_entries(profile, &count)->value, 3 * SKETCH_PERIOD_NS);
     assert_int_equal(count, 1);
-    profile_add(profile, 0, 0, INT64_MAX);
-    profile_add(profile, 0, 0, INT64_MAX);
+    sketch_add(profile, 0, 0, INT64_MAX);
+    sketch_add(profile, 0, 0, INT64_MAX);
     profile_entries(profile, &count);
     assert_int_equal(count, 2);
-    assert_int_equal(profile_total_ns(profile), INT64_MAX);
+    assert_int_equal(profile_total(profile), INT64_MAX);
     assert_int_equal(profile_count(profile, INT64_MAX), 922337203685);
 }
 
@@ -97,14 +97,14 @@ static void test_merge_copies_only_the_chosen_entries(void **state)
     struct profile *from = *state;
     sketch(from, "left|out", 9);
     uint32_t wanted = sketch_label(from, "pid", "1");
-    profile_add(from, sketch_stack(from, "main|hot@a.php@3"), wanted, 5);
+    sketch_add(from, sketch_stack(from, "main|hot@a.php@3"), wanted, 5);
 
     struct profile *into = profile_new(MODE_WALL, SKETCH_PERIOD_NS);
     uint32_t stack = sketch_stack(into, "main|hot@a.php@3");
-    profile_add(into, stack, sketch_label(into, "pid", "1"), 2);
+    sketch_add(into, stack, sketch_label(into, "pid", "1"), 2);
     profile_merge(into, from, &(struct profile_filter){has_labels, &wanted});
     size_t count;
-    assert_int_equal(profile_entries(into, &count)->ns, 7);
+    assert_int_equal(profile_entries(into, &count)->value, 7);
     assert_int_equal(count, 1);
     assert_int_equal(symbol_sizes(into->symbols).stacks, 3);
     profile_free(into);
@@ -112,7 +112,7 @@ static void test_merge_copies_only_the_chosen_entries(void **state)
 
 static void test_waiting_is_self_time_of_the_waiter(void **state)
 {
-    sketch(*state, "main|usleep|[waiting]", 5);
+    sketch_in(*state, THREAD_BLOCKED, "main|usleep", 5);
     sketch(*state, "main|usleep", 1);
     time_rows rows = profile_times(*state, TIME_BY_FUNCTION, NULL);
     assert_int_equal(rows.count, 2);
@@ -142,14 +142,14 @@ static struct time_row add_up_slowly(const struct profile *profile, enum time_gr
     size_t count;
     const struct profile_entry *entries = profile_entries(profile, &count);
     for (size_t i = 0; i < count; i++) {
-        bool anywhere = false, last = false;
+        bool anywhere = false;
         symbol_stack_frames(profile->symbols, entries[i].stack, &frames);
-        ARRAY_FOR_EACH (frame, frames) {
-            last = same_group(profile, grouping, *frame, group);
-            anywhere |= last;
-        }
-        row.self_ns += last ? entries[i].ns : 0;
-        row.total_ns += anywhere ? entries[i].ns : 0;
+        ARRAY_FOR_EACH (frame, frames)
+            anywhere |= same_group(profile, grouping, *frame, group);
+        row.self_ns += same_group(profile, grouping, frames.items[frames.count - 1], group)
+                           ? entries[i].value
+                           : 0;
+        row.total_ns += anywhere ? entries[i].value : 0;
     }
     ARRAY_FREE(frames);
     return row;
@@ -167,7 +167,7 @@ static void test_times_of_random_recursive_stacks(void **state)
             snprintf(text, sizeof(text), "f%d@a.php@%d", name, 1 + rand_r(&seed) % 3);
             stack = symbol_intern_stack(profile->symbols, stack, sketch_frame(profile, text));
         }
-        profile_add(profile, stack, 0, 1 + i);
+        sketch_add(profile, stack, 0, 1 + i);
     }
     const size_t groups[] = {[TIME_BY_FUNCTION] = 4, [TIME_BY_LINE] = 12, [TIME_BY_FILE_LINE] = 3};
     for (enum time_grouping grouping = 0; grouping < COUNT_OF(groups); grouping++) {
@@ -189,7 +189,7 @@ static void test_depth_is_not_limited_by_our_own_stack(void **state)
     uint32_t frame = symbol_intern_named_frame(profile->symbols, "again", FUNCTION_PHP), stack = 0;
     for (int depth = 0; depth < 500000; depth++)
         stack = symbol_intern_stack(profile->symbols, stack, frame);
-    profile_add(profile, stack, 0, 4);
+    sketch_add(profile, stack, 0, 4);
     struct profile *copy = profile_new_like(profile);
     profile_merge(copy, profile, NULL);
     assert_int_equal(symbol_sizes(copy->symbols).stacks, 500001);

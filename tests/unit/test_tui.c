@@ -9,6 +9,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "symbol/frames.h"
 #include "tui/cells.h"
 #include "tui/history.h"
 
@@ -17,12 +18,15 @@ static void add(struct profile *profile, const char *folded, const char *endpoin
 {
     char *copy = xstrdup(folded), *rest = copy;
     uint32_t stack = 0;
+    enum thread_state state = THREAD_RUNNING;
     for (char *frame; (frame = strsep(&rest, ";"));) {
         char *name = strsep(&frame, ":");
+        state = wait_frame_state(name);
+        if (state != THREAD_RUNNING)
+            break;
         struct symbol_function function = {
             .name = symbol_intern_text(profile->symbols, name),
-            .file = frame ? symbol_intern_text(profile->symbols, "/x.php") : 0,
-            .kind = strcmp(name, WAIT_BLOCKED_NAME) == 0 ? FUNCTION_WAIT : FUNCTION_PHP};
+            .file = frame ? symbol_intern_text(profile->symbols, "/x.php") : 0};
         struct symbol_frame interned = {symbol_intern_function(profile->symbols, function),
                                         frame ? strtoul(frame, NULL, 10) : 0};
         stack = symbol_intern_stack(profile->symbols, stack,
@@ -30,7 +34,11 @@ static void add(struct profile *profile, const char *folded, const char *endpoin
     }
     struct symbol_label label = {symbol_intern_text(profile->symbols, "endpoint"),
                                  symbol_intern_text(profile->symbols, endpoint)};
-    profile_add(profile, stack, symbol_intern_labels(profile->symbols, &label, 1), ns);
+    profile_add(profile,
+                (struct profile_entry){.stack = stack,
+                                       .labels = symbol_intern_labels(profile->symbols, &label, 1),
+                                       .state = state,
+                                       .value = ns});
     free(copy);
 }
 
@@ -138,7 +146,7 @@ static void history_holds_only_its_window(void **state)
         add_interval(&history, 10, NS_PER_S);
         int64_t seconds = history.sum->info.duration_ns / NS_PER_S;
         assert_in_range(seconds, MIN(second, 27), 30);
-        assert_int_equal(profile_total_ns(history.sum), 10 * seconds);
+        assert_int_equal(profile_total(history.sum), 10 * seconds);
         assert_in_range(symbol_sizes(history.sum->symbols).strings, 10, 310);
     }
     history_clear(&history);
@@ -150,7 +158,7 @@ static void a_window_of_one_interval_holds_one(void **state)
     struct history history = {.window_ns = NS_PER_S};
     for (int i = 1; i < 5; i++) {
         add_interval(&history, i, NS_PER_S + (i % 2 ? 1 : -1) * NS_PER_MS);
-        assert_int_equal(profile_total_ns(history.sum), i);
+        assert_int_equal(profile_total(history.sum), i);
     }
     history_clear(&history);
 }
@@ -163,7 +171,7 @@ static void a_long_window_gives_way_to_the_size_limit(void **state)
     uint32_t stack = 0, frame = symbol_intern_named_frame(large->symbols, "f", FUNCTION_PHP);
     while (stack < HISTORY_SLICE_SIZE)
         stack = symbol_intern_stack(large->symbols, stack, frame);
-    profile_add(large, stack, 0, 1);
+    profile_add(large, (struct profile_entry){.stack = stack, .value = 1});
     for (int i = 0; i <= HISTORY_SLICES; i++)
         history_add(&history, large, NS_PER_S);
     profile_free(large);

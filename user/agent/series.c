@@ -7,7 +7,6 @@
 #include "output/otlp.h"
 #include "pprof/encode.h"
 #include "session/endpoints.h"
-#include "symbol/frames.h"
 
 #define MEMORY_NS (3600 * NS_PER_S)
 
@@ -177,7 +176,7 @@ static size_t pack_some(const struct packer *packer, uint32_t labels,
     name_upload(upload, profile, labels);
     upload->start_epoch_ns = profile->info.start_epoch_ns;
     for (size_t i = 0; i < count; i++)
-        upload->profiled_ns += entries[i].ns;
+        upload->profiled_ns += entries[i].value;
     packer->take(packer->context, upload);
     return count;
 }
@@ -189,7 +188,7 @@ static int compare_rows(const void *left, const void *right)
         return ORDER(a->upload_labels, b->upload_labels);
     if (a->entry.stack != b->entry.stack)
         return ORDER(a->entry.stack, b->entry.stack);
-    return ORDER(a->entry.labels, b->entry.labels);
+    return ORDER(a->entry.labels, b->entry.labels) ?: ORDER(a->entry.state, b->entry.state);
 }
 
 /* Rows that differed only in a label which this destination does not get become one entry. */
@@ -198,7 +197,7 @@ static void pack_rows(const struct packer *packer, const struct row *rows, size_
     ARRAY(struct profile_entry) entries = {0};
     for (size_t i = 0; i < count; i++) {
         if (entries.count && !compare_rows(&rows[i - 1], &rows[i]))
-            entries.items[entries.count - 1].ns += rows[i].entry.ns;
+            entries.items[entries.count - 1].value += rows[i].entry.value;
         else
             ARRAY_PUSH(entries, rows[i].entry);
         if (i + 1 < count && rows[i + 1].upload_labels == rows[i].upload_labels)
@@ -219,7 +218,7 @@ static void pack_mode(const struct series *series, const struct packer *packer)
     const struct profile_entry *entries = profile_entries(profile, &count);
     struct row *rows = xcalloc(count, sizeof(*rows));
     for (size_t i = 0; i < count; i++) {
-        if (cpu_only && symbol_stack_waits(profile->symbols, entries[i].stack))
+        if (cpu_only && entries[i].state != THREAD_RUNNING)
             continue;
         const struct relabeled *set = &series->sets[entries[i].labels];
         rows[kept] =

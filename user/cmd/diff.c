@@ -72,7 +72,7 @@ static int open_outputs(struct outputs *outputs, struct error *error)
 static int read_side(struct diff *diff, char *path, struct input *input, struct error *error)
 {
     int result = input_collect(&path, 1, &diff->inputs.options, input, error);
-    if (result == 0 && !profile_total_ns(input->profile))
+    if (result == 0 && !profile_total(input->profile))
         return FAIL(error, ENODATA, "%s has no samples to compare; record while PHP is busy", path);
     return result;
 }
@@ -112,7 +112,7 @@ static int compare(struct diff *diff, struct input *before, struct input *after,
     chosen->diff_basis = diff->absolute ? NULL : basis;
     inputs_filter(&diff->inputs, &before->profile);
     inputs_filter(&diff->inputs, &after->profile);
-    if (!profile_total_ns(before->profile) && !profile_total_ns(after->profile))
+    if (!profile_total(before->profile) && !profile_total(after->profile))
         return FAIL(error, ENODATA, INPUTS_NONE_PASS);
     if (!writes_to_stdout(&diff->outputs)) {
         if (!diff->absolute)

@@ -101,7 +101,7 @@ static int run(int argc, char **argv)
 
     const struct profile *profile = session_profile(session);
     int written = outputs_write(outputs, profile, &error);
-    if (*record.default_path && profile_total_ns(profile))
+    if (*record.default_path && profile_total(profile))
         output_top_functions(stderr, profile, &outputs->options, TOP_ROWS);
     int status = sampling_finish(&record.sampling, session);
     if (written < 0)

@@ -70,7 +70,7 @@ static bool matches(const char *name, const void *pattern)
 static void print_summary(const struct profile *profile)
 {
     const struct profile_info *info = &profile->info;
-    int64_t total_ns = profile_total_ns(profile);
+    int64_t total_ns = profile_total(profile);
     printf("%" PRId64 " samples", profile_count(profile, total_ns));
     if (!info->counts_only)
         printf(", %s of %s time", duration_format(total_ns).text, profile_mode_name(info->mode));
@@ -94,11 +94,11 @@ static int explain_emptiness(const struct report *report, bool had_samples, stru
 
 static int present(struct report *report, struct input *input, struct error *error)
 {
-    bool had_samples = profile_total_ns(input->profile);
+    bool had_samples = profile_total(input->profile);
     inputs_filter(&report->inputs, &input->profile);
     const struct profile *profile = input->profile;
     struct outputs *outputs = &report->outputs;
-    if (!profile_total_ns(profile))
+    if (!profile_total(profile))
         return explain_emptiness(report, had_samples, error);
     int result = 0;
     if (report->annotate) {

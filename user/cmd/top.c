@@ -130,7 +130,7 @@ static struct top_status status_of(struct session *session)
 static bool update(struct top *top)
 {
     struct profile *latest = session_cut(top->session);
-    bool has_time = profile_total_ns(latest) > 0;
+    bool has_time = profile_total(latest) > 0;
     history_add(&top->history, latest, latest->info.duration_ns);
     profile_free(latest);
     top->updated_ns = clock_now_ns();

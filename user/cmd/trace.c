@@ -49,13 +49,16 @@ static const struct argp trace_argp = {
 
 static void on_sample(void *context, const struct session_sample *sample)
 {
-    static const char *const states[] = {
-        [THREAD_RUNNING] = "running", [THREAD_RUNNABLE] = "runnable", [THREAD_BLOCKED] = "blocked"};
     struct trace *trace = context;
-    trace_write_sample(trace->stream.record, trace->json, session_profile(trace->session),
-                       &(struct trace_sample){sample->stack, sample->labels, sample->ns,
-                                              sample->epoch_ns, sample->pid, sample->tid,
-                                              states[sample->state]});
+    trace_write_sample(trace->stream.record, trace->json,
+                       &(struct sample){.symbols = session_profile(trace->session)->symbols,
+                                        .stack = sample->stack,
+                                        .labels = sample->labels,
+                                        .state = sample->state,
+                                        .ns = sample->ns,
+                                        .pid = sample->pid,
+                                        .tid = sample->tid},
+                       sample->epoch_ns);
     stream_end_record(&trace->stream);
 }
 

@@ -10,7 +10,6 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "symbol/copy.h"
 
 struct run {
     int64_t start_ns, duration_ns;
@@ -37,7 +36,7 @@ static int merge(struct profile **into, struct profile *profile, struct error *e
         *into = profile;
         return 0;
     }
-    bool fits = profile_total_ns(*into) <= INT64_MAX / 2 - profile_total_ns(profile);
+    bool fits = profile_total(*into) <= INT64_MAX / 2 - profile_total(profile);
     struct profile_info *info = &(*into)->info;
     const struct profile_info *added = &profile->info;
     info->period_ns = MIN(info->period_ns, added->period_ns);
@@ -71,7 +70,7 @@ static int add_input(struct collection *collection, const char *path, struct inp
 {
     const struct profile_info *info = &input.profile->info;
     /* An idle interval has no samples, but is a part of the run. */
-    bool holds_nothing = !profile_total_ns(input.profile) && !info->duration_ns;
+    bool holds_nothing = !profile_total(input.profile) && !info->duration_ns;
     int result = holds_nothing ? 0 : check_fit(collection, path, input.profile);
     if (holds_nothing || result < 0) {
         profile_free(input.profile);
@@ -132,20 +131,18 @@ static int give_period(struct profile **profile, int64_t period_ns, struct error
 {
     struct profile *counted = *profile;
     long double scale = (long double)period_ns / counted->info.period_ns;
-    if (scale * profile_total_ns(counted) > (long double)(INT64_MAX / 2))
+    if (scale * profile_total(counted) > (long double)(INT64_MAX / 2))
         return refuse_sum(error);
     struct profile *timed = *profile = profile_new_like(counted);
     timed->info.period_ns = period_ns;
     timed->info.counts_only = false;
-    struct symbol_copier *copier = symbol_copier_new(timed->symbols, counted->symbols);
     size_t count;
     const struct profile_entry *entries = profile_entries(counted, &count);
     for (size_t i = 0; i < count; i++) {
-        uint32_t stack = symbol_copy_stack(copier, entries[i].stack);
-        profile_add(timed, stack, symbol_copy_labels(copier, entries[i].labels),
-                    llroundl(scale * entries[i].ns));
+        struct profile_entry entry = entries[i];
+        entry.value = llroundl(scale * entry.value);
+        profile_add(timed, entry);
     }
-    symbol_copier_free(copier);
     profile_free(counted);
     return 0;
 }

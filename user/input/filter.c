@@ -5,7 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "profile/profile.h"
+#include "symbol/frames.h"
 #include "symbol/labels.h"
 
 typedef uint32_t rule_set;
@@ -13,7 +13,7 @@ _Static_assert(FILTER_MAX_RULES <= 32, "a rule_set has a bit for each rule");
 
 struct matches {
     const struct filter *filter;
-    rule_set *of_stack, *of_labels;
+    rule_set *of_stack, *of_labels, of_state[THREAD_STATES];
     rule_set alternatives[FILTER_MAX_RULES]; /* each rule, and those that can stand for it */
 };
 
@@ -60,16 +60,21 @@ static bool name_matches(const struct filter_rule *rule, const char *name)
     return matches;
 }
 
+static rule_set match_name(const struct filter *filter, const char *name)
+{
+    rule_set matched = 0;
+    for (size_t i = 0; name && i < filter->count; i++)
+        matched |= (rule_set)name_matches(&filter->rules[i], name) << i;
+    return matched;
+}
+
 static rule_set *match_stacks(const struct filter *filter, const struct profile *profile)
 {
     struct symbol_sizes sizes = symbol_sizes(profile->symbols);
     rule_set *of_function = xcalloc(sizes.functions, sizeof(rule_set));
-    for (uint32_t id = 1; id < sizes.functions; id++) {
-        const char *name =
-            symbol_string(profile->symbols, symbol_function(profile->symbols, id)->name);
-        for (size_t i = 0; i < filter->count; i++)
-            of_function[id] |= (rule_set)name_matches(&filter->rules[i], name) << i;
-    }
+    for (uint32_t id = 1; id < sizes.functions; id++)
+        of_function[id] = match_name(
+            filter, symbol_string(profile->symbols, symbol_function(profile->symbols, id)->name));
     rule_set *of_stack = xcalloc(sizes.stacks, sizeof(rule_set));
     for (uint32_t id = 1; id < sizes.stacks; id++) {
         const struct symbol_stack *stack = symbol_stack(profile->symbols, id);
@@ -105,7 +110,8 @@ static bool keeps(const struct profile *profile, const struct profile_entry *ent
 {
     (void)profile;
     const struct matches *matches = context;
-    rule_set matched = matches->of_stack[entry->stack] | matches->of_labels[entry->labels];
+    rule_set matched = matches->of_stack[entry->stack] | matches->of_labels[entry->labels] |
+                       matches->of_state[entry->state];
     for (size_t i = 0; i < matches->filter->count; i++)
         if (((matched & matches->alternatives[i]) != 0) == matches->filter->rules[i].excludes)
             return false;
@@ -115,6 +121,8 @@ static bool keeps(const struct profile *profile, const struct profile_entry *ent
 struct profile *filter_apply(const struct filter *filter, const struct profile *profile)
 {
     struct matches matches = {filter, match_stacks(filter, profile), match_labels(filter, profile)};
+    for (enum thread_state state = 0; state < THREAD_STATES; state++)
+        matches.of_state[state] = match_name(filter, wait_frame_name(state));
     for (size_t i = 0; i < filter->count; i++)
         for (size_t other = 0; other < filter->count; other++)
             if (other == i || are_alternatives(&filter->rules[i], &filter->rules[other]))

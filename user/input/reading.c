@@ -54,8 +54,7 @@ enum function_kind kind_of_name(const char *name, enum function_kind otherwise)
         return FUNCTION_KERNEL;
     if (name[0] != '[' || !text_ends_with(name, "]"))
         return otherwise;
-    bool waits = !strcmp(name, WAIT_BLOCKED_NAME) || !strcmp(name, WAIT_RUNNABLE_NAME);
-    return waits ? FUNCTION_WAIT : FUNCTION_MARKER;
+    return wait_frame_state(name) == THREAD_RUNNING ? FUNCTION_MARKER : FUNCTION_WAIT;
 }
 
 uint32_t reading_frame(struct reading *reading, const char *name, const char *file, uint32_t line,
@@ -127,11 +126,11 @@ void reading_push_label(struct reading *reading, const char *key, const char *va
 }
 
 /* Most of a stack is that of the sample before, and needs no look-up in a large table. */
-static uint32_t intern_stack(struct reading *reading, enum frame_order order)
+static uint32_t intern_stack(struct reading *reading, enum frame_order order, size_t size)
 {
     const frame_list *frames = &reading->frames;
     uint32_t stack = 0;
-    for (size_t depth = 0; depth < frames->count; depth++) {
+    for (size_t depth = 0; depth < size; depth++) {
         uint32_t frame = frames->items[order == ROOT_FIRST ? depth : frames->count - 1 - depth];
         if (depth == reading->last_stacks.count)
             ARRAY_PUSH(reading->last_stacks, 0);
@@ -144,21 +143,33 @@ static uint32_t intern_stack(struct reading *reading, enum frame_order order)
     return stack;
 }
 
+static enum thread_state state_of_leaf(const struct reading *reading, enum frame_order order)
+{
+    const frame_list *frames = &reading->frames;
+    const struct symbols *symbols = reading->profile->symbols;
+    if (frames->count < 2)
+        return THREAD_RUNNING;
+    const struct symbol_function *leaf =
+        symbol_frame_function(symbols, frames->items[order == LEAF_FIRST ? 0 : frames->count - 1]);
+    return leaf->kind == FUNCTION_WAIT ? wait_frame_state(symbol_string(symbols, leaf->name))
+                                       : THREAD_RUNNING;
+}
+
 int reading_add_sample(struct reading *reading, enum frame_order order, int64_t ns)
 {
     struct profile *profile = reading->profile;
-    if (ns > INT64_MAX / 2 - profile_total_ns(profile))
+    if (ns > INT64_MAX / 2 - profile_total(profile))
         return FAIL(reading->error, EOVERFLOW, "its values add up to more than can be counted");
     if (ns) {
-        uint32_t stack = intern_stack(reading, order);
-        if (!stack)
-            stack = symbol_intern_stack(
-                profile->symbols, 0,
-                symbol_intern_named_frame(profile->symbols, UNKNOWN_FRAME_NAME, FUNCTION_MARKER));
-        profile_add(
-            profile, stack,
-            symbol_intern_labels(profile->symbols, reading->labels.items, reading->labels.count),
-            ns);
+        if (!reading->frames.count)
+            ARRAY_PUSH(reading->frames, symbol_intern_named_frame(
+                                            profile->symbols, UNKNOWN_FRAME_NAME, FUNCTION_MARKER));
+        struct profile_entry entry = {.state = state_of_leaf(reading, order), .value = ns};
+        entry.stack =
+            intern_stack(reading, order, reading->frames.count - (entry.state != THREAD_RUNNING));
+        entry.labels =
+            symbol_intern_labels(profile->symbols, reading->labels.items, reading->labels.count);
+        profile_add(profile, entry);
     }
     reading->frames.count = reading->labels.count = 0;
     return 0;

@@ -14,7 +14,7 @@ struct builder {
     struct call_tree *tree;
     const struct profile *profile;
     const struct output_options *options;
-    uint32_t *name_of_frame, *root_of_labels;
+    uint32_t *name_of_frame, *root_of_labels, name_of_state[THREAD_STATES];
     struct placement *placements; /* by stack */
     ARRAY(uint32_t) pending_stacks;
     struct buffer text;
@@ -115,6 +115,18 @@ static uint32_t place_stack(struct builder *builder, uint32_t root, uint32_t sta
     return node;
 }
 
+static uint32_t place_state(struct builder *builder, uint32_t node, enum thread_state state)
+{
+    if (state == THREAD_RUNNING)
+        return node;
+    if (!builder->name_of_state[state]) {
+        buffer_append_text(&builder->text, wait_frame_name(state));
+        builder->name_of_state[state] =
+            intern_name(builder, (struct call_name){.file = "", .kind = FUNCTION_WAIT});
+    }
+    return child_named(builder->tree, node, builder->name_of_state[state]);
+}
+
 void call_tree_add(struct call_tree *tree, const struct profile *profile, enum call_side side,
                    const struct output_options *options, uint32_t *entry_nodes)
 {
@@ -131,8 +143,9 @@ void call_tree_add(struct call_tree *tree, const struct profile *profile, enum c
     const struct profile_entry *entries = profile_entries(profile, &count);
     for (size_t i = 0; i < count; i++) {
         uint32_t root = place_labels(&builder, entries[i].labels);
-        uint32_t node = place_stack(&builder, root, entries[i].stack);
-        call_tree_node(tree, node)->self_ns[side] += entries[i].ns;
+        uint32_t node =
+            place_state(&builder, place_stack(&builder, root, entries[i].stack), entries[i].state);
+        call_tree_node(tree, node)->self_ns[side] += entries[i].value;
         if (entry_nodes)
             entry_nodes[i] = node;
     }

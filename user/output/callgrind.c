@@ -156,7 +156,7 @@ static void write_header(FILE *out, const struct profile *profile)
         fprintf(out, "desc: Mode: %s\n", profile_mode_name(info->mode));
     fprintf(out, "positions: line\nevents: Samples%s\nsummary:",
             info->counts_only ? "" : " Nanoseconds");
-    int64_t total_ns = profile_total_ns(profile);
+    int64_t total_ns = profile_total(profile);
     write_values(out, profile, profile_count(profile, total_ns), total_ns);
 }
 

@@ -10,6 +10,6 @@ double diff_scale(const struct profile *before, const struct profile *after)
 {
     if (diff_uses_durations(before, after))
         return (double)after->info.duration_ns / (double)before->info.duration_ns;
-    int64_t old_total = profile_total_ns(before), new_total = profile_total_ns(after);
+    int64_t old_total = profile_total(before), new_total = profile_total(after);
     return old_total && new_total ? (double)new_total / (double)old_total : 1;
 }

@@ -99,8 +99,8 @@ void diff_table_print(FILE *out, const struct profile *before, const struct prof
     if (table.changes.count)
         qsort(table.changes.items, table.changes.count, sizeof(struct change), compare_changes);
     fprintf(out, "In all: %s before, %s after\n",
-            output_amount(after, scaled(profile_total_ns(before), scale)).text,
-            output_amount(after, profile_total_ns(after)).text);
+            output_amount(after, scaled(profile_total(before), scale)).text,
+            output_amount(after, profile_total(after)).text);
     size_t printed = print_section(out, &table, after, 1, rows);
     if (!(printed + print_section(out, &table, after, -1, rows)))
         fputs("No function grew or shrank.\n", out);

@@ -11,7 +11,7 @@
 static void describe_run(struct buffer *out, const struct profile *profile)
 {
     const struct profile_info *info = &profile->info;
-    int64_t total = profile_total_ns(profile);
+    int64_t total = profile_total(profile);
     buffer_printf(out, "%s%s", output_amount(profile, total).text,
                   info->counts_only ? " samples" : "");
     /* Waits are measured, not sampled. */
@@ -30,9 +30,8 @@ static void describe_run(struct buffer *out, const struct profile *profile)
 static void describe_comparison(struct buffer *out, const struct profile *before,
                                 const struct profile *after, const struct output_options *options)
 {
-    buffer_printf(out, "before %s, after %s%s",
-                  output_amount(before, profile_total_ns(before)).text,
-                  output_amount(after, profile_total_ns(after)).text,
+    buffer_printf(out, "before %s, after %s%s", output_amount(before, profile_total(before)).text,
+                  output_amount(after, profile_total(after)).text,
                   after->info.counts_only ? " samples" : "");
     if (options->diff_basis)
         buffer_printf(out, " · before is scaled ×%.3g, to the same %s", options->diff_scale,

@@ -90,7 +90,8 @@ static void write_entries(FILE *out, const struct flame *flame, enum call_side s
         const char *endpoint =
             symbol_label_value(profile->symbols, entries[i].labels, label_key(LABEL_ENDPOINT));
         fprintf(out, "%s%u,%u,%" PRId64, i ? "," : "", positions[flame->entry_nodes[side][i]],
-                endpoint ? intern_blob(endpoints, endpoint, strlen(endpoint)) : 0, entries[i].ns);
+                endpoint ? intern_blob(endpoints, endpoint, strlen(endpoint)) : 0,
+                entries[i].value);
     }
     fputc(']', out);
 }

@@ -9,6 +9,7 @@
 #include "output/otlp.pb-c.h"
 #include "pprof/encode.h"
 #include "pprof/gzip.h"
+#include "symbol/frames.h"
 #include "symbol/labels.h"
 
 /* Messages appended one after another read as one, with their lists joined. */
@@ -101,11 +102,14 @@ static int32_t location_row(struct encoder *encoder, uint32_t id)
     return row;
 }
 
-static int32_t stack_row(struct encoder *encoder, uint32_t id)
+static int32_t stack_row(struct encoder *encoder, uint32_t id, enum thread_state state)
 {
     int32_t row;
-    if (find_row(&encoder->stacks, &id, &row)) {
+    if (find_row(&encoder->stacks, (uint32_t[]){id, state}, &row)) {
         encoder->path.count = 0;
+        uint32_t wait = symbol_intern_wait_frame(encoder->profile->symbols, state);
+        if (wait)
+            ARRAY_PUSH(encoder->path, location_row(encoder, wait));
         for (; id; id = symbol_stack(encoder->profile->symbols, id)->caller)
             ARRAY_PUSH(encoder->path,
                        location_row(encoder, symbol_stack(encoder->profile->symbols, id)->frame));
@@ -154,9 +158,9 @@ static void write_entry(struct encoder *encoder, const struct profile_entry *ent
         ARRAY_PUSH(encoder->sample_attributes,
                    attribute_row(encoder, symbol_string(encoder->profile->symbols, labels[i].key),
                                  symbol_string(encoder->profile->symbols, labels[i].value)));
-    Otlp__Sample sample = {BASE(sample),          .stack = stack_row(encoder, entry->stack),
+    Otlp__Sample sample = {BASE(sample),          .stack = stack_row(encoder, entry->stack, entry->state),
                            .n_attributes = count, .attributes = encoder->sample_attributes.items,
-                           .n_values = 1,         .values = (int64_t[]){entry->ns}};
+                           .n_values = 1,         .values = (int64_t[]){entry->value}};
     APPEND(*out,
            (Otlp__Profile){BASE(profile), .n_samples = 1, .samples = (Otlp__Sample *[]){&sample}});
 }
@@ -214,7 +218,7 @@ size_t otlp_encode(const struct profile *profile, const struct profile_entry *en
         .attributes = intern_table_of_blobs(),
         .functions = intern_table_of_records(id_size, id_size),
         .locations = intern_table_of_records(id_size, id_size),
-        .stacks = intern_table_of_records(id_size, id_size),
+        .stacks = intern_table_of_records(2 * id_size, 2 * id_size),
     };
     struct pieces description = {.base.append = append_piece},
                   samples = {.base.append = append_piece};

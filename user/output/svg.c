@@ -127,7 +127,7 @@ static void print_tooltip(struct picture *picture, uint32_t id)
         fprintf(out, "%s → ", output_amount(profile, (int64_t)fmin(before, 0x1p62)).text);
     fprintf(out, "%s%s, ", output_amount(profile, after).text, unit);
     if (!picture->flame.profiles[SIDE_BEFORE])
-        fprintf(out, "%.2f%%", output_percent(after, profile_total_ns(profile)));
+        fprintf(out, "%.2f%%", output_percent(after, profile_total(profile)));
     else if (!after || !node->total_ns[SIDE_BEFORE])
         fputs(after ? "new" : "gone", out);
     else

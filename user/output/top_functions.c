@@ -5,7 +5,7 @@
 
 void output_print_time(FILE *out, const struct profile *profile, int64_t ns)
 {
-    fprintf(out, "%5.1f%% %9s  ", output_percent(ns, profile_total_ns(profile)),
+    fprintf(out, "%5.1f%% %9s  ", output_percent(ns, profile_total(profile)),
             output_amount(profile, ns).text);
 }
 

@@ -16,79 +16,81 @@ void trace_write_header(FILE *out, bool json, const struct profile_info *info)
             info->period_ns);
 }
 
-static void append_labels(struct buffer *out, bool json, const struct profile *profile,
+static void append_labels(struct buffer *out, bool json, const struct symbols *symbols,
                           uint32_t set)
 {
     size_t count;
-    const struct symbol_label *labels = symbol_labels(profile->symbols, set, &count);
+    const struct symbol_label *labels = symbol_labels(symbols, set, &count);
     const char *comma = "";
     for (size_t i = 0; i < count; i++) {
-        const char *key = symbol_string(profile->symbols, labels[i].key);
+        const char *key = symbol_string(symbols, labels[i].key);
         if (label_by_key(key) == LABEL_PID || label_by_key(key) == LABEL_THREAD)
             continue; /* every sample has those as fields */
         if (json)
             buffer_printf(out, "%s\"%s\":", comma, key);
         else
             buffer_printf(out, " %s=", key);
-        quoted_append(out, symbol_string(profile->symbols, labels[i].value));
+        quoted_append(out, symbol_string(symbols, labels[i].value));
         comma = ",";
     }
 }
 
-static void append_text(struct buffer *out, const struct profile *profile,
-                        const struct trace_sample *sample, const frame_list *frames)
+static void append_json_frame(struct buffer *out, const struct symbols *symbols, uint32_t frame)
 {
-    buffer_printf(out, "%s pid=%d tid=%d state=%s weight_ns=%" PRId64 " frames=%zu",
-                  trace_time_format(sample->epoch_ns).text, sample->pid, sample->tid, sample->state,
-                  sample->ns, frames->count);
-    append_labels(out, false, profile, sample->labels);
-    for (size_t i = frames->count; i-- > 0;) {
-        buffer_append_text(out, "\n    ");
-        symbol_append_frame_name(out, profile->symbols, frames->items[i], true);
-    }
-    buffer_append_text(out, "\n\n");
-}
-
-static void append_json_frame(struct buffer *out, const struct profile *profile, uint32_t frame)
-{
-    const struct symbol_function *function = symbol_frame_function(profile->symbols, frame);
+    const struct symbol_function *function = symbol_frame_function(symbols, frame);
     buffer_append_text(out, "{\"name\":");
-    quoted_append(out, function->name ? symbol_string(profile->symbols, function->name)
-                                      : UNKNOWN_FRAME_NAME);
+    quoted_append(out,
+                  function->name ? symbol_string(symbols, function->name) : UNKNOWN_FRAME_NAME);
     if (function->file) {
         buffer_append_text(out, ",\"file\":");
-        quoted_append(out, symbol_string(profile->symbols, function->file));
+        quoted_append(out, symbol_string(symbols, function->file));
     }
-    uint32_t line = symbol_frame(profile->symbols, frame)->line;
+    uint32_t line = symbol_frame(symbols, frame)->line;
     if (line)
         buffer_printf(out, ",\"line\":%u", line);
     buffer_printf(out, ",\"kind\":\"%s\"}", trace_kind_name(function->kind));
 }
 
-static void append_json(struct buffer *out, const struct profile *profile,
-                        const struct trace_sample *sample, const frame_list *frames)
+static void append_text(struct buffer *out, const struct sample *sample, const frame_list *frames)
 {
-    buffer_printf(out,
-                  "{\"time\":\"%s\",\"pid\":%d,\"tid\":%d,\"state\":\"%s\",\"weight_ns\":%" PRId64
-                  ",\"labels\":{",
-                  trace_time_format(sample->epoch_ns).text, sample->pid, sample->tid, sample->state,
-                  sample->ns);
-    append_labels(out, true, profile, sample->labels);
+    buffer_printf(out, " frames=%zu", frames->count);
+    append_labels(out, false, sample->symbols, sample->labels);
+    ARRAY_FOR_EACH (frame, *frames) {
+        buffer_append_text(out, "\n    ");
+        symbol_append_frame_name(out, sample->symbols, *frame, true);
+    }
+    buffer_append_text(out, "\n\n");
+}
+
+static void append_json(struct buffer *out, const struct sample *sample, const frame_list *frames)
+{
+    buffer_append_text(out, ",\"labels\":{");
+    append_labels(out, true, sample->symbols, sample->labels);
     buffer_append_text(out, "},\"frames\":[");
-    for (size_t i = frames->count; i-- > 0;) {
-        append_json_frame(out, profile, frames->items[i]);
-        buffer_append_text(out, i ? "," : "");
+    ARRAY_FOR_EACH (frame, *frames) {
+        buffer_append_text(out, frame > frames->items ? "," : "");
+        append_json_frame(out, sample->symbols, *frame);
     }
     buffer_append_text(out, "]}\n");
 }
 
-void trace_write_sample(FILE *out, bool json, const struct profile *profile,
-                        const struct trace_sample *sample)
+void trace_write_sample(FILE *out, bool json, const struct sample *sample, int64_t epoch_ns)
 {
+    static const char *const states[] = {
+        [THREAD_RUNNING] = "running", [THREAD_RUNNABLE] = "runnable", [THREAD_BLOCKED] = "blocked"};
     struct buffer text = {0};
+    buffer_printf(
+        &text,
+        json ? "{\"time\":\"%s\",\"pid\":%d,\"tid\":%d,\"state\":\"%s\",\"weight_ns\":%" PRId64
+             : "%s pid=%d tid=%d state=%s weight_ns=%" PRId64,
+        trace_time_format(epoch_ns).text, sample->pid, sample->tid, states[sample->state],
+        sample->ns);
     frame_list frames = {0};
-    symbol_stack_frames(profile->symbols, sample->stack, &frames);
-    (json ? append_json : append_text)(&text, profile, sample, &frames);
+    if (sample->state != THREAD_RUNNING)
+        ARRAY_PUSH(frames, symbol_intern_wait_frame(sample->symbols, sample->state));
+    for (uint32_t id = sample->stack; id; id = symbol_stack(sample->symbols, id)->caller)
+        ARRAY_PUSH(frames, symbol_stack(sample->symbols, id)->frame);
+    (json ? append_json : append_text)(&text, sample, &frames);
     fwrite(text.data, 1, text.size, out);
     ARRAY_FREE(frames);
     buffer_free(&text);

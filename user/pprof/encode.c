@@ -10,6 +10,7 @@
 #include "base/hash.h"
 #include "pprof/gzip.h"
 #include "pprof/pprof.pb-c.h"
+#include "symbol/frames.h"
 
 #define FLUSH_SIZE 65536
 
@@ -37,6 +38,7 @@ struct encoder {
     struct written strings, functions, locations;
     struct segment *segments;
     uint64_t mapping_count, php_mapping;
+    uint32_t wait_frames[THREAD_STATES];
     ARRAY(uint64_t) stack;
     ARRAY(Pprof__Label) labels;
     ARRAY(Pprof__Label *) label_pointers;
@@ -199,6 +201,8 @@ static void collect_labels(struct encoder *encoder, uint32_t set)
 static void write_sample(struct encoder *encoder, const struct profile_entry *entry, int64_t count)
 {
     encoder->stack.count = 0;
+    if (entry->state != THREAD_RUNNING)
+        ARRAY_PUSH(encoder->stack, location_id(encoder, encoder->wait_frames[entry->state]));
     for (uint32_t id = entry->stack; id;) {
         const struct symbol_stack *stack = symbol_stack(encoder->profile->symbols, id);
         ARRAY_PUSH(encoder->stack, location_id(encoder, stack->frame));
@@ -208,7 +212,7 @@ static void write_sample(struct encoder *encoder, const struct profile_entry *en
     Pprof__Sample message = MESSAGE(
         sample, .n_location_ids = encoder->stack.count, .location_ids = encoder->stack.items,
         .n_values = encoder->profile->info.counts_only ? 1 : 2,
-        .values = (int64_t[]){count, entry->ns}, .n_labels = encoder->label_pointers.count,
+        .values = (int64_t[]){count, entry->value}, .n_labels = encoder->label_pointers.count,
         .labels = encoder->label_pointers.items);
     EMIT_ONE(encoder, samples, message);
 }
@@ -247,21 +251,21 @@ static void write_header(struct encoder *encoder)
 size_t pprof_encode(const struct profile *profile, const struct profile_entry *entries,
                     size_t count, struct buffer *gzipped)
 {
-    struct symbol_sizes sizes = symbol_sizes(profile->symbols);
     struct encoder encoder = {
-        .sink = {append},
-        .gzip = gzip_open(gzipped),
-        .profile = profile,
-        .strings = {xcalloc(sizes.strings, sizeof(uint32_t))},
-        .functions = {xcalloc(sizes.functions, sizeof(uint32_t))},
-        .locations = {xcalloc(sizes.frames, sizeof(uint32_t))},
-    };
+        .sink.append = append, .gzip = gzip_open(gzipped), .profile = profile};
+    for (enum thread_state state = 0; state < THREAD_STATES; state++)
+        encoder.wait_frames[state] = symbol_intern_wait_frame(profile->symbols, state);
+    struct symbol_sizes sizes = symbol_sizes(profile->symbols);
+    encoder.strings.ids = xcalloc(sizes.strings, sizeof(uint32_t));
+    encoder.functions.ids = xcalloc(sizes.functions, sizeof(uint32_t));
+    encoder.locations.ids = xcalloc(sizes.frames, sizeof(uint32_t));
     write_header(&encoder);
     write_program_mapping(&encoder);
 
     int64_t ns_so_far = 0;
     for (size_t i = 0; i < count; i++)
-        write_sample(&encoder, &entries[i], profile_next_count(profile, &ns_so_far, entries[i].ns));
+        write_sample(&encoder, &entries[i],
+                     profile_next_count(profile, &ns_so_far, entries[i].value));
     flush(&encoder);
 
     buffer_free(&encoder.pending);

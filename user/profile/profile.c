@@ -6,12 +6,14 @@
 #include "base/array.h"
 #include "symbol/copy.h"
 
+/* Without the padding that follows it. */
+#define ENTRY_KEY_SIZE (offsetof(struct profile_entry, state) + sizeof(enum thread_state))
+
 struct profile *profile_new_in(struct symbols *symbols)
 {
     struct profile *profile = xcalloc(1, sizeof(*profile));
     profile->symbols = symbols_retain(symbols);
-    profile->entries =
-        intern_table_of_records(sizeof(struct profile_entry), offsetof(struct profile_entry, ns));
+    profile->entries = intern_table_of_records(sizeof(struct profile_entry), ENTRY_KEY_SIZE);
     return profile;
 }
 
@@ -39,14 +41,22 @@ void profile_free(struct profile *profile)
     free(profile);
 }
 
-void profile_add(struct profile *profile, uint32_t stack, uint32_t labels, int64_t ns)
+void profile_add(struct profile *profile, struct profile_entry entry)
 {
-    ns = MIN(ns, INT64_MAX - profile->total_ns);
-    if (ns <= 0)
+    int64_t value = MIN(entry.value, INT64_MAX - profile->total_ns);
+    if (value <= 0)
         return;
-    uint32_t id = intern_record(&profile->entries, &(struct profile_entry){stack, labels});
-    INTERNED(struct profile_entry, profile->entries, id)->ns += ns;
-    profile->total_ns += ns;
+    uint32_t id = intern_record(&profile->entries, &entry);
+    INTERNED(struct profile_entry, profile->entries, id)->value += value;
+    profile->total_ns += value;
+}
+
+void profile_add_sample(struct profile *profile, const struct sample *sample)
+{
+    profile_add(profile, (struct profile_entry){.stack = sample->stack,
+                                                .labels = sample->labels,
+                                                .state = sample->state,
+                                                .value = sample->ns});
 }
 
 void profile_merge(struct profile *into, const struct profile *from,
@@ -58,8 +68,10 @@ void profile_merge(struct profile *into, const struct profile *from,
     for (const struct profile_entry *entry = entries; entry < entries + count; entry++) {
         if (!profile_filter_keeps(filter, from, entry))
             continue;
-        uint32_t stack = symbol_copy_stack(copier, entry->stack);
-        profile_add(into, stack, symbol_copy_labels(copier, entry->labels), entry->ns);
+        struct profile_entry copy = *entry;
+        copy.stack = symbol_copy_stack(copier, entry->stack);
+        copy.labels = symbol_copy_labels(copier, entry->labels);
+        profile_add(into, copy);
     }
     symbol_copier_free(copier);
 }
@@ -68,12 +80,12 @@ const struct profile_entry *profile_entries(const struct profile *profile, size_
 {
     /* The entry with no stack and no labels is in every table, but is seldom used. */
     const struct profile_entry *entries = profile->entries.records;
-    size_t first = entries[0].ns ? 0 : 1;
+    size_t first = entries[0].value ? 0 : 1;
     *count = profile->entries.count - first;
     return entries + first;
 }
 
-int64_t profile_total_ns(const struct profile *profile)
+int64_t profile_total(const struct profile *profile)
 {
     return profile->total_ns;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/intern.h"
-#include "symbol/symbols.h"
+#include "symbol/sample.h"
 
 enum profile_mode {
     MODE_CPU,
@@ -12,7 +12,8 @@ enum profile_mode {
 
 struct profile_entry {
     uint32_t stack, labels;
-    int64_t ns; /* as a count this is ns / period_ns */
+    enum thread_state state;
+    int64_t value;
 };
 
 struct profile_info {
@@ -38,13 +39,15 @@ struct profile *profile_new_like(const struct profile *from);
 void profile_free(struct profile *profile);
 
 /*
- * Adds time, if positive, to the entry of this stack and label set. The total stops at INT64_MAX,
- * so no sum of entries overflows.
+ * Adds its value, if positive, to the entry of the same stack, labels and state. The total stops at
+ * INT64_MAX, so no sum of entries overflows.
  */
-void profile_add(struct profile *profile, uint32_t stack, uint32_t labels, int64_t ns);
+void profile_add(struct profile *profile, struct profile_entry entry);
+/* Its ids are those of the profile's store. */
+void profile_add_sample(struct profile *profile, const struct sample *sample);
 
 const struct profile_entry *profile_entries(const struct profile *profile, size_t *count);
-int64_t profile_total_ns(const struct profile *profile);
+int64_t profile_total(const struct profile *profile);
 
 /* `ns` in periods, to the nearest. */
 int64_t profile_count(const struct profile *profile, int64_t ns);

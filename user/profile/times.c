@@ -56,15 +56,14 @@ static void add_self_times(struct tally *tally, const struct profile_filter *fil
     for (const struct profile_entry *entry = entries; entry < entries + count; entry++) {
         if (!profile_filter_keeps(filter, tally->profile, entry))
             continue;
-        bool waits = symbol_stack_waits(tally->profile->symbols, entry->stack);
-        uint32_t caller = symbol_stack(tally->profile->symbols, entry->stack)->caller;
-        uint32_t stack = waits && caller ? caller : entry->stack;
+        bool waits = entry->state != THREAD_RUNNING;
+        uint32_t stack = entry->stack;
         struct time_row *row = &leaf_group(tally, stack)->row;
-        row->self_ns += entry->ns;
-        row->self_waiting_ns += waits ? entry->ns : 0;
+        row->self_ns += entry->value;
+        row->self_waiting_ns += waits ? entry->value : 0;
         if (!stack)
-            row->total_ns += entry->ns;
-        tally->nodes[stack].total_ns += entry->ns;
+            row->total_ns += entry->value;
+        tally->nodes[stack].total_ns += entry->value;
     }
 }
 

@@ -16,7 +16,10 @@ void session_deliver(void *context, const struct observation *observation)
     if (session->options->on_sample)
         session->options->on_sample(session->options->context, &sample);
     else
-        profile_add(session->profile, sample.stack, sample.labels, sample.ns);
+        profile_add_sample(session->profile, &(struct sample){.stack = sample.stack,
+                                                              .labels = sample.labels,
+                                                              .state = sample.state,
+                                                              .ns = sample.ns});
 }
 
 void session_pass_on(void *context, const struct observation *observation)
@@ -160,10 +163,6 @@ void session_begin_wait(struct session *session, struct member *member,
     struct session_sample *waiting = &wait.observation.sample;
     bool runnable = sample->header.flags & SAMPLE_RUNNABLE;
     waiting->state = runnable ? THREAD_RUNNABLE : THREAD_BLOCKED;
-    if (waiting->stack)
-        waiting->stack =
-            stack_push_marker(session->profile->symbols, waiting->stack,
-                              runnable ? WAIT_RUNNABLE_NAME : WAIT_BLOCKED_NAME, FUNCTION_WAIT);
     waits_begin(session->waits, &wait);
 }
 

@@ -1,5 +1,33 @@
 #include "symbol/frames.h"
 
+#include <string.h>
+
+const struct symbol_function *symbol_frame_function(const struct symbols *symbols, uint32_t frame)
+{
+    return symbol_function(symbols, symbol_frame(symbols, frame)->function);
+}
+
+const char *wait_frame_name(enum thread_state state)
+{
+    static const char *const names[THREAD_STATES] = {
+        [THREAD_RUNNABLE] = "[waiting for cpu]", [THREAD_BLOCKED] = "[waiting]"};
+    return names[state];
+}
+
+uint32_t symbol_intern_wait_frame(struct symbols *symbols, enum thread_state state)
+{
+    const char *name = wait_frame_name(state);
+    return name ? symbol_intern_named_frame(symbols, name, FUNCTION_WAIT) : 0;
+}
+
+enum thread_state wait_frame_state(const char *name)
+{
+    enum thread_state state = THREAD_BLOCKED;
+    while (state != THREAD_RUNNING && strcmp(name, wait_frame_name(state)) != 0)
+        state--;
+    return state;
+}
+
 void symbol_stack_frames(const struct symbols *symbols, uint32_t stack, frame_list *frames)
 {
     frames->count = 0;
@@ -10,17 +38,6 @@ void symbol_stack_frames(const struct symbols *symbols, uint32_t stack, frame_li
         frames->items[i] = frames->items[frames->count - 1 - i];
         frames->items[frames->count - 1 - i] = frame;
     }
-}
-
-const struct symbol_function *symbol_frame_function(const struct symbols *symbols, uint32_t frame)
-{
-    return symbol_function(symbols, symbol_frame(symbols, frame)->function);
-}
-
-bool symbol_stack_waits(const struct symbols *symbols, uint32_t stack)
-{
-    uint32_t leaf = symbol_stack(symbols, stack)->frame;
-    return symbol_frame_function(symbols, leaf)->kind == FUNCTION_WAIT;
 }
 
 void symbol_append_frame_name(struct buffer *out, const struct symbols *symbols, uint32_t frame,

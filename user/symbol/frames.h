@@ -3,19 +3,25 @@
 
 #include "base/array.h"
 #include "base/buffer.h"
-#include "symbol/symbols.h"
+#include "symbol/sample.h"
 
 #define UNKNOWN_FRAME_NAME "[unknown]"
 
 typedef ARRAY(uint32_t) frame_list;
 
-/* Replaces the contents of `frames` with those of `stack`, root first. */
-void symbol_stack_frames(const struct symbols *symbols, uint32_t stack, frame_list *frames);
-
 const struct symbol_function *symbol_frame_function(const struct symbols *symbols, uint32_t frame);
 
-/* Whether the stack ends in a FUNCTION_WAIT frame. */
-bool symbol_stack_waits(const struct symbols *symbols, uint32_t stack);
+/*
+ * Formats have no place for a thread's state, so their stacks end in "[waiting]" or "[waiting for
+ * cpu]". A running thread has no such name (NULL) or frame (0).
+ */
+const char *wait_frame_name(enum thread_state state);
+uint32_t symbol_intern_wait_frame(struct symbols *symbols, enum thread_state state);
+/* THREAD_RUNNING for any other name. */
+enum thread_state wait_frame_state(const char *name);
+
+/* Replaces the contents of `frames` with those of `stack`, root first. */
+void symbol_stack_frames(const struct symbols *symbols, uint32_t stack, frame_list *frames);
 
 /*
  * Appends "hot", or with `lines` "hot (/app/a.php:13)": "hot (/app/a.php)" if the line is not

@@ -10,6 +10,7 @@ enum thread_state {
     THREAD_RUNNABLE, /* it waits for a CPU */
     THREAD_BLOCKED
 };
+#define THREAD_STATES (THREAD_BLOCKED + 1)
 
 struct sample {
     struct symbols *symbols; /* the generation of its stack and labels */

@@ -17,11 +17,8 @@ enum function_kind {
     FUNCTION_NATIVE,
     FUNCTION_KERNEL, /* the name ends in "_[k]" */
     FUNCTION_MARKER, /* not a real frame; the name is in brackets */
-    FUNCTION_WAIT,   /* the marker that ends each stack of time spent off the CPU */
+    FUNCTION_WAIT,   /* a thread's state, as files and graphs show it; see frames.h */
 };
-
-#define WAIT_BLOCKED_NAME "[waiting]"
-#define WAIT_RUNNABLE_NAME "[waiting for cpu]"
 
 struct symbol_function {
     uint32_t name, file; /* strings */

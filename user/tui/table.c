@@ -60,13 +60,6 @@ static const char *name_of(const struct profile *profile, uint32_t frame)
     return name ? symbol_string(profile->symbols, name) : UNKNOWN_FRAME_NAME;
 }
 
-/* The stack without its wait marker. */
-static uint32_t stack_of(const struct profile *profile, const struct profile_entry *entry)
-{
-    uint32_t caller = symbol_stack(profile->symbols, entry->stack)->caller;
-    return caller && symbol_stack_waits(profile->symbols, entry->stack) ? caller : entry->stack;
-}
-
 static char *place_of(const struct profile *profile, uint32_t frame, bool by_line)
 {
     const struct symbol_function *function = symbol_frame_function(profile->symbols, frame);
@@ -90,18 +83,17 @@ static void add_row(struct builder *builder, struct table_row row)
     }
 }
 
-static struct group *count_entry(const struct profile *profile, struct intern_table *groups,
-                                 struct group_key key, const struct profile_entry *entry,
-                                 bool is_self)
+static struct group *count_entry(struct intern_table *groups, struct group_key key,
+                                 const struct profile_entry *entry, bool is_self)
 {
     uint32_t id = intern_record(groups, &key);
     struct group *group = INTERNED(struct group, *groups, id);
     if (is_self) {
-        group->self_ns += entry->ns;
-        group->waiting_ns += symbol_stack_waits(profile->symbols, entry->stack) ? entry->ns : 0;
+        group->self_ns += entry->value;
+        group->waiting_ns += entry->state != THREAD_RUNNING ? entry->value : 0;
     }
     if (group->last_entry != entry)
-        group->total_ns += entry->ns;
+        group->total_ns += entry->value;
     group->last_entry = entry;
     return group;
 }
@@ -118,12 +110,12 @@ static void count_line(const struct builder *builder, struct intern_table *group
                        const struct profile_entry *entry)
 {
     const struct profile *profile = builder->profile;
-    const struct symbol_stack *leaf = symbol_stack(profile->symbols, stack_of(profile, entry));
+    const struct symbol_stack *leaf = symbol_stack(profile->symbols, entry->stack);
     const struct symbol_stack *source = leaf;
     while (source->frame && !symbol_frame_function(profile->symbols, source->frame)->file)
         source = symbol_stack(profile->symbols, source->caller);
-    count_entry(profile, groups, key_of_line(profile, source->frame ? source->frame : leaf->frame),
-                entry, true);
+    count_entry(groups, key_of_line(profile, source->frame ? source->frame : leaf->frame), entry,
+                true);
 }
 
 static void count_label(const struct builder *builder, struct intern_table *groups,
@@ -131,11 +123,10 @@ static void count_label(const struct builder *builder, struct intern_table *grou
 {
     const struct profile *profile = builder->profile;
     const char *value = label_of(profile, entry, builder->query->view);
-    uint32_t leaf = symbol_stack(profile->symbols, stack_of(profile, entry))->frame;
+    uint32_t leaf = symbol_stack(profile->symbols, entry->stack)->frame;
     struct group_key function = {name_of(profile, leaf), (uintptr_t)value};
-    int64_t function_ns = count_entry(profile, groups, function, entry, true)->self_ns;
-    struct group *group =
-        count_entry(profile, groups, (struct group_key){value, SECTION_MAIN}, entry, true);
+    int64_t function_ns = count_entry(groups, function, entry, true)->self_ns;
+    struct group *group = count_entry(groups, (struct group_key){value, SECTION_MAIN}, entry, true);
     if (function_ns > group->busiest_ns) {
         group->busiest_ns = function_ns;
         group->frame = leaf;
@@ -146,15 +137,15 @@ static void count_calls(const struct builder *builder, struct intern_table *grou
                         const struct profile_entry *entry)
 {
     const struct profile *profile = builder->profile;
-    const struct symbol_stack *leaf = symbol_stack(profile->symbols, stack_of(profile, entry));
+    const struct symbol_stack *leaf = symbol_stack(profile->symbols, entry->stack);
     for (const struct symbol_stack *callee = leaf; callee->caller;) {
         const struct symbol_stack *caller = symbol_stack(profile->symbols, callee->caller);
         struct group_key from = {name_of(profile, caller->frame), SECTION_CALLERS};
         struct group_key to = {name_of(profile, callee->frame), SECTION_CALLEES};
         if (strcmp(to.name, builder->query->function) == 0)
-            count_entry(profile, groups, from, entry, callee == leaf)->frame = caller->frame;
+            count_entry(groups, from, entry, callee == leaf)->frame = caller->frame;
         if (strcmp(from.name, builder->query->function) == 0)
-            count_entry(profile, groups, to, entry, callee == leaf)->frame = callee->frame;
+            count_entry(groups, to, entry, callee == leaf)->frame = callee->frame;
         callee = caller;
     }
 }
@@ -264,9 +255,8 @@ struct table table_build(const struct profile *profile, const struct table_query
         if (!profile_filter_keeps(&builder.scope, profile, entry))
             continue;
         ARRAY_PUSH(builder.entries, entry);
-        builder.table.total_ns += entry->ns;
-        builder.table.waiting_ns +=
-            symbol_stack_waits(profile->symbols, entry->stack) ? entry->ns : 0;
+        builder.table.total_ns += entry->value;
+        builder.table.waiting_ns += entry->state != THREAD_RUNNING ? entry->value : 0;
     }
     if (query->function || table_shows_labels(query)) {
         struct intern_table groups =
