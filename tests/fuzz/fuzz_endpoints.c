@@ -5,7 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/buffer.h"
-#include "session/endpoints.h"
+#include "request/endpoints.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -14,7 +14,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct buffer text = {0};
     buffer_append(&text, data, size);
     char *rest = text.data, *route = xstrdup(strsep(&rest, "\n"));
-    struct endpoints *endpoints = endpoints_new((const char *const *)&route, 1, 4, NULL);
+    struct endpoint_options options = {.routes = {.items = (const char **)&route, .count = 1}};
+    struct endpoints *endpoints = endpoints_new(&options);
     while (rest) {
         char *line = xstrdup(strsep(&rest, "\n")); /* so that reading past its end shows */
         endpoints_name(endpoints, NULL, line);

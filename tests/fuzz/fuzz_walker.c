@@ -91,7 +91,6 @@ static void prepare(struct subject *subject)
     memcpy(subject->words, subject->sound_words, subject->count * sizeof(uint64_t));
     php->config.seed++;
     names_retire(php->names);
-    stacks_forget_profile(php->stacks);
     symbols_release(php->symbols);
     php->symbols = symbols_new();
 }

@@ -22,12 +22,15 @@ ALLOWED: dict[str, set[str]] = {
     "output": {"pprof", "profile", "symbol"},
     "tui": {"profile", "symbol"},
     "rebase": {"binfile", "pprof"},
-    "sampler": {ABI, "bpf"},  # it builds the walker for the host
+    "sampler": {"proc", ABI, "bpf"},  # it builds the walker for the host
     "php": {"proc", "binfile", ABI},
-    "session": {"sampler", "proc", "php", "symbol", "native", "profile"},
-    "agent": {"session", "profile", "symbol", "pprof", "output", "push"},
+    "request": {"symbol"},
+    "target": {"sampler", "php", "proc", "symbol"},
+    "session": {"target", "request", "symbol", "native", "profile"},
+    "sink": {"session", "target", "php", "profile", "symbol"},
+    "agent": {"sink", "profile", "symbol", "pprof", "output", "push"},
     "kit": {"php", ABI},
-    "doctor": {"session", "sampler", "php", "proc", "profile", "symbol"},
+    "doctor": {"sink", "session", "sampler", "php", "proc", "profile", "symbol"},
 }
 UNRESTRICTED = {"cmd", "main.c"}
 

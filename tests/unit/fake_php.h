@@ -21,6 +21,7 @@ struct fake_php {
     struct engine engine;
     struct process process;
     struct config config;
+    struct decoder decoder;
     struct outside *outside;
     struct names *names;
     struct stacks *stacks;
@@ -37,11 +38,11 @@ static inline char *fake_allocate(struct fake_php *php, size_t size)
     return php->heap_top - ((size + 7) & ~(size_t)7);
 }
 
-static inline void fake_define(void *context, const void *record, size_t size)
+static inline void fake_define(void *context, const struct ring_record *record)
 {
     struct fake_php *php = context;
     php->definitions++;
-    names_define(php->names, record, size);
+    names_define(php->names, record->bytes, record->size);
 }
 
 static inline struct fake_php *fake_php_new(uint32_t version, size_t max_depth)
@@ -65,7 +66,8 @@ static inline struct fake_php *fake_php_new(uint32_t version, size_t max_depth)
     php->engine.sapi_globals = (uintptr_t)php->sapi;
     php->process.flags = PROCESS_PROBED;
     php->config = (struct config){.flags = CONFIG_LINES, .seed = 1};
-    php->outside = outside_new(0, fake_define, php);
+    php->decoder = (struct decoder){.on_record = fake_define, .context = php};
+    php->outside = outside_new(0, &php->decoder);
     php->names = names_new();
     php->stacks = stacks_new(php->names, max_depth, true);
     php->symbols = symbols_new();

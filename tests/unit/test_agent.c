@@ -14,7 +14,7 @@
 
 struct fixture {
     struct agent_config *config;
-    struct series_memory memory;
+    struct recent services;
 };
 
 static int set_up(void **state)
@@ -27,7 +27,7 @@ static int set_up(void **state)
 static int tear_down(void **state)
 {
     struct fixture *fixture = *state;
-    series_forget(&fixture->memory, INT64_MAX);
+    recent_forget(&fixture->services, INT64_MAX);
     config_free(fixture->config);
     free(fixture);
     return 0;
@@ -46,7 +46,7 @@ static uint32_t labels_of(struct profile *profile, const char *const values[LABE
 
 #define LABELS(profile, ...) labels_of(profile, (const char *[LABEL_COUNT]){__VA_ARGS__})
 #define NAME_AT(fixture, now_ns, ...)                                                              \
-    service_name(&(fixture)->memory.services, (fixture)->config,                                   \
+    service_name(&(fixture)->services, (fixture)->config,                                          \
                  (const char *[LABEL_COUNT]){__VA_ARGS__}, now_ns)
 #define assert_service(name, ...) assert_string_equal(NAME_AT(fixture, 0, __VA_ARGS__), name)
 
@@ -86,7 +86,7 @@ static void made_up_services_are_capped_until_forgotten(void **state)
         free(script);
     }
     assert_service("[other]", [LABEL_SCRIPT] = "new.php");
-    series_forget(&fixture->memory, 1);
+    recent_forget(&fixture->services, 1);
     assert_service("new.php", [LABEL_SCRIPT] = "new.php");
     assert_service("[other]", [LABEL_SCRIPT] = "0.php");
     assert_service("1.php", [LABEL_SCRIPT] = "1.php");
@@ -137,7 +137,7 @@ static void series_keep_to_the_limits_on_entries_and_labels(void **state)
                         .value = 2});
         free(name);
     }
-    struct series *series = series_new(profile, fixture->config, &fixture->memory);
+    struct series *series = series_new(profile, fixture->config, &fixture->services);
     struct upload *last = NULL;
     series_pack(series, &destinations[DESTINATION_PYROSCOPE], keep_upload, (void *)&last);
     series_free(series);

@@ -7,12 +7,12 @@
 
 #include "base/array.h"
 #include "proc/cgroup.h"
-#include "session/endpoints.h"
+#include "request/endpoints.h"
 
 static void paths_lose_their_ids_and_secrets(void **state)
 {
     (void)state;
-    static const char *const routes[] = {"/users/{name}/posts", "/files/*", "/img/{name}.png"};
+    static const char *routes[] = {"/users/{name}/posts", "/files/*", "/img/{name}.png"};
     static const char *const cases[][2] = {
         {"/", "GET /"},
         {"/orders/42/items/7/", "GET /orders/{id}/items/{id}/"},
@@ -32,24 +32,12 @@ static void paths_lose_their_ids_and_secrets(void **state)
         {"/files/a/b.txt", "GET /files/*"},
         {"/img/cat.png", "GET /img/{name}.png"},
     };
-    struct endpoints *endpoints = endpoints_new(routes, COUNT_OF(routes), 100, NULL);
+    struct endpoint_options options = {.routes = {.items = routes, .count = COUNT_OF(routes)}};
+    struct endpoints *endpoints = endpoints_new(&options);
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         assert_string_equal(endpoints_name(endpoints, "GET", cases[i][0]), cases[i][1]);
     assert_string_equal(endpoints_name(endpoints, NULL, "PUT /a/5 HTTP/1.1"), "PUT /a/{id}");
     assert_string_equal(endpoints_name(endpoints, NULL, "JUNK"), "JUNK ");
-    endpoints_free(endpoints);
-}
-
-static void the_filter_comes_before_the_cap(void **state)
-{
-    (void)state;
-    struct endpoints *endpoints = endpoints_new(NULL, 0, 1, "/a*");
-    assert_null(endpoints_name(endpoints, "GET", "/b"));
-    assert_string_equal(endpoints_name(endpoints, "GET", "/a"), "GET /a");
-    assert_string_equal(endpoints_name(endpoints, "GET", "/ab"), OTHER_ENDPOINTS);
-    assert_string_equal(endpoints_name(endpoints, "GET", "/a"), "GET /a");
-    endpoints_make_room(endpoints);
-    assert_string_equal(endpoints_name(endpoints, "GET", "/ab"), "GET /ab");
     endpoints_free(endpoints);
 }
 
@@ -82,7 +70,6 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(paths_lose_their_ids_and_secrets),
-        cmocka_unit_test(the_filter_comes_before_the_cap),
         cmocka_unit_test(cgroups_name_the_workload),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -157,7 +157,8 @@ static void stops_at_the_vm_and_keeps_its_frame(void **state)
     through_libc();
     unwind(NULL);
     uint64_t call = symbol_frame(symbols, frames.items[frames.count - 3])->address;
-    native_forget_profile(symbolizer);
+    symbols_release(symbols);
+    symbols = symbols_new();
     sample.interpreter_start = (uintptr_t)compare_and_capture;
     sample.interpreter_end = call + 1;
     assert_string_equal(unwind("usort"), "usort;compare_and_capture;with_frame_pointer;capture");
@@ -346,7 +347,6 @@ static void serves_the_next_profile(void **state)
     (void)state;
     through_libc();
     unwind("a");
-    native_forget_profile(symbolizer);
     symbols_release(symbols);
     symbols = symbols_new();
     unwind(NULL);

@@ -1,6 +1,6 @@
 # libmicrohttpd is loaded when first needed (see push/dynamic.h), so only its header is used here.
 pkg_check_modules(microhttpd REQUIRED libmicrohttpd)
-phpperf_module(agent USES session output push profile base PACKAGES inih)
+phpperf_module(agent USES sink session output push profile base PACKAGES inih)
 target_include_directories(agent PRIVATE ${microhttpd_INCLUDE_DIRS})
 
 # Debian's inih lets a program raise the limit of 200 bytes a line.

@@ -47,9 +47,10 @@ int agent_open(const struct config_source *source, struct agent_config *config,
     options->max_profile_mb = MAX_INTERVAL_MB;
     options->lines = true;
     options->labels = SERVICE_LABELS & ~(config->max_endpoints ? 0 : LABEL_BIT(LABEL_ENDPOINT));
-    options->max_endpoints = (int)MAX(config->max_endpoints, 1);
+    options->endpoints.limit = (int)MAX(config->max_endpoints, 1);
+    options->endpoints.memory_ns = SERIES_MEMORY_NS;
     ARRAY_FOR_EACH (route, config->routes)
-        ARRAY_PUSH(options->routes, *route);
+        ARRAY_PUSH(options->endpoints.routes, *route);
     options->latency_ms = RING_LATENCY_MS;
     options->hangup_reloads = true;
     *opened = agent;
@@ -65,7 +66,8 @@ static void free_config(struct agent *agent)
 void agent_free(struct agent *agent)
 {
     listener_close(agent->listener);
-    series_forget(&agent->memory, INT64_MAX);
+    recent_forget(&agent->services, INT64_MAX);
+    profile_free(agent->sink.profile);
     free_config(agent);
     config_free(agent->first_config);
     free(agent);
@@ -77,12 +79,11 @@ static bool change_rate(struct agent *agent, int hz)
     struct error error;
     if (hz == agent->budget.hz)
         return false;
-    if (session_set_hz(agent->session, hz, &error) < 0) {
+    if (session_set_hz(agent->sink.session, hz, &error) < 0) {
         log_warning("the rate stays at %d Hz: %s", agent->budget.hz, error.text);
         return false;
     }
     agent->budget.hz = hz;
-    session_profile(agent->session)->info.period_ns = NS_PER_S / hz;
     return true;
 }
 
@@ -90,7 +91,7 @@ static bool change_rate(struct agent *agent, int hz)
 static double measure_use(struct agent *agent)
 {
     int64_t now_ns = clock_now_ns(),
-            cpu_ns = clock_process_cpu_ns() + session_kernel_ns(agent->session);
+            cpu_ns = clock_process_cpu_ns() + session_summary(agent->sink.session).kernel_ns;
     double used = (double)(cpu_ns - agent->reviewed_cpu_ns) / (double)(now_ns - agent->reviewed_ns);
     agent->reviewed_ns = now_ns;
     agent->reviewed_cpu_ns = cpu_ns;
@@ -123,9 +124,9 @@ static void send_upload(void *sender, struct upload *upload)
 
 static void cut(struct agent *agent)
 {
-    struct profile *profile = session_cut(agent->session);
+    struct profile *profile = profile_sink_cut(&agent->sink);
     bool large = symbol_sizes(profile->symbols).stacks > LARGE_PROFILE;
-    struct series *series = series_new(profile, agent->config, &agent->memory);
+    struct series *series = series_new(profile, agent->config, &agent->services);
     for (enum destination_kind kind = 0; kind < DESTINATION_KINDS; kind++)
         if (agent->config->destinations[kind].enabled)
             series_pack(series, &destinations[kind], send_upload, agent->senders[kind]);
@@ -188,7 +189,6 @@ static void reload(struct agent *agent)
     agent->reloads++;
     if (needs_restart(agent->first_config, config))
         log_warning("mode, max_endpoints, route and metrics change only with a restart");
-    config->max_endpoints = agent->first_config->max_endpoints;
     log_note("reloaded the configuration");
 }
 
@@ -234,7 +234,7 @@ static void end_interval(struct agent *agent)
 
 void agent_run(struct agent *agent, struct session *session)
 {
-    agent->session = session;
+    profile_sink_connect(&agent->sink, session);
     apply_config(agent);
     measure_use(agent);
     agent->next_cut_ns = clock_now_ns() + agent->config->interval_ns;

@@ -5,16 +5,16 @@
 #include "agent/listener.h"
 #include "agent/series.h"
 #include "push/sender.h"
-#include "session/session.h"
+#include "sink/profile.h"
 
 struct agent {
     const struct config_source *source;
     struct agent_config *config;
     struct agent_config *first_config; /* the session and the listener keep to this one */
-    struct session *session;
+    struct profile_sink sink;
     struct listener *listener;
     struct sender *senders[DESTINATION_KINDS]; /* NULL until the destination is first turned on */
-    struct series_memory memory;
+    struct recent services;
     struct budget budget;
     bool said_lowest_rate;
     int64_t next_cut_ns;

@@ -52,7 +52,7 @@ static double resident_bytes(void)
     return bytes;
 }
 
-static void write_agent(struct page *page, const struct agent *agent)
+static void write_agent(struct page *page, const struct agent *agent, int64_t kernel_ns)
 {
     begin(page, "build_info", "gauge", "The version of phpperf.");
     PUT(page, 1, "version", PHPPERF_VERSION);
@@ -63,7 +63,7 @@ static void write_agent(struct page *page, const struct agent *agent)
            agent->budget.limit);
     begin(page, "cpu_seconds_total", "counter", "CPU time of the process and of its BPF programs.");
     PUT(page, seconds(clock_process_cpu_ns()), "in", "process");
-    PUT(page, seconds(session_kernel_ns(agent->session)), "in", "bpf");
+    PUT(page, seconds(kernel_ns), "in", "bpf");
     single(page, "resident_memory_bytes", "gauge", "Resident memory.", resident_bytes());
     single(page, "intervals_total", "counter", "Intervals ended.", (double)agent->intervals);
     begin(page, "reloads_total", "counter", "Reloads of the configuration.");
@@ -80,18 +80,16 @@ static void write_causes(struct page *page, const struct tally *tally, const cha
     }
 }
 
-static void write_tally(struct page *page, struct session *session)
+static void write_tally(struct page *page, const struct tally *tally)
 {
-    struct tally tally;
-    session_tally(session, &tally);
-    single(page, "samples_total", "counter", "Samples kept.", (double)tally.counts[TALLY_KEPT]);
-    single(page, "waits_total", "counter", "Waits kept.", (double)tally.counts[TALLY_WAITS]);
+    single(page, "samples_total", "counter", "Samples kept.", (double)tally->counts[TALLY_KEPT]);
+    single(page, "waits_total", "counter", "Waits kept.", (double)tally->counts[TALLY_WAITS]);
     single(page, "processes_total", "counter", "PHP processes seen.",
-           (double)tally.counts[TALLY_PROCESSES]);
+           (double)tally->counts[TALLY_PROCESSES]);
     begin(page, "samples_lost_total", "counter", "Samples that are in no profile.");
-    write_causes(page, &tally, "lost");
+    write_causes(page, tally, "lost");
     begin(page, "samples_partial_total", "counter", "Samples kept with part of their stack.");
-    write_causes(page, &tally, "partial");
+    write_causes(page, tally, "partial");
 }
 
 #define FOR_EACH_DESTINATION(kind, agent)                                                          \
@@ -136,7 +134,8 @@ static void write_destinations(struct page *page, const struct agent *agent)
 void metrics_write(void *agent, struct buffer *out)
 {
     struct page page = {.out = out};
-    write_agent(&page, agent);
-    write_tally(&page, ((const struct agent *)agent)->session);
+    struct summary summary = session_summary(((const struct agent *)agent)->sink.session);
+    write_agent(&page, agent, summary.kernel_ns);
+    write_tally(&page, &summary.tally);
     write_destinations(&page, agent);
 }

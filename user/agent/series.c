@@ -6,9 +6,6 @@
 #include "base/clock.h"
 #include "output/otlp.h"
 #include "pprof/encode.h"
-#include "session/endpoints.h"
-
-#define MEMORY_NS (3600 * NS_PER_S)
 
 /* One of the session's label sets, as each way of splitting has it. */
 struct relabeled {
@@ -96,42 +93,30 @@ static struct relabeled intern_sets(struct profile *profile, const char *service
 }
 
 static void relabel(struct series *series, uint32_t set, const struct agent_config *config,
-                    struct series_memory *memory)
+                    struct recent *services)
 {
-    int64_t now_ns = clock_now_ns();
     const char *values[LABEL_COUNT];
     for (enum label label = 0; label < LABEL_COUNT; label++)
         values[label] = symbol_label_value(series->profile->symbols, set, label_key(label));
     if (values[LABEL_POD])
         values[LABEL_POD] = name_of_pod(series, values[LABEL_POD]);
-    const char *service = service_name(&memory->services, config, values, now_ns);
-    /* The session's limit holds for one interval, and a scanner asks for new paths in each. */
-    const char *endpoint = values[LABEL_ENDPOINT];
-    if (endpoint && strcmp(endpoint, OTHER_ENDPOINTS) != 0 &&
-        !recent_admit(&memory->endpoints, endpoint, config->max_endpoints, now_ns))
-        values[LABEL_ENDPOINT] = OTHER_ENDPOINTS;
+    const char *service = service_name(services, config, values, clock_now_ns());
     series->sets[set] = intern_sets(series->profile, service, values, config);
 }
 
-void series_forget(struct series_memory *memory, int64_t before_ns)
-{
-    recent_forget(&memory->services, before_ns);
-    recent_forget(&memory->endpoints, before_ns);
-}
-
 struct series *series_new(struct profile *profile, const struct agent_config *config,
-                          struct series_memory *memory)
+                          struct recent *services)
 {
     struct series *series = xcalloc(1, sizeof(*series));
     series->profile = profile;
     series->sets = xcalloc(symbol_sizes(profile->symbols).label_sets, sizeof(*series->sets));
-    series_forget(memory, clock_now_ns() - MEMORY_NS);
+    recent_forget(services, clock_now_ns() - SERIES_MEMORY_NS);
     size_t count;
     profile_entries(profile, &count);
     for (size_t i = 0; i < count; i++) {
         uint32_t set = profile_entries(profile, &count)[i].labels;
         if (!series->sets[set].by_split[SPLIT_NONE].of_sample)
-            relabel(series, set, config, memory);
+            relabel(series, set, config, services);
     }
     return series;
 }

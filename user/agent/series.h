@@ -10,19 +10,14 @@
 #define MAX_UPLOAD_SIZE 1000000
 /* Pyroscope cuts a stack at 1,000 frames. This leaves room for markers. */
 #define MAX_SERIES_DEPTH 990
-
-/* What outlasts an interval: the values in use within the last hour. A zeroed one is empty. */
-struct series_memory {
-    struct recent services, endpoints;
-};
-
-void series_forget(struct series_memory *memory, int64_t before_ns);
+/* A service or an endpoint that is unused for this long makes room for another. */
+#define SERIES_MEMORY_NS (3600 * NS_PER_S)
 
 struct series;
 
 /* Takes ownership of the profile, and gives each of its label sets a service. */
 struct series *series_new(struct profile *profile, const struct agent_config *config,
-                          struct series_memory *memory);
+                          struct recent *services);
 void series_free(struct series *series);
 
 /* A receiver gets wall time as two profiles, "wall" and "process_cpu". */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agent/config.h"
-#include "agent/recent.h"
+#include "base/recent.h"
 
 #define MAX_SERVICES 100
 #define OTHER_SERVICES "[other]"

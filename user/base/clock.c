@@ -24,6 +24,11 @@ int64_t clock_epoch_ns(void)
     return read_clock(CLOCK_REALTIME);
 }
 
+int64_t clock_from_epoch_ns(int64_t epoch_ns)
+{
+    return epoch_ns - (clock_epoch_ns() - clock_now_ns());
+}
+
 int64_t clock_process_cpu_ns(void)
 {
     return read_clock(CLOCK_PROCESS_CPUTIME_ID);

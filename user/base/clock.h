@@ -9,6 +9,8 @@
 /* CLOCK_MONOTONIC, which is also bpf_ktime_get_ns()'s clock. */
 int64_t clock_now_ns(void);
 int64_t clock_epoch_ns(void);
+/* A time since 1970 as a time of clock_now_ns(). */
+int64_t clock_from_epoch_ns(int64_t epoch_ns);
 int64_t clock_process_cpu_ns(void);
 int64_t clock_thread_cpu_ns(void);
 /* When this process began to run, by clock_now_ns(). */

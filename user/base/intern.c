@@ -57,20 +57,35 @@ static void append(struct intern_table *table, struct blob key)
         *(struct blob *)record = (struct blob){xmemdup(key.bytes, key.size), key.size};
 }
 
+/* The key's slot, or the free one that it would get. */
+static uint32_t *slot_of(const struct intern_table *table, struct blob key)
+{
+    size_t slot = first_slot(table, key);
+    for (; table->slots[slot]; slot = next_slot(table, slot)) {
+        struct blob found = key_of(table, table->slots[slot] - 1);
+        if (found.size == key.size && !memcmp(found.bytes, key.bytes, key.size))
+            break;
+    }
+    return &table->slots[slot];
+}
+
+uint32_t intern_find(const struct intern_table *table, const void *bytes, size_t size)
+{
+    uint32_t slot = *slot_of(table, (struct blob){size ? bytes : "", size});
+    return slot ? slot - 1 : 0;
+}
+
 uint32_t intern_blob(struct intern_table *table, const void *bytes, size_t size)
 {
     struct blob key = {size ? bytes : "", size};
     if (table->count >= table->slot_count / 4 * 3)
         grow_slots(table);
-    size_t slot = first_slot(table, key);
-    for (; table->slots[slot]; slot = next_slot(table, slot)) {
-        struct blob found = key_of(table, table->slots[slot] - 1);
-        if (found.size == size && !memcmp(found.bytes, key.bytes, size))
-            return table->slots[slot] - 1;
+    uint32_t *slot = slot_of(table, key);
+    if (!*slot) {
+        append(table, key);
+        *slot = table->count;
     }
-    append(table, key);
-    table->slots[slot] = table->count;
-    return table->count - 1;
+    return *slot - 1;
 }
 
 uint32_t intern_record(struct intern_table *table, const void *key)

@@ -33,4 +33,7 @@ void intern_table_free(struct intern_table *table);
 uint32_t intern_record(struct intern_table *table, const void *key);
 uint32_t intern_blob(struct intern_table *table, const void *bytes, size_t size);
 
+/* Adds nothing: returns 0 for a new key. */
+uint32_t intern_find(const struct intern_table *table, const void *bytes, size_t size);
+
 #define INTERNED(type, table, id) (&((type *)(table).records)[id])

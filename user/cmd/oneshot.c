@@ -4,7 +4,7 @@
 #include "cmd/command.h"
 #include "cmd/sampling.h"
 #include "output/snapshot.h"
-#include "session/oneshot.h"
+#include "sink/oneshot.h"
 
 enum {
     OPTION_JSON = 0x100,
@@ -67,17 +67,13 @@ static int run(int argc, char **argv)
     };
     struct session_options *options = &command.sampling.options;
     sampling_parse(&oneshot_argp, argc, argv, &command, &command.sampling);
-    /* Here these two choose among threads; the session itself needs only the timer. */
-    command.oneshot.mode = options->mode;
-    command.oneshot.older_than_ns = options->slower_than_ns;
-    options->mode = MODE_CPU;
-    options->slower_than_ns = 0;
+    oneshot_take_options(&command.oneshot, options);
     struct session *session = sampling_start(&command.sampling);
     if (!session)
         return EXIT_FAILURE;
 
     struct snapshot snapshot;
-    session_oneshot(session, &command.oneshot, &snapshot);
+    oneshot_run(session, &command.oneshot, &snapshot);
     snapshot_write(stdout, &snapshot, command.json);
     int status = snapshot.missed && !snapshot.threads.count ? EXIT_FAILURE : EXIT_SUCCESS;
     if (snapshot.missed)

@@ -8,6 +8,7 @@
 #include "cmd/command.h"
 #include "cmd/outputs.h"
 #include "cmd/sampling.h"
+#include "sink/profile.h"
 
 #define PROGRESS_INTERVAL_NS (250 * NS_PER_MS)
 #define TOP_ROWS 15
@@ -52,8 +53,7 @@ static void add_default_output(struct record *record)
 
 static void show_progress(struct session *session, int64_t duration_ns)
 {
-    struct tally tally;
-    session_tally(session, &tally);
+    struct tally tally = session_summary(session).tally;
     char total[32] = "", line[128];
     if (duration_ns)
         snprintf(total, sizeof(total), " of %s", duration_format(duration_ns).text);
@@ -97,12 +97,16 @@ static int run(int argc, char **argv)
         outputs_discard(outputs);
         return EXIT_FAILURE;
     }
+    struct profile_sink sink;
+    profile_sink_connect(&sink, session);
     sample_to_the_end(session, options);
+    struct profile *profile = profile_sink_cut(&sink);
+    profile_free(sink.profile);
 
-    const struct profile *profile = session_profile(session);
     int written = outputs_write(outputs, profile, &error);
     if (*record.default_path && profile_total(profile))
         output_top_functions(stderr, profile, &outputs->options, TOP_ROWS);
+    profile_free(profile);
     int status = sampling_finish(&record.sampling, session);
     if (written < 0)
         log_error("%s", error.text);

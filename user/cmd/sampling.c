@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cmd/options.h"
+#include "cmd/summary.h"
 
 #define MAX_PROCESSES 1048576
 #define MAX_ENDPOINTS 100000
@@ -118,7 +119,7 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
         sampling->stats_path = text;
         break;
     case OPTION_ENDPOINT:
-        options->endpoint_filter = text;
+        options->endpoints.filter = text;
         break;
     case OPTION_SLOWER_THAN:
         options->slower_than_ns = parse_duration(state, "--slower-than", text, 0);
@@ -126,10 +127,10 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
     case OPTION_ROUTE:
         if (*text != '/')
             argp_error(state, "--route takes a path such as '/users/{name}', not '%s'", text);
-        ARRAY_PUSH(options->routes, text);
+        ARRAY_PUSH(options->endpoints.routes, text);
         break;
     case OPTION_MAX_ENDPOINTS:
-        options->max_endpoints = parse_number(state, "--max-endpoints", text, 1, MAX_ENDPOINTS);
+        options->endpoints.limit = parse_number(state, "--max-endpoints", text, 1, MAX_ENDPOINTS);
         break;
     case ARGP_KEY_ARGS:
         parse_operands(state, target);
@@ -163,7 +164,7 @@ void sampling_discard(struct sampling *sampling, struct session *session)
     session_free(session);
     outfile_discard(&sampling->stats);
     ARRAY_FREE(sampling->options.target.pids);
-    ARRAY_FREE(sampling->options.routes);
+    ARRAY_FREE(sampling->options.endpoints.routes);
 }
 
 struct session *sampling_start(struct sampling *sampling)
@@ -182,11 +183,12 @@ struct session *sampling_start(struct sampling *sampling)
 int sampling_finish(struct sampling *sampling, struct session *session)
 {
     session_stop(session);
-    session_print_tally(session);
-    int status = session_exit_status(session);
+    struct summary summary = session_summary(session);
+    summary_print(&summary);
+    int status = summary_exit_status(&summary);
     struct error error;
     if (sampling->stats_path) {
-        session_write_stats(session, sampling->stats.stream);
+        summary_write_json(&summary, sampling->stats.stream);
         if (outfile_commit(&sampling->stats, &error) < 0) {
             log_error("%s", error.text);
             status = EXIT_FAILURE;

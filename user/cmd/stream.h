@@ -7,9 +7,12 @@
 #include <stdio.h>
 
 #include "base/buffer.h"
+#include "base/clock.h"
 #include "cmd/sampling.h"
 
 #define STREAM_MAX_QUEUED (16U << 20)
+/* A live view gives the place of an endpoint to another after this long without a request. */
+#define LIVE_ENDPOINT_MEMORY_NS (60 * NS_PER_S)
 
 struct stream {
     struct outfile file;

@@ -6,6 +6,7 @@
 #include "cmd/options.h"
 #include "cmd/sampling.h"
 #include "cmd/stream.h"
+#include "sink/profile.h"
 #include "tui/browser.h"
 #include "tui/history.h"
 #include "tui/terminal.h"
@@ -34,6 +35,7 @@ struct top {
     bool plain;
 
     struct session *session;
+    struct profile_sink sink;
     struct stream stream;
     struct history history;
     struct top_status status;
@@ -111,8 +113,7 @@ static const struct argp top_argp = {
 
 static struct top_status status_of(struct session *session)
 {
-    struct tally tally;
-    session_tally(session, &tally);
+    struct tally tally = session_summary(session).tally;
     struct top_status status = {tally.counts[TALLY_KEPT] + tally.counts[TALLY_WAITS],
                                 tally_lost(&tally), tally.counts[TALLY_PROCESSES], ""};
     uint64_t most = 0;
@@ -129,7 +130,7 @@ static struct top_status status_of(struct session *session)
 /* Returns whether there was anything new. */
 static bool update(struct top *top)
 {
-    struct profile *latest = session_cut(top->session);
+    struct profile *latest = profile_sink_cut(&top->sink);
     bool has_time = profile_total(latest) > 0;
     history_add(&top->history, latest, latest->info.duration_ns);
     profile_free(latest);
@@ -167,7 +168,7 @@ static void browse(struct top *top)
     enum browser_request request = BROWSER_GOES_ON;
     for (int64_t due_ns = 0; event != SESSION_ENDED && request != BROWSER_QUIT;) {
         if (request == BROWSER_RESET) {
-            profile_free(session_cut(top->session));
+            profile_free(profile_sink_cut(&top->sink));
             history_clear(&top->history);
         }
         bool is_fresh = !top->history.sum;
@@ -198,11 +199,13 @@ static void show(struct top *top)
     bool interactive = !top->plain && terminal_open();
     if (!top->history.window_ns)
         top->history.window_ns = interactive ? DEFAULT_WINDOW_NS : top->interval_ns;
+    profile_sink_connect(&top->sink, top->session);
     top->updated_ns = clock_now_ns();
     if (interactive)
         browse(top);
     else
         print_tables(top);
+    profile_free(top->sink.profile);
     history_clear(&top->history);
 }
 
@@ -210,6 +213,7 @@ static int run(int argc, char **argv)
 {
     struct top top = {.interval_ns = NS_PER_S, .rows = DEFAULT_ROWS};
     top.sampling.options.lines = true;
+    top.sampling.options.endpoints.memory_ns = LIVE_ENDPOINT_MEMORY_NS;
     top.sampling.options.labels =
         LABEL_BIT(LABEL_PID) | LABEL_BIT(LABEL_POOL) | LABEL_BIT(LABEL_ENDPOINT);
     sampling_parse(&top_argp, argc, argv, &top, &top.sampling);

@@ -4,8 +4,6 @@
 #include "cmd/stream.h"
 
 #define LATENCY_MS 50
-/* Names and stacks gather in the session's profile, though no time does. */
-#define MAX_INTERNED 200000
 
 enum {
     OPTION_JSON = 0x200
@@ -17,6 +15,7 @@ struct trace {
     bool json;
     struct session *session;
     struct stream stream;
+    int64_t epoch_offset_ns;
 };
 
 static error_t parse_option(int key, char *argument, struct argp_state *state)
@@ -47,40 +46,36 @@ static const struct argp trace_argp = {
     (const struct argp_child[]){{&sampling_argp}, {0}},
 };
 
-static void on_sample(void *context, const struct session_sample *sample)
+static bool print_sample(void *context, const struct sample *sample, const struct request *request)
 {
+    (void)request;
     struct trace *trace = context;
-    trace_write_sample(trace->stream.record, trace->json,
-                       &(struct sample){.symbols = session_profile(trace->session)->symbols,
-                                        .stack = sample->stack,
-                                        .labels = sample->labels,
-                                        .state = sample->state,
-                                        .ns = sample->ns,
-                                        .pid = sample->pid,
-                                        .tid = sample->tid},
-                       sample->epoch_ns);
+    trace_write_sample(trace->stream.record, trace->json, sample,
+                       sample->time_ns + trace->epoch_offset_ns);
     stream_end_record(&trace->stream);
+    return true;
 }
 
 static void follow(struct trace *trace)
 {
-    trace_write_header(trace->stream.record, trace->json, &session_profile(trace->session)->info);
+    const struct session_options *sampling = &trace->sampling.options;
+    struct profile_info info = {.mode = sampling->mode, .period_ns = NS_PER_S / sampling->hz};
+    trace_write_header(trace->stream.record, trace->json, &info);
     stream_end_record(&trace->stream);
-    while (stream_run(&trace->stream, trace->session, INT64_MAX) != SESSION_ENDED) {
-        struct symbol_sizes sizes = symbol_sizes(session_profile(trace->session)->symbols);
-        if (sizes.strings + sizes.frames + sizes.stacks + sizes.label_sets > MAX_INTERNED)
-            profile_free(session_cut(trace->session));
-    }
+    session_connect(trace->session, (struct sink){.take = print_sample, .context = trace});
+    trace->epoch_offset_ns = -clock_from_epoch_ns(0);
+    while (stream_run(&trace->stream, trace->session, INT64_MAX) != SESSION_ENDED)
+        session_renew_symbols(trace->session);
 }
 
 static int run(int argc, char **argv)
 {
     struct trace trace = {.path = "-"};
-    trace.sampling.options = (struct session_options){.lines = true,
-                                                      .labels = LABELS_ALL,
-                                                      .latency_ms = LATENCY_MS,
-                                                      .on_sample = on_sample,
-                                                      .context = &trace};
+    trace.sampling.options =
+        (struct session_options){.lines = true,
+                                 .labels = LABELS_ALL,
+                                 .latency_ms = LATENCY_MS,
+                                 .endpoints.memory_ns = LIVE_ENDPOINT_MEMORY_NS};
     sampling_parse(&trace_argp, argc, argv, &trace, &trace.sampling);
     if (!stream_open(&trace.stream, trace.path))
         return EXIT_FAILURE;

@@ -1,1 +1,1 @@
-phpperf_module(doctor USES session sampler php proc profile base)
+phpperf_module(doctor USES sink session sampler php proc profile base)

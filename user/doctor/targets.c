@@ -4,7 +4,7 @@
 #include "base/alloc.h"
 #include "doctor/doctor.h"
 #include "proc/status.h"
-#include "session/oneshot.h"
+#include "sink/oneshot.h"
 #include "symbol/frames.h"
 
 /* A session holds a descriptor for each. */
@@ -72,10 +72,9 @@ static void report_sample(struct findings *findings, const struct snapshot *snap
         findings_add(findings, VERDICT_OK, "  sample", "idle: no thread is in PHP code now");
     } else {
         frame_list frames = {0};
-        symbol_stack_frames(snapshot->profile->symbols, thread->stack, &frames);
+        symbol_stack_frames(snapshot->symbols, thread->stack, &frames);
         struct buffer leaf = {0};
-        symbol_append_frame_name(&leaf, snapshot->profile->symbols, frames.items[frames.count - 1],
-                                 false);
+        symbol_append_frame_name(&leaf, snapshot->symbols, frames.items[frames.count - 1], false);
         findings_add(findings, VERDICT_OK, "  sample", "PID %d is %s in %s, at depth %zu",
                      thread->pid, thread->state, buffer_text(&leaf), frames.count);
         buffer_free(&leaf);
@@ -87,8 +86,10 @@ static void try_sample(struct findings *findings, const struct group *group,
                        const struct php_finder_options *finder)
 {
     struct session_options options = {
-        .target.finder = *finder, .mode = MODE_CPU, .hz = ONESHOT_HZ, .max_depth = MAX_FRAMES};
+        .target.finder = *finder, .mode = MODE_WALL, .hz = ONESHOT_HZ, .max_depth = MAX_FRAMES};
+    struct oneshot_options oneshot = {0};
     session_fill_defaults(&options);
+    oneshot_take_options(&oneshot, &options);
     /* Workers come and go, and a session refuses a PID that has gone. */
     struct proc_status status;
     ARRAY_FOR_EACH (pid, group->pids)
@@ -107,7 +108,7 @@ static void try_sample(struct findings *findings, const struct group *group,
         findings_add(findings, VERDICT_FAILURE, "  sample", "%s", error.text);
     } else {
         struct snapshot snapshot;
-        session_oneshot(session, &(struct oneshot_options){MODE_WALL}, &snapshot);
+        oneshot_run(session, &oneshot, &snapshot);
         report_sample(findings, &snapshot, group);
         snapshot_free(&snapshot);
         session_free(session);

@@ -10,17 +10,18 @@
 #include "native/space.h"
 #include "native/unwind.h"
 #include "symbol/frames.h"
+#include "symbol/stacks.h"
 
-#define MAX_SITES 65536
+#define MAX_INSTRUCTIONS 65536
 
-_Static_assert(MAX_KERNEL_FRAMES <= MAX_NATIVE_FRAMES, "both kinds use walk.frames in turn");
+_Static_assert(MAX_KERNEL_FRAMES <= MAX_NATIVE_FRAMES, "both kinds use unwinding.frames in turn");
 
 #define MISSING_NAME "[native frames missing]"
 #define UNKNOWN_KERNEL_NAME "[unknown]"
 
 /* All that a sample needs of one code address. */
-struct site {
-    struct site_key {
+struct instruction {
+    struct instruction_key {
         uint64_t region; /* its serial; 0 for the kernel */
         uint64_t address;
     } key;
@@ -33,12 +34,13 @@ struct native_symbolizer {
     struct native_spaces spaces;
     struct kernel_symbols kernel;
     bool has_read_kernel;
-    struct intern_table sites;
+    struct intern_table instructions;
+    uint32_t generation; /* of the symbols that those name */
     struct buffer name;
 };
 
 /* One sample on its way into a profile. */
-struct walk {
+struct unwinding {
     struct native_symbolizer *symbolizer;
     struct symbols *symbols;
     const struct native_stack *native;
@@ -51,7 +53,6 @@ struct native_symbolizer *native_symbolizer_new(const char *debuginfo, bool debu
 {
     struct native_symbolizer *symbolizer = xcalloc(1, sizeof(*symbolizer));
     symbolizer->spaces.modules = (struct native_modules){debuginfo, debuginfod};
-    native_forget_profile(symbolizer);
     return symbolizer;
 }
 
@@ -61,7 +62,7 @@ void native_symbolizer_free(struct native_symbolizer *symbolizer)
         return;
     native_spaces_free(&symbolizer->spaces);
     kernel_symbols_free(&symbolizer->kernel);
-    intern_table_free(&symbolizer->sites);
+    intern_table_free(&symbolizer->instructions);
     buffer_free(&symbolizer->name);
     free(symbolizer);
 }
@@ -71,22 +72,19 @@ void native_forget_process(struct native_symbolizer *symbolizer, pid_t pid)
     native_spaces_forget(&symbolizer->spaces, pid);
 }
 
-void native_forget_profile(struct native_symbolizer *symbolizer)
+static struct instruction *instruction_at(struct native_symbolizer *symbolizer, uint64_t region,
+                                          uint64_t address)
 {
-    intern_table_free(&symbolizer->sites);
-    symbolizer->sites = intern_table_of_records(sizeof(struct site), sizeof(struct site_key));
-}
-
-static struct site *site_at(struct native_symbolizer *symbolizer, uint64_t region, uint64_t address)
-{
-    uint32_t id = intern_record(&symbolizer->sites, &(struct site_key){region, address});
-    return INTERNED(struct site, symbolizer->sites, id);
+    uint32_t id =
+        intern_record(&symbolizer->instructions, &(struct instruction_key){region, address});
+    return INTERNED(struct instruction, symbolizer->instructions, id);
 }
 
 /* The frame has no address, which would tell a profile's readers where the kernel lies. */
-static void describe_kernel_site(const struct walk *walk, struct site *site)
+static void describe_kernel_instruction(const struct unwinding *unwinding,
+                                        struct instruction *instruction)
 {
-    struct native_symbolizer *symbolizer = walk->symbolizer;
+    struct native_symbolizer *symbolizer = unwinding->symbolizer;
     if (!symbolizer->has_read_kernel) {
         symbolizer->has_read_kernel = true;
         kernel_symbols_read(&symbolizer->kernel, "/proc/kallsyms");
@@ -94,25 +92,27 @@ static void describe_kernel_site(const struct walk *walk, struct site *site)
             log_warning("kernel frames have no names, as /proc/kallsyms hides its addresses; "
                         "run with CAP_SYSLOG, and with the sysctl kernel.kptr_restrict below 2");
     }
-    const char *name = kernel_symbols_find(&symbolizer->kernel, site->key.address);
-    site->is_last = name && kernel_function_is_tracing(name);
+    const char *name = kernel_symbols_find(&symbolizer->kernel, instruction->key.address);
+    instruction->is_last = name && kernel_function_is_tracing(name);
     buffer_clear(&symbolizer->name);
     buffer_printf(&symbolizer->name, "%s_[k]", name ? name : UNKNOWN_KERNEL_NAME);
-    site->frame = symbol_intern_named_frame(walk->symbols, symbolizer->name.data, FUNCTION_KERNEL);
+    instruction->frame =
+        symbol_intern_named_frame(unwinding->symbols, symbolizer->name.data, FUNCTION_KERNEL);
 }
 
-static void add_kernel_frames(struct walk *walk)
+static void add_kernel_frames(struct unwinding *unwinding)
 {
-    const struct native_record *record = walk->native->record;
+    const struct native_record *record = unwinding->native->record;
     size_t count = MIN(record->kernel_frames, MAX_KERNEL_FRAMES);
     for (size_t i = 0; i < count; i++) {
-        struct site *site = site_at(walk->symbolizer, 0, record->kernel[i] - (i > 0));
-        if (!site->frame)
-            describe_kernel_site(walk, site);
-        if (site->is_last)
-            walk->count = 0;
-        else if (walk->symbolizer->kernel.functions.count || !walk->count)
-            walk->frames[walk->count++] = site->frame;
+        struct instruction *instruction =
+            instruction_at(unwinding->symbolizer, 0, record->kernel[i] - (i > 0));
+        if (!instruction->frame)
+            describe_kernel_instruction(unwinding, instruction);
+        if (instruction->is_last)
+            unwinding->count = 0;
+        else if (unwinding->symbolizer->kernel.functions.count || !unwinding->count)
+            unwinding->frames[unwinding->count++] = instruction->frame;
     }
 }
 
@@ -129,30 +129,32 @@ static bool find_bias(const struct native_region *region, uint64_t *bias)
     return true;
 }
 
-static void describe_file_site(const struct walk *walk, const struct native_region *region,
-                               struct site *site)
+static void describe_file_instruction(const struct unwinding *unwinding,
+                                      const struct native_region *region,
+                                      struct instruction *instruction)
 {
-    struct native_symbolizer *symbolizer = walk->symbolizer;
-    struct symbols *symbols = walk->symbols;
+    struct native_symbolizer *symbolizer = unwinding->symbolizer;
+    struct symbols *symbols = unwinding->symbols;
     struct native_module *module = region->module;
     const struct proc_mapping *source = &region->source;
     struct symbol_mapping mapping = {region->key.start, region->key.end,
                                      source->file_offset + region->key.start - source->start,
                                      symbol_intern_text(symbols, source->path)};
-    uint64_t address = site->key.address, offset = address - mapping.start + mapping.file_offset;
+    uint64_t address = instruction->key.address,
+             offset = address - mapping.start + mapping.file_offset;
     uint64_t bias;
     const char *name = NULL;
     if (module &&
-        native_module_load(&symbolizer->spaces.modules, module, walk->native->pid, source) &&
+        native_module_load(&symbolizer->spaces.modules, module, unwinding->native->pid, source) &&
         find_bias(region, &bias)) {
         offset = address - bias;
         name = native_module_function(module, offset);
-        unwind_rule_find(module->unwind.cfi, offset, &site->rule);
+        unwind_rule_find(module->unwind.cfi, offset, &instruction->rule);
         mapping.build_id = symbol_intern_text(symbols, module->file->build_id.hex);
     }
-    site->is_last =
-        (address >= walk->native->interpreter_start && address < walk->native->interpreter_end) ||
-        (name && text_starts_with(name, VM_COLD_NAME));
+    instruction->is_last = (address >= unwinding->native->interpreter_start &&
+                            address < unwinding->native->interpreter_end) ||
+                           (name && text_starts_with(name, VM_COLD_NAME));
     if (!name) {
         buffer_clear(&symbolizer->name);
         buffer_printf(&symbolizer->name, "%s+0x%" PRIx64,
@@ -160,35 +162,36 @@ static void describe_file_site(const struct walk *walk, const struct native_regi
         name = symbolizer->name.data;
     }
     struct symbol_function function = {symbol_intern_text(symbols, name), .kind = FUNCTION_NATIVE};
-    site->frame = symbol_intern_frame(
+    instruction->frame = symbol_intern_frame(
         symbols, (struct symbol_frame){.function = symbol_intern_function(symbols, function),
                                        .address = address,
                                        .mapping = symbol_intern_mapping(symbols, mapping)});
 }
 
-static void add_marker(struct walk *walk, const char *name)
+static void add_marker(struct unwinding *unwinding, const char *name)
 {
-    walk->frames[walk->count++] = symbol_intern_named_frame(walk->symbols, name, FUNCTION_MARKER);
+    unwinding->frames[unwinding->count++] =
+        symbol_intern_named_frame(unwinding->symbols, name, FUNCTION_MARKER);
 }
 
 /* Nothing in the memory tells whose code it is; the PHP function that runs it does. */
-static const char *name_of_generated_code(const struct walk *walk)
+static const char *name_of_generated_code(const struct unwinding *unwinding)
 {
-    uint32_t frame = symbol_stack(walk->symbols, walk->php_stack)->frame;
-    const struct symbol_function *leaf = symbol_frame_function(walk->symbols, frame);
+    uint32_t frame = symbol_stack(unwinding->symbols, unwinding->php_stack)->frame;
+    const struct symbol_function *leaf = symbol_frame_function(unwinding->symbols, frame);
     bool is_pcre = leaf->kind == FUNCTION_INTERNAL &&
-                   text_starts_with(symbol_string(walk->symbols, leaf->name), "preg_");
+                   text_starts_with(symbol_string(unwinding->symbols, leaf->name), "preg_");
     return is_pcre ? "[pcre jit]" : "[generated code]";
 }
 
 /* Returns whether it got to the VM, or with no PHP running to the start of the thread. */
-static bool add_user_frames(struct walk *walk)
+static bool add_user_frames(struct unwinding *unwinding)
 {
-    struct native_spaces *spaces = &walk->symbolizer->spaces;
+    struct native_spaces *spaces = &unwinding->symbolizer->spaces;
     struct unwind_cursor cursor;
-    if (!unwind_start(&cursor, walk->native->record))
+    if (!unwind_start(&cursor, unwinding->native->record))
         return false;
-    struct native_space *space = native_space_of(spaces, walk->native);
+    struct native_space *space = native_space_of(spaces, unwinding->native);
     for (size_t depth = 0; depth < MAX_NATIVE_FRAMES; depth++) {
         uint64_t address = unwind_address(&cursor);
         const struct native_region *region = native_space_find(spaces, space, address);
@@ -197,38 +200,48 @@ static bool add_user_frames(struct walk *walk)
         if (region->kind != REGION_FILE) {
             /* Opcache's code stands in for the VM. Other such code has no unwind table. */
             bool is_vm = region->kind == REGION_OPCACHE_JIT;
-            add_marker(walk, is_vm ? "[opcache jit]" : name_of_generated_code(walk));
+            add_marker(unwinding, is_vm ? "[opcache jit]" : name_of_generated_code(unwinding));
             return is_vm;
         }
-        struct site *site = site_at(walk->symbolizer, region->serial, address);
-        if (!site->frame)
-            describe_file_site(walk, region, site);
-        walk->frames[walk->count++] = site->frame;
-        if (site->is_last || site->rule.outermost)
+        struct instruction *instruction =
+            instruction_at(unwinding->symbolizer, region->serial, address);
+        if (!instruction->frame)
+            describe_file_instruction(unwinding, region, instruction);
+        unwinding->frames[unwinding->count++] = instruction->frame;
+        if (instruction->is_last || instruction->rule.outermost)
             return true;
-        if (!unwind_step(&cursor, &site->rule))
+        if (!unwind_step(&cursor, &instruction->rule))
             return false;
     }
     return false;
 }
 
-static uint32_t move_frames_onto(struct walk *walk, uint32_t stack)
+static uint32_t move_frames_onto(struct unwinding *unwinding, uint32_t stack)
 {
-    while (walk->count)
-        stack = symbol_intern_stack(walk->symbols, stack, walk->frames[--walk->count]);
+    while (unwinding->count)
+        stack =
+            symbol_intern_stack(unwinding->symbols, stack, unwinding->frames[--unwinding->count]);
     return stack;
 }
 
 uint32_t native_extend_stack(struct native_symbolizer *symbolizer, struct symbols *symbols,
                              uint32_t stack, const struct native_stack *native)
 {
-    if (symbolizer->sites.count > MAX_SITES)
-        native_forget_profile(symbolizer);
-    struct walk walk = {symbolizer, symbols, native, stack};
+    if (!native->record)
+        return stack_push_marker(symbols, stack, MISSING_NAME);
+    if (symbolizer->instructions.count > MAX_INSTRUCTIONS ||
+        symbolizer->generation != symbols_generation(symbols)) {
+        intern_table_free(&symbolizer->instructions);
+        symbolizer->instructions =
+            intern_table_of_records(sizeof(struct instruction), sizeof(struct instruction_key));
+        symbolizer->generation = symbols_generation(symbols);
+    }
+    struct unwinding unwinding = {
+        .symbolizer = symbolizer, .symbols = symbols, .native = native, .php_stack = stack};
     /* These first: a short process can end while the kernel's names are being read. */
-    if (!add_user_frames(&walk))
-        add_marker(&walk, MISSING_NAME);
-    stack = move_frames_onto(&walk, stack);
-    add_kernel_frames(&walk);
-    return move_frames_onto(&walk, stack);
+    if (!add_user_frames(&unwinding))
+        add_marker(&unwinding, MISSING_NAME);
+    stack = move_frames_onto(&unwinding, stack);
+    add_kernel_frames(&unwinding);
+    return move_frames_onto(&unwinding, stack);
 }

@@ -14,7 +14,7 @@ struct native_stack {
     pid_t pid;
     /* Equal for processes forked from one exec, which map the same files at the same places. */
     uint64_t lineage;
-    const struct native_record *record;
+    const struct native_record *record; /* NULL if there is none: a marker then says so */
     /* Run-time addresses of execute_ex(): unwinding stops there, keeping that frame. */
     uint64_t interpreter_start, interpreter_end;
 };
@@ -29,5 +29,3 @@ uint32_t native_extend_stack(struct native_symbolizer *symbolizer, struct symbol
                              uint32_t stack, const struct native_stack *native);
 /* The process has gone, or has run another program. */
 void native_forget_process(struct native_symbolizer *symbolizer, pid_t pid);
-/* Later calls pass another profile. */
-void native_forget_profile(struct native_symbolizer *symbolizer);

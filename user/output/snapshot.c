@@ -78,20 +78,20 @@ struct cursor {
     const struct snapshot_call *call; /* NULL if its arguments were not read */
 };
 
-static bool advance(struct cursor *cursor, const struct profile *profile,
+static bool advance(struct cursor *cursor, const struct symbols *symbols,
                     const struct snapshot_thread *thread)
 {
     uint32_t id = cursor->name ? cursor->caller : thread->stack;
     if (!id)
         return false;
-    const struct symbol_stack *stack = symbol_stack(profile->symbols, id);
-    const struct symbol_function *function = symbol_frame_function(profile->symbols, stack->frame);
+    const struct symbol_stack *stack = symbol_stack(symbols, id);
+    const struct symbol_function *function = symbol_frame_function(symbols, stack->frame);
     *cursor = (struct cursor){
         .depth = cursor->name ? cursor->depth + 1 : 0,
         .caller = stack->caller,
-        .name = symbol_string(profile->symbols, function->name),
-        .file = symbol_string(profile->symbols, function->file),
-        .line = symbol_frame(profile->symbols, stack->frame)->line,
+        .name = symbol_string(symbols, function->name),
+        .file = symbol_string(symbols, function->file),
+        .line = symbol_frame(symbols, stack->frame)->line,
         .kind = function->kind,
     };
     ARRAY_FOR_EACH (call, thread->calls)
@@ -100,24 +100,24 @@ static bool advance(struct cursor *cursor, const struct profile *profile,
     return true;
 }
 
-static const char *label_of(const struct profile *profile, const struct snapshot_thread *thread,
+static const char *label_of(const struct symbols *symbols, const struct snapshot_thread *thread,
                             enum label label)
 {
-    return symbol_label_value(profile->symbols, thread->labels, label_key(label));
+    return symbol_label_value(symbols, thread->labels, label_key(label));
 }
 
-static void print_thread(FILE *out, const struct profile *profile,
+static void print_thread(FILE *out, const struct symbols *symbols,
                          const struct snapshot_thread *thread)
 {
-    const char *endpoint = label_of(profile, thread, LABEL_ENDPOINT);
-    const char *work = endpoint ?: label_of(profile, thread, LABEL_SCRIPT);
+    const char *endpoint = label_of(symbols, thread, LABEL_ENDPOINT);
+    const char *work = endpoint ?: label_of(symbols, thread, LABEL_SCRIPT);
     fprintf(out, "  pid %d", thread->pid);
     if (thread->tid != thread->pid)
         fprintf(out, " thread %d", thread->tid);
     static const enum label places[] = {LABEL_POOL, LABEL_CONTAINER};
     for (size_t i = 0; i < COUNT_OF(places); i++)
-        if (label_of(profile, thread, places[i]))
-            fprintf(out, ", %s %s", label_key(places[i]), label_of(profile, thread, places[i]));
+        if (label_of(symbols, thread, places[i]))
+            fprintf(out, ", %s %s", label_key(places[i]), label_of(symbols, thread, places[i]));
     if (work)
         fprintf(out, ": %s", work);
     if (thread->request_age_ns)
@@ -146,10 +146,10 @@ static void print_text(FILE *out, const struct snapshot *snapshot, const group_l
         fprintf(out, "%s%zu %s%s%s\n", group == groups->items ? "" : "\n", group->count,
                 first->state, *first->system_call ? " in " : "", first->system_call);
         for (size_t i = 0; i < MIN(group->count, THREADS_LISTED); i++)
-            print_thread(out, snapshot->profile, &group->threads[i]);
+            print_thread(out, snapshot->symbols, &group->threads[i]);
         if (group->count > THREADS_LISTED)
             fprintf(out, "  and %zu more, which --json lists\n", group->count - THREADS_LISTED);
-        for (struct cursor frame = {0}; advance(&frame, snapshot->profile, first);)
+        for (struct cursor frame = {0}; advance(&frame, snapshot->symbols, first);)
             print_frame(out, &frame);
     }
     if (snapshot->idle)
@@ -178,14 +178,14 @@ static json_t *frame_json(const struct cursor *frame)
     return json;
 }
 
-static json_t *thread_json(const struct profile *profile, const struct snapshot_thread *thread)
+static json_t *thread_json(const struct symbols *symbols, const struct snapshot_thread *thread)
 {
     json_t *json =
         json_pack("{si si so?}", "pid", thread->pid, "tid", thread->tid, "request_age_ns",
                   thread->request_age_ns ? json_integer(thread->request_age_ns) : NULL);
     for (int label = LABEL_POOL; label < LABEL_COUNT; label++)
         json_object_set_new(json, label_key(label),
-                            json_pack("s?", label_of(profile, thread, label)));
+                            json_pack("s?", label_of(symbols, thread, label)));
     return json;
 }
 
@@ -196,8 +196,8 @@ static void print_json(FILE *out, const struct snapshot *snapshot, const group_l
         const struct snapshot_thread *first = group->threads;
         json_t *threads = json_array(), *frames = json_array();
         for (size_t i = 0; i < group->count; i++)
-            json_array_append_new(threads, thread_json(snapshot->profile, &group->threads[i]));
-        for (struct cursor frame = {0}; advance(&frame, snapshot->profile, first);)
+            json_array_append_new(threads, thread_json(snapshot->symbols, &group->threads[i]));
+        for (struct cursor frame = {0}; advance(&frame, snapshot->symbols, first);)
             json_array_append_new(frames, frame_json(&frame));
         json_array_append_new(list, json_pack("{ss ss? so so}", "state", first->state, "syscall",
                                               *first->system_call ? first->system_call : NULL,

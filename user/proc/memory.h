@@ -4,6 +4,8 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+/* Reads up to the first page that is not there. Returns the size, or a negative errno. */
+ssize_t proc_read_some(pid_t pid, uint64_t address, void *out, size_t size);
 /* Reads all `size` bytes or returns a negative errno. */
 int proc_read_memory(pid_t pid, uint64_t address, void *out, size_t size);
 /* The number of up to 8 bytes at `address`, or 0 if it cannot be read. */

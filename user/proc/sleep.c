@@ -7,43 +7,21 @@
 #include "base/text.h"
 #include "proc/status.h"
 
-static int read_switches(pid_t tid, struct proc_sleep *sleep)
-{
-    struct buffer text = {0};
-    int result = proc_read_file(tid, "status", &text, PROC_MAX_STATUS_BYTES);
-    const char *status = buffer_text(&text);
-    sleep->switches = proc_last_number(status, "\nvoluntary_ctxt_switches:") +
-                      proc_last_number(status, "\nnonvoluntary_ctxt_switches:");
-    sleep->innermost_pid = (pid_t)proc_last_number(status, "\nNStgid:");
-    sleep->stopped = strcasestr(status, "\nState:\tT");
-    buffer_free(&text);
-    return result;
-}
-
-/* The kernel answers only once the thread is really off the CPU. */
-static int read_system_call(pid_t tid, long *number)
-{
-    struct buffer text = {0};
-    int result = proc_read_file(tid, "syscall", &text, 256);
-    if (result == 0 && text_starts_with(buffer_text(&text), "running"))
-        result = -EAGAIN;
-    *number = strtol(buffer_text(&text), NULL, 10);
-    buffer_free(&text);
-    return result;
-}
-
 int proc_sleep_read(pid_t tid, struct proc_sleep *sleep)
 {
-    int result = read_switches(tid, sleep);
-    return result < 0 ? result : read_system_call(tid, &sleep->system_call);
-}
-
-bool proc_sleep_goes_on(pid_t tid, const struct proc_sleep *sleep)
-{
-    /* Had it run, it could be off the CPU now only by another switch. */
-    struct proc_sleep now;
-    return read_system_call(tid, &now.system_call) == 0 && read_switches(tid, &now) == 0 &&
-           now.switches == sleep->switches;
+    struct proc_status status;
+    int result = proc_status_read(tid, &status);
+    if (result < 0 || strchr("ZX", status.state))
+        return result ?: -ESRCH;
+    /* The kernel answers only once the thread is really off the CPU. */
+    struct buffer text = {0};
+    result = proc_read_file(tid, "syscall", &text, 256);
+    if (result == 0 && text_starts_with(buffer_text(&text), "running"))
+        result = -EAGAIN;
+    sleep->system_call = strtol(buffer_text(&text), NULL, 10);
+    sleep->stopped = strchr("Tt", status.state);
+    buffer_free(&text);
+    return result;
 }
 
 const char *proc_system_call_name(long number)

@@ -2,19 +2,14 @@
 #pragma once
 
 #include <stdbool.h>
-#include <stdint.h>
 #include <sys/types.h>
 
 struct proc_sleep {
     long system_call; /* negative if it is in none, as in a page fault */
     bool stopped;     /* by a signal or a debugger */
-    uint64_t switches;
-    pid_t innermost_pid; /* its PID in its own namespace */
 };
 
 /* Returns -EAGAIN if the thread is running or ready to, else 0 or another negative errno. */
 int proc_sleep_read(pid_t tid, struct proc_sleep *sleep);
-/* Whether the thread has stayed off the CPU since proc_sleep_read(). */
-bool proc_sleep_goes_on(pid_t tid, const struct proc_sleep *sleep);
 /* The name of a system call that can block, or NULL. */
 const char *proc_system_call_name(long number);

@@ -21,23 +21,17 @@ int proc_read_file(pid_t id, const char *name, struct buffer *out, size_t limit)
     return result == -EFBIG ? 0 : result == -ENOENT ? -ESRCH : result;
 }
 
-uint64_t proc_last_number(const char *status, const char *key)
-{
-    const char *line = strstr(status, key);
-    const char *end = line ? strchrnul(line + 1, '\n') : NULL;
-    const char *tab = line ? memrchr(line, '\t', end - line) : NULL;
-    return tab ? strtoull(tab, NULL, 10) : 0;
-}
-
 pid_t proc_innermost_tid(pid_t pid, pid_t tid)
 {
     char name[32];
     snprintf(name, sizeof(name), "task/%d/status", tid);
     struct buffer text = {0};
-    int result = proc_read_file(pid, name, &text, PROC_MAX_STATUS_BYTES);
-    pid_t inner = (pid_t)proc_last_number(buffer_text(&text), "\nNSpid:");
+    int result = proc_read_file(pid, name, &text, 1 << 20);
+    const char *line = strstr(buffer_text(&text), "\nNSpid:");
+    const char *tab = line ? memrchr(line, '\t', strchrnul(line + 1, '\n') - line) : NULL;
+    pid_t inner = tab ? (pid_t)strtol(tab, NULL, 10) : tid;
     buffer_free(&text);
-    return result < 0 ? 0 : inner ? inner : tid;
+    return result < 0 ? 0 : inner;
 }
 
 static int parse_status(const char *text, struct proc_status *status)

@@ -8,8 +8,6 @@
 #include "base/array.h"
 #include "base/buffer.h"
 
-#define PROC_MAX_STATUS_BYTES (1 << 20)
-
 typedef ARRAY(pid_t) pid_list;
 
 struct proc_status {
@@ -25,8 +23,6 @@ struct proc_status {
 int proc_status_read(pid_t id, struct proc_status *status);
 /* Appends /proc/ID/NAME, up to `limit` bytes of it. */
 int proc_read_file(pid_t id, const char *name, struct buffer *out, size_t limit);
-/* In the text of /proc/ID/status, the last number on the line that starts with `key`, or 0. */
-uint64_t proc_last_number(const char *status, const char *key);
 /* The number that a thread knows itself by, in its own PID namespace; 0 if it has gone. */
 pid_t proc_innermost_tid(pid_t pid, pid_t tid);
 

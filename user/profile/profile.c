@@ -51,12 +51,19 @@ void profile_add(struct profile *profile, struct profile_entry entry)
     profile->total_ns += value;
 }
 
-void profile_add_sample(struct profile *profile, const struct sample *sample)
+bool profile_add_sample(struct profile *profile, const struct sample *sample)
 {
-    profile_add(profile, (struct profile_entry){.stack = sample->stack,
-                                                .labels = sample->labels,
-                                                .state = sample->state,
-                                                .value = sample->ns});
+    struct profile_entry entry = {.stack = sample->stack,
+                                  .labels = sample->labels,
+                                  .state = sample->state,
+                                  .value = sample->ns};
+    if (!symbols_has_room(profile->symbols, sample->lineage) &&
+        !intern_find(&profile->entries, &entry, ENTRY_KEY_SIZE))
+        return false;
+    size_t bytes = profile->entries.bytes;
+    profile_add(profile, entry);
+    symbols_charge(profile->symbols, sample->lineage, profile->entries.bytes - bytes);
+    return true;
 }
 
 void profile_merge(struct profile *into, const struct profile *from,

@@ -43,8 +43,8 @@ void profile_free(struct profile *profile);
  * INT64_MAX, so no sum of entries overflows.
  */
 void profile_add(struct profile *profile, struct profile_entry entry);
-/* Its ids are those of the profile's store. */
-void profile_add_sample(struct profile *profile, const struct sample *sample);
+/* Its ids are those of the profile's store. Returns false if that has no room for a new entry. */
+bool profile_add_sample(struct profile *profile, const struct sample *sample);
 
 const struct profile_entry *profile_entries(const struct profile *profile, size_t *count);
 int64_t profile_total(const struct profile *profile);

@@ -4,7 +4,7 @@
 #include <sys/types.h>
 
 #include "base/array.h"
-#include "profile/profile.h"
+#include "symbol/symbols.h"
 
 struct snapshot_call {
     size_t depth; /* 0 is the leaf */
@@ -21,7 +21,7 @@ struct snapshot_thread {
 };
 
 struct snapshot {
-    const struct profile *profile; /* of the stacks and labels; not owned */
+    const struct symbols *symbols; /* of the stacks and labels; not owned */
     ARRAY(struct snapshot_thread) threads;
     size_t idle;   /* threads with no PHP frame */
     size_t missed; /* threads that could not be read in time */

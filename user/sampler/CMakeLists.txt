@@ -1,4 +1,4 @@
-phpperf_module(sampler USES base PACKAGES libbpf)
+phpperf_module(sampler USES proc base PACKAGES libbpf)
 add_dependencies(sampler bpf_skeleton)
 target_include_directories(sampler SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/bpf)
 

@@ -1,18 +1,18 @@
 #include "sampler/outside.h"
 
+#include <errno.h>
 #include <string.h>
-#include <sys/uio.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "proc/memory.h"
 #include "sampler/outside_port.h"
 
 #define CACHE_BUCKETS 4096
 
 struct outside {
     struct walk walk; /* first, so that the port can get here from it */
-    record_handler *on_record;
-    void *context;
+    struct decoder *decoder;
     uint32_t walks;
     struct cache_bucket cache[CACHE_BUCKETS];
 };
@@ -22,21 +22,14 @@ struct cache_bucket *port_bucket(struct walk *walk, __u32 index)
     return &((struct outside *)walk)->cache[index];
 }
 
-/* As much as can be read. */
-static ssize_t read_memory(const struct walk *walk, void *to, size_t size, uint64_t from)
-{
-    struct iovec local = {to, size}, remote = {(void *)(uintptr_t)from, size};
-    return process_vm_readv((pid_t)walk->sample.header.tid, &local, 1, &remote, 1, 0);
-}
-
 long port_read(struct walk *walk, void *to, __u32 size, __u64 from)
 {
-    return read_memory(walk, to, size, from) == size ? 0 : -EFAULT;
+    return proc_read_memory((pid_t)walk->sample.header.tid, from, to, size);
 }
 
 long port_read_text(struct walk *walk, void *to, __u32 size, __u64 from)
 {
-    ssize_t got = read_memory(walk, to, size - 1, from);
+    ssize_t got = proc_read_some((pid_t)walk->sample.header.tid, from, to, size - 1);
     if (got <= 0)
         return -EFAULT;
     ((char *)to)[got] = '\0';
@@ -45,17 +38,15 @@ long port_read_text(struct walk *walk, void *to, __u32 size, __u64 from)
 
 long port_send(struct walk *walk, void *record, __u32 size)
 {
-    const struct outside *outside = (struct outside *)walk;
-    outside->on_record(outside->context, record, size);
+    decoder_take(((struct outside *)walk)->decoder, record, size);
     return 0;
 }
 
-struct outside *outside_new(uint32_t slot, record_handler *on_record, void *context)
+struct outside *outside_new(uint32_t slot, struct decoder *decoder)
 {
     struct outside *outside = xcalloc(1, sizeof(*outside));
     outside->walk.slot = slot;
-    outside->on_record = on_record;
-    outside->context = context;
+    outside->decoder = decoder;
     return outside;
 }
 
@@ -74,6 +65,7 @@ int outside_walk(struct outside *outside, const struct config *config,
     walk->engine = *thread->engine;
     walk->thread_pointer = thread->thread_pointer;
     walk->sample.header = (struct sample_header){
+        .type = RECORD_SAMPLE,
         .flags = SAMPLE_WAIT,
         .pid = thread->pid,
         .tid = thread->tid,

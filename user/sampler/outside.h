@@ -1,7 +1,10 @@
 /* The walker in user space, for a thread that is waiting and so never ticks. */
 #pragma once
 
-#include "sampler/sampler.h"
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "sampler/record.h"
 
 struct outside_thread {
     pid_t pid, tid;
@@ -12,8 +15,8 @@ struct outside_thread {
 
 struct outside;
 
-/* Definitions of names go to `on_record`, with ids of the series `slot`. */
-struct outside *outside_new(uint32_t slot, record_handler *on_record, void *context);
+/* Definitions of names go to `decoder`, with ids of the series `slot`. */
+struct outside *outside_new(uint32_t slot, struct decoder *decoder);
 void outside_free(struct outside *outside);
 
 /*

@@ -7,7 +7,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "base/text.h"
+#include "base/setting.h"
 #include "sampler/state.h"
 
 #define LEAST_RING_KB 1024
@@ -28,15 +28,6 @@ static uint32_t power_of_two(uint64_t least)
     return power;
 }
 
-static int size_from_environment(const char *name, long least, long most, long *size,
-                                 struct error *error)
-{
-    const char *text = getenv(name);
-    if (text && !text_to_long(text, least, most, size))
-        return FAIL(error, EINVAL, "%s must be a number from %ld to %ld", name, least, most);
-    return 0;
-}
-
 static int load(struct sampler *sampler, struct error *error)
 {
     const struct sampler_options *options = &sampler->options;
@@ -45,8 +36,8 @@ static int load(struct sampler *sampler, struct error *error)
     long ring_kb = per_second * (native ? USUAL_NATIVE_BYTES : USUAL_SAMPLE_BYTES) / 1024;
     ring_kb = MIN(MAX(ring_kb, native ? 4 * LEAST_RING_KB : LEAST_RING_KB), MOST_RING_KB);
     long slots = NAME_CACHE_SLOTS;
-    if (size_from_environment("PHPPERF_RING_KB", 4, 1 << 20, &ring_kb, error) < 0 ||
-        size_from_environment("PHPPERF_NAME_CACHE", 1, 1 << 24, &slots, error) < 0)
+    if (setting_from_environment("PHPPERF_RING_KB", 4, 1 << 20, &ring_kb, error) < 0 ||
+        setting_from_environment("PHPPERF_NAME_CACHE", 1, 1 << 24, &slots, error) < 0)
         return -EINVAL;
 
     struct objects_plan plan = {
@@ -107,13 +98,31 @@ void sampler_forget_names(struct sampler *sampler)
     if (getrandom(&sampler->config.seed, sizeof(sampler->config.seed), GRND_INSECURE) < 0)
         sampler->config.seed += clock_epoch_ns();
     write_config(sampler);
+    sampler->old_bytes = sampler->objects.entries[MAP_RING];
+}
+
+bool sampler_has_only_new_names(const struct sampler *sampler)
+{
+    return sampler->old_bytes <= 0;
+}
+
+void sampler_emit(struct sampler *sampler, const void *record, size_t size)
+{
+    decoder_take(&sampler->decoder, record, size);
+}
+
+struct outside *sampler_outside(struct sampler *sampler)
+{
+    if (!sampler->outside)
+        sampler->outside = outside_new((1U << sampler->config.id_shift) - 1, &sampler->decoder);
+    return sampler->outside;
 }
 
 static int pass_record(void *context, void *record, size_t size)
 {
     struct sampler *sampler = context;
-    if (sampler->options.on_record && size >= sizeof(uint16_t))
-        sampler->options.on_record(sampler->options.context, record, size);
+    sampler->old_bytes -= (long)size;
+    sampler_emit(sampler, record, size);
     sampler->bytes_left -= (long)size + RECORD_OVERHEAD;
     return sampler->bytes_left > 0 ? 0 : -EAGAIN;
 }
@@ -125,14 +134,13 @@ static int set_up(struct sampler *sampler, struct error *error)
     if (!sampler->ring)
         return FAIL(error, errno, "cannot map the ring buffer: %s", strerror(errno));
     /* A pinned ring may hold the end of an earlier run. */
-    record_handler *handler = sampler->options.on_record;
-    sampler->options.on_record = NULL;
     while (!sampler_drain(sampler))
         continue;
-    sampler->options.on_record = handler;
+    sampler->decoder.on_record = sampler->options.on_record;
+    sampler->decoder.context = sampler->options.context;
 
     sampler->config.cache_mask = objects->entries[MAP_NAME_CACHE] / 2 - 1;
-    sampler->config.id_shift = __builtin_ctz(power_of_two(sampler_spare_slot(sampler) + 1));
+    sampler->config.id_shift = __builtin_ctz(power_of_two(sampler->cpus + 1));
     sampler->config.wake_bytes = objects->entries[MAP_RING] / 4;
     sampler_forget_names(sampler);
 
@@ -179,6 +187,8 @@ void sampler_free(struct sampler *sampler)
     triggers_close(&sampler->uprobes);
     triggers_close(&sampler->lifecycle);
     ring_buffer__free(sampler->ring);
+    outside_free(sampler->outside);
+    decoder_free(&sampler->decoder);
     objects_close(&sampler->objects);
     for (int i = 0; i < MAX_ENGINES; i++)
         free(sampler->engines[i]);
@@ -244,17 +254,15 @@ int sampler_fd(const struct sampler *sampler)
 bool sampler_drain(struct sampler *sampler)
 {
     sampler->bytes_left = BYTES_PER_DRAIN;
-    return ring_buffer__consume(sampler->ring) != -EAGAIN;
+    if (ring_buffer__consume(sampler->ring) == -EAGAIN)
+        return false;
+    sampler->old_bytes = 0;
+    return true;
 }
 
 const struct config *sampler_config(const struct sampler *sampler)
 {
     return &sampler->config;
-}
-
-uint32_t sampler_spare_slot(const struct sampler *sampler)
-{
-    return sampler->cpus;
 }
 
 void sampler_read_counters(const struct sampler *sampler, struct counters *total)

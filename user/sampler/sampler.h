@@ -7,10 +7,7 @@
 
 #include "base/array.h"
 #include "base/error.h"
-#include "bpf/abi.h"
-
-/* `size` is at least that of a record's type. */
-typedef void record_handler(void *context, const void *record, size_t size);
+#include "sampler/outside.h"
 
 struct sampler_options {
     struct config config; /* its flags, PID namespace and cgroup; the sampler sets the rest */
@@ -46,8 +43,12 @@ int sampler_fd(const struct sampler *sampler);
 /* Passes records to the handler. Returns false if it stopped early, to let other work in. */
 bool sampler_drain(struct sampler *sampler);
 const struct config *sampler_config(const struct sampler *sampler);
-/* A number that no CPU has, for the ids of a walker in user space. */
-uint32_t sampler_spare_slot(const struct sampler *sampler);
+/* Passes a record that user space has made along the path of the ring's. */
+void sampler_emit(struct sampler *sampler, const void *record, size_t size);
+/* Its definitions of names are emitted. */
+struct outside *sampler_outside(struct sampler *sampler);
+/* Whether the ring can hold no record from before the names were last forgotten. */
+bool sampler_has_only_new_names(const struct sampler *sampler);
 /* Each name will be sent again, under a new id, before it is next used. */
 void sampler_forget_names(struct sampler *sampler);
 void sampler_read_counters(const struct sampler *sampler, struct counters *total);
@@ -57,7 +58,7 @@ uint32_t sampler_add_engine(struct sampler *sampler, const struct engine *engine
 /* Only once no process and no binary has it. */
 void sampler_remove_engine(struct sampler *sampler, uint32_t index);
 const struct engine *sampler_engine(const struct sampler *sampler, uint32_t index);
-/* Adds the engine of each process to the set. */
+/* Adds the engine of each process to the set; with pinned maps, which are their operator's, all. */
 void sampler_mark_running_engines(const struct sampler *sampler, struct engine_set *engines);
 void sampler_add_binary(struct sampler *sampler, const struct file_key *key,
                         const struct binary *binary);
@@ -77,5 +78,7 @@ struct thread_list {
 };
 
 bool sampler_get_thread(const struct sampler *sampler, pid_t tid, struct thread *thread);
+/* False if the kernel has entered it already, or there is no room. */
+bool sampler_add_thread(struct sampler *sampler, pid_t tid, const struct thread *thread);
 /* Replaces the contents of `threads`. */
 void sampler_list_threads(const struct sampler *sampler, struct thread_list *threads);

@@ -10,9 +10,12 @@ struct sampler {
     struct objects objects;
     struct config config;
     struct ring_buffer *ring;
+    struct decoder decoder;
+    struct outside *outside; /* NULL until it is needed */
     trigger_list lifecycle, timers, scheduler, uprobes;
     struct engine *engines[MAX_ENGINES];
     bool has_removed_engine;
     int cpus;
     long bytes_left;
+    long old_bytes; /* at most this much of the ring is from before the names were forgotten */
 };

@@ -70,6 +70,8 @@ static void mark_engine(void *engines, const void *pid, const void *process)
 
 void sampler_mark_running_engines(const struct sampler *sampler, struct engine_set *engines)
 {
+    if (sampler->options.pinned)
+        memset(engines, true, sizeof(*engines));
     for_each_entry(sampler->objects.maps[MAP_PROCESSES], sizeof(uint32_t), sizeof(struct process),
                    mark_engine, engines);
 }
@@ -100,7 +102,8 @@ static void remove_binary(void *context, const void *file, const void *binary)
 
 void sampler_remove_binaries(struct sampler *sampler, const struct engine_set *engines)
 {
-    struct binary_removal removal = {sampler->objects.maps[MAP_BINARIES], engines};
+    struct binary_removal removal = {.map = sampler->objects.maps[MAP_BINARIES],
+                                     .engines = engines};
     for_each_entry(removal.map, sizeof(struct file_key), sizeof(struct binary), remove_binary,
                    &removal);
 }
@@ -134,6 +137,11 @@ bool sampler_has_processes(const struct sampler *sampler)
 bool sampler_get_thread(const struct sampler *sampler, pid_t tid, struct thread *thread)
 {
     return bpf_map_lookup_elem(sampler->objects.maps[MAP_THREADS], &tid, thread) == 0;
+}
+
+bool sampler_add_thread(struct sampler *sampler, pid_t tid, const struct thread *thread)
+{
+    return bpf_map_update_elem(sampler->objects.maps[MAP_THREADS], &tid, thread, BPF_NOEXIST) == 0;
 }
 
 static void add_thread(void *context, const void *tid, const void *thread)

@@ -1,1 +1,1 @@
-phpperf_module(session USES sampler proc php symbol native profile base PACKAGES jansson)
+phpperf_module(session USES target request sampler symbol native profile base)

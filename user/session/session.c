@@ -6,7 +6,9 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "session/state.h"
+#include "base/setting.h"
+#include "session/pipeline.h"
+#include "target/sleepers.h"
 
 /* A pass costs as much as many samples, so they are as rare as the mode allows. */
 #define DEFAULT_LATENCY_MS 5000
@@ -15,19 +17,39 @@
 #define THINNING_LATENCY_MS 10
 #define THINNING_PAUSES_PER_PASS 100
 #define RESCAN_INTERVAL_NS (5 * NS_PER_S)
+#define MOST_PROFILE_MB 65536
+
+struct session {
+    const struct session_options *options;
+    struct roots roots;
+    char *title;
+    struct sampler *sampler;
+    struct tracker tracker;
+    struct pipeline *pipeline;
+    struct counters counters; /* the kernel's, at the last pass */
+    struct thread_list threads;
+    int hz;
+    int signals, ending_signal;
+    sigset_t original_mask;
+    bool has_waits, stopped;
+    int64_t start_ns, interval_start_ns, end_ns;
+    int64_t last_pass_ns, last_rescan_ns, thinning_seen_ns, claimed_ns;
+    int64_t thread_listing_ns; /* the CPU time that the last one took */
+    uint64_t missed_at_rescan;
+};
 
 void session_fill_defaults(struct session_options *options)
 {
     options->hz = options->hz ?: DEFAULT_HZ;
     options->max_depth = options->max_depth ?: DEFAULT_MAX_DEPTH;
-    options->max_endpoints = options->max_endpoints ?: DEFAULT_MAX_ENDPOINTS;
+    options->endpoints.limit = options->endpoints.limit ?: DEFAULT_MAX_ENDPOINTS;
     options->max_processes = options->max_processes ?: DEFAULT_MAX_PROCESSES;
     options->max_profile_mb = options->max_profile_mb ?: DEFAULT_PROFILE_MB;
 }
 
 static unsigned config_flags(const struct session_options *options)
 {
-    bool endpoint = (options->labels & LABEL_BIT(LABEL_ENDPOINT)) || options->endpoint_filter ||
+    bool endpoint = (options->labels & LABEL_BIT(LABEL_ENDPOINT)) || options->endpoints.filter ||
                     options->slower_than_ns;
     return (options->lines ? CONFIG_LINES : 0) | (options->native ? CONFIG_NATIVE : 0) |
            (options->labels & LABEL_BIT(LABEL_SCRIPT) ? CONFIG_SCRIPT : 0) |
@@ -49,83 +71,76 @@ static void take_signals(struct session *session)
     session->signals = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
 }
 
-static struct profile *new_profile(const struct session *session)
-{
-    struct profile *profile = profile_new(session->options->mode, NS_PER_S / session->hz);
-    char *title = scope_describe(&session->scope);
-    profile->info.title = symbol_intern_text(profile->symbols, title);
-    free(title);
-    return profile;
-}
-
-static void make_consumers(struct session *session)
+static int make_pipeline(struct session *session, struct error *error)
 {
     const struct session_options *options = session->options;
-    uint32_t cpus = sampler_spare_slot(session->sampler);
-    session->profile = new_profile(session);
-    session->names = names_new();
-    session->stacks = stacks_new(session->names, options->max_depth, options->lines);
-    session->roster = roster_new(options, session->names);
-    if (options->mode != MODE_CPU)
-        session->waits = waits_new(session_pass_on, session);
-    if (options->slower_than_ns)
-        session->slow =
-            slow_new(options->slower_than_ns, &session->profile, session_deliver, session);
-    if (options->native) {
-        const struct php_finder_options *finder = &options->target.finder;
-        session->native = native_symbolizer_new(finder->debuginfo, finder->debuginfod);
-        session->native_by_cpu = xcalloc(cpus, sizeof(struct native_record *));
-    }
+    long megabytes = options->max_profile_mb;
+    int result =
+        setting_from_environment("PHPPERF_PROFILE_MB", 1, MOST_PROFILE_MB, &megabytes, error);
+    struct pipeline_options stages = {
+        .requests.endpoints = options->endpoints,
+        .requests.slower_than_ns = options->slower_than_ns,
+        .requests.label_endpoints =
+            (options->labels & LABEL_BIT(LABEL_ENDPOINT)) || options->slower_than_ns,
+        .max_depth = options->max_depth,
+        .lines = options->lines,
+        .waits = session->has_waits,
+        .max_symbol_bytes = (size_t)megabytes << 20,
+    };
+    session->pipeline = pipeline_new(&stages, &session->tracker);
+    const struct php_finder_options *finder = &options->target.finder;
+    if (options->native)
+        session->pipeline->native = native_symbolizer_new(finder->debuginfo, finder->debuginfod);
+    return result;
 }
 
-static void adopt_found(struct session *session, int64_t from)
+static void adopt_found(struct session *session, int64_t from_ns)
 {
-    for (size_t i = 0; session->waits && i < session->tracker.found.count; i++)
-        session_adopt_sleepers(session, session->tracker.found.items[i], from);
-    session->tracker.found.count = 0;
+    if (session->has_waits)
+        session->pipeline->tally.counts[TALLY_LOST_WAITS] +=
+            sleepers_adopt_found(&session->tracker, from_ns);
+    /* Whoever reads sleepers itself needs the list. */
+    if (!session->options->reads_sleepers)
+        session->tracker.found.count = 0;
 }
 
 static int start(struct session *session, struct error *error)
 {
     const struct session_options *options = session->options;
+    int result = make_pipeline(session, error);
     struct sampler_options sampling = {
         .config.flags = config_flags(options),
         .hz = options->mode == MODE_OFFCPU ? 0 : options->hz,
-        .waits = options->mode != MODE_CPU,
+        .waits = session->has_waits || options->reads_sleepers,
         .requests = options->slower_than_ns,
         .max_processes = options->max_processes,
         .pinned = options->pinned,
-        .on_record = session_on_record,
-        .context = session,
+        .on_record = pipeline_take,
+        .context = session->pipeline,
     };
-    int result = allowance_init(&session->allowance, options->max_profile_mb, error);
     if (result == 0)
-        result = scope_open(&session->scope, &options->target, &sampling.config, error);
+        result = roots_open(&session->roots, &options->target, &sampling.config, error);
     if (result == 0)
         result = examiner_new(&options->target.finder, &session->tracker.examiner, error);
     if (result == 0)
         result = sampler_open(&sampling, &session->sampler, error);
     if (result < 0)
         return result;
-    session->runtimes = (struct runtimes){session->sampler, sampling.requests};
-    session->tracker.sampler = session->sampler;
-    session->tracker.runtimes = &session->runtimes;
-    make_consumers(session);
+    session->tracker.sampler = session->tracker.runtimes.sampler = session->sampler;
+    session->tracker.runtimes.mark_requests = sampling.requests;
+    session->tracker.sampled.labels = options->labels & ~LABEL_BIT(LABEL_ENDPOINT);
+    session->title = roots_describe(&session->roots);
 
-    result = scope_enter(&session->scope, &session->tracker, &session->original_mask, error);
+    result = roots_enter(&session->roots, &session->tracker, &session->original_mask, error);
     if (result < 0)
         return result;
-    session->start_ns = session->profile_start_ns = session->last_pass_ns = clock_now_ns();
-    session->epoch_offset_ns = clock_epoch_ns() - session->start_ns;
+    session->start_ns = session->interval_start_ns = session->last_pass_ns = clock_now_ns();
     result = sampler_start(session->sampler, error);
     if (result == 0 && options->target.command)
-        result = launch_release(&session->scope.launch, options->target.command[0], error);
-    if (result < 0)
-        return result;
-    ARRAY_FOR_EACH (pid, session->tracker.found)
-        ARRAY_PUSH(session->php_at_start, *pid);
-    adopt_found(session, session->start_ns);
-    return 0;
+        result = launch_release(&session->roots.launch, options->target.command[0], error);
+    if (result == 0)
+        adopt_found(session, session->start_ns);
+    return result;
 }
 
 int session_open(const struct session_options *options, struct session **opened,
@@ -134,6 +149,7 @@ int session_open(const struct session_options *options, struct session **opened,
     struct session *session = xcalloc(1, sizeof(*session));
     session->options = options;
     session->hz = options->hz;
+    session->has_waits = options->mode != MODE_CPU;
     session->ending_signal = SIGTERM;
     take_signals(session);
     int result = start(session, error);
@@ -141,7 +157,7 @@ int session_open(const struct session_options *options, struct session **opened,
         session_free(session);
         return result;
     }
-    session_show_refusals(session);
+    runtimes_show_refusals(&session->tracker.runtimes);
     *opened = session;
     return 0;
 }
@@ -150,63 +166,54 @@ void session_free(struct session *session)
 {
     if (!session)
         return;
-    for (uint32_t cpu = 0; session->native && cpu < sampler_spare_slot(session->sampler); cpu++)
-        free(session->native_by_cpu[cpu]);
-    free(session->native_by_cpu);
-    if (session->native)
-        native_symbolizer_free(session->native);
     sampler_free(session->sampler);
-    scope_close(&session->scope);
-    slow_free(session->slow);
-    outside_free(session->outside);
-    waits_free(session->waits);
-    roster_free(session->roster);
-    stacks_free(session->stacks);
-    names_free(session->names);
-    allowance_clear(&session->allowance);
-    if (session->profile)
-        profile_free(session->profile);
-    runtimes_free(&session->runtimes);
-    ARRAY_FREE(session->tracker.found);
-    ARRAY_FREE(session->php_at_start);
-    examiner_free(session->tracker.examiner);
+    roots_close(&session->roots);
+    pipeline_free(session->pipeline);
+    tracker_free(&session->tracker);
+    ARRAY_FREE(session->threads.tids);
+    ARRAY_FREE(session->threads.states);
+    free(session->title);
     close(session->signals);
     free(session);
+}
+
+void session_connect(struct session *session, struct sink sink)
+{
+    requests_connect(session->pipeline->requests, sink);
 }
 
 static void rescan_if_needed(struct session *session, int64_t now)
 {
     uint64_t over_limit = session->counters.processes_over_limit + session->tracker.over_limit;
     uint64_t missed = session->counters.events_lost + over_limit;
-    if (over_limit && !session->tally.counts[TALLY_PROCESSES_OVER_LIMIT])
+    if (over_limit && !session->pipeline->tally.counts[TALLY_PROCESSES_OVER_LIMIT])
         log_warning("there are more than %d processes, so some are not sampled; raise "
                     "--max-processes",
                     session->options->max_processes);
-    session->tally.counts[TALLY_PROCESSES_OVER_LIMIT] = over_limit;
+    session->pipeline->tally.counts[TALLY_PROCESSES_OVER_LIMIT] = over_limit;
     if (session->stopped || missed == session->missed_at_rescan ||
         now - session->last_rescan_ns < RESCAN_INTERVAL_NS)
         return;
     session->missed_at_rescan = missed;
     session->last_rescan_ns = now;
-    scope_rescan(&session->scope, &session->tracker);
-
-    /* Their last samples may be in the ring still. */
-    pid_list gone = {0};
-    roster_list_gone(session->roster, session->sampler, &gone);
-    struct process process;
-    if (sampler_drain(session->sampler)) {
-        ARRAY_FOR_EACH (pid, gone) {
-            struct member *member = roster_find_pid(session->roster, *pid);
-            if (member && !sampler_get_process(session->sampler, *pid, &process))
-                session_dismiss(session, member);
-        }
-    }
-    ARRAY_FREE(gone);
+    roots_rescan(&session->roots, &session->tracker);
+    tracker_end_missing(&session->tracker);
 }
 
 static bool is_thinning(const struct session *session, int64_t now)
 {
-    return session->waits && now - session->thinning_seen_ns < NS_PER_S;
+    return session->has_waits && now - session->thinning_seen_ns < NS_PER_S;
+}
+
+static void claim_long_waits(struct session *session)
+{
+    int64_t now = clock_now_ns(), used = clock_thread_cpu_ns();
+    sampler_list_threads(session->sampler, &session->threads);
+    session->thread_listing_ns = clock_thread_cpu_ns() - used;
+    /* The ends of these threads' earlier waits must be taken first. */
+    if (sampler_drain(session->sampler))
+        session->pipeline->tally.counts[TALLY_LOST_WAITS] +=
+            sleepers_claim_long(&session->tracker, &session->threads, now, &session->claimed_ns);
 }
 
 static void make_pass(struct session *session)
@@ -215,39 +222,34 @@ static void make_pass(struct session *session)
     int64_t now = clock_now_ns();
     if (drained) {
         session->last_pass_ns = now;
-        session_bound_names(session);
-        session_sweep_runtimes(session);
+        tracker_sweep(&session->tracker, now);
     }
     uint64_t thinned = session->counters.waits_thinned;
     sampler_read_counters(session->sampler, &session->counters);
     if (session->counters.waits_thinned != thinned)
         session->thinning_seen_ns = now;
     if (is_thinning(session, now))
-        session_claim_long_waits(session);
+        claim_long_waits(session);
     rescan_if_needed(session, now);
 }
 
-static void flush(struct session *session)
+/* Returns the time up to which everything is delivered. */
+static int64_t flush(struct session *session)
 {
+    struct requests *requests = session->pipeline->requests;
+    struct thread_list *threads = &session->threads;
     make_pass(session);
     int64_t now = session->stopped ? session->end_ns : clock_now_ns();
-    if (session->waits)
-        waits_flush(session->waits, session->sampler, now);
+    if (session->has_waits)
+        sampler_list_threads(session->sampler, threads);
+    for (size_t i = 0; i < threads->tids.count; i++)
+        requests_confirm_wait(requests, (pid_t)threads->tids.items[i], &threads->states.items[i],
+                              now);
     /* This takes the ends of the waits and requests that were over by then. */
     for (bool more = true; more;)
         more = !sampler_drain(session->sampler) && session->stopped;
-    if (session->slow)
-        slow_flush(session->slow, now, session->stopped);
-
-    struct profile_info *info = &session->profile->info;
-    info->start_epoch_ns = session->profile_start_ns + session->epoch_offset_ns;
-    info->duration_ns = now - session->profile_start_ns;
-}
-
-void session_flush(struct session *session)
-{
-    if (!session->stopped)
-        flush(session);
+    requests_flush(requests, now, session->stopped);
+    return now;
 }
 
 void session_stop(struct session *session)
@@ -255,15 +257,15 @@ void session_stop(struct session *session)
     if (session->stopped)
         return;
     /* Long waits can be read from outside only while the scheduler's hook vouches for them. */
-    if (session->waits)
+    if (session->has_waits)
         make_pass(session);
     session->thinning_seen_ns = 0;
     session->end_ns = clock_now_ns();
     sampler_stop(session->sampler);
     session->stopped = true;
     flush(session);
-    session_show_refusals(session);
-    launch_finish(&session->scope.launch, session->ending_signal);
+    runtimes_show_refusals(&session->tracker.runtimes);
+    launch_finish(&session->roots.launch, session->ending_signal);
 }
 
 static enum session_event read_signal(struct session *session)
@@ -283,9 +285,9 @@ static enum session_event read_signal(struct session *session)
 static int64_t next_pass_ns(const struct session *session)
 {
     const struct session_options *options = session->options;
-    bool orphans_remain = options->target.pids.count && !session->scope.living.count;
+    bool orphans_remain = options->target.pids.count && !session->roots.living.count;
     int latency_ms = options->latency_ms ?: DEFAULT_LATENCY_MS;
-    if (session->waits || session->native || orphans_remain)
+    if (session->has_waits || options->native || orphans_remain)
         latency_ms = MIN(latency_ms, SHORT_LATENCY_MS);
     int64_t pause = latency_ms * NS_PER_MS;
     /* Whoever accepts a long latency adds up long runs, in which chance evens out. */
@@ -307,13 +309,13 @@ static enum session_event wait_for_work(struct session *session, int64_t deadlin
         WATCHED
     };
     /* One root at a time is enough to learn when the last has ended. */
-    int root = session->scope.living.count ? session->scope.living.items[0] : -1;
+    int root = session->roots.living.count ? session->roots.living.items[0] : -1;
     struct pollfd watched[WATCHED] = {
-        [SIGNALS] = {session->signals, POLLIN},
-        [INPUT] = {input_fd, POLLIN},
-        [RING] = {sampler_fd(session->sampler), POLLIN},
-        [ANSWERS] = {examiner_fd(session->tracker.examiner), POLLIN},
-        [ROOT] = {root, POLLIN},
+        [SIGNALS] = {.fd = session->signals, .events = POLLIN},
+        [INPUT] = {.fd = input_fd, .events = POLLIN},
+        [RING] = {.fd = sampler_fd(session->sampler), .events = POLLIN},
+        [ANSWERS] = {.fd = examiner_fd(session->tracker.examiner), .events = POLLIN},
+        [ROOT] = {.fd = root, .events = POLLIN},
     };
     int64_t left = MAX(MIN(deadline_ns, next_pass_ns(session)) - clock_now_ns(), 0);
     ppoll(watched, WATCHED, &(struct timespec){left / NS_PER_S, left % NS_PER_S}, NULL);
@@ -322,7 +324,7 @@ static enum session_event wait_for_work(struct session *session, int64_t deadlin
         adopt_found(session, clock_now_ns());
     }
     if (watched[ROOT].revents)
-        scope_root_ended(&session->scope, root);
+        roots_end_one(&session->roots, root);
     if (watched[SIGNALS].revents)
         return read_signal(session);
     return watched[INPUT].revents ? SESSION_INPUT : SESSION_CONTINUES;
@@ -334,52 +336,81 @@ enum session_event session_run(struct session *session, int64_t deadline_ns, int
         return SESSION_ENDED;
     enum session_event event = wait_for_work(session, deadline_ns, input_fd);
     int64_t duration_ns = session->options->duration_ns;
-    if (event == SESSION_ENDED || scope_has_ended(&session->scope, session->sampler) ||
+    if (event == SESSION_ENDED || roots_have_ended(&session->roots, session->sampler) ||
         (duration_ns && clock_now_ns() - session->start_ns >= duration_ns)) {
         session_stop(session);
         return SESSION_ENDED;
     }
     make_pass(session);
-    session_show_refusals(session);
+    runtimes_show_refusals(&session->tracker.runtimes);
     return event;
 }
 
-struct profile *session_profile(struct session *session)
+struct profile *session_new_profile(struct session *session)
 {
-    return session->profile;
+    struct profile *profile = profile_new_in(session->pipeline->symbols);
+    profile->info =
+        (struct profile_info){.mode = session->options->mode,
+                              .period_ns = NS_PER_S / session->hz,
+                              .title = symbol_intern_text(profile->symbols, session->title)};
+    return profile;
 }
 
-struct profile *session_cut(struct session *session)
+void session_end_interval(struct session *session, struct profile_info *info)
 {
-    session_flush(session);
-    struct profile *finished = session->profile;
-    session->profile_start_ns += finished->info.duration_ns;
-    /* The clock may have been set since. */
-    session->epoch_offset_ns = clock_epoch_ns() - clock_now_ns();
-    session->profile = new_profile(session);
+    int64_t end_ns = session->stopped ? session->end_ns : flush(session);
+    info->period_ns = NS_PER_S / session->hz;
+    info->start_epoch_ns = session->interval_start_ns - clock_from_epoch_ns(0);
+    info->duration_ns = end_ns - session->interval_start_ns;
+    session->interval_start_ns = end_ns;
+    session_renew_symbols(session);
+}
 
-    struct symbol_copier *copier = symbol_copier_new(session->profile->symbols, finished->symbols);
-    if (session->waits)
-        waits_move(session->waits, copier);
-    if (session->slow)
-        slow_move(session->slow, copier);
-    symbol_copier_free(copier);
-    allowance_clear(&session->allowance);
-    names_forget_profile(session->names);
-    stacks_forget_profile(session->stacks);
-    roster_forget_profile(session->roster);
-    if (session->native)
-        native_forget_profile(session->native);
-    return finished;
+void session_renew_symbols(struct session *session)
+{
+    pipeline_renew_symbols(session->pipeline);
 }
 
 int session_set_hz(struct session *session, int hz, struct error *error)
 {
-    session->hz = hz;
-    return sampler_set_hz(session->sampler, hz, error);
+    int result = sampler_set_hz(session->sampler, hz, error);
+    if (result == 0)
+        session->hz = hz;
+    return result;
 }
 
-int64_t session_kernel_ns(struct session *session)
+struct summary session_summary(struct session *session)
 {
-    return (int64_t)session->counters.run_ns;
+    const struct tracker *tracker = &session->tracker;
+    struct counters kernel;
+    sampler_read_counters(session->sampler, &kernel);
+    struct summary summary = {
+        .options = session->options,
+        .tally = session->pipeline->tally,
+        .runtimes = &tracker->runtimes,
+        .slow = requests_slow(session->pipeline->requests),
+        .hz = session->hz,
+        .command_status = session->roots.launch.status,
+        .has_seen_php = tracker->php_seen || tracker->sampled.total,
+        .kernel_ns = (int64_t)kernel.run_ns,
+    };
+    summary.tally.duration_ns =
+        (session->stopped ? session->end_ns : clock_now_ns()) - session->start_ns;
+    uint64_t *counts = summary.tally.counts;
+    counts[TALLY_TICKS] = kernel.ticks + tracker->not_ready;
+    counts[TALLY_LOST_NOT_READY] = tracker->not_ready;
+    counts[TALLY_LOST_RING_FULL] = kernel.ring_full;
+    counts[TALLY_LOST_REFUSED] += kernel.refused;
+    counts[TALLY_LOST_WRONG_LAYOUT] = kernel.wrong_layout;
+    counts[TALLY_LOST_UNREADABLE] = kernel.unreadable;
+    counts[TALLY_LOST_TOO_COSTLY] = kernel.too_costly;
+    counts[TALLY_LOST_WAITS] += kernel.waits_lost;
+    counts[TALLY_EVENTS_LOST] = kernel.events_lost;
+    counts[TALLY_PROCESSES] = tracker->sampled.total;
+    return summary;
+}
+
+struct tracker *session_tracker(struct session *session)
+{
+    return &session->tracker;
 }

@@ -1,18 +1,10 @@
-/* One run of sampling: finds the targets, drains the ring and builds a profile. */
+/* One run of sampling: finds the targets, and drains the ring into a sink. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
-#include <stdio.h>
-#include <sys/types.h>
-
-#include "base/array.h"
-#include "base/error.h"
-#include "php/runtime.h"
 #include "profile/profile.h"
-#include "session/tally.h"
+#include "request/requests.h"
 #include "symbol/labels.h"
-#include "symbol/sample.h"
+#include "target/roots.h"
 
 #define DEFAULT_HZ 99
 #define MAX_HZ 10000
@@ -20,24 +12,6 @@
 #define DEFAULT_MAX_ENDPOINTS 200
 #define DEFAULT_MAX_PROCESSES 16384
 #define DEFAULT_PROFILE_MB 512
-
-/* Exactly one of pids, all, cgroup and command is set. */
-struct target {
-    ARRAY(pid_t) pids;
-    bool all;
-    const char *cgroup;
-    char **command;
-    struct php_finder_options finder;
-};
-
-/* Ids are those of session_profile(). */
-struct session_sample {
-    uint32_t stack, labels;
-    int64_t ns; /* one period, or the part of a wait that had not been reported yet */
-    int64_t epoch_ns;
-    pid_t pid, tid;
-    enum thread_state state;
-};
 
 struct session_options {
     struct target target;
@@ -47,18 +21,15 @@ struct session_options {
     int64_t duration_ns; /* 0: until a signal, or until the target ends */
     bool lines;          /* frames carry lines */
     bool native;
-    unsigned labels;            /* LABEL_BITs to put on entries */
-    ARRAY(const char *) routes; /* patterns such as "/users/{name}/posts" */
-    int max_endpoints, max_processes;
-    int max_profile_mb; /* between two cuts; see allowance.h */
-    const char *endpoint_filter;
+    unsigned labels; /* LABEL_BITs to put on samples */
+    struct endpoint_options endpoints;
+    int max_processes;
+    int max_profile_mb; /* of one interval, with its symbols */
     int64_t slower_than_ns;
     const char *pinned;  /* the folder of an object that bpftool loaded */
     int latency_ms;      /* how long a sample may wait in the ring; 0 for the default */
     bool hangup_reloads; /* SIGHUP gives SESSION_HANGUP instead of ending the run */
-    /* If set, samples go here and are not added to the profile. */
-    void (*on_sample)(void *context, const struct session_sample *sample);
-    void *context;
+    bool reads_sleepers; /* follow the scheduler in CPU mode too: see target/sleepers.h */
 };
 
 enum session_event {
@@ -67,6 +38,17 @@ enum session_event {
     SESSION_RESIZED, /* SIGWINCH */
     SESSION_HANGUP,
     SESSION_ENDED, /* by its duration, SIGINT or SIGTERM, or because the target has gone */
+};
+
+/* A run so far. */
+struct summary {
+    const struct session_options *options;
+    struct tally tally;
+    const struct runtimes *runtimes;
+    const struct slow_requests *slow;
+    int hz, command_status;
+    bool has_seen_php;
+    int64_t kernel_ns; /* CPU time of our BPF programs, estimated from a share of their runs */
 };
 
 /* Gives hz and each limit its default, where it is 0. */
@@ -81,6 +63,8 @@ struct session;
 int session_open(const struct session_options *options, struct session **opened,
                  struct error *error);
 void session_free(struct session *session);
+/* Before the first session_run(). */
+void session_connect(struct session *session, struct sink sink);
 
 /*
  * Works until `deadline_ns` (clock_now_ns), an event, or one pass over the ring, whichever is
@@ -89,21 +73,17 @@ void session_free(struct session *session);
 enum session_event session_run(struct session *session, int64_t deadline_ns, int input_fd);
 /* Ends the run early, delivering what is left. */
 void session_stop(struct session *session);
-/* Delivers all that is known now, including waits that have not ended. */
-void session_flush(struct session *session);
 
-struct profile *session_profile(struct session *session);
-/* Flushes, hands the profile to the caller, and goes on with an empty one. */
-struct profile *session_cut(struct session *session);
+/* An empty profile of this run, in the generation of symbols that its samples now have. */
+struct profile *session_new_profile(struct session *session);
+/*
+ * Delivers all that is known now, including waits that have not ended, and puts the interval's
+ * times in `info`. Later samples may have another generation of symbols.
+ */
+void session_end_interval(struct session *session, struct profile_info *info);
 /* Changes the rate; each sample keeps the weight of the rate that took it. */
 int session_set_hz(struct session *session, int hz, struct error *error);
-/* CPU time spent so far in our BPF programs, estimated from timing a share of their runs. */
-int64_t session_kernel_ns(struct session *session);
-
-/* Counts since the start. */
-void session_tally(struct session *session, struct tally *tally);
-/* Prints the tally, the source of each layout, and the reason if nothing was kept. */
-void session_print_tally(struct session *session);
-void session_write_stats(struct session *session, FILE *out);
-/* A launched command's status, else EXIT_SUCCESS unless every PHP found was refused. */
-int session_exit_status(const struct session *session);
+/* For a sink that keeps no sample: later ones may have another generation of symbols. */
+void session_renew_symbols(struct session *session);
+struct summary session_summary(struct session *session);
+struct tracker *session_tracker(struct session *session);

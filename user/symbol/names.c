@@ -7,29 +7,27 @@
 #include "base/hash.h"
 #include "base/text.h"
 
-/* Of one generation. There are two, so this bounds names at twice as much. */
+/* Since the last retirement. Those before it are kept too, so names take twice as much. */
 #define MAX_BYTES (3 << 20)
 
 struct definition {
     UT_hash_handle hh;
     uint32_t id;
     uint16_t type, size;
-    uint32_t profile_function, profile_number;
-    char data[]; /* the text, or a function_record */
+    uint32_t function, generation; /* its id in the store that was last asked about */
+    char data[];                   /* the text, or a function_record */
 };
 
 struct names {
     struct definition *current, *previous;
     size_t bytes;
-    uint32_t profile_number;
+    uint32_t retirements;
     struct buffer name;
 };
 
 struct names *names_new(void)
 {
-    struct names *names = xcalloc(1, sizeof(*names));
-    names->profile_number = 1;
-    return names;
+    return xcalloc(1, sizeof(struct names));
 }
 
 void names_free(struct names *names)
@@ -76,6 +74,12 @@ void names_retire(struct names *names)
     names->previous = names->current;
     names->current = NULL;
     names->bytes = 0;
+    names->retirements++;
+}
+
+uint32_t names_retirements(const struct names *names)
+{
+    return names->retirements;
 }
 
 static struct definition *find(const struct names *names, enum record_type type, uint32_t id)
@@ -183,12 +187,12 @@ uint32_t names_function(struct names *names, struct symbols *symbols, uint32_t i
     struct definition *definition = find(names, RECORD_FUNCTION, id);
     if (!definition)
         return 0;
-    if (definition->profile_number != names->profile_number) {
+    if (!definition->function || definition->generation != symbols_generation(symbols)) {
         struct function_record function = function_of(definition);
-        definition->profile_function = intern_function(names, symbols, &function);
-        definition->profile_number = names->profile_number;
+        definition->function = intern_function(names, symbols, &function);
+        definition->generation = symbols_generation(symbols);
     }
-    return definition->profile_function;
+    return definition->function;
 }
 
 bool names_is_destructor(const struct names *names, uint32_t id)
@@ -196,9 +200,4 @@ bool names_is_destructor(const struct names *names, uint32_t id)
     const struct definition *definition = find(names, RECORD_FUNCTION, id);
     const char *name = definition ? names_string(names, function_of(definition).name, NULL) : NULL;
     return name && !strcasecmp(name, "__destruct");
-}
-
-void names_forget_profile(struct names *names)
-{
-    names->profile_number++;
 }

@@ -19,11 +19,11 @@ void names_define(struct names *names, const void *record, size_t size);
 bool names_are_many(const struct names *names);
 /* Drops the names from before the last call. Those since then last until the next. */
 void names_retire(struct names *names);
+/* The walker's ids wrap round in the end, so a cache of them must notice when this changes. */
+uint32_t names_retirements(const struct names *names);
 
 /* The target's raw bytes, with a NUL after them; NULL for an unknown id. `size` may be NULL. */
 const char *names_string(const struct names *names, uint32_t id, size_t *size);
-/* The function's id in the profile, or 0 for an unknown id. */
+/* The function's id in the store, or 0 for an unknown id. */
 uint32_t names_function(struct names *names, struct symbols *symbols, uint32_t id);
 bool names_is_destructor(const struct names *names, uint32_t id);
-/* Later calls pass another profile. */
-void names_forget_profile(struct names *names);

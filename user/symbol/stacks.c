@@ -26,6 +26,7 @@ struct stacks {
     struct names *names;
     size_t max_depth;
     bool lines;
+    uint64_t ids;         /* which symbols and names the memos are about */
     uint32_t outside_php; /* a stack, once it is needed */
     struct lane lanes[LANES];
     struct memo memos[1 << MEMO_BITS];
@@ -55,8 +56,12 @@ void stacks_free(struct stacks *stacks)
     free(stacks);
 }
 
-void stacks_forget_profile(struct stacks *stacks)
+static void drop_stale_memos(struct stacks *stacks, const struct symbols *symbols)
 {
+    uint64_t ids = (uint64_t)symbols_generation(symbols) << 32 | names_retirements(stacks->names);
+    if (stacks->ids == ids)
+        return;
+    stacks->ids = ids;
     /* What was never used stays out of memory. */
     for (struct lane *lane = stacks->lanes; lane < stacks->lanes + LANES; lane++)
         memset(lane->by_depth, 0, lane->deepest * sizeof(struct memo));
@@ -64,15 +69,15 @@ void stacks_forget_profile(struct stacks *stacks)
     stacks->outside_php = 0;
 }
 
-uint32_t stack_push_marker(struct symbols *symbols, uint32_t stack, const char *name,
-                           enum function_kind kind)
+uint32_t stack_push_marker(struct symbols *symbols, uint32_t stack, const char *name)
 {
-    return symbol_intern_stack(symbols, stack, symbol_intern_named_frame(symbols, name, kind));
+    return symbol_intern_stack(symbols, stack,
+                               symbol_intern_named_frame(symbols, name, FUNCTION_MARKER));
 }
 
 static void push_marker(struct building *building, const char *name, unsigned flaw)
 {
-    building->stack = stack_push_marker(building->symbols, building->stack, name, FUNCTION_MARKER);
+    building->stack = stack_push_marker(building->symbols, building->stack, name);
     building->flaws |= flaw;
 }
 
@@ -189,15 +194,16 @@ static void push_php_frames(struct building *building, const struct sample_recor
 uint32_t stacks_build(struct stacks *stacks, struct symbols *symbols,
                       const struct sample_record *sample, enum jit_presence jit, unsigned *flaws)
 {
-    struct building building = {stacks, symbols, &stacks->lanes[sample->header.cpu % LANES]};
+    drop_stale_memos(stacks, symbols);
+    struct building building = {
+        .stacks = stacks, .symbols = symbols, .lane = &stacks->lanes[sample->header.cpu % LANES]};
     push_root(&building, sample->header.root);
     if (sample->header.frame_count) {
         push_php_frames(&building, sample, jit);
         building.lane->deepest = MAX(building.lane->deepest, building.depth);
     } else if (!building.stack) {
         if (!stacks->outside_php)
-            stacks->outside_php =
-                stack_push_marker(symbols, 0, "[outside php code]", FUNCTION_MARKER);
+            stacks->outside_php = stack_push_marker(symbols, 0, "[outside php code]");
         building.stack = stacks->outside_php;
     }
     if (sample->header.flags & SAMPLE_COMPILING)

@@ -26,9 +26,6 @@ void stacks_free(struct stacks *stacks);
 /* `jit` is what is known of the sample's process. `*flaws` gets a set of enum stack_flaw. */
 uint32_t stacks_build(struct stacks *stacks, struct symbols *symbols,
                       const struct sample_record *sample, enum jit_presence jit, unsigned *flaws);
-/* Later calls pass another profile. */
-void stacks_forget_profile(struct stacks *stacks);
 
 /* Returns `stack` with a marker on top. */
-uint32_t stack_push_marker(struct symbols *symbols, uint32_t stack, const char *name,
-                           enum function_kind kind);
+uint32_t stack_push_marker(struct symbols *symbols, uint32_t stack, const char *name);

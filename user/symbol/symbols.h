@@ -59,6 +59,22 @@ uint32_t symbols_generation(const struct symbols *symbols);
 /* About how much memory it takes. */
 size_t symbols_bytes(const struct symbols *symbols);
 
+/*
+ * Ever-new names or stacks would grow a store, and its profile, without end. With a limit, the
+ * forks of one exec may add until they have added as much as is still free, which leaves room for
+ * others.
+ */
+void symbols_set_limit(struct symbols *symbols, size_t bytes);
+bool symbols_has_room(const struct symbols *symbols, uint64_t lineage);
+/* Counts memory outside the store, such as a profile's entries. */
+void symbols_charge(struct symbols *symbols, uint64_t lineage, size_t bytes);
+/*
+ * What is interned between these two is charged to `lineage`. If that has no room, known things are
+ * still found; from the first new one on every id is 0, and symbols_end_sample() returns false.
+ */
+void symbols_begin_sample(struct symbols *symbols, uint64_t lineage);
+bool symbols_end_sample(struct symbols *symbols, uint64_t lineage);
+
 /* Takes any bytes, and stores them as clean text. */
 uint32_t symbol_intern_bytes(struct symbols *symbols, const char *bytes, size_t size);
 uint32_t symbol_intern_text(struct symbols *symbols, const char *text);
@@ -72,6 +88,8 @@ uint32_t symbol_intern_named_frame(struct symbols *symbols, const char *name,
 /* The order of `labels` does not matter. One with no value is left out. */
 uint32_t symbol_intern_labels(struct symbols *symbols, const struct symbol_label *labels,
                               size_t count);
+uint32_t symbol_add_label(struct symbols *symbols, uint32_t labels, const char *key,
+                          const char *value);
 
 /* A string lives as long as its generation. Other pointers last until the next addition. */
 const char *symbol_string(const struct symbols *symbols, uint32_t id);

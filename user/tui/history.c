@@ -12,8 +12,10 @@ static int64_t duration_of(const struct profile *profile)
 static void append(struct profile **into, const struct profile *from, int64_t duration_ns)
 {
     if (!*into) {
-        *into = profile_new_like(from);
-        (*into)->info.duration_ns = 0;
+        /* In a store of its own, which goes with it. */
+        *into = profile_new(from->info.mode, from->info.period_ns);
+        (*into)->info.title =
+            symbol_intern_text((*into)->symbols, symbol_string(from->symbols, from->info.title));
     }
     profile_merge(*into, from, NULL);
     (*into)->info.duration_ns += duration_ns;

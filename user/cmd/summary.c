@@ -1,0 +1,146 @@
+#include "cmd/summary.h"
+
+#include <inttypes.h>
+#include <jansson.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/text.h"
+
+#define STATS_FORMAT_VERSION 1
+
+static bool has_kept_any(const struct tally *tally)
+{
+    return tally->counts[TALLY_KEPT] || tally->counts[TALLY_WAITS];
+}
+
+static const char *why_empty(const struct summary *summary)
+{
+    const struct session_options *options = summary->options;
+    if (options->slower_than_ns ? summary->slow->total : has_kept_any(&summary->tally))
+        return NULL;
+    if (summary->runtimes->refusals.count)
+        return "the PHP that was found has no usable layout, as said above";
+    if (!summary->has_seen_php)
+        return options->target.command
+                   ? "the command ran no PHP, or none for long enough to be recognised"
+                   : "no PHP process was running";
+    if (options->slower_than_ns)
+        return "no request took as long as --slower-than; lower it, or record for longer (a "
+               "command-line script has no requests)";
+    if (options->endpoints.filter)
+        return "no sample was in a request that matches --endpoint; --by endpoint lists them";
+    if (tally_lost(&summary->tally))
+        return "every sample was lost, as counted above";
+    if (options->mode == MODE_CPU)
+        return "PHP was never on a CPU when the timer fired; for a process that waits use --mode "
+               "wall, and for a short one a higher -F";
+    return "PHP was idle: no thread had a PHP frame";
+}
+
+static void print_counters(const struct tally *tally)
+{
+    for (int i = 0; i < TALLY_COUNTERS; i++) {
+        const struct tally_counter_info *info = tally_counter_info(i);
+        uint64_t count = tally->counts[i];
+        if (count && info->group)
+            log_note("  %" PRIu64 " %s (%s): %s", count, info->group, info->key, info->explanation);
+        else if (count && (i == TALLY_FILTERED || i == TALLY_INEXACT_LINE ||
+                           (i >= TALLY_PROCESSES_OVER_LIMIT && i <= TALLY_UNKNOWN_RECORDS)))
+            log_note("  %" PRIu64 " %s", count, info->explanation);
+    }
+}
+
+static void print_slowest(const struct summary *summary)
+{
+    const struct slow_request *slowest = summary->slow->slowest;
+    if (summary->slow->total)
+        log_note("%" PRIu64 " requests took %s or more; the slowest:", summary->slow->total,
+                 duration_format(summary->options->slower_than_ns).text);
+    for (size_t i = 0; i < summary->slow->listed; i++)
+        log_note("  %9s  %s (pid %d%s)", duration_format(slowest[i].ns).text, slowest[i].endpoint,
+                 slowest[i].pid, slowest[i].finished ? "" : ", not seen to end");
+}
+
+void summary_print(const struct summary *summary)
+{
+    const struct tally *tally = &summary->tally;
+    ARRAY_FOR_EACH (php, summary->runtimes->summaries)
+        log_note("PHP %s (%s), layout from %s", php->version, php->path, php->layout_source);
+    char waits[48] = "";
+    if (summary->options->mode != MODE_CPU)
+        snprintf(waits, sizeof(waits), " and %" PRIu64 " waits", tally->counts[TALLY_WAITS]);
+    uint64_t processes = tally->counts[TALLY_PROCESSES];
+    log_note("%" PRIu64 " samples%s kept, %" PRIu64 " lost, from %" PRIu64 " process%s in %s",
+             tally->counts[TALLY_KEPT], waits, tally_lost(tally), processes,
+             processes == 1 ? "" : "es", duration_format(tally->duration_ns).text);
+    print_counters(tally);
+    print_slowest(summary);
+    const char *reason = why_empty(summary);
+    if (reason)
+        log_warning("the profile is empty: %s", reason);
+}
+
+static json_t *json_text(const char *text)
+{
+    struct buffer clean = {0};
+    text_append_clean(&clean, text, strlen(text));
+    json_t *string = json_string(buffer_text(&clean));
+    buffer_free(&clean);
+    return string;
+}
+
+static void add_counters(json_t *stats, const struct tally *tally)
+{
+    for (int i = 0; i < TALLY_COUNTERS; i++) {
+        const struct tally_counter_info *info = tally_counter_info(i);
+        if (info->group && !json_object_get(stats, info->group))
+            json_object_set_new(stats, info->group, json_object());
+        json_object_set_new(info->group ? json_object_get(stats, info->group) : stats, info->key,
+                            json_integer((json_int_t)tally->counts[i]));
+    }
+}
+
+static void add_lists(json_t *stats, const struct summary *summary)
+{
+    json_t *runtimes = json_array(), *refusals = json_array(), *requests = json_array();
+    ARRAY_FOR_EACH (php, summary->runtimes->summaries) {
+        json_array_append_new(
+            runtimes, json_pack("{so so so so sb}", "version", json_text(php->version), "sapi",
+                                json_text(php->sapi), "path", json_text(php->path), "layout_source",
+                                json_text(php->layout_source), "checked_live", php->checked));
+    }
+    ARRAY_FOR_EACH (reason, summary->runtimes->refusals)
+        json_array_append_new(refusals, json_text(*reason));
+    const struct slow_request *slowest = summary->slow->slowest;
+    for (size_t i = 0; i < summary->slow->listed; i++)
+        json_array_append_new(
+            requests, json_pack("{so si sI sb}", "endpoint", json_text(slowest[i].endpoint), "pid",
+                                slowest[i].pid, "duration_ns", (json_int_t)slowest[i].ns,
+                                "finished", slowest[i].finished));
+    json_object_set_new(stats, "runtimes", runtimes);
+    json_object_set_new(stats, "refusals", refusals);
+    json_object_set_new(stats, "slowest_requests", requests);
+}
+
+void summary_write_json(const struct summary *summary, FILE *out)
+{
+    const struct tally *tally = &summary->tally;
+    json_t *stats =
+        json_pack("{si ss si sI sI ss?}", "format_version", STATS_FORMAT_VERSION, "mode",
+                  profile_mode_name(summary->options->mode), "hz", summary->hz, "duration_ns",
+                  (json_int_t)tally->duration_ns, "first_sample_ns",
+                  (json_int_t)tally->first_sample_ns, "empty_reason", why_empty(summary));
+    add_counters(stats, tally);
+    add_lists(stats, summary);
+    json_dumpf(stats, out, JSON_INDENT(2));
+    fputc('\n', out);
+    json_decref(stats);
+}
+
+int summary_exit_status(const struct summary *summary)
+{
+    bool all_refused = summary->runtimes->refusals.count && !has_kept_any(&summary->tally);
+    return summary->command_status ?: all_refused ? EXIT_FAILURE : EXIT_SUCCESS;
+}

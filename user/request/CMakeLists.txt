@@ -1,0 +1,1 @@
+phpperf_module(request USES symbol base)

@@ -1,0 +1,50 @@
+/* The last step before the sink. Only what gets this far takes a place among the endpoints. */
+#include "base/clock.h"
+#include "request/state.h"
+#include "symbol/labels.h"
+
+/* A request this long is no scanner's 404. */
+#define NOTABLE_REQUEST_NS (100 * NS_PER_MS)
+
+static void ask_for_place(struct requests *requests, struct request_thread *thread)
+{
+    const struct request *request = &thread->request;
+    struct request_cache *cache = &thread->cache;
+    bool is_notable =
+        request->is_slow || request->seen_ns - request->start_ns >= NOTABLE_REQUEST_NS;
+    if (cache->place != PLACE_UNASKED && (cache->place != PLACE_REFUSED_WHILE_SHORT || !is_notable))
+        return;
+    if (endpoints_admit(requests->endpoints, request->endpoint, is_notable, request->seen_ns))
+        cache->place = PLACE_GIVEN;
+    else
+        cache->place = is_notable ? PLACE_REFUSED : PLACE_REFUSED_WHILE_SHORT;
+    cache->generation = 0;
+}
+
+static uint32_t labels_with_endpoint(struct requests *requests, struct request_thread *thread,
+                                     const struct sample *sample)
+{
+    struct request_cache *cache = &thread->cache;
+    ask_for_place(requests, thread);
+    uint32_t generation = symbols_generation(sample->symbols);
+    if (cache->generation != generation || cache->plain_labels != sample->labels) {
+        const char *name = cache->place == PLACE_GIVEN ? thread->request.endpoint : OTHER_ENDPOINTS;
+        cache->generation = generation;
+        cache->plain_labels = sample->labels;
+        cache->labels =
+            symbol_add_label(sample->symbols, sample->labels, label_key(LABEL_ENDPOINT), name);
+    }
+    return cache->labels;
+}
+
+void request_deliver(struct requests *requests, struct request_thread *thread, struct sample sample)
+{
+    if (thread->request.endpoint && requests->options.label_endpoints)
+        sample.labels = labels_with_endpoint(requests, thread, &sample);
+    bool is_tick = sample.state == THREAD_RUNNING;
+    if (requests->sink.take(requests->sink.context, &sample,
+                            sample.request ? &thread->request : NULL))
+        requests->tally->counts[TALLY_KEPT] += is_tick;
+    else
+        requests->tally->counts[is_tick ? TALLY_LOST_PROFILE_FULL : TALLY_LOST_WAITS]++;
+}

@@ -1,0 +1,33 @@
+/* A request's method and path as one of a bounded number of endpoints: "GET /orders/{id}". */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/array.h"
+
+#define OTHER_ENDPOINTS "[other endpoints]"
+
+struct endpoint_options {
+    /* In a route, "{name}" stands for one segment, and "*" at the end for the rest of the path. */
+    ARRAY(const char *) routes;
+    const char *filter; /* a shell pattern, or NULL */
+    int limit;
+    int64_t memory_ns; /* one that is unused for this long gives up its place; 0: never */
+};
+
+struct endpoints;
+
+struct endpoints *endpoints_new(const struct endpoint_options *options);
+void endpoints_free(struct endpoints *endpoints);
+
+/* With no `method`, `path` is a whole request line. The name lasts until the next call. */
+const char *endpoints_name(struct endpoints *endpoints, const char *method, const char *path);
+/* Whether the filter, if there is one, matches the name with or without its method. */
+bool endpoint_matches(const char *filter, const char *name);
+/*
+ * Whether a request's endpoint has a place, or gets one. So that a scanner cannot take them all,
+ * the second half goes only to notable requests and to endpoints that were asked for before.
+ */
+bool endpoints_admit(struct endpoints *endpoints, const char *name, bool is_notable,
+                     int64_t now_ns);

@@ -1,0 +1,250 @@
+#include <string.h>
+
+#include "base/clock.h"
+#include "request/state.h"
+
+#define FOR_EACH_THREAD(thread, requests)                                                          \
+    for (size_t table_ = 0; table_ < COUNT_OF((requests)->threads); table_++)                      \
+        for (struct request_thread * (thread) = (requests)->threads[table_]; (thread);             \
+             (thread) = (thread)->hh.next)
+
+struct requests *requests_new(const struct request_options *options, const struct names *names,
+                              struct tally *tally)
+{
+    struct requests *requests = xcalloc(1, sizeof(*requests));
+    *requests = (struct requests){.options = *options, .names = names, .tally = tally};
+    requests->endpoints = endpoints_new(&requests->options.endpoints);
+    return requests;
+}
+
+static void free_thread(struct request_thread *thread)
+{
+    ARRAY_FREE(thread->request.held);
+    free(thread->request.endpoint);
+    free(thread);
+}
+
+void requests_free(struct requests *requests)
+{
+    if (!requests)
+        return;
+    for (size_t i = 0; i < COUNT_OF(requests->threads); i++)
+        HASH_RELEASE_ALL(requests->threads[i], free_thread);
+    for (size_t i = 0; i < requests->slow.listed; i++)
+        free(requests->slow.slowest[i].endpoint);
+    endpoints_free(requests->endpoints);
+    free(requests);
+}
+
+void requests_connect(struct requests *requests, struct sink sink)
+{
+    requests->sink = sink;
+}
+
+static void end_request(struct requests *requests, struct request_thread *thread, bool finished)
+{
+    slow_settle(requests, thread, finished || thread->request.has_ended);
+    free(thread->request.endpoint);
+    thread->request = (struct request){0};
+    thread->cache = (struct request_cache){0};
+}
+
+static void begin_request(struct requests *requests, struct request_thread *thread, int64_t time_ns)
+{
+    end_request(requests, thread, true);
+    thread->request = (struct request){
+        .id = ++requests->last_id, .pid = thread->pid, .start_ns = time_ns, .seen_ns = time_ns};
+}
+
+static void end_thread(struct requests *requests, struct request_thread *thread)
+{
+    end_request(requests, thread, false);
+    HASH_DEL(requests->threads[thread->tid != thread->pid], thread);
+    free_thread(thread);
+}
+
+static struct request_thread *find_thread(const struct requests *requests, pid_t pid, pid_t tid)
+{
+    struct request_thread *thread;
+    HASH_FIND_INT(requests->threads[tid != pid], &tid, thread);
+    return thread;
+}
+
+static struct request_thread *thread_of(struct requests *requests, pid_t pid, pid_t tid)
+{
+    struct request_thread *thread = find_thread(requests, pid, tid);
+    if (thread && thread->pid == pid)
+        return thread;
+    if (thread)
+        end_thread(requests, thread); /* its exit was lost, and its id is used again */
+    thread = xcalloc(1, sizeof(*thread));
+    thread->pid = pid;
+    thread->tid = tid;
+    HASH_ADD_INT(requests->threads[tid != pid], tid, thread);
+    return thread;
+}
+
+static int64_t epoch_ns_of(const struct sample_header *header)
+{
+    double seconds;
+    memcpy(&seconds, &header->request_time, sizeof(seconds));
+    const double year_2200 = 7.2e9;
+    return seconds > 0 && seconds < year_2200 ? (int64_t)(seconds * 1e9) : 0;
+}
+
+static bool is_between_marks(const struct request *request)
+{
+    return request->is_marked && !request->has_ended;
+}
+
+/* PHP's own time of a request tells it from the next, once something has asked for that time. */
+static bool is_next_request(const struct request *request, int64_t epoch_ns)
+{
+    if (!request->id || request->epoch_ns)
+        return !request->id || request->epoch_ns != epoch_ns;
+    return request->has_ended && (!epoch_ns || clock_from_epoch_ns(epoch_ns) > request->seen_ns);
+}
+
+static void follow_endpoint(struct requests *requests, struct request_thread *thread,
+                            const struct sample_header *header)
+{
+    if (!header->path ||
+        (header->path == thread->cache.path && header->method == thread->cache.method))
+        return;
+    const char *path = names_string(requests->names, header->path, NULL);
+    if (!path)
+        return;
+    const char *method = names_string(requests->names, header->method, NULL);
+    const char *name = endpoints_name(requests->endpoints, method, path);
+    struct request *request = &thread->request;
+    if (request->endpoint && !is_between_marks(request) && strcmp(request->endpoint, name) != 0)
+        begin_request(requests, thread, (int64_t)header->time);
+    if (!request->endpoint) {
+        request->endpoint = xstrdup(name);
+        thread->cache.is_wanted = endpoint_matches(requests->options.endpoints.filter, name);
+    }
+    thread->cache.method = header->method;
+    thread->cache.path = header->path;
+}
+
+static void follow_request(struct requests *requests, struct request_thread *thread,
+                           const struct sample_header *header)
+{
+    struct request *request = &thread->request;
+    int64_t epoch_ns = epoch_ns_of(header);
+    if (!header->frame_count && !header->path && !epoch_ns) {
+        if (request->id && !is_between_marks(request))
+            end_request(requests, thread, true);
+        return;
+    }
+    if (is_next_request(request, epoch_ns))
+        begin_request(requests, thread, (int64_t)header->time);
+    follow_endpoint(requests, thread, header);
+    if (epoch_ns && !request->epoch_ns && !request->is_marked)
+        request->start_ns = MIN(request->start_ns, clock_from_epoch_ns(epoch_ns));
+    request->epoch_ns = epoch_ns;
+}
+
+/* A thread that runs is not waiting: the end of that wait was lost. */
+static void note_running(struct request_thread *thread, int64_t time_ns)
+{
+    if (thread->wait.since_ns < time_ns)
+        thread->wait.since_ns = 0;
+    thread->request.seen_ns = MAX(thread->request.seen_ns, time_ns);
+}
+
+struct request_thread *requests_enter(struct requests *requests, const struct sample_header *header)
+{
+    struct request_thread *thread = thread_of(requests, (pid_t)header->pid, (pid_t)header->tid);
+    follow_request(requests, thread, header);
+    note_running(thread, (int64_t)header->time);
+    return thread->cache.is_wanted || !requests->options.endpoints.filter ? thread : NULL;
+}
+
+void requests_add(struct requests *requests, struct request_thread *thread, struct sample sample,
+                  uint8_t thinning)
+{
+    sample.request = thread->request.id;
+    if (sample.state == THREAD_RUNNING)
+        slow_filter(requests, thread, &sample);
+    else
+        wait_begin(&thread->wait, &sample, thinning);
+}
+
+void requests_on_record(struct requests *requests, const struct thread_record *record)
+{
+    struct request_thread *thread = thread_of(requests, (pid_t)record->pid, (pid_t)record->tid);
+    int64_t time_ns = (int64_t)record->time;
+    if (record->type == RECORD_THREAD_EXIT) {
+        end_thread(requests, thread);
+    } else if (record->type == RECORD_WAKE) {
+        if (thread->wait.since_ns == (int64_t)record->waiting_since)
+            wait_report(requests, thread, time_ns);
+        if (thread->wait.since_ns <= time_ns)
+            thread->wait.since_ns = 0;
+    } else if (record->type == RECORD_REQUEST_START) {
+        begin_request(requests, thread, time_ns);
+        thread->request.is_marked = true;
+        note_running(thread, time_ns);
+    } else if (thread->request.id) {
+        thread->request.has_ended = true;
+        note_running(thread, time_ns);
+        slow_review(requests, thread);
+    }
+}
+
+void requests_end_process(struct requests *requests, pid_t pid)
+{
+    struct request_thread *thread = find_thread(requests, pid, pid), *next;
+    if (thread)
+        end_thread(requests, thread);
+    HASH_ITER (hh, requests->threads[1], thread, next) {
+        if (thread->pid == pid)
+            end_thread(requests, thread);
+    }
+}
+
+void requests_confirm_wait(struct requests *requests, pid_t tid, const struct thread *state,
+                           int64_t now_ns)
+{
+    struct request_thread *thread = find_thread(requests, (pid_t)state->pid, tid);
+    /* A thinned wait may yet be read from outside, and then counts only once. */
+    if (thread && thread->wait.since_ns == (int64_t)state->waiting_since && !thread->wait.thinning)
+        wait_report(requests, thread, now_ns);
+}
+
+void requests_flush(struct requests *requests, int64_t now_ns, bool is_last)
+{
+    FOR_EACH_THREAD (thread, requests) {
+        if (is_between_marks(&thread->request))
+            thread->request.seen_ns = MAX(thread->request.seen_ns, now_ns);
+        if (is_last)
+            end_request(requests, thread, false);
+        else
+            slow_review(requests, thread);
+    }
+}
+
+static void move_sample(struct sample *sample, struct symbols *into, struct symbol_copier *copier)
+{
+    sample->symbols = into;
+    sample->stack = symbol_copy_stack(copier, sample->stack);
+    sample->labels = symbol_copy_labels(copier, sample->labels);
+}
+
+void requests_move(struct requests *requests, struct symbols *into, const struct symbols *from)
+{
+    struct symbol_copier *copier = symbol_copier_new(into, from);
+    FOR_EACH_THREAD (thread, requests) {
+        if (thread->wait.since_ns)
+            move_sample(&thread->wait.sample, into, copier);
+        ARRAY_FOR_EACH (sample, thread->request.held)
+            move_sample(sample, into, copier);
+    }
+    symbol_copier_free(copier);
+}
+
+const struct slow_requests *requests_slow(const struct requests *requests)
+{
+    return &requests->slow;
+}

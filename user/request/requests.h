@@ -1,0 +1,58 @@
+/*
+ * Follows each thread through its requests and waits, and passes their samples to a sink. Probes
+ * mark a request's edges where they can; otherwise its samples tell one request from the next.
+ */
+#pragma once
+
+#include "base/tally.h"
+#include "request/endpoints.h"
+#include "request/request.h"
+#include "symbol/copy.h"
+#include "symbol/names.h"
+
+#define SLOWEST_LISTED 10
+#define MAX_HELD 131072
+
+struct request_options {
+    struct endpoint_options endpoints;
+    int64_t slower_than_ns;
+    bool label_endpoints;
+};
+
+struct slow_requests {
+    uint64_t total;
+    size_t listed;
+    struct slow_request {
+        int64_t ns;
+        pid_t pid;
+        bool finished;
+        char *endpoint;
+    } slowest[SLOWEST_LISTED + 1]; /* slowest first */
+};
+
+struct requests;
+struct request_thread;
+
+struct requests *requests_new(const struct request_options *options, const struct names *names,
+                              struct tally *tally);
+void requests_free(struct requests *requests);
+void requests_connect(struct requests *requests, struct sink sink);
+
+/* Finds the request of a tick, or of a wait that begins. NULL if --endpoint leaves it out. */
+struct request_thread *requests_enter(struct requests *requests,
+                                      const struct sample_header *header);
+/* Takes the sample that was just entered. A wait stands for 1 << `thinning` like it. */
+void requests_add(struct requests *requests, struct request_thread *thread, struct sample sample,
+                  uint8_t thinning);
+/* Takes a wake, a request's start or end, or a thread's exit. */
+void requests_on_record(struct requests *requests, const struct thread_record *record);
+void requests_end_process(struct requests *requests, pid_t pid);
+
+/* Delivers a wait up to `now_ns`, when the kernel showed it as going on. */
+void requests_confirm_wait(struct requests *requests, pid_t tid, const struct thread *state,
+                           int64_t now_ns);
+/* Delivers the requests that are slow by `now_ns`; if `is_last`, settles the others too. */
+void requests_flush(struct requests *requests, int64_t now_ns, bool is_last);
+/* Takes what is still held to another generation of symbols. */
+void requests_move(struct requests *requests, struct symbols *into, const struct symbols *from);
+const struct slow_requests *requests_slow(const struct requests *requests);

@@ -1,0 +1,59 @@
+#include "sampler/record.h"
+
+#include <stdbool.h>
+#include <string.h>
+
+#include "base/alloc.h"
+
+static bool is_whole(const struct ring_record *record)
+{
+    size_t size = record->size;
+    switch (record->type) {
+    case RECORD_SAMPLE:
+        return size >= sizeof(struct sample_header) &&
+               record->sample->header.frame_count <=
+                   MIN((size - sizeof(struct sample_header)) / sizeof(struct frame), MAX_FRAMES);
+    case RECORD_STRING:
+        return size >= offsetof(struct string_record, text);
+    case RECORD_FUNCTION:
+        return size >= sizeof(struct function_record);
+    case RECORD_NATIVE:
+        return size >= offsetof(struct native_record, stack) &&
+               size <= sizeof(struct native_record);
+    case RECORD_WAKE ... RECORD_THREAD_EXIT:
+        return size >= sizeof(struct thread_record);
+    case RECORD_PROCESS ... RECORD_EXIT:
+        return size >= sizeof(struct process_record);
+    }
+    return false;
+}
+
+static void keep_native(struct decoder *decoder, const struct native_record *record, size_t size)
+{
+    while (decoder->natives.count <= record->cpu)
+        ARRAY_PUSH(decoder->natives, NULL);
+    struct native_record **kept = &decoder->natives.items[record->cpu];
+    *kept = memcpy(*kept ?: xcalloc(1, sizeof(**kept)), record, size);
+}
+
+void decoder_take(struct decoder *decoder, const void *bytes, size_t size)
+{
+    struct ring_record record = {
+        .type = size >= sizeof(__u16) ? *(const __u16 *)bytes : 0, .size = size, .bytes = bytes};
+    if (!is_whole(&record))
+        record.type = 0;
+    if (record.type == RECORD_SAMPLE && (record.sample->header.flags & SAMPLE_NATIVE) &&
+        record.sample->header.cpu < decoder->natives.count)
+        record.native = decoder->natives.items[record.sample->header.cpu];
+    if (record.type == RECORD_NATIVE)
+        keep_native(decoder, bytes, size);
+    else if (decoder->on_record)
+        decoder->on_record(decoder->context, &record);
+}
+
+void decoder_free(struct decoder *decoder)
+{
+    ARRAY_FOR_EACH (native, decoder->natives)
+        free(*native);
+    ARRAY_FREE(decoder->natives);
+}

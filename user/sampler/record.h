@@ -1,0 +1,30 @@
+/* The ring's bytes as typed records, whose sizes are checked. */
+#pragma once
+
+#include <stddef.h>
+
+#include "base/array.h"
+#include "bpf/abi.h"
+
+struct ring_record {
+    enum record_type type; /* 0 if it is unknown, or too short for its type */
+    size_t size;
+    union {
+        const void *bytes;
+        const struct sample_record *sample;
+        const struct thread_record *thread;
+        const struct process_record *process;
+    };
+    const struct native_record *native; /* of a sample that came with one */
+};
+
+typedef void record_handler(void *context, const struct ring_record *record);
+
+struct decoder {
+    record_handler *on_record; /* NULL drops them */
+    void *context;
+    ARRAY(struct native_record *) natives; /* the last of each slot */
+};
+
+void decoder_take(struct decoder *decoder, const void *bytes, size_t size);
+void decoder_free(struct decoder *decoder);

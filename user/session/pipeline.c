@@ -1,0 +1,190 @@
+#include "session/pipeline.h"
+
+#include "base/clock.h"
+
+#define TOUCH_INTERVAL_NS NS_PER_MS
+/* A smaller store is cheaper to keep than to fill again. */
+#define RENEWED_PAST_BYTES (2U << 20)
+
+struct pipeline *pipeline_new(const struct pipeline_options *options, struct tracker *tracker)
+{
+    struct pipeline *pipeline = xcalloc(1, sizeof(*pipeline));
+    *pipeline = (struct pipeline){
+        .options = *options, .tracker = tracker, .names = names_new(), .symbols = symbols_new()};
+    pipeline->stacks = stacks_new(pipeline->names, options->max_depth, options->lines);
+    pipeline->requests = requests_new(&options->requests, pipeline->names, &pipeline->tally);
+    symbols_set_limit(pipeline->symbols, options->max_symbol_bytes);
+    return pipeline;
+}
+
+void pipeline_free(struct pipeline *pipeline)
+{
+    if (!pipeline)
+        return;
+    if (pipeline->native)
+        native_symbolizer_free(pipeline->native);
+    requests_free(pipeline->requests);
+    stacks_free(pipeline->stacks);
+    names_free(pipeline->names);
+    symbols_release(pipeline->symbols);
+    free(pipeline);
+}
+
+void pipeline_renew_symbols(struct pipeline *pipeline)
+{
+    struct symbols *old = pipeline->symbols;
+    if (symbols_bytes(old) < MIN(RENEWED_PAST_BYTES, pipeline->options.max_symbol_bytes / 8))
+        return;
+    pipeline->symbols = symbols_new();
+    symbols_set_limit(pipeline->symbols, pipeline->options.max_symbol_bytes);
+    requests_move(pipeline->requests, pipeline->symbols, old);
+    symbols_release(old);
+}
+
+static void count_flaws(struct tally *tally, unsigned flaws)
+{
+    tally->counts[TALLY_PARTIAL_UNREADABLE] += (flaws & FLAW_UNREADABLE) != 0;
+    tally->counts[TALLY_PARTIAL_INVALID] += (flaws & FLAW_INVALID) != 0;
+    tally->counts[TALLY_PARTIAL_TOO_DEEP] += (flaws & FLAW_TOO_DEEP) != 0;
+    tally->counts[TALLY_PARTIAL_SWITCHING] += (flaws & FLAW_SWITCHING) != 0;
+    tally->counts[TALLY_INEXACT_LINE] += (flaws & FLAW_INEXACT_LINE) != 0;
+}
+
+/* A BPF program cannot fault a page in, but a read from here does, for the samples to come. */
+static void touch_page(struct pipeline *pipeline, const struct sample_header *header)
+{
+    if (!header->fault_address ||
+        (int64_t)header->time - pipeline->last_touch_ns < TOUCH_INTERVAL_NS)
+        return;
+    pipeline->last_touch_ns = (int64_t)header->time;
+    struct examination touch = {
+        .kind = EXAMINE_TOUCH, .pid = (pid_t)header->pid, .address = header->fault_address};
+    examiner_submit(pipeline->tracker->examiner, &touch);
+}
+
+static uint32_t build_stack(struct pipeline *pipeline, struct sampled_process *process,
+                            const struct ring_record *record, unsigned *flaws)
+{
+    unsigned flags = record->sample->header.flags;
+    enum jit_presence jit =
+        flags & SAMPLE_MAYBE_JIT ? tracker_find_jit(pipeline->tracker, process) : JIT_UNKNOWN;
+    uint32_t stack = stacks_build(pipeline->stacks, pipeline->symbols, record->sample, jit, flaws);
+    if (!(flags & SAMPLE_NATIVE) || !pipeline->native)
+        return stack;
+    const struct engine *engine = &process->runtime->engine;
+    struct native_stack native = {
+        .pid = process->pid,
+        .lineage = process->lineage,
+        .record = record->native,
+        .interpreter_start = process->bias + engine->interpreter_start,
+        .interpreter_end = process->bias + engine->interpreter_end,
+    };
+    return native_extend_stack(pipeline->native, pipeline->symbols, stack, &native);
+}
+
+/* Returns false if the store has no room for them. */
+static bool give_symbols(struct pipeline *pipeline, struct sampled_process *process,
+                         const struct ring_record *record, struct sample *sample)
+{
+    const struct sample_header *header = &record->sample->header;
+    unsigned flaws;
+    symbols_begin_sample(pipeline->symbols, process->lineage);
+    sample->labels = sampled_labels(&pipeline->tracker->sampled, process, pipeline->names,
+                                    pipeline->symbols, header);
+    sample->stack = build_stack(pipeline, process, record, &flaws);
+    if (!symbols_end_sample(pipeline->symbols, process->lineage))
+        return false;
+    count_flaws(&pipeline->tally, flaws);
+    if (flaws & FLAW_UNREADABLE)
+        touch_page(pipeline, header);
+    return true;
+}
+
+static void on_sample(struct pipeline *pipeline, const struct ring_record *record)
+{
+    const struct sample_header *header = &record->sample->header;
+    uint64_t *counts = pipeline->tally.counts;
+    bool is_tick = !(header->flags & SAMPLE_WAIT);
+    struct sampled_process *process = sampled_find(&pipeline->tracker->sampled, (pid_t)header->pid);
+    if (!process || process->serial != header->serial || process->refused) {
+        counts[TALLY_LOST_REFUSED] += is_tick;
+        return;
+    }
+    if (!is_tick && !pipeline->options.waits)
+        return;
+    if (!pipeline->tally.first_sample_ns)
+        pipeline->tally.first_sample_ns = (int64_t)header->time - clock_program_start_ns();
+    enum thread_state waiting = header->flags & SAMPLE_RUNNABLE ? THREAD_RUNNABLE : THREAD_BLOCKED;
+    struct sample sample = {
+        .symbols = pipeline->symbols,
+        .state = is_tick ? THREAD_RUNNING : waiting,
+        .ns = header->period_ns,
+        .time_ns = (int64_t)header->time,
+        .pid = process->pid,
+        .tid = (pid_t)header->tid,
+        .lineage = process->lineage,
+    };
+    struct request_thread *thread = requests_enter(pipeline->requests, header);
+    if (!thread)
+        counts[TALLY_FILTERED] += is_tick;
+    else if (give_symbols(pipeline, process, record, &sample))
+        requests_add(pipeline->requests, thread, sample, header->thinning);
+    else
+        counts[is_tick ? TALLY_LOST_PROFILE_FULL : TALLY_LOST_WAITS]++;
+}
+
+static void on_name(struct pipeline *pipeline, const struct ring_record *record)
+{
+    pipeline->tally.counts[TALLY_NAMES_SENT]++;
+    names_define(pipeline->names, record->bytes, record->size);
+    if (names_are_many(pipeline->names) && sampler_has_only_new_names(pipeline->tracker->sampler)) {
+        sampler_forget_names(pipeline->tracker->sampler);
+        names_retire(pipeline->names);
+    }
+}
+
+static void on_process(struct pipeline *pipeline, const struct process_record *record)
+{
+    struct tracker *tracker = pipeline->tracker;
+    struct sampled_process *known = sampled_find(&tracker->sampled, (pid_t)record->pid);
+    bool is_exit = record->type == RECORD_EXIT, is_same = known && known->serial == record->serial;
+    /* A new holder of a PID shows that the last one has ended. */
+    if (is_exit ? is_same || !known : known && !is_same) {
+        requests_end_process(pipeline->requests, (pid_t)record->pid);
+        if (pipeline->native)
+            native_forget_process(pipeline->native, (pid_t)record->pid);
+        if (known)
+            sampled_remove(&tracker->sampled, known);
+    }
+    if (is_exit)
+        tracker->php_seen++;
+    else
+        tracker_admit(tracker, record);
+}
+
+void pipeline_take(void *context, const struct ring_record *record)
+{
+    struct pipeline *pipeline = context;
+    switch (record->type) {
+    case RECORD_SAMPLE:
+        on_sample(pipeline, record);
+        break;
+    case RECORD_STRING:
+    case RECORD_FUNCTION:
+        on_name(pipeline, record);
+        break;
+    case RECORD_WAKE ... RECORD_THREAD_EXIT:
+        requests_on_record(pipeline->requests, record->thread);
+        break;
+    case RECORD_PROCESS:
+    case RECORD_EXIT:
+        on_process(pipeline, record->process);
+        break;
+    case RECORD_EXAMINE:
+    case RECORD_PROBE:
+        tracker_on_record(pipeline->tracker, record->process);
+        break;
+    default:
+        pipeline->tally.counts[TALLY_UNKNOWN_RECORDS]++;
+    }
+}

@@ -1,0 +1,32 @@
+/* Takes each record of the ring to where it belongs: a sample goes by its symbols to its request.
+ */
+#pragma once
+
+#include "native/native.h"
+#include "request/requests.h"
+#include "target/tracker.h"
+
+struct pipeline_options {
+    struct request_options requests;
+    int max_depth;
+    bool lines, waits;
+    size_t max_symbol_bytes;
+};
+
+struct pipeline {
+    struct pipeline_options options;
+    struct tracker *tracker;
+    struct native_symbolizer *native; /* NULL without --native; the pipeline frees it */
+    struct names *names;
+    struct stacks *stacks;
+    struct symbols *symbols;
+    struct requests *requests;
+    struct tally tally; /* what user space counts */
+    int64_t last_touch_ns;
+};
+
+struct pipeline *pipeline_new(const struct pipeline_options *options, struct tracker *tracker);
+void pipeline_free(struct pipeline *pipeline);
+record_handler pipeline_take;
+/* Goes on in a new generation of symbols, if this one has grown large. */
+void pipeline_renew_symbols(struct pipeline *pipeline);

@@ -1,0 +1,1 @@
+phpperf_module(sink USES session base)

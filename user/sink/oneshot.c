@@ -1,0 +1,234 @@
+/*
+ * A running thread is sampled by the timer, in one piece. A waiting one is read from outside, and
+ * the result counts only if the thread has not run meanwhile.
+ */
+#include "sink/oneshot.h"
+
+#include <stdio.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "php/arguments.h"
+#include "php/scoreboard.h"
+#include "symbol/frames.h"
+#include "target/sleepers.h"
+
+#define PATIENCE_NS (2 * NS_PER_S)
+#define RETRY_NS (2 * NS_PER_MS)
+
+struct wanted {
+    UT_hash_handle hh;
+    pid_t tid, pid;
+    bool settled;
+};
+
+struct oneshot {
+    struct tracker *tracker;
+    const struct oneshot_options *options;
+    struct snapshot *snapshot;
+    struct wanted *threads;
+    struct php_scoreboard scoreboard;
+    const struct sleeper *sleeper; /* while its sample is on its way here */
+    struct proc_sleep sleep;
+};
+
+static bool is_fpm_master(pid_t pid)
+{
+    struct buffer title = {0};
+    proc_read_file(pid, "cmdline", &title, 64);
+    bool master = text_starts_with(buffer_text(&title), "php-fpm: master process");
+    buffer_free(&title);
+    return master;
+}
+
+static void list_threads(struct oneshot *oneshot)
+{
+    pid_list tids = {0};
+    ARRAY_FOR_EACH (pid, oneshot->tracker->found) {
+        tids.count = 0;
+        if (!is_fpm_master(*pid))
+            proc_list_threads(*pid, &tids);
+        ARRAY_FOR_EACH (tid, tids) {
+            struct wanted *thread = xcalloc(1, sizeof(*thread));
+            thread->tid = *tid;
+            thread->pid = *pid;
+            HASH_ADD_INT(oneshot->threads, tid, thread);
+        }
+    }
+    ARRAY_FREE(tids);
+}
+
+static int64_t request_age(struct oneshot *oneshot, const struct sample *sample,
+                           const struct request *request, const struct php_runtime *php)
+{
+    struct process process;
+    if (!request->endpoint ||
+        !sampler_get_process(oneshot->tracker->sampler, sample->pid, &process))
+        return 0;
+    /* PHP notes the time when something first asks for it, which opcache does at once. */
+    int64_t start = request->epoch_ns ? clock_from_epoch_ns(request->epoch_ns) : 0;
+    if (!(start && process.opcache.end) && php->engine.server == SERVER_FASTCGI) {
+        int64_t accepted =
+            php_scoreboard_accepted_ns(&oneshot->scoreboard, sample->pid,
+                                       proc_innermost_tid(sample->pid, sample->pid), &php->layout);
+        /* A later one belongs to the next request. */
+        if (accepted && accepted < sample->time_ns)
+            start = accepted;
+    }
+    return start ? MAX(sample->time_ns - start, 1) : 0;
+}
+
+static size_t count_markers_on_top(const struct symbols *symbols, uint32_t stack)
+{
+    size_t count = 0;
+    for (; stack && symbol_frame_function(symbols, symbol_stack(symbols, stack)->frame)->kind ==
+                        FUNCTION_MARKER;
+         count++)
+        stack = symbol_stack(symbols, stack)->caller;
+    return count;
+}
+
+static void read_arguments(struct oneshot *oneshot, const struct php_runtime *php,
+                           struct snapshot_thread *thread)
+{
+    const struct sample_record *sample = oneshot->sleeper->sample;
+    /* [compile] and [gc] lie above the leaf, and a frame with no name is a marker too. */
+    size_t depth = count_markers_on_top(oneshot->snapshot->symbols, thread->stack);
+    for (size_t i = 0; i < sample->header.frame_count && sample->frames[i].function < FIRST_ID; i++)
+        depth--;
+    size_t count = MIN(sample->header.frame_count, MAX_CALLS_WITH_ARGUMENTS);
+    if (sample->header.frame_count > oneshot->options->max_depth)
+        count = MIN(count, (size_t)oneshot->options->max_depth / 2);
+    for (size_t i = 0; i < count; i++) {
+        uint64_t frame = outside_frame_address(sampler_outside(oneshot->tracker->sampler), i);
+        argument_list arguments = {0};
+        if (frame)
+            php_read_arguments(thread->pid, &php->layout, frame, &arguments);
+        if (arguments.count)
+            ARRAY_PUSH(thread->calls,
+                       (struct snapshot_call){
+                           depth + i, {arguments.items, arguments.count, arguments.capacity}});
+    }
+}
+
+static void describe_sleep(const struct proc_sleep *sleep, struct snapshot_thread *thread)
+{
+    thread->state = sleep->stopped ? "stopped" : "blocked";
+    const char *call = proc_system_call_name(sleep->system_call);
+    if (call)
+        snprintf(thread->system_call, sizeof(thread->system_call), "%s", call);
+    else if (sleep->system_call >= 0)
+        snprintf(thread->system_call, sizeof(thread->system_call), "syscall %d",
+                 (int)sleep->system_call);
+}
+
+static bool is_chosen(const struct oneshot *oneshot, const struct snapshot_thread *thread,
+                      const char *endpoint)
+{
+    const struct oneshot_options *options = oneshot->options;
+    return options->mode != (oneshot->sleeper ? MODE_CPU : MODE_OFFCPU) &&
+           thread->request_age_ns >= options->older_than_ns &&
+           (!options->endpoint || (endpoint && endpoint_matches(options->endpoint, endpoint)));
+}
+
+static bool take(void *context, const struct sample *sample, const struct request *request)
+{
+    struct oneshot *oneshot = context;
+    struct wanted *wanted;
+    HASH_FIND_INT(oneshot->threads, &sample->tid, wanted);
+    if (!wanted || wanted->settled)
+        return true;
+    wanted->settled = true;
+    oneshot->snapshot->idle += !request;
+    if (!request)
+        return true;
+    const struct php_runtime *php = sampled_find(&oneshot->tracker->sampled, sample->pid)->runtime;
+    struct snapshot_thread thread = {
+        .pid = sample->pid,
+        .tid = sample->tid,
+        .stack = sample->stack,
+        .labels = sample->labels,
+        .state = "running",
+        .request_age_ns = request_age(oneshot, sample, request, php),
+    };
+    if (!is_chosen(oneshot, &thread, request->endpoint))
+        return true;
+    oneshot->snapshot->symbols = sample->symbols;
+    if (oneshot->sleeper)
+        describe_sleep(&oneshot->sleep, &thread);
+    if (oneshot->sleeper && oneshot->options->arguments) {
+        read_arguments(oneshot, php, &thread);
+        wanted->settled = sleeper_has_not_run(oneshot->tracker, oneshot->sleeper);
+    }
+    if (wanted->settled)
+        ARRAY_PUSH(oneshot->snapshot->threads, thread);
+    else
+        snapshot_thread_free(&thread);
+    return true;
+}
+
+static void read_if_waiting(struct oneshot *oneshot, struct wanted *wanted)
+{
+    struct sleeper sleeper = {.pid = wanted->pid, .tid = wanted->tid};
+    int waiting = sleeper_find(oneshot->tracker, &sleeper, clock_now_ns(), &oneshot->sleep);
+    int result = sleeper_read(oneshot->tracker, &sleeper);
+    wanted->settled = waiting == -ESRCH || result == -ENOEXEC;
+    if (wanted->settled || waiting < 0 || result == -EFAULT ||
+        !sleeper_has_not_run(oneshot->tracker, &sleeper))
+        return;
+    if (result == -ENOENT) {
+        wanted->settled = true;
+        oneshot->snapshot->idle++;
+        return;
+    }
+    /* As a tick, since a wait would be held until its end. */
+    sleeper.sample->header.flags &= ~SAMPLE_WAIT;
+    /* PHP saves its opline before anything that can wait, also in code from the JIT. */
+    if (!oneshot->sleep.stopped && oneshot->sleep.system_call >= 0)
+        sleeper.sample->header.flags &= ~(SAMPLE_JIT | SAMPLE_MAYBE_JIT);
+    oneshot->sleeper = &sleeper;
+    sleeper_emit(oneshot->tracker, &sleeper);
+    oneshot->sleeper = NULL;
+}
+
+static size_t settle_waiting(struct oneshot *oneshot)
+{
+    size_t unsettled = 0;
+    for (struct wanted *thread = oneshot->threads; thread; thread = thread->hh.next) {
+        if (!thread->settled)
+            read_if_waiting(oneshot, thread);
+        unsettled += !thread->settled;
+    }
+    return unsettled;
+}
+
+void oneshot_take_options(struct oneshot_options *options, struct session_options *session)
+{
+    options->mode = session->mode;
+    options->older_than_ns = session->slower_than_ns;
+    options->endpoint = session->endpoints.filter;
+    options->max_depth = session->max_depth;
+    session->mode = MODE_CPU;
+    session->slower_than_ns = 0;
+    session->endpoints.filter = NULL;
+    session->endpoints.limit = INT_MAX; /* a thread has only one */
+    session->reads_sleepers = true;
+}
+
+void oneshot_run(struct session *session, const struct oneshot_options *options,
+                 struct snapshot *snapshot)
+{
+    *snapshot = (struct snapshot){0};
+    struct oneshot oneshot = {
+        .tracker = session_tracker(session), .options = options, .snapshot = snapshot};
+    list_threads(&oneshot);
+    session_connect(session, (struct sink){.take = take, .context = &oneshot});
+    snapshot->missed = settle_waiting(&oneshot);
+    for (int64_t end = clock_now_ns() + PATIENCE_NS; snapshot->missed && clock_now_ns() < end;) {
+        if (session_run(session, clock_now_ns() + RETRY_NS, -1) == SESSION_ENDED)
+            end = 0;
+        snapshot->missed = settle_waiting(&oneshot);
+    }
+    HASH_RELEASE_ALL(oneshot.threads, free);
+    php_scoreboard_free(&oneshot.scoreboard);
+}

@@ -1,0 +1,1 @@
+phpperf_module(target USES sampler php proc symbol base)

@@ -1,0 +1,37 @@
+/* Which processes a run is about: finding them at the start, again later, and seeing them end. */
+#pragma once
+
+#include "proc/cgroup.h"
+#include "target/launch.h"
+#include "target/tracker.h"
+
+/* Exactly one of pids, all, cgroup and command is set. */
+struct target {
+    ARRAY(pid_t) pids;
+    bool all;
+    const char *cgroup;
+    char **command;
+    struct php_finder_options finder;
+};
+
+struct roots {
+    const struct target *target;
+    struct cgroup cgroup;
+    struct launch launch;
+    pid_list pids;
+    ARRAY(int) living; /* a pidfd of each root that has not ended */
+};
+
+/* Checks the target, and puts in `config` what the kernel must know of it. */
+int roots_open(struct roots *roots, const struct target *target, struct config *config,
+               struct error *error);
+void roots_close(struct roots *roots);
+/* Enters the target's processes in the kernel's table. A command is forked, and waits. */
+int roots_enter(struct roots *roots, struct tracker *tracker, const sigset_t *mask,
+                struct error *error);
+/* Repairs what lost events have left out. */
+void roots_rescan(struct roots *roots, struct tracker *tracker);
+void roots_end_one(struct roots *roots, int pidfd);
+bool roots_have_ended(const struct roots *roots, const struct sampler *sampler);
+/* "PID 12", "php a.php", ... The caller frees it. */
+char *roots_describe(const struct roots *roots);

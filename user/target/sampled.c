@@ -1,0 +1,116 @@
+#include "target/sampled.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "proc/status.h"
+#include "symbol/labels.h"
+
+#define WORKLOAD_LABELS (LABEL_BIT(LABEL_CONTAINER) | LABEL_BIT(LABEL_POD) | LABEL_BIT(LABEL_UNIT))
+
+static void free_process(struct sampled_process *process)
+{
+    free(process->workload);
+    free(process);
+}
+
+void sampled_free(struct sampled *sampled)
+{
+    HASH_RELEASE_ALL(sampled->by_pid, free_process);
+}
+
+struct sampled_process *sampled_find(const struct sampled *sampled, pid_t pid)
+{
+    struct sampled_process *process;
+    HASH_FIND_INT(sampled->by_pid, &pid, process);
+    return process;
+}
+
+void sampled_remove(struct sampled *sampled, struct sampled_process *process)
+{
+    HASH_DEL(sampled->by_pid, process);
+    free_process(process);
+}
+
+static struct workload *find_workload(const struct process_record *record)
+{
+    struct workload *workload = xcalloc(1, sizeof(*workload));
+    struct proc_status status;
+    /* A fork that has already ended was where its parent is. */
+    if (workload_read((pid_t)record->pid, workload) < 0 &&
+        proc_status_read((pid_t)record->parent, &status) == 0 &&
+        status.start_stack == record->lineage)
+        workload_read((pid_t)record->parent, workload);
+    return workload;
+}
+
+struct sampled_process *sampled_add(struct sampled *sampled, const struct process_record *record,
+                                    const struct php_runtime *runtime)
+{
+    struct sampled_process *process = sampled_find(sampled, (pid_t)record->pid);
+    if (!process) {
+        process = xcalloc(1, sizeof(*process));
+        process->pid = (pid_t)record->pid;
+        process->serial = record->serial;
+        process->lineage = record->lineage;
+        if (sampled->labels & WORKLOAD_LABELS)
+            process->workload = find_workload(record);
+        HASH_ADD_INT(sampled->by_pid, pid, process);
+        sampled->total++;
+    }
+    process->engine = record->engine;
+    process->runtime = runtime;
+    process->bias = record->bias;
+    process->last.generation = 0;
+
+    static const char prefix[] = "php-fpm: pool ";
+    if (!memcmp(record->title, prefix, strlen(prefix))) {
+        snprintf(process->pool, sizeof(process->pool), "%.*s", (int)sizeof(process->pool) - 1,
+                 record->title + strlen(prefix));
+        process->pool[strcspn(process->pool, " ")] = '\0';
+    }
+    return process;
+}
+
+static uint32_t make_labels(const struct sampled *sampled, const struct sampled_process *process,
+                            struct symbols *symbols, const struct sample_header *sample,
+                            const char *script)
+{
+    char pid[16], tid[16];
+    snprintf(pid, sizeof(pid), "%u", sample->pid);
+    snprintf(tid, sizeof(tid), "%u", sample->tid);
+    const struct workload *workload = process->workload;
+    const char *values[LABEL_COUNT] = {
+        [LABEL_PID] = pid,
+        [LABEL_THREAD] = tid,
+        [LABEL_POOL] = process->pool,
+        [LABEL_SCRIPT] = script,
+        [LABEL_CONTAINER] = workload ? workload->container : NULL,
+        [LABEL_POD] = workload ? workload->pod : NULL,
+        [LABEL_UNIT] = workload ? workload->unit : NULL,
+        [LABEL_PHP_VERSION] = process->runtime->version,
+    };
+    struct symbol_label set[LABEL_COUNT];
+    size_t count = 0;
+    for (int label = 0; label < LABEL_COUNT; label++)
+        if ((sampled->labels & LABEL_BIT(label)) && values[label] && *values[label])
+            set[count++] = (struct symbol_label){symbol_intern_text(symbols, label_key(label)),
+                                                 symbol_intern_text(symbols, values[label])};
+    return symbol_intern_labels(symbols, set, count);
+}
+
+uint32_t sampled_labels(const struct sampled *sampled, struct sampled_process *process,
+                        const struct names *names, struct symbols *symbols,
+                        const struct sample_header *sample)
+{
+    struct labelling now = {
+        .tid = sample->tid, .script = sample->script, .generation = symbols_generation(symbols)};
+    /* A store with no room gives 0, which must not be reprocessed. */
+    if (sampled->labels &&
+        (!process->last_labels || memcmp(&now, &process->last, sizeof(now)) != 0)) {
+        process->last = now;
+        process->last_labels = make_labels(sampled, process, symbols, sample,
+                                           names_string(names, sample->script, NULL));
+    }
+    return process->last_labels;
+}
