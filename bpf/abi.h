@@ -6,7 +6,7 @@
 
 #include "bpf/layout_fields.h"
 
-/* Raise this with any change that an older side would misread: pins of another are refused. */
+/* Raise this with the first change after a release, and only add: older pins must still work. */
 #define ABI_VERSION 1
 
 /* ---- The engine: where one PHP binary keeps things ---- */

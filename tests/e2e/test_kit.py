@@ -11,6 +11,7 @@ from harness import CASES, FIXTURES, bpftool, builds, servers
 from harness.bpftool import Host
 from harness.folded import Profile
 from harness.processes import descendants, wait_for
+from release import RELEASES, unpack_programs
 
 CHAINS = CASES / "call_chains.php"
 BLOCKED = "function nap() { echo 'ready'; sleep(1000); } array_map('nap', [1]);"
@@ -96,16 +97,42 @@ def up_to_burn(profile):
     return profile.under("burn").mapped(lambda stack: stack[: stack.index("burn") + 1])
 
 
+def test_every_construct_has_the_stack_that_record_finds(phpperf, processes, php, kit_for):
+    ini = {"auto_prepend_file": FIXTURES / "kit/fork_at_each_stack.php"}
+    command = php.command(FIXTURES / "truth/constructs.php", 0, ini=ini)
+    one_cpu = ["taskset", "-c", min(os.sched_getaffinity(0))]
+    parent = processes.start([*one_cpu, *command], {"ORACLE": "fork://log"})
+    parent.wait_for_output("ready")
+    forks = descendants(parent.pid)
+    assert len(forks) == int(parent.stdout.split()[0]) > 150
+    for fork in forks:
+        wait_for(lambda: "sigtimedwait" in open(f"/proc/{fork}/wchan").read(), "a fork to block")
+
+    recorded = phpperf.record("-p", parent.pid, "--mode", "wall", "-d", "100ms").profile
+    kit = kit_for(php.binary, "timer")
+    blocked = kit.capture(parent.pid)
+    assert set(blocked) == set(recorded) and blocked.under("burn").total() == len(forks)
+
+    os.killpg(parent.pid, signal.SIGUSR1)
+    expected, spinning = set(up_to_burn(recorded)), set()
+
+    def has_each_fork_run():
+        spinning.update(up_to_burn(kit.capture(parent.pid, 1)))
+        assert spinning <= expected and "CPU samples" in kit.said
+        return spinning == expected
+
+    wait_for(has_each_fork_run, "the timer to have come upon each fork")
+
+
 @pytest.mark.parametrize("way", WAYS)
 def test_a_busy_php_has_the_stacks_that_record_finds(phpperf, processes, php, kit_for, way):
     busy = start_busy(processes, php.command(CASES / "control_flow.php", 1000))
     kit = kit_for(php.binary, way)
-    captured = kit.sample(busy.pid, samples=200)
+    captured = up_to_burn(kit.sample(busy.pid, samples=400))
     assert ("CPU samples" if way == "timer" else "wall-clock samples") in kit.said
-    recorded = phpperf.profile("-p", busy.pid, "-F", 1999, samples=500)
-    assert set(up_to_burn(captured)) <= set(up_to_burn(recorded))
-    assert len(up_to_burn(captured)) >= len(up_to_burn(recorded)) - 1
-    assert captured.share("burn") == pytest.approx(recorded.share("burn"), abs=0.1)
+    recorded = up_to_burn(phpperf.profile("-p", busy.pid, "-F", 1999, samples=500))
+    # Each has at least 1/17 of the time, so 400 samples miss one less than once in 10^9 runs.
+    assert set(captured) == set(recorded)
 
 
 @pytest.mark.parametrize("way", BOTH)
@@ -121,6 +148,16 @@ def test_a_blocked_php_has_the_stack_that_record_finds(phpperf, processes, php, 
     assert set(captured) == {NAPPING}
     rate = re.search(r"(\d+) samples, (\d+) a second", kit.said)
     assert int(rate[1]) == captured.total() == pytest.approx(int(rate[2]), rel=0.4)
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=lambda release: release.name)
+def test_the_kit_of_a_release_takes_our_layout(processes, php, kit_for, workdir, release):
+    kit, released = kit_for(php.binary, "iterator"), unpack_programs(release, workdir) / "kit"
+    assert {*os.listdir(released)} <= {*os.listdir(kit.folder)}
+    shutil.copy(kit.folder / "layout", released)
+    kit.folder = released
+    blocked = start_blocked(processes, php.command("-r", BLOCKED))
+    assert kit.capture(blocked.pid) == Profile({NAPPING: 1})
 
 
 def never_existed(captured):

@@ -2,16 +2,18 @@
 
 import json
 import re
+import shutil
 import struct
 
 import pytest
 
-from harness import CASES, ROOT, bpftool
+from harness import CASES, ROOT, bpftool, servers
 from harness.bpftool import BPFFS, Host
 from harness.folded import Profile
 from harness.profiler import BINARY
+from release import OBJECT, RELEASES, unpack_programs
+from release.shop import stuck_checkout
 
-OBJECT = BINARY.parent / "bpf/phpperf.bpf.o"
 PINS = f"{BPFFS}/phpperf"
 SCRIPT = CASES / "deep.php"
 STACK = (str(SCRIPT), "phase", "down", "leaf")
@@ -29,6 +31,12 @@ def busy(processes, php):
     return process
 
 
+@pytest.fixture(params=[None, *RELEASES], ids=lambda release: release.name if release else "built")
+def any_object(request, workdir):
+    """This build's, and that of each release."""
+    return unpack_programs(request.param, workdir) / "phpperf.bpf.o" if request.param else OBJECT
+
+
 def load(host, file=OBJECT):
     host.run([bpftool.debian_12(), "prog", "loadall", file, PINS, "pinmaps", f"{PINS}/maps"])
 
@@ -43,6 +51,13 @@ def record(host, pid, *arguments):
     return Profile.parse(process.stdout)
 
 
+def loaded_layout(host):
+    dump = [bpftool.debian_12(), "map", "dump", "pinned", f"{PINS}/maps/engines"]
+    engines = [entry["value"] for entry in json.loads(host.run(dump).stdout)]
+    (loaded,) = [engine["layout"] for engine in engines if engine["executor_globals"]]
+    return loaded
+
+
 def refusal(host, pid):
     process = start_record(host, "-p", pid, "-d", "1s")
     assert process.wait() == 1 and not process.stdout, process
@@ -50,11 +65,14 @@ def refusal(host, pid):
 
 
 @pytest.mark.parametrize("program", [bpftool.debian_12, bpftool.backported])
-def test_the_commands_of_the_manual_work_as_written(processes, host, busy, workdir, program):
+def test_the_commands_of_the_manual_work_as_written(
+    processes, host, busy, workdir, program, any_object
+):
     page = (ROOT / "docs/bpftool.md").read_text().partition("\n## Pinned objects")[2]
     sample, inspect, unload = re.findall(r"```sh\n(.*?)```", page, re.DOTALL)
     # The host's namespace gets an installed phpperf.
     processes.run(["cmake", "--install", BINARY.parent, "--prefix", "/usr"], {"DESTDIR": workdir})
+    shutil.copy(any_object, workdir / "usr/lib/phpperf")
     layers = f"lowerdir={workdir}/usr/lib:/usr/lib"
     host.run(["mount", "-t", "overlay", "-o", layers, "none", "/usr/lib"])
     path = bpftool.bare_path(workdir, program())
@@ -73,6 +91,29 @@ def test_the_commands_of_the_manual_work_as_written(processes, host, busy, workd
     host.wait_until_unloaded(loaded)
 
 
+def test_an_object_gives_waits_endpoints_and_slow_requests(host, start_fpm, any_object, workdir):
+    load(host, any_object)
+    fpm, script = start_fpm(workers=2), CASES / "front_controller.php"
+    flags = ("--mode", "wall", "--by", "endpoint", "--slower-than", "100ms", "--native")
+    with stuck_checkout(fpm), servers.load(lambda: fpm.request(script, "/checkout")):
+        stats = workdir / "stats.json"
+        profile = record(host, fpm.pid, *flags, "--stats", stats, "-d", "700ms")
+    stuck, slow = (profile.under(f"[endpoint {method} /checkout]") for method in ("POST", "GET"))
+    assert stuck.share("Shop\\Cart::lock") == stuck.self_share("[waiting]") == 1
+    assert slow.under("checkout").under("usleep").under("[waiting]")
+    assert slow.under("spin").under("execute_ex")
+    assert any(request["finished"] for request in json.loads(stats.read_text())["slowest_requests"])
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=lambda release: release.name)
+def test_a_layout_command_of_a_release_still_loads(host, release):
+    load(host)
+    host.run(["sh", "-e", release / "load-layout"])
+    stored = json.loads((release / "x86_64/layout.json").read_text())["fields"]
+    frame = {f"frame_{name}": stored["frame"][name] for name in ("func", "prev", "size")}
+    assert frame.items() <= loaded_layout(host).items()
+
+
 def test_pins_serve_one_run_after_another_but_not_two_at_once(host, busy):
     load(host)
     assert record(host, busy.pid).most_common(1)[0][0] == STACK
@@ -89,9 +130,7 @@ def test_the_layout_that_the_operator_loaded_is_the_one_used(phpperf, host, busy
     command = phpperf.run("offsets", "--format", "bpftool", php.binary).stdout
     load(host)
     host.run(["sh", "-ec", command])
-    dump = [bpftool.debian_12(), "map", "dump", "pinned", f"{PINS}/maps/engines"]
-    engines = [entry["value"] for entry in json.loads(host.run(dump).stdout)]
-    (loaded,) = [engine["layout"] for engine in engines if engine["executor_globals"]]
+    loaded = loaded_layout(host)
     fields = ("func_type", "func_flags", "func_name", "func_scope")
     right = [loaded[field] for field in fields]
     wrong = [*right[:2], right[3], right[3]]
@@ -103,15 +142,32 @@ def test_the_layout_that_the_operator_loaded_is_the_one_used(phpperf, host, busy
     assert record(host, busy.pid).most_common(1)[0][0] == (str(SCRIPT),) * len(STACK)
 
 
-def test_an_object_of_another_abi_version_is_refused(host, busy):
-    load(host)
-    pin = f"{PINS}/maps/abi_version"
-    shown = host.run([bpftool.debian_12(), "--json", "map", "show", "pinned", pin]).stdout
-    ours = json.loads(shown)["max_entries"]
+def replace_map(host, name, **changes):
+    """Returns what the map was like."""
+    pin = f"{PINS}/maps/{name}"
+    shown = json.loads(host.run([bpftool.debian_12(), "-j", "map", "show", "pinned", pin]).stdout)
+    keys = {"type": "type", "key": "bytes_key", "value": "bytes_value", "entries": "max_entries"}
+    shape = {word: shown[key] for word, key in keys.items()}
     host.run(["rm", pin])
-    shape = ["type", "array", "key", 4, "value", 4, "entries", ours + 1, "name", "abi_version"]
-    host.run([bpftool.debian_12(), "map", "create", pin, *shape])
-    assert f"ABI version {ours + 1}, and this phpperf needs {ours}" in refusal(host, busy.pid)
+    words = [word for pair in (shape | changes).items() for word in pair]
+    host.run([bpftool.debian_12(), "map", "create", pin, *words, "name", name])
+    return shape
+
+
+def test_an_object_of_a_later_abi_version_is_refused(host, busy):
+    load(host)
+    ours = replace_map(host, "abi_version", entries=999)["entries"]
+    assert f"ABI version 999, and we read up to {ours}" in refusal(host, busy.pid)
+
+
+@pytest.mark.parametrize(
+    "name, changes",
+    [("processes", {"value": 512}), ("binaries", {"key": 8}), ("counters", {"type": "array"})],
+)
+def test_a_map_of_another_shape_is_refused(host, busy, name, changes):
+    load(host)
+    replace_map(host, name, **changes)
+    assert f"the map '{name}' in '{PINS}' is of another ABI" in refusal(host, busy.pid)
 
 
 def test_a_folder_without_pins_names_the_command_to_run(host, busy):

@@ -7,6 +7,7 @@ from pathlib import Path
 import guest
 import pytest
 
+from harness import chance
 from harness.folded import Profile
 
 KERNELS = ["5.10-amd64", "6.1-amd64", "6.12-amd64", "6.1-arm64", "5.10-arm64"]
@@ -44,14 +45,14 @@ def test_the_running_line_comes_from_its_register(out):
 
 
 def test_wall_time_agrees_with_the_program(out):
-    """An emulated CPU misses ticks whenever its host is busy, so only the waits are compared."""
-    sampled = profile(out, "waits")
+    sampled = profile(out, "waits").under("/cases/waits.php")
     printed = re.findall(r"^(\w+) ([\d.]+)$", (out / "waits.out").read_text(), re.MULTILINE)
-    measured = {step: float(percent) for step, percent in printed}
+    measured = {step: float(percent) / 100 for step, percent in printed}
+    counts = {step: sampled.under(step).total() for step in ("compute", "nap", "wait_for_socket")}
+    assert measured.keys() == counts.keys()
+    chance.assert_shares(counts, sum(counts.values()), measured, within=0.06)
     waits = sampled.where(lambda stack: {"nap", "wait_for_socket"} & set(stack))
-    expected = measured["nap"] / (measured["nap"] + measured["wait_for_socket"])
-    assert waits.share("nap") == pytest.approx(expected, abs=0.08), sampled
-    assert waits.self_share("[waiting]") > 0.7 and sampled.under("compute")
+    assert waits.self_share("[waiting]") > 0.7
 
 
 def test_a_paused_machine_is_a_wait_for_the_cpu(out):

@@ -46,7 +46,7 @@ def test_a_busy_php_gives_only_real_stacks(guest_run, name):
         assert "needs root and Linux 5.18" in (out / "iterator.err").read_text()
         return
     captured = profile(out, name)
-    assert name != "one" or captured.total() == 1
+    assert captured.total() == 1 if name == "one" else captured.total() >= 10
     for file, *calls in captured:
         path = "".join(f"{call};" for call in calls)
         assert file == "/cases/call_chains.php" and any(real.startswith(path) for real in CHAINS)

@@ -5,8 +5,10 @@ import tarfile
 from pathlib import Path
 
 from harness import Unavailable
+from harness.profiler import BINARY
 
 HERE = Path(__file__).resolve().parent
+OBJECT = BINARY.parent / "bpf/phpperf.bpf.o"
 RELEASES = sorted(path for path in HERE.iterdir() if path.name[0].isdigit())
 
 

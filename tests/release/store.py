@@ -1,4 +1,4 @@
-"""Makes a release's folder with the program in $PHPPERF. As root, once on each architecture:
+"""Makes a release's folder with this checkout's build. As root, once on each architecture:
 
     cd tests && /usr/bin/python3 -m release.store
 
@@ -11,13 +11,13 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from harness import bpftool, builds
+from harness import ROOT, bpftool, builds
 from harness.cache import run_tool
 from harness.processes import Processes
-from harness.profiler import BINARY, Phpperf
+from harness.profiler import Phpperf
 from harness.servers import Fpm, load
 
-from . import HERE, content, interface
+from . import HERE, OBJECT, abi, content, interface
 from .shop import stuck_checkout
 
 # The pool sees this folder as /srv, so that no path of the checkout is stored.
@@ -57,6 +57,8 @@ def store_shared(processes: Processes, scratch: Phpperf, release: Path) -> None:
     lines |= {*interface.of_commands(scratch, release / "run.pb.gz")}
     (release / "interface.txt").write_text("".join(f"{line}\n" for line in sorted(lines)))
 
+    (release / "abi.txt").write_text("".join(f"{line}\n" for line in abi.describe(ROOT, OBJECT)))
+
     (release / "expected").mkdir()
     for name in content.PROFILES:
         read = content.as_pprof(scratch, release / name)
@@ -74,7 +76,7 @@ def store_for_machine(scratch: Phpperf, folder: Path) -> None:
     php = builds.get("8.2")
     scratch.run("offsets", php.binary, "-o", folder / "layout.json")
     scratch.run("bpftool-kit", "--php", php.binary, "-o", "kit")
-    shutil.copy(BINARY.parent / "bpf/phpperf.bpf.o", scratch.folder)
+    shutil.copy(OBJECT, scratch.folder)
     archive = ("-cJf", folder / "programs.tar.xz", "--sort=name", "--numeric-owner")
     run_tool("tar", *archive, "phpperf.bpf.o", "kit", cwd=scratch.folder)
 

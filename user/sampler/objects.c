@@ -16,6 +16,7 @@
 
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 #define VERIFIER_LOG_COUNTS 4 /* BPF_LOG_STATS */
+#define RELOAD_FIX "; remove the pins and load the phpperf.bpf.o that came with this phpperf"
 
 static const char *const map_names[MAP_COUNT] = {
     "abi_version", "settings", "engines", "processes",     "binaries", "threads",
@@ -44,6 +45,7 @@ static void start(struct objects *objects)
 {
     libbpf_set_print(getenv("PHPPERF_DEBUG_BPF") ? print_libbpf : NULL);
     memset(objects, -1, sizeof(*objects));
+    objects->abi_version = ABI_VERSION;
 }
 
 static int explain_load_failure(int code, struct error *error)
@@ -142,8 +144,8 @@ static int open_pin(const char *folder, const char *subfolder, const char *name,
     return fd;
 }
 
-static int open_pinned_map(struct objects *objects, const char *folder, enum map_id map,
-                           struct error *error)
+static int open_pinned_map(struct objects *objects, const struct bpf_object *ours,
+                           const char *folder, enum map_id map, struct error *error)
 {
     objects->maps[map] = open_pin(folder, "maps", map_names[map], error);
     if (objects->maps[map] < 0)
@@ -153,27 +155,40 @@ static int open_pinned_map(struct objects *objects, const char *folder, enum map
     if (bpf_obj_get_info_by_fd(objects->maps[map], &info, &size) != 0)
         return FAIL(error, errno, "the pin '%s' in '%s' is not a map", map_names[map], folder);
     objects->entries[map] = info.max_entries;
-    if (map == MAP_ABI_VERSION && info.max_entries != ABI_VERSION)
-        return FAIL(error, EPROTO,
-                    "the object pinned in '%s' has ABI version %u, and this phpperf needs %d; "
-                    "remove the pins and load the phpperf.bpf.o that came with it",
-                    folder, info.max_entries, ABI_VERSION);
+    if (map == MAP_ABI_VERSION)
+        objects->abi_version = info.max_entries;
+    if (objects->abi_version > ABI_VERSION)
+        return FAIL(error, EPROTO, "'%s' has ABI version %u, and we read up to %d" RELOAD_FIX,
+                    folder, objects->abi_version, ABI_VERSION);
+    const struct bpf_map *our = bpf_object__find_map_by_name(ours, map_names[map]);
+    bool is_private = map == MAP_WALKS || map == MAP_NAME_CACHE; /* only BPF reads their values */
+    if (info.type != bpf_map__type(our) || info.key_size != bpf_map__key_size(our) ||
+        (!is_private && info.value_size != bpf_map__value_size(our)))
+        return FAIL(error, EPROTO, "the map '%s' in '%s' is of another ABI" RELOAD_FIX,
+                    map_names[map], folder);
     return 0;
 }
 
 int objects_open_pinned(struct objects *objects, const char *folder, struct error *error)
 {
     start(objects);
-    for (int i = 0; i < MAP_COUNT; i++) {
-        int result = open_pinned_map(objects, folder, i, error);
-        if (result < 0)
-            return result;
+    struct phpperf_bpf *ours = phpperf_bpf__open();
+    if (!ours)
+        return explain_load_failure(errno, error);
+    int result = 0;
+    for (int i = 0; i < MAP_COUNT && result >= 0; i++) {
+        result = open_pinned_map(objects, ours->obj, folder, i, error);
+        if (result == -ENOENT && i > LAST_REQUIRED_MAP && objects->abi_version < ABI_VERSION)
+            result = 0;
     }
-    for (int i = 0; i < PROGRAM_COUNT; i++) {
-        objects->programs[i] = open_pin(folder, "progs", program_names[i], error);
-        if (objects->programs[i] < 0)
-            return objects->programs[i];
+    phpperf_bpf__destroy(ours);
+    for (int i = 0; i < PROGRAM_COUNT && result >= 0; i++) {
+        result = objects->programs[i] = open_pin(folder, "progs", program_names[i], error);
+        if (result == -ENOENT && i > LAST_REQUIRED_PROGRAM && objects->abi_version < ABI_VERSION)
+            result = 0;
     }
+    if (result < 0)
+        return result;
     objects->lock = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (flock(objects->lock, LOCK_EX | LOCK_NB) != 0)
         return FAIL(error, errno,

@@ -32,7 +32,12 @@ enum program_id {
     PROGRAM_COUNT
 };
 
+/* Those of ABI version 1. An older pinned object may lack later ones, which are then negative. */
+#define LAST_REQUIRED_MAP MAP_RING
+#define LAST_REQUIRED_PROGRAM PROGRAM_REQUEST_END
+
 struct objects {
+    uint32_t abi_version; /* a pinned object's may be below ours: it ignores what came later */
     int maps[MAP_COUNT];
     uint32_t entries[MAP_COUNT];
     int programs[PROGRAM_COUNT];
