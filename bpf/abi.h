@@ -106,7 +106,7 @@ struct process {
     __u64 opcache_started; /* the value at opcache.start_time; another one means other memory */
     struct tls_path tls;
     __u64 cgroups;       /* the kernel's css_set for which in_cgroup was worked out */
-    __u64 in_debt_until; /* for its long walks; see tasks.h */
+    __u64 in_debt_until; /* for its long walks; see time_limit.h */
 };
 
 struct file_key {

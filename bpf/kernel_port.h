@@ -33,7 +33,7 @@ INLINE long port_send(struct walk *walk, void *record, __u32 size)
     if (walk->sent_bytes > SMALL_SAMPLE_BYTES &&
         bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > 3ULL * walk->config.wake_bytes)
         return -1;
-    /* Asking how full the ring is costs a call, so each CPU asks only after its share of bytes. */
+    /* Asking how full the ring is costs a call, so each slot asks only after its share of bytes. */
     walk->unqueried_bytes += size;
     if (walk->unqueried_bytes < walk->config.wake_bytes >> (walk->config.id_shift & 31))
         return bpf_ringbuf_output(&ring, record, size, BPF_RB_NO_WAKEUP);

@@ -52,7 +52,7 @@ int on_exec(struct bpf_raw_tracepoint_args *context)
         process.bias = BPF_CORE_READ(task, mm, start_code) - binary->start_code;
         process.tls = binary->tls;
     }
-    int wanted = is_in_scope(config, &process, task);
+    int wanted = is_in_wanted_cgroup(config, &process, task);
     add_process(pid, &process);
     if (!binary && wanted)
         report_process(RECORD_EXAMINE, pid, 1, 1);

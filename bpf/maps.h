@@ -1,23 +1,11 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* The maps. Each file that includes this defines them weakly, and the linker keeps one of each. */
+/* The maps that user space opens. */
 #pragma once
 
-#include <linux/bpf.h>
-
-#include <bpf/bpf_helpers.h>
-
-#include "bpf/walker/walk.h"
+#include "bpf/map.h"
 
 /* User space sizes a map that has a default here; bpftool leaves it as it is. */
 #define DEFAULT_CPUS 64
-
-#define MAP(kind, name, key_type, value_type, entries)                                             \
-    struct {                                                                                       \
-        __uint(type, BPF_MAP_TYPE_##kind);                                                         \
-        __type(key, key_type);                                                                     \
-        __type(value, value_type);                                                                 \
-        __uint(max_entries, entries);                                                              \
-    } name __weak SEC(".maps")
 
 /* The version is the size, so that it can be had from a pin without trusting any other part. */
 MAP(ARRAY, abi_version, __u32, __u32, ABI_VERSION);
@@ -28,7 +16,7 @@ MAP(LRU_HASH, binaries, struct file_key, struct binary, 2048);
 MAP(HASH, threads, __u32, struct thread, 16384);
 MAP(ARRAY, name_cache, __u32, struct cache_bucket, 65536);
 MAP(PERCPU_ARRAY, counters, __u32, struct counters, 1);
-/* By CPU: these are too large for a per-CPU array. */
+/* By slot: see slots.h. */
 MAP(ARRAY, walks, __u32, struct walk, DEFAULT_CPUS);
 MAP(ARRAY, native_stacks, __u32, struct native_record, DEFAULT_CPUS);
 
@@ -36,11 +24,6 @@ struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
     __uint(max_entries, 4 << 20);
 } ring __weak SEC(".maps");
-
-INLINE void *array_entry(void *map, __u32 index)
-{
-    return bpf_map_lookup_elem(map, &index);
-}
 
 INLINE long send_record(const struct config *config, void *record, __u32 size)
 {

@@ -2,7 +2,6 @@
 /* Takes one sample of the current task, for the timer and for the scheduler alike. */
 #include "bpf/tasks.h"
 
-#define PAGE_BYTES 4096ULL
 #define FAULT_WAKE_NS 100000000
 
 /* The kernel's frames are already in the record: only a program's entry point can ask for them. */

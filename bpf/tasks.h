@@ -4,6 +4,7 @@
 
 #include "bpf/kernel_port.h"
 #include "bpf/task_fields.h"
+#include "bpf/time_limit.h"
 #include "bpf/walker/port.h"
 
 /* Whether a css_set lies in or below the configured cgroup. */
@@ -14,7 +15,7 @@ int report_process(__u32 type, __u32 pid, __u32 wake, __u32 from_exec);
 /* The halves of sample_current(), before and after the walk. */
 int prepare_sample(walk_handle handle, __u32 pid);
 int send_sample(walk_handle handle, __u32 pid);
-int meet_process(__u32 pid);
+int add_unknown_process(__u32 pid);
 int capture_native(walk_handle handle);
 
 INLINE int has_engine(const struct process *process)
@@ -22,8 +23,8 @@ INLINE int has_engine(const struct process *process)
     return process->engine && process->engine != ENGINE_REFUSED;
 }
 
-INLINE int is_in_scope(const struct config *config, struct process *process,
-                       struct task_struct *task)
+INLINE int is_in_wanted_cgroup(const struct config *config, struct process *process,
+                               struct task_struct *task)
 {
     if (!config->cgroup_id)
         return 1;
@@ -40,12 +41,14 @@ INLINE __u32 new_serial(void)
     return bpf_get_prandom_u32();
 }
 
-#define COUNT(counter)                                                                             \
+/* Atomic, as a tick may interrupt a uprobe that counts. */
+#define ADD_TO_COUNTER(counter, amount)                                                            \
     do {                                                                                           \
         struct counters *counters_ = array_entry(&counters, 0);                                    \
         if (counters_)                                                                             \
-            counters_->counter++;                                                                  \
+            __sync_fetch_and_add(&counters_->counter, amount);                                     \
     } while (0)
+#define COUNT(counter) ADD_TO_COUNTER(counter, 1)
 
 INLINE void add_process(__u32 pid, const struct process *process)
 {
@@ -56,23 +59,27 @@ INLINE void add_process(__u32 pid, const struct process *process)
 INLINE int send_thread_record(const struct config *config, enum record_type type, __u32 pid,
                               __u32 tid, const struct process *process, __u64 time, __u64 since)
 {
-    struct thread_record record = {type, 0, pid, tid, process->serial, time, since};
+    struct thread_record record = {.type = type,
+                                   .pid = pid,
+                                   .tid = tid,
+                                   .serial = process->serial,
+                                   .time = time,
+                                   .waiting_since = since};
     return send_record(config, &record, sizeof(record)) == 0;
 }
 
-/* Readies this CPU's walk for sample_current(). The caller adds the registers. */
-INLINE struct walk *begin_sample(void *context, const struct config *config,
+/* Readies a slot's walk for sample_current(). The caller adds the registers. */
+INLINE struct walk *begin_sample(void *context, __u32 slot, const struct config *config,
                                  const struct process *process, __u32 in_kernel)
 {
-    __u32 cpu = bpf_get_smp_processor_id();
-    struct walk *walk = port_walk(cpu);
+    struct walk *walk = port_walk(slot);
     if (!walk)
         return 0;
-    walk->slot = cpu;
+    walk->slot = slot;
     walk->config = *config;
     walk->process = *process;
     struct native_record *native =
-        config->flags & CONFIG_NATIVE ? array_entry(&native_stacks, cpu) : 0;
+        config->flags & CONFIG_NATIVE ? array_entry(&native_stacks, slot) : 0;
     if (native) {
         long size =
             in_kernel ? bpf_get_stack(context, native->kernel, sizeof(native->kernel), 0) : 0;
@@ -82,32 +89,34 @@ INLINE struct walk *begin_sample(void *context, const struct config *config,
 }
 
 /* Walks the current task and sends its sample. Returns an enum walk_result. */
-INLINE int sample_current(walk_handle handle, __u32 pid)
+INLINE int sample_current(struct walk *walk, __u32 pid, __u64 time, __u32 period_ns, __u16 flags,
+                          __u8 thinning)
 {
-    int result = prepare_sample(handle, pid);
+    walk->sample.header.time = time;
+    walk->sample.header.period_ns = period_ns;
+    walk->sample.header.flags = flags;
+    walk->sample.header.thinning = thinning;
+    int result = prepare_sample(walk->slot, pid);
     if (result == WALK_DONE)
-        result = walk_stack(handle);
-    return result == WALK_DONE ? send_sample(handle, pid) : result;
+        result = walk_stack(walk->slot);
+    return result == WALK_DONE ? send_sample(walk->slot, pid) : result;
 }
 
-/*
- * A forged stack can take milliseconds to walk, with interrupts off. Each long walk puts its
- * process in debt for ten times as long, and past a little debt it is not walked: that holds it to
- * a tenth.
- */
+/* Returns whether the wait's stack was sent. */
+INLINE int sample_wait(struct walk *walk, __u32 pid, __u64 since, __u16 flags, __u8 thinning)
+{
+    int result = sample_current(walk, pid, since, 0, SAMPLE_WAIT | flags, thinning);
+    if (result != WALK_DONE && result != WALK_NO_PHP && result != WALK_IDLE)
+        COUNT(waits_lost);
+    return result == WALK_DONE;
+}
+
+/* A forged stack can take milliseconds, with interrupts off. Shorter walks are what -F asks for. */
 #define LONG_WALK_NS 1000000
-#define DEBT_FACTOR 10
-#define MOST_DEBT_NS 200000000
 
-INLINE int is_too_costly(const struct process *process, __u64 now)
+INLINE void limit_long_walks(struct process *process, const struct walk *walk, __u64 start)
 {
-    return process->in_debt_until > now + MOST_DEBT_NS;
-}
-
-INLINE void charge_walk(struct process *process, const struct walk *walk, __u64 start)
-{
-    __u64 took = walk->was_long ? bpf_ktime_get_ns() - start : 0;
-    if (took > LONG_WALK_NS)
-        process->in_debt_until =
-            (process->in_debt_until > start ? process->in_debt_until : start) + DEBT_FACTOR * took;
+    __u64 end = walk->was_long ? bpf_ktime_get_ns() : start;
+    if (end - start > LONG_WALK_NS)
+        add_walk_time(&process->in_debt_until, A_TENTH, start, end);
 }

@@ -21,7 +21,7 @@ INLINE int is_time_to_ask(struct process *process)
     return !(ticks & (ticks - 1));
 }
 
-GLOBAL int meet_process(__u32 pid)
+GLOBAL int add_unknown_process(__u32 pid)
 {
     struct task_struct *task = current_task();
     if (BPF_CORE_READ(task, flags) & (PF_KTHREAD | PF_EXITING))
@@ -43,20 +43,21 @@ INLINE void count_tick(struct counters *count, int result)
 }
 
 INLINE void sample_tick(struct timer_context *context, const struct config *config,
-                        struct process *process, struct counters *count, __u32 pid, __u64 stall)
+                        struct process *process, struct counters *count, __u32 pid, __u64 now,
+                        __u64 stall)
 {
     int in_kernel = !IS_USER_MODE(context->registers[REGISTER_MODE]);
     /* Part-way through an exec, the memory is no longer PHP's. */
     if (in_kernel && BPF_CORE_READ(current_task(), mm, start_stack) != process->lineage)
         return;
-    __u64 now = bpf_ktime_get_ns();
-    if (is_too_costly(process, now)) {
+    if (is_over_time_limit(process->in_debt_until, now)) {
         count->ticks++;
         count->too_costly++;
         count->waits_lost += stall != 0;
         return;
     }
-    struct walk *walk = begin_sample(context, config, process, in_kernel);
+    struct walk *walk =
+        begin_sample(context, bpf_get_smp_processor_id(), config, process, in_kernel);
     if (!walk) {
         count_tick(count, WALK_UNREADABLE);
         return;
@@ -70,13 +71,10 @@ INLINE void sample_tick(struct timer_context *context, const struct config *conf
     }
     if (stall)
         sample_stall(walk, pid, now, stall);
-    walk->sample.header.flags = walk->sample.header.thinning = 0;
-    walk->sample.header.time = now;
-    walk->sample.header.period_ns = context->period;
-    int result = sample_current(walk->slot, pid);
-    charge_walk(process, walk, now);
+    int result = sample_current(walk, pid, now, context->period, 0, 0);
+    limit_long_walks(process, walk, now);
     if (walk->was_long)
-        forget_sighting(config);
+        set_stall_clock(config, 0); /* the ticks that it cost are no stall */
     count_tick(count, result);
     if ((result == WALK_WRONG_LAYOUT || result == WALK_UNREADABLE) && is_time_to_ask(process))
         report_process(RECORD_PROBE, pid, 1, 0);
@@ -90,18 +88,15 @@ int on_tick(struct timer_context *context)
     const struct config *config = array_entry(&settings, 0);
     if (!config || !(config->flags & CONFIG_ACTIVE))
         return 0;
-    struct sighting *last = last_sighting(config);
-    if (last)
-        last->timer = timer_id(config);
     __u32 pid = current_process_id(config);
     struct process *process = pid ? bpf_map_lookup_elem(&processes, &pid) : 0;
     if (!process) {
         if (pid && (config->flags & CONFIG_ALL))
-            meet_process(pid);
+            add_unknown_process(pid);
         return 0;
     }
-    __u64 stall = note_tick(config, process, context->period);
-    if (config->cgroup_id && !is_in_scope(config, process, current_task()))
+    __u64 now = bpf_ktime_get_ns(), stall = measure_stall(config, now, context->period);
+    if (config->cgroup_id && !is_in_wanted_cgroup(config, process, current_task()))
         return 0;
     if (!process->engine) {
         if (is_time_to_ask(process))
@@ -118,6 +113,6 @@ int on_tick(struct timer_context *context)
         count->refused++;
         return 0;
     }
-    sample_tick(context, config, process, count, pid, stall);
+    sample_tick(context, config, process, count, pid, now, stall);
     return 0;
 }

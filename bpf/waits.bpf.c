@@ -4,21 +4,21 @@
 #include "bpf/tasks.h"
 
 /*
- * Thinning bounds the cost of a target that switches very often. Within a window, the chance that
- * a wait is walked halves after each few walks of the same thread at the same system call, and
+ * Thinning bounds the cost of a target that switches very often. Within an interval, the chance
+ * that a wait is walked halves after each few walks of the same thread at the same system call, and
  * after each many on the CPU. The chance is fixed before the wait's length is known, and user space
  * divides by it, so shares stay unbiased.
  */
-#define WINDOW_NS 40000000
-#define SITES 64
-#define SITE_WALKS_PER_HALVING 8
+#define INTERVAL_NS 40000000
+#define SYSCALL_COUNTERS 64
+#define SYSCALL_WALKS_PER_HALVING 8
 #define CPU_WALKS_PER_HALVING 256
 #define MAX_THINNING 20
 
 struct thinning {
-    __u64 window_start;
+    __u64 interval_start;
     __u64 cpu_walks;
-    __u8 site_walks[SITES];
+    __u8 syscall_walks[SYSCALL_COUNTERS];
 };
 
 MAP(PERCPU_ARRAY, thinnings, __u32, struct thinning, 1);
@@ -28,21 +28,22 @@ INLINE int should_walk(struct thread *thread, __u32 tid, __u64 now)
     struct thinning *state = array_entry(&thinnings, 0);
     if (!state)
         return 0;
-    if (now - state->window_start > WINDOW_NS) {
+    if (now - state->interval_start > INTERVAL_NS) {
         __builtin_memset(state, 0, sizeof(*state));
-        state->window_start = now;
+        state->interval_start = now;
     }
     __u64 ip = 0;
     bpf_probe_read_kernel(&ip, sizeof(ip), saved_user_registers() + REGISTER_IP);
-    __u8 *site_walks = &state->site_walks[((ip + tid) * 0x9e3779b97f4a7c15ULL >> 32) % SITES];
+    __u8 *syscall_walks =
+        &state->syscall_walks[((ip + tid) * 0x9e3779b97f4a7c15ULL >> 32) % SYSCALL_COUNTERS];
     __u64 thinning =
-        *site_walks / SITE_WALKS_PER_HALVING + state->cpu_walks / CPU_WALKS_PER_HALVING;
+        *syscall_walks / SYSCALL_WALKS_PER_HALVING + state->cpu_walks / CPU_WALKS_PER_HALVING;
     thread->thinning = thinning < MAX_THINNING ? thinning : MAX_THINNING;
     if (thinning)
         COUNT(waits_thinned);
     if (bpf_get_prandom_u32() & ((1U << thread->thinning) - 1))
         return 0;
-    *site_walks += *site_walks < 255;
+    *syscall_walks += *syscall_walks < 255;
     state->cpu_walks++;
     return 1;
 }
@@ -70,7 +71,7 @@ INLINE void leave_cpu(struct bpf_raw_tracepoint_args *context, const struct conf
     struct task_struct *task = current_task();
     __u32 pid = current_process_id(config);
     struct process *process = pid ? bpf_map_lookup_elem(&processes, &pid) : 0;
-    if (!process || !has_engine(process) || !is_in_scope(config, process, task) ||
+    if (!process || !has_engine(process) || !is_in_wanted_cgroup(config, process, task) ||
         (BPF_CORE_READ(task, flags) & PF_EXITING))
         return;
     __u32 tid = current_thread_id(config);
@@ -82,35 +83,25 @@ INLINE void leave_cpu(struct bpf_raw_tracepoint_args *context, const struct conf
     thread->runnable = (__u8)context->args[0] || is_runnable(task); /* args[0]: preempted */
     int wanted = should_walk(thread, tid, now);
     thread->waiting_since = now;
-    __u64 stall = note_switch_out(config, process, now);
-    if ((wanted || stall) && is_too_costly(process, now)) {
+    __u64 stall = measure_stall(config, now, 0);
+    if (!wanted && !stall)
+        return;
+    if (is_over_time_limit(process->in_debt_until, now)) {
         COUNT(waits_lost);
         thread->thinning = 0; /* nor is it read from outside */
         return;
     }
-    struct walk *walk = wanted || stall ? begin_sample(context, config, process, 1) : 0;
+    struct walk *walk = begin_sample(context, bpf_get_smp_processor_id(), config, process, 1);
     if (!walk)
         return;
-
     load_saved_registers(walk);
     if (stall)
         sample_stall(walk, pid, now, stall);
-    if (!wanted) {
-        charge_walk(process, walk, now);
-        return;
-    }
-    walk->sample.header.flags = SAMPLE_WAIT | (thread->runnable ? SAMPLE_RUNNABLE : 0);
-    walk->sample.header.thinning = thread->thinning;
-    walk->sample.header.time = now;
-    walk->sample.header.period_ns = 0;
-    int result = sample_current(walk->slot, pid);
-    charge_walk(process, walk, now);
-    thread->reported = result == WALK_DONE;
-    struct counters *count = array_entry(&counters, 0);
-    if (count) {
-        count->waits_lost += result != WALK_DONE && result != WALK_NO_PHP && result != WALK_IDLE;
-        count->run_ns += bpf_ktime_get_ns() - now;
-    }
+    if (wanted)
+        thread->reported =
+            sample_wait(walk, pid, now, thread->runnable ? SAMPLE_RUNNABLE : 0, thread->thinning);
+    limit_long_walks(process, walk, now);
+    ADD_TO_COUNTER(run_ns, bpf_ktime_get_ns() - now);
 }
 
 GLOBAL int take_cpu(__u64 next)
@@ -122,13 +113,13 @@ GLOBAL int take_cpu(__u64 next)
     __u32 pid = process_id(config, task);
     const struct process *process = pid ? bpf_map_lookup_elem(&processes, &pid) : 0;
     if (!process || !has_engine(process)) {
-        forget_sighting(config);
+        set_stall_clock(config, 0);
         return 0;
     }
     __u32 tid = thread_id(config, task);
     struct thread *thread = bpf_map_lookup_elem(&threads, &tid);
     __u64 now = bpf_ktime_get_ns(), since = 0;
-    note_sighting(last_sighting(config), config, process, now);
+    set_stall_clock(config, now);
     if (thread) {
         since = thread->waiting_since;
         thread->waiting_since = 0;

@@ -8,18 +8,19 @@
  * proof. With no visitor, a stack counts only if it is read the same many times in a row.
  */
 #include "bpf/kit/kit.h"
+#include "bpf/slots.h"
 
 #include <bpf/bpf_tracing.h>
 
-/* The walks in which a snapshot must become whole. Most take 15, and one more for each window. */
+/* The walks in which a reading must become whole. Most take 15, and one more for each window. */
 #define MAX_WALKS 512
 /*
  * A false stack joins parts of two states of the thread, which together fill at most all of its
- * time. So unless it keeps step with us, each reading shows it with a chance of at most 1 in 4.
+ * time. So unless it keeps step with us, each walk shows it with a chance of at most 1 in 4.
  */
 #define CONFIRMATIONS 16
-/* After a visit, a thread is left to run for this many times as long as the visit took. */
-#define REST_FACTOR 5
+/* Visits run with interrupts on, so they may take more of a thread's time than ticks may. */
+#define A_SIXTH 6
 #define STACK_CHANGED (-1)
 #define NO_SAMPLE (-1)
 #define NEEDS_VISIT (-2)
@@ -33,12 +34,9 @@ enum stage {
     STAGE_CONFIRM, /* and on: the pieces in use are fetched afresh */
 };
 
-/* Which snapshots are in use. */
-KIT_MAP(HASH, claims, __u32, __u32, SNAPSHOTS);
-
 struct fetching {
     struct task_struct *task;
-    struct snapshot *snapshot;
+    struct reading *reading;
 };
 
 /* A typed pointer cannot be passed as an integer, but a copy that a helper made can. */
@@ -65,31 +63,31 @@ INLINE __u64 switches_while_off_cpu(struct task_struct *task)
 
 static long fetch_piece(__u32 index, struct fetching *fetching)
 {
-    struct snapshot *snapshot = fetching->snapshot;
-    struct piece *piece = &snapshot->pieces[index % MAX_PIECES];
+    struct reading *reading = fetching->reading;
+    struct piece *piece = &reading->pieces[index % MAX_PIECES];
     __u8 used = piece->used;
     piece->used = 0;
     if (piece->state == PIECE_NEW) {
-        piece->offset = snapshot->bytes_used;
-        snapshot->bytes_used += piece->size;
-    } else if (snapshot->stage < STAGE_CONFIRM || !used) {
+        piece->offset = reading->bytes_used;
+        reading->bytes_used += piece->size;
+    } else if (reading->stage < STAGE_CONFIRM || !used) {
         return 0;
     }
     __u64 offset = piece->offset, size = piece->size;
     OPAQUE(offset);
     OPAQUE(size);
     piece->state = PIECE_UNREADABLE;
-    if (offset < SNAPSHOT_BYTES && size <= MAX_PIECE_BYTES &&
-        bpf_copy_from_user_task(snapshot->bytes + offset, size, (const void *)piece->address,
+    if (offset < READING_BYTES && size <= MAX_PIECE_BYTES &&
+        bpf_copy_from_user_task(reading->bytes + offset, size, (const void *)piece->address,
                                 fetching->task, 0) == 0)
         piece->state = PIECE_READ;
     return 0;
 }
 
-/* A walk may be torn, so each scope in the name cache serves one thread at one moment. */
-INLINE void open_own_scope(struct snapshot *snapshot)
+/* A walk may be torn, so each prefix in the name cache serves one thread at one moment. */
+INLINE void take_own_prefix(struct reading *reading)
 {
-    snapshot->walk.sample.header.serial = ++snapshot->scopes * SNAPSHOTS + snapshot->walk.slot;
+    reading->walk.sample.header.serial = ++reading->prefixes * READINGS + reading->walk.slot;
 }
 
 INLINE int is_same_stack(const struct stack *a, const struct stack *b)
@@ -98,66 +96,53 @@ INLINE int is_same_stack(const struct stack *a, const struct stack *b)
            a->collecting == b->collecting;
 }
 
-/* Returns non-zero once the snapshot has its result. */
+/* Returns non-zero once the reading has its result. */
 static long fetch_and_walk(__u32 index, struct fetching *fetching)
 {
-    struct snapshot *snapshot = fetching->snapshot;
-    struct walk *walk = &snapshot->walk;
-    bpf_loop(snapshot->piece_count, fetch_piece, fetching, 0);
-    /* Names from a partial snapshot are not trusted, and all are read again to confirm. */
-    if (!index || snapshot->stage == STAGE_WALK || snapshot->stage == STAGE_CONFIRM)
-        open_own_scope(snapshot);
-    snapshot->missing = 0;
-    walk->sample.header.flags = snapshot->flags;
+    struct reading *reading = fetching->reading;
+    struct walk *walk = &reading->walk;
+    bpf_loop(reading->piece_count, fetch_piece, fetching, 0);
+    /* Names from a partial reading are not trusted, and all are read again to confirm. */
+    if (!index || reading->stage == STAGE_WALK || reading->stage == STAGE_CONFIRM)
+        take_own_prefix(reading);
+    reading->missing = 0;
+    walk->sample.header.flags = reading->flags;
     int result = walk_stack(walk->slot);
-    if (snapshot->stage < STAGE_CONFIRM && snapshot->missing) {
-        snapshot->stage = STAGE_GATHER;
+    if (reading->stage < STAGE_CONFIRM && reading->missing) {
+        reading->stage = STAGE_GATHER;
         return 0;
     }
-    snapshot->earlier = snapshot->stack;
-    describe_stack(walk, &snapshot->stack);
-    if (snapshot->stage >= STAGE_CONFIRM &&
-        (result != WALK_DONE || !is_same_stack(&snapshot->stack, &snapshot->earlier)))
+    reading->earlier = reading->stack;
+    describe_stack(walk, &reading->stack);
+    if (reading->stage >= STAGE_CONFIRM &&
+        (result != WALK_DONE || !is_same_stack(&reading->stack, &reading->earlier)))
         result = STACK_CHANGED;
-    if (result == WALK_DONE && ++snapshot->stage < snapshot->last_stage)
+    if (result == WALK_DONE && ++reading->stage < reading->last_stage)
         return 0;
-    snapshot->result = result;
+    reading->result = result;
     return 1;
 }
 
-/* Returns a snapshot's index, or SNAPSHOTS if all are in use. */
-GLOBAL __u32 claim_snapshot(void)
+/* Returns the index of a reading that is ready for the task, or NO_SAMPLE. */
+INLINE int begin_reading(struct task_struct *task, int is_visit)
 {
-    __u32 first = bpf_get_smp_processor_id();
-#pragma unroll
-    for (__u32 i = 0; i < SNAPSHOTS; i++) {
-        __u32 slot = (first + i) % SNAPSHOTS;
-        if (bpf_map_update_elem(&claims, &slot, &slot, BPF_NOEXIST) == 0)
-            return slot;
-    }
-    return SNAPSHOTS;
-}
-
-/* Returns the index of a snapshot that is ready for the task, or NO_SAMPLE. */
-INLINE int begin_snapshot(struct task_struct *task, int is_visit)
-{
-    __u32 slot = claim_snapshot();
-    struct snapshot *snapshot = entry_at(&snapshots, slot);
-    if (!snapshot) {
+    __u32 slot = claim_slot(0, READINGS);
+    struct reading *reading = array_entry(&readings, slot);
+    if (!reading) {
         ADD_TO_TOTAL(no_room, 1);
         return NO_SAMPLE;
     }
     begin_walk(slot, (__u64)task);
     /* The next number of this slot's own series. */
-    snapshot->key.snapshot = (snapshot->key.snapshot | (SNAPSHOTS - 1)) + 1 + slot;
-    snapshot->piece_count = snapshot->bytes_used = 0;
-    snapshot->result = WALK_UNREADABLE;
-    snapshot->is_visit = is_visit;
-    snapshot->switches = switches_while_off_cpu(task);
-    snapshot->stage = STAGE_GATHER;
-    snapshot->last_stage = STAGE_CONFIRM + (snapshot->switches ? 0 : CONFIRMATIONS);
+    reading->key.reading = (reading->key.reading | (READINGS - 1)) + 1 + slot;
+    reading->piece_count = reading->bytes_used = 0;
+    reading->result = WALK_UNREADABLE;
+    reading->is_visit = is_visit;
+    reading->switches = switches_while_off_cpu(task);
+    reading->stage = STAGE_GATHER;
+    reading->last_stage = STAGE_CONFIRM + (reading->switches ? 0 : CONFIRMATIONS);
     /* The registers of a running thread are unknown, so its opline is as stale as under a JIT. */
-    snapshot->flags = !snapshot->switches ? SAMPLE_JIT : is_blocked(task) ? SAMPLE_WAIT : 0;
+    reading->flags = !reading->switches ? SAMPLE_JIT : is_blocked(task) ? SAMPLE_WAIT : 0;
     return (int)slot;
 }
 
@@ -168,10 +153,10 @@ INLINE int is_visitor(void)
     return name[1] == VISITOR_NAME_END;
 }
 
-/* Returns the index of a snapshot to read, NO_SAMPLE, or NEEDS_VISIT less the CPU to visit. */
+/* Returns the index of a reading to make, NO_SAMPLE, or NEEDS_VISIT less the CPU to visit. */
 GLOBAL int begin_sample(__u64 address)
 {
-    const struct capture *wanted = entry_at(&capture, 0);
+    const struct capture *wanted = array_entry(&capture, 0);
     struct task_struct *task = (struct task_struct *)address;
     if (!task && !is_visitor())
         ADD_TO_TOTAL(rounds, 1);
@@ -184,7 +169,8 @@ GLOBAL int begin_sample(__u64 address)
     if (is_visit) {
         if (thread->visitor != bpf_get_smp_processor_id() + 1)
             return NO_SAMPLE;
-    } else if (bpf_ktime_get_ns() < thread->rests_until && !is_blocked(task) && !wanted->once) {
+    } else if (is_over_time_limit(thread->visits_mark, bpf_ktime_get_ns()) && !is_blocked(task) &&
+               !wanted->once) {
         ADD_TO_TOTAL(unvisited, 1);
         return NO_SAMPLE;
     } else if (thread->visitor) {
@@ -199,40 +185,40 @@ GLOBAL int begin_sample(__u64 address)
     int has_slept_on = switches && switches == thread->switches && is_blocked(task) &&
                        (thread->is_idle || thread->stack.waiting);
     if (!has_slept_on)
-        return begin_snapshot(task, is_visit);
+        return begin_reading(task, is_visit);
     if (!thread->is_idle)
         count_again(&thread->stack);
     return NO_SAMPLE;
 }
 
-/* Counts what a snapshot found, and frees it. Returns whether the stack changed. */
+/* Counts what a reading found, and frees it. Returns whether the stack changed. */
 GLOBAL int end_sample(__u32 slot, __u64 address)
 {
-    const struct capture *wanted = entry_at(&capture, 0);
-    const struct snapshot *snapshot = entry_at(&snapshots, slot);
+    const struct capture *wanted = array_entry(&capture, 0);
+    const struct reading *reading = array_entry(&readings, slot);
     struct task_struct *task = (struct task_struct *)address;
     struct seen_thread *thread = seen_thread(task);
     int changed = 1;
-    if (snapshot)
-        changed = snapshot->result == STACK_CHANGED ||
-                  (snapshot->switches && snapshot->switches != switches_while_off_cpu(task));
+    if (reading)
+        changed = reading->result == STACK_CHANGED ||
+                  (reading->switches && reading->switches != switches_while_off_cpu(task));
     /* A slow visitor and the next round may both have read a thread that is wanted once. */
-    if (wanted && snapshot && thread && !thread->is_done) {
-        int result = snapshot->result;
+    if (wanted && reading && thread && !thread->is_done) {
+        int result = reading->result;
         if (wanted->once && !changed)
             thread->is_done = 1;
         thread->switches = 0;
         thread->is_idle = is_outside_php(result);
-        thread->stack = snapshot->stack;
+        thread->stack = reading->stack;
         if (changed)
             ADD_TO_TOTAL(changed, 1);
-        else if (count_walk(&snapshot->walk, result, &snapshot->stack) || thread->is_idle)
-            thread->switches = snapshot->switches;
-        __u64 now = bpf_ktime_get_ns();
-        if (snapshot->is_visit)
-            thread->rests_until = now + REST_FACTOR * (now - snapshot->walk.sample.header.time);
+        else if (count_walk(&reading->walk, result, &reading->stack) || thread->is_idle)
+            thread->switches = reading->switches;
+        if (reading->is_visit)
+            add_walk_time(&thread->visits_mark, A_SIXTH, reading->walk.sample.header.time,
+                          bpf_ktime_get_ns());
     }
-    bpf_map_delete_elem(&claims, &slot);
+    release_slot(slot);
     return changed;
 }
 
@@ -247,14 +233,14 @@ int on_round(struct bpf_iter__task *context)
     int slot = begin_sample(address_of(task));
     if (slot <= NEEDS_VISIT)
         BPF_SEQ_PRINTF(context->meta->seq, " %d", NEEDS_VISIT - slot);
-    struct snapshot *snapshot = entry_at(&snapshots, slot);
-    if (!snapshot || !task)
+    struct reading *reading = array_entry(&readings, slot);
+    if (!reading || !task)
         return 0;
-    if (snapshot->switches)
-        bpf_probe_read_kernel(snapshot->walk.registers, sizeof(snapshot->walk.registers),
+    if (reading->switches)
+        bpf_probe_read_kernel(reading->walk.registers, sizeof(reading->walk.registers),
                               (const void *)bpf_task_pt_regs(task));
-    bpf_loop(MAX_WALKS, fetch_and_walk, &(struct fetching){task, snapshot}, 0);
-    if (end_sample(snapshot->walk.slot, address_of(task)))
+    bpf_loop(MAX_WALKS, fetch_and_walk, &(struct fetching){.task = task, .reading = reading}, 0);
+    if (end_sample(reading->walk.slot, address_of(task)))
         BPF_SEQ_PRINTF(context->meta->seq, " -");
     return 0;
 }

@@ -4,6 +4,7 @@
 
 #include "bpf/kit/kernel.h"
 #include "bpf/task_fields.h"
+#include "bpf/time_limit.h"
 #include "bpf/walker/port.h"
 
 /* Whether a task runs the kit's PHP, in or below the process that was named. */

@@ -5,12 +5,8 @@
  */
 #pragma once
 
-#include <linux/bpf.h>
-
-#include <bpf/bpf_helpers.h>
-
 #include "bpf/kit/abi.h"
-#include "bpf/walker/walk.h"
+#include "bpf/map.h"
 
 #define SLOT_BITS 8
 #define CACHE_BUCKETS 32768
@@ -39,9 +35,9 @@ struct stack {
 struct seen_thread {
     struct stack stack; /* while it stays off the CPU, this is its stack */
     __u64 switches;     /* one more than it had made by then; 0 if `stack` says nothing */
-    __u64 rests_until;
-    __u32 visitor; /* one more than the CPU whose visitor is to read it */
-    __u16 is_idle; /* it waits outside PHP code */
+    __u64 visits_mark;  /* see time_limit.h */
+    __u32 visitor;      /* one more than the CPU whose visitor is to read it */
+    __u16 is_idle;      /* it waits outside PHP code */
     __u16 is_done;
 };
 
@@ -51,33 +47,20 @@ struct totals {
     __u64 changed, unvisited, too_slow, unreadable, wrong_layout, no_room;
 };
 
-#define KIT_MAP(kind, name, key_type, value_type, entries)                                         \
-    struct {                                                                                       \
-        __uint(type, BPF_MAP_TYPE_##kind);                                                         \
-        __uint(max_entries, entries);                                                              \
-        __type(key, key_type);                                                                     \
-        __type(value, value_type);                                                                 \
-    } name __weak SEC(".maps")
-
-KIT_MAP(ARRAY, capture, __u32, struct capture, 1);
-KIT_MAP(ARRAY, engine, __u32, struct engine, 1);
-KIT_MAP(ARRAY, name_cache, __u32, struct cache_bucket, CACHE_BUCKETS);
-KIT_MAP(LRU_HASH, threads, __u32, struct seen_thread, 16384);
-KIT_MAP(HASH, strings, __u32, struct short_string, 32768);
-KIT_MAP(HASH, long_strings, __u32, struct string_record, 512);
-KIT_MAP(HASH, functions, __u32, struct function_record, 32768);
-KIT_MAP(HASH, calls, __u64, struct call, 131072);
-KIT_MAP(HASH, stacks, struct stack, __u64, 32768);
-KIT_MAP(ARRAY, totals, __u32, struct totals, 1);
-
-INLINE void *entry_at(void *map, __u32 index)
-{
-    return bpf_map_lookup_elem(map, &index);
-}
+MAP(ARRAY, capture, __u32, struct capture, 1);
+MAP(ARRAY, engine, __u32, struct engine, 1);
+MAP(ARRAY, name_cache, __u32, struct cache_bucket, CACHE_BUCKETS);
+MAP(LRU_HASH, threads, __u32, struct seen_thread, 16384);
+MAP(HASH, strings, __u32, struct short_string, 32768);
+MAP(HASH, long_strings, __u32, struct string_record, 512);
+MAP(HASH, functions, __u32, struct function_record, 32768);
+MAP(HASH, calls, __u64, struct call, 131072);
+MAP(HASH, stacks, struct stack, __u64, 32768);
+MAP(ARRAY, totals, __u32, struct totals, 1);
 
 #define ADD_TO_TOTAL(field, amount)                                                                \
     do {                                                                                           \
-        struct totals *totals_ = entry_at(&totals, 0);                                             \
+        struct totals *totals_ = array_entry(&totals, 0);                                          \
         if (totals_)                                                                               \
             __sync_fetch_and_add(&totals_->field, amount);                                         \
     } while (0)
@@ -86,7 +69,7 @@ INLINE void *entry_at(void *map, __u32 index)
 
 INLINE struct cache_bucket *port_bucket(struct walk *walk, __u32 index)
 {
-    return entry_at(&name_cache, index);
+    return array_entry(&name_cache, index);
 }
 
 /* Only walk_request() reads C strings, and the kit does not call it. */

@@ -3,7 +3,7 @@
 #include "bpf/kit/kit.h"
 #include "bpf/walker/cache.h"
 
-#define FRAMES_PER_ROUND 64
+#define FRAMES_PER_BATCH 64
 
 /* A stale opline tells nothing of a frameless call. */
 INLINE __u32 leaves_to_skip(const struct sample_header *header)
@@ -21,8 +21,9 @@ GLOBAL __u64 fold_some_frames(walk_handle handle, __u32 done, __u64 caller, __u3
     __u32 left = walk->sample.header.frame_count - done;
     __u32 last = leaves_to_skip(&walk->sample.header);
     NO_UNROLL
-    for (int i = 0; i < FRAMES_PER_ROUND && left > last; i++) {
-        struct call call = {caller, walk->sample.frames[--left % MAX_FRAMES].function, 0};
+    for (int i = 0; i < FRAMES_PER_BATCH && left > last; i++) {
+        struct call call = {.caller = caller,
+                            .function = walk->sample.frames[--left % MAX_FRAMES].function};
         __u64 key = mix(caller + walk->config.seed, call.function);
         /* Even to replace an entry needs room. */
         if (keep && !bpf_map_lookup_elem(&calls, &key) &&
@@ -38,7 +39,7 @@ GLOBAL __u64 fold_frames(walk_handle handle, __u32 keep)
     const struct walk *walk = port_walk(handle);
     __u64 leaf = 0;
     NO_UNROLL
-    for (__u32 done = 0; done < MAX_FRAMES; done += FRAMES_PER_ROUND) {
+    for (__u32 done = 0; done < MAX_FRAMES; done += FRAMES_PER_BATCH) {
         if (!walk || done >= walk->sample.header.frame_count)
             break;
         leaf = fold_some_frames(handle, done, leaf, keep);

@@ -23,7 +23,7 @@ INLINE int runs_program(const struct capture *wanted, struct mm_struct *memory)
 
 GLOBAL int is_target(__u64 address)
 {
-    const struct capture *wanted = entry_at(&capture, 0);
+    const struct capture *wanted = array_entry(&capture, 0);
     struct task_struct *task = (struct task_struct *)address;
     if (!wanted || !wanted->pid || (BPF_CORE_READ(task, flags) & (PF_KTHREAD | PF_EXITING)))
         return 0;
@@ -42,8 +42,8 @@ GLOBAL int is_target(__u64 address)
 GLOBAL int begin_walk(walk_handle handle, __u64 address)
 {
     struct walk *walk = port_walk(handle);
-    const struct capture *wanted = entry_at(&capture, 0);
-    const struct engine *loaded = entry_at(&engine, 0);
+    const struct capture *wanted = array_entry(&capture, 0);
+    const struct engine *loaded = array_entry(&engine, 0);
     if (!walk || !wanted || !loaded)
         return -1;
     struct task_struct *task = (struct task_struct *)address;

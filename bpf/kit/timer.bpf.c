@@ -13,15 +13,12 @@
 #define INTERRUPT "raw_tp/irq_handler"
 #endif
 
-/* After a walk, a CPU is left alone for this many times as long, whatever a target forges. */
-#define REST_FACTOR 10
-
 struct cpu_state {
     __u64 time_at_entry; /* one more than the task's CPU time; 0 outside an interrupt */
-    __u64 rests_until;
+    __u64 walks_mark;    /* see time_limit.h */
 };
 
-KIT_MAP(PERCPU_ARRAY, cpu_states, __u32, struct cpu_state, 1);
+MAP(PERCPU_ARRAY, cpu_states, __u32, struct cpu_state, 1);
 
 INLINE __u64 cpu_time(__u64 task)
 {
@@ -31,7 +28,7 @@ INLINE __u64 cpu_time(__u64 task)
 SEC(INTERRUPT "_entry")
 int before_tick(void *context)
 {
-    struct cpu_state *state = entry_at(&cpu_states, 0);
+    struct cpu_state *state = array_entry(&cpu_states, 0);
     if (state)
         state->time_at_entry = cpu_time(bpf_get_current_task());
     return 0;
@@ -40,8 +37,8 @@ int before_tick(void *context)
 SEC(INTERRUPT "_exit")
 int after_tick(void *context)
 {
-    const struct capture *wanted = entry_at(&capture, 0);
-    struct cpu_state *state = entry_at(&cpu_states, 0);
+    const struct capture *wanted = array_entry(&capture, 0);
+    struct cpu_state *state = array_entry(&cpu_states, 0);
     if (!wanted || !state || !state->time_at_entry)
         return 0;
     __u64 task = bpf_get_current_task(), period = cpu_time(task) - state->time_at_entry;
@@ -56,7 +53,7 @@ int after_tick(void *context)
     }
     ADD_TO_TOTAL(ticks, 1);
     ADD_TO_TOTAL(ticks_ns, period);
-    if (bpf_ktime_get_ns() < state->rests_until && !wanted->once) {
+    if (is_over_time_limit(state->walks_mark, bpf_ktime_get_ns()) && !wanted->once) {
         ADD_TO_TOTAL(too_slow, 1);
         return 0;
     }
@@ -72,7 +69,6 @@ int after_tick(void *context)
     struct stack stack;
     describe_stack(walk, &stack);
     count_walk(walk, result, &stack);
-    __u64 now = bpf_ktime_get_ns();
-    state->rests_until = now + REST_FACTOR * (now - walk->sample.header.time);
+    add_walk_time(&state->walks_mark, A_TENTH, walk->sample.header.time, bpf_ktime_get_ns());
     return 0;
 }

@@ -5,11 +5,11 @@
 #include "bpf/kit/maps.h"
 
 /* By CPU. */
-KIT_MAP(ARRAY, walks, __u32, struct walk, 1 << SLOT_BITS);
+MAP(ARRAY, walks, __u32, struct walk, 1 << SLOT_BITS);
 
 INLINE struct walk *port_walk(walk_handle handle)
 {
-    return entry_at(&walks, handle);
+    return array_entry(&walks, handle);
 }
 
 INLINE long port_read(struct walk *walk, void *to, __u32 size, __u64 from)

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /*
- * The name cache. An address is not an identity, so every key starts from a scope that proves what
- * it stands for:
+ * The name cache. An address is not an identity, so every key starts from a prefix that proves
+ * what it stands for:
  *
- *   opcache_scope  one life of opcache's shared memory, in which nothing is freed
- *   request_scope  one request, in which named functions, classes and interned strings stay
- *   content_scope  no address at all: the key is made from the bytes themselves
+ *   opcache_prefix  one life of opcache's shared memory, in which nothing is freed
+ *   request_prefix  one request, in which named functions, classes and interned strings stay
+ *   content_prefix  no address at all: the key is made from the bytes themselves
  *
  * Any entry may be lost at any time. That costs some reads, or sends a name again.
  */
@@ -52,11 +52,11 @@ INLINE __u64 cache_get(struct walk *walk, enum cache_half half, __u64 key)
     volatile struct cache_bucket *bucket = cache_bucket(walk, half, key);
     if (!bucket)
         return 0;
-    __u64 value = bucket->slots[0].value;
-    if ((bucket->slots[0].check ^ value) == key)
+    __u64 value = bucket->entries[0].value;
+    if ((bucket->entries[0].check ^ value) == key)
         return value;
-    value = bucket->slots[1].value;
-    return (bucket->slots[1].check ^ value) == key ? value : 0;
+    value = bucket->entries[1].value;
+    return (bucket->entries[1].check ^ value) == key ? value : 0;
 }
 
 INLINE void cache_put(struct walk *walk, enum cache_half half, __u64 key, __u64 value)
@@ -64,8 +64,8 @@ INLINE void cache_put(struct walk *walk, enum cache_half half, __u64 key, __u64 
     struct cache_bucket *bucket = cache_bucket(walk, half, key);
     if (!bucket)
         return;
-    bucket->slots[1] = bucket->slots[0];
-    bucket->slots[0] = (struct cache_slot){key ^ value, value};
+    bucket->entries[1] = bucket->entries[0];
+    bucket->entries[0] = (struct cache_entry){.check = key ^ value, .value = value};
 }
 
 /*
@@ -75,18 +75,18 @@ INLINE void cache_put(struct walk *walk, enum cache_half half, __u64 key, __u64 
 INLINE __u64 site_key(const struct walk *walk, __u64 func, __u64 opline, __u32 call_info)
 {
     if (call_info & walk->engine.layout.call_code)
-        return mix(walk->opcache_scope, opline);
-    return mix(mix(in_opcache(walk, func) ? walk->opcache_scope : walk->request_scope, func),
+        return mix(walk->opcache_prefix, opline);
+    return mix(mix(in_opcache(walk, func) ? walk->opcache_prefix : walk->request_prefix, func),
                opline);
 }
 
 /* The site that was last seen in the frame at this address. Its `check` is the key itself. */
-INLINE struct cache_slot *recent_site(struct walk *walk, __u64 frame)
+INLINE struct cache_entry *recent_site(struct walk *walk, __u64 frame)
 {
     return &walk->recent_sites[frame / 64 % RECENT_SITES];
 }
 
-/* Each CPU counts in a series of its own. */
+/* Each slot counts in a series of its own. */
 INLINE __u32 new_id(struct walk *walk)
 {
     __u32 id = ++walk->ids_made << (walk->config.id_shift & 31) | walk->slot;
@@ -118,5 +118,5 @@ INLINE int is_missing(__u64 id)
 #define STRING_NAMES_CLOSURE (1ULL << 32)
 /* The same: it lives as long as the request. */
 #define STRING_STAYS (1ULL << 33)
-/* Above the id in a function's value: its opcodes live as long as the scope of its key. */
+/* Above the id in a function's value: its opcodes live as long as the prefix of its key. */
 #define FUNCTION_STAYS (1ULL << 32)

@@ -2,9 +2,8 @@
 /* The chain of frames, from the leaf to the root. */
 #include "bpf/walker/cache.h"
 
-#define STEPS_PER_ROUND 64
+#define STEPS_PER_BATCH 64
 #define RECENT_FRAMES_PER_STEP 12
-#define PAGE_BYTES 4096ULL
 #define UNKNOWN_SITE 2 /* from walk_step() */
 
 INLINE const __u64 *frame_copy(const struct walk *walk, __u64 offset)
@@ -29,13 +28,13 @@ GLOBAL int walk_copy_frame(walk_handle handle)
     if (frame - walk->side.start < walk->side.size)
         return (int)(MAIN_WINDOW + STRUCT_BYTES + frame - walk->side.start);
 
-    if (frame > walk->vm_stack && frame < walk->vm_stack_end && walk->budget > 0) {
+    if (frame > walk->vm_stack && frame < walk->vm_stack_end && walk->bytes_left > 0) {
         __u64 below = frame - walk->vm_stack;
         OPAQUE(below);
         if (below > MAIN_WINDOW)
             below = MAIN_WINDOW;
-        walk->budget -= (__s32)below;
-        walk->main = (struct window){frame - below, below + 1};
+        walk->bytes_left -= (__s32)below;
+        walk->main = (struct window){.start = frame - below, .size = below + 1};
         if (port_read(walk, walk->stack_copy, below + frame_size, frame - below) == 0)
             return (int)below;
         /* A frame with many variables may hold a page that was never touched. */
@@ -43,10 +42,10 @@ GLOBAL int walk_copy_frame(walk_handle handle)
         walk->vm_stack_end = 0;
     }
 
-    int on_a_stack = walk->inner_frame - frame < PAGE_BYTES && walk->budget > 0;
+    int on_a_stack = walk->inner_frame - frame < PAGE_BYTES && walk->bytes_left > 0;
     __u64 below = on_a_stack ? frame & (SIDE_WINDOW - 1) : 0;
-    walk->budget -= (__s32)below;
-    walk->side = (struct window){frame - below, below + 1};
+    walk->bytes_left -= (__s32)below;
+    walk->side = (struct window){.start = frame - below, .size = below + 1};
     if (!read_target(walk, walk->stack_copy + (MAIN_WINDOW + STRUCT_BYTES) / 8, below + frame_size,
                      frame - below))
         return -1;
@@ -63,7 +62,7 @@ INLINE void take_recent_frames(struct walk *walk)
         const __u64 *frame = offset < walk->main.size ? frame_copy(walk, offset & ~7ULL) : 0;
         if (!frame)
             return;
-        const struct cache_slot *recent = recent_site(walk, address);
+        const struct cache_entry *recent = recent_site(walk, address);
         __u64 key =
             site_key(walk, field64(frame, layout->frame_func), field64(frame, layout->frame_opline),
                      field32(frame, layout->frame_call_info));
@@ -114,21 +113,21 @@ GLOBAL int walk_step(walk_handle handle)
                              call_info);
         __u64 site = cache_get(walk, BY_ADDRESS, key);
         if (site) {
-            *recent_site(walk, address) = (struct cache_slot){key, site};
+            *recent_site(walk, address) = (struct cache_entry){.check = key, .value = site};
             walk->at_leaf = 0;
             return push_frame(walk, site, site >> 32);
         }
     }
-    __u64 generator = field64(frame, layout->frame_return_value);
-    walk->site =
-        (struct site){func, opline, call_info & layout->call_generator ? generator : 0, call_info};
+    walk->site = (struct site){.func = func, .opline = opline, .call_info = call_info};
+    if (call_info & layout->call_generator)
+        walk->site.generator = field64(frame, layout->frame_return_value);
     return UNKNOWN_SITE;
 }
 
 GLOBAL int walk_steps(walk_handle handle)
 {
     NO_UNROLL
-    for (int i = 0; i < STEPS_PER_ROUND; i++) {
+    for (int i = 0; i < STEPS_PER_BATCH; i++) {
         int result = walk_step(handle);
         /* Called from here, not from the step: BPF allows eight nested calls. */
         if (result == UNKNOWN_SITE)

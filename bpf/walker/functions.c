@@ -26,7 +26,7 @@ INLINE __u32 describe_class(walk_handle handle, struct walk *walk, __u64 class)
 INLINE __u32 define_function(struct walk *walk)
 {
     struct function_record *record = &walk->function;
-    __u64 key = mix(walk->content_scope + KEY_FUNCTION, (__u64)record->name << 32 | record->file);
+    __u64 key = mix(walk->content_prefix + KEY_FUNCTION, (__u64)record->name << 32 | record->file);
     key = mix(key, (__u64)record->class_name << 32 | record->line);
     key = mix(key, (__u64)record->class_file << 32 | record->class_line);
     __u32 id = cache_get(walk, BY_CONTENT, key);
@@ -51,7 +51,7 @@ GLOBAL __u64 walk_function_id(walk_handle handle)
 
     int shared = (internal || in_opcache(walk, opcodes)) && (!name || in_opcache(walk, name)) &&
                  (!class || in_opcache(walk, class));
-    __u64 key = (shared ? walk->opcache_scope : walk->request_scope) + KEY_FUNCTION;
+    __u64 key = (shared ? walk->opcache_prefix : walk->request_prefix) + KEY_FUNCTION;
     key = mix(mix(mix(key, opcodes), name), class);
     __u64 value = cache_get(walk, BY_ADDRESS, key);
     if (value)

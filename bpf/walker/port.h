@@ -90,7 +90,7 @@ INLINE int push_frame(struct walk *walk, __u32 function, __u32 line)
     OPAQUE(count);
     if (count >= MAX_FRAMES)
         return end_walk(walk, ROOT_TOO_DEEP);
-    walk->sample.frames[count] = (struct frame){function, line};
+    walk->sample.frames[count] = (struct frame){.function = function, .line = line};
 #ifndef __bpf__
     walk->addresses[count] = walk->inner_frame;
 #endif

@@ -97,7 +97,7 @@ GLOBAL int walk_request(walk_handle handle)
         return WALK_DONE;
 
     if (walk->config.flags & CONFIG_SCRIPT) {
-        __u64 key = mix(walk->request_scope, KEY_SCRIPT);
+        __u64 key = mix(walk->request_prefix, KEY_SCRIPT);
         header->script = cache_get(walk, BY_ADDRESS, key);
         if (!header->script && header->frame_count) {
             __u64 path = read_word(walk, sapi + walk->engine.layout.sg_path_translated);
@@ -106,7 +106,7 @@ GLOBAL int walk_request(walk_handle handle)
         }
     }
     if (walk->config.flags & CONFIG_ENDPOINT) {
-        __u64 key = mix(walk->request_scope, KEY_ENDPOINT);
+        __u64 key = mix(walk->request_prefix, KEY_ENDPOINT);
         __u64 endpoint = cache_get(walk, BY_ADDRESS, key);
         if (!endpoint) {
             endpoint = read_endpoint(handle, walk, sapi);

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-/* The start and end of a walk: the thread's globals, and the scopes that names are cached in. */
+/* The start and end of a walk: the thread's globals, and the prefixes of the name cache. */
 #include "bpf/walker/cache.h"
 
 /* A frame takes up to three steps. */
-#define ROUNDS (3 * MAX_FRAMES / 64)
+#define BATCHES (3 * MAX_FRAMES / 64)
 
 GLOBAL __u64 walk_thread_global(walk_handle handle, __u64 address)
 {
@@ -57,15 +57,15 @@ INLINE enum walk_result read_executor(struct walk *walk, __u64 globals)
     return started || (!limit && !walk->frame) ? WALK_DONE : WALK_WRONG_LAYOUT;
 }
 
-INLINE void open_opcache_scope(struct walk *walk)
+INLINE void set_opcache_prefix(struct walk *walk)
 {
     struct process *process = &walk->process;
     __u64 distance = process->opcache.start_time - process->opcache.restarts;
     /* Opcache does not restart while a request that has begun to run code goes on. */
-    if (walk->opcache_scope_holds_for == walk->request_scope && process->opcache.end)
+    if (walk->opcache_prefix_holds_for == walk->request_prefix && process->opcache.end)
         return;
-    walk->opcache_scope = ~walk->request_scope;
-    walk->opcache_scope_holds_for = 0;
+    walk->opcache_prefix = ~walk->request_prefix;
+    walk->opcache_prefix_holds_for = 0;
     if (!process->opcache.end)
         return;
     if (distance < 24 ||
@@ -77,31 +77,31 @@ INLINE void open_opcache_scope(struct walk *walk)
         return;
     }
     __u64 restarts = walk->scratch[0] + walk->scratch[1] + walk->scratch[2];
-    walk->opcache_scope = mix(mix(walk->config.seed, process->opcache.id), restarts);
+    walk->opcache_prefix = mix(mix(walk->config.seed, process->opcache.id), restarts);
     if (walk->frame)
-        walk->opcache_scope_holds_for = walk->request_scope;
+        walk->opcache_prefix_holds_for = walk->request_prefix;
 }
 
-INLINE void open_scopes(walk_handle handle, struct walk *walk)
+INLINE void set_prefixes(walk_handle handle, struct walk *walk)
 {
     struct sample_header *header = &walk->sample.header;
     __u64 sapi = global_address(handle, walk, walk->engine.sapi_globals);
     if (sapi)
         header->request_time = read_word(walk, sapi + walk->engine.layout.sg_global_request_time);
     /* The time of a request tells it from the others. Until it is set, trust only this sample. */
-    walk->request_scope = mix(mix(walk->config.seed, (__u64)header->serial << 32 | header->tid),
-                              header->request_time ? header->request_time : header->time);
+    walk->request_prefix = mix(mix(walk->config.seed, (__u64)header->serial << 32 | header->tid),
+                               header->request_time ? header->request_time : header->time);
     /* A process can choose bytes that collide, but then only among its own names. */
-    walk->content_scope = mix(~walk->config.seed, walk->process.lineage);
-    open_opcache_scope(walk);
+    walk->content_prefix = mix(~walk->config.seed, walk->process.lineage);
+    set_opcache_prefix(walk);
 }
 
 INLINE void follow_frames(walk_handle handle, struct walk *walk)
 {
     int ended = walk_steps(handle);
-    walk->was_long = !ended || walk->budget < COPY_BUDGET / 2;
+    walk->was_long = !ended || walk->bytes_left < MAX_WALK_BYTES / 2;
     NO_UNROLL
-    for (int round = 1; round < ROUNDS && !ended; round++)
+    for (int batch = 1; batch < BATCHES && !ended; batch++)
         ended = walk_steps(handle);
     if (!ended)
         walk->sample.header.root = ROOT_TOO_DEEP;
@@ -119,7 +119,7 @@ INLINE void reset(struct walk *walk)
     header->request_time = header->fault_address = 0;
     header->script = header->method = header->path = ID_NONE;
     walk->result = WALK_DONE;
-    walk->budget = COPY_BUDGET;
+    walk->bytes_left = MAX_WALK_BYTES;
     walk->at_leaf = walk->may_be_compiling = 1;
     walk->runs_cached_code = walk->in_gc = walk->was_long = 0;
     walk->inner_frame = walk->delegation.innermost = 0;
@@ -149,7 +149,7 @@ GLOBAL int walk_stack(walk_handle handle)
     if (!walk->frame && (walk->sample.header.flags & SAMPLE_WAIT))
         return WALK_IDLE;
 
-    open_scopes(handle, walk);
+    set_prefixes(handle, walk);
     __u64 ip = walk->registers[REGISTER_IP] - walk->process.bias;
     walk->in_interpreter = ip >= engine->interpreter_start && ip < engine->interpreter_end;
     if (!walk->in_interpreter) {

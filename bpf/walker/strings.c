@@ -16,7 +16,7 @@ GLOBAL __u64 walk_text_id(walk_handle handle, __u32 text_size)
 
     /* Zend's own hash may be unset, and is too weak to stand for the text. */
     const __u64 *words = walk->string_words + 1;
-    __u64 key = mix(walk->content_scope, size);
+    __u64 key = mix(walk->content_prefix, size);
     __u64 whole_words = size / 8, done = 0;
     OPAQUE(whole_words);
     NO_UNROLL
@@ -40,7 +40,7 @@ GLOBAL __u64 walk_string_id(walk_handle handle, __u64 address)
         return ID_NONE;
     const struct zend_layout *layout = &walk->engine.layout;
     int shared = in_opcache(walk, address);
-    __u64 key = mix((shared ? walk->opcache_scope : walk->request_scope) + KEY_STRING, address);
+    __u64 key = mix((shared ? walk->opcache_prefix : walk->request_prefix) + KEY_STRING, address);
     __u64 value = cache_get(walk, BY_ADDRESS, key);
     if (value)
         return value;
@@ -66,8 +66,8 @@ GLOBAL __u64 walk_string_id(walk_handle handle, __u64 address)
     if (!whole)
         size = MAX_STRING;
     OPAQUE(size);
-    walk->budget -= HASH_COST * (__s32)size;
-    if (size > MAX_STRING || walk->budget < 0)
+    walk->bytes_left -= HASH_COST * (__s32)size;
+    if (size > MAX_STRING || walk->bytes_left < 0)
         return ID_UNREADABLE;
     if (!(read_ahead && size < READ_AHEAD) &&
         !read_target(walk, walk->string.text, size + 1, address + layout->string_val))

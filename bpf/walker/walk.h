@@ -17,13 +17,14 @@
 
 /* Each struct of Zend's that is copied whole fits in this; a field's offset is masked to it. */
 #define STRUCT_BYTES 256
+#define PAGE_BYTES 4096ULL
 #define MAIN_WINDOW 16384
 #define SIDE_WINDOW 4096
 #define GLOBALS_BYTES 512
 #define RECENT_SITES 2048
 
 /* The bytes that one walk may copy, which bounds its time whatever the target's memory holds. */
-#define COPY_BUDGET (2 << 20)
+#define MAX_WALK_BYTES (2 << 20)
 
 enum walk_result {
     WALK_DONE,
@@ -34,13 +35,13 @@ enum walk_result {
     WALK_RING_FULL,
 };
 
-struct cache_slot {
-    __u64 check; /* key ^ value, so that a slot torn between CPUs matches no key */
+struct cache_entry {
+    __u64 check; /* key ^ value, so that an entry torn between CPUs matches no key */
     __u64 value;
 };
 
 struct cache_bucket {
-    struct cache_slot slots[2];
+    struct cache_entry entries[2];
 };
 
 struct window {
@@ -74,9 +75,9 @@ struct walk {
     __u64 last_fault_time;
     __u32 unqueried_bytes, sent_bytes;
 
-    __u32 slot, ids_made;
-    __u32 result; /* enum walk_result */
-    __s32 budget;
+    __u32 slot, ids_made; /* see slots.h */
+    __u32 result;         /* enum walk_result */
+    __s32 bytes_left;
     __u8 at_leaf, in_interpreter, runs_cached_code, may_be_compiling, in_gc;
     __u8 was_long;        /* in steps or in bytes, so that it is worth timing */
     __u64 thread_globals; /* tsrm_ls_cache */
@@ -85,15 +86,15 @@ struct walk {
     struct site site;
     struct delegation delegation;
     struct window main, side;
-    /* Scopes within which an address keeps its meaning; see cache.h. */
-    __u64 request_scope, opcache_scope, content_scope;
-    __u64 opcache_scope_holds_for; /* a request_scope */
+    /* What the name cache's keys start from; see cache.h. */
+    __u64 request_prefix, opcache_prefix, content_prefix;
+    __u64 opcache_prefix_holds_for; /* a request_prefix */
 
     __u64 func[STRUCT_BYTES / 8];
     __u64 scratch[GLOBALS_BYTES / 8];
     struct function_record function;
     struct sample_record sample;
-    struct cache_slot recent_sites[RECENT_SITES];
+    struct cache_entry recent_sites[RECENT_SITES];
     __u64 stack_copy[(MAIN_WINDOW + SIDE_WINDOW + 2 * STRUCT_BYTES) / 8];
     __u64 string_header[8]; /* a zend_string's, as it is read just ahead of string.text */
     union {
