@@ -2,6 +2,7 @@
 
 import itertools
 import shutil
+import string
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -52,25 +53,32 @@ def test_every_sample_is_under_its_own_endpoint(phpperf, start_fpm, mode):
 @pytest.mark.parametrize("mode", ["cpu", "wall", "offcpu"])
 def test_slower_than_keeps_only_checkout(phpperf, start_fpm, mode):
     fpm = start_fpm(workers=16, pool={"pm.max_requests": 5})
-    durations = {"/products": [], "/orders/7": [], "/checkout": []}
     arguments = ("--mode", mode, "-F", 999, "--slower-than", "100ms", "--by", "endpoint")
-    with phpperf.recording(*arguments, "-p", fpm.pid) as recording:
-        for uri in itertools.islice(itertools.cycle(durations), 15):
-            start = time.monotonic()
-            fpm.request(SCRIPT, uri, "POST" if uri == "/checkout" else "GET")
-            durations[uri].append(time.monotonic() - start)
-    # On a very busy machine another request may truly be slow.
-    quick = {"list_products": durations["/products"], "show_order": durations["/orders/7"]}
-    for function, seconds in quick.items():
-        assert max(seconds) > 0.09 or not recording.profile.under(function)
-    assert owners(recording.profile.under("checkout")) == {("checkout", OWNERS["checkout"])}
-    assert mode == "cpu" or recording.profile.under("usleep").total() >= 5 * 148, recording.process
+    paths = ("/" + "".join(word) for word in itertools.product(string.ascii_lowercase, repeat=2))
+    quick = set()
 
-    listed = [r for r in recording.stats["slowest_requests"] if r["endpoint"] == "POST /checkout"]
+    def send_short():
+        """On a busy machine any request may be slow. None is slower than its client finds it."""
+        path, start = next(paths), time.monotonic()
+        fpm.request(SCRIPT, path)
+        if time.monotonic() - start < 0.1:
+            quick.add(f"[endpoint GET {path}]")
+
+    with phpperf.recording(*arguments, "-p", fpm.pid) as recording:
+        for checkouts in range(1, 6):
+            fpm.process.wait_until(lambda: send_short() or len(quick) >= 2 * checkouts, "quick ones")
+            fpm.request(SCRIPT, "/checkout", "POST")
+    profile, stats = recording.profile, recording.stats
+    assert not quick & profile.frames(), profile
+    assert owners(profile.under("checkout")) == {("checkout", OWNERS["checkout"])}
+    asleep = profile.ending("usleep", "[waiting]").total()
+    assert asleep == 0 if mode == "cpu" else asleep >= 5 * 148, profile
+
+    listed = [r for r in stats["slowest_requests"] if r["endpoint"] == "POST /checkout"]
     assert len(listed) == 5 and all(request["duration_ns"] > 170e6 for request in listed)
     assert "POST /checkout (pid " in recording.process.stderr
-    stats = recording.stats
-    assert stats["kept"] + stats["filtered"] + sum(stats["lost"].values()) >= stats["ticks"]
+    assert recording.ticks_accounted_for() == stats["ticks"]
+    assert (stats["filtered"] > 0) == (stats["ticks"] > 0) == (mode != "offcpu")
 
 
 def test_slower_than_shows_a_request_that_began_earlier_and_has_not_ended(

@@ -4,7 +4,6 @@ import os
 import shlex
 import shutil
 import signal
-import time
 import uuid
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,7 +12,7 @@ import pytest
 
 from harness import CASES, Unavailable, builds, fastcgi, servers
 from harness.blocked import wait_until_asleep
-from harness.processes import descendants, wait_for
+from harness.processes import descendants, is_idle, wait_for
 
 SPIN = "<?php function %s() { for ($i = 0; $i < 1e5; $i++); } while (true) %s();"
 CONTAINER_ID = "0123456789ab" + "c" * 52
@@ -193,7 +192,7 @@ def test_a_rescan_repairs_what_a_full_ring_dropped(phpperf, processes, workdir, 
             busy.kill()
         holds_it = ["find", f"/proc/{recording.process.pid}/fd", "-lname", workdir / "unseen"]
         wait_for(lambda: processes.run(holds_it, check=False).stdout, "phpperf to open it")
-        time.sleep(0.5)
+        wait_for(lambda: is_idle(recording.process.pid), "phpperf to examine it")
     assert recording.stats["events_lost"] and recording.profile.under(name).under("sleep")
 
 

@@ -110,7 +110,7 @@ def test_dwarf_strings_without_an_end_are_not_overrun(offline, workdir, image):
 @pytest.fixture
 def jail(workdir):
     if os.geteuid() != 0:
-        pytest.skip("chroot needs root")
+        raise Missing("root", "chroot needs root")
     (workdir / "jail").mkdir()
     return workdir / "jail"
 

@@ -75,7 +75,7 @@ def assert_true_stacks(profile):
     assert whole.total() > 0.9 * profile.total()
     for stack in whole:
         frames = tuple(name for name in stack if name not in {*LEAF_MARKERS, *waits, "microtime"})
-        assert frames == HONEST[: len(frames)]
+        assert frames and frames == HONEST[: len(frames)]
     assert profile.under("leaf").total() >= 5
 
 
@@ -171,7 +171,7 @@ def test_arguments_of_a_forged_stack(phpperf, honest, start_forger, trick):
     groups = json.loads(look.stdout)["groups"]
     (own,) = (group for group in groups if group["threads"][0]["pid"] == honest.pid)
     names = tuple(frame["name"] for frame in reversed(own["frames"]))
-    assert names == HONEST[: len(names)] and len(groups) == 2
+    assert names and names == HONEST[: len(names)] and len(groups) == 2
 
 
 def test_a_bad_limit_is_refused(phpperf, honest):

@@ -93,7 +93,7 @@ def test_offsets_agree_with_gdb(offline, php):
 @pytest.mark.parametrize("php", (*builds.VERSIONS, "8.2-zts"), indirect=True)
 def test_a_table_agrees_with_a_real_builds_headers(offline, php):
     if not php.include_dir:
-        pytest.skip(f"PHP {php.name} came with no headers")
+        raise Missing("headers", f"PHP {php.name} came with no headers")
     layout = offsets(offline, "--headers", php.include_dir, env=NO_TABLES)
     assert "borrowed_from" not in layout
     assert layout["zts"] == ("zts" in php.name)

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import CASES, builds
+from harness import CASES, FOREVER, builds
 from harness.blocked import SCRIPT, WAYS, blocked, wait_until_asleep
 from harness.processes import wait_for
 
@@ -89,13 +89,17 @@ def test_sensitive_parameters_stay_hidden(phpperf, processes, workdir, php):
 
 
 def test_a_running_process_is_never_torn(phpperf, processes, php):
-    process = processes.start(php.command(CASES / "call_chains.php", 1000))
+    script = CASES / "call_chains.php"
+    process = processes.start(php.command(script, FOREVER))
     process.wait_for_cpu(0.1)
-    chains = ["a1;a2;a3;mt_rand", "b1;b2;b3;mt_rand", "c1;c2;c3", "microtime"]
+    chains = ["a1 a2 a3 mt_rand", "b1 b2 b3 mt_rand", "c1 c2 c3", "microtime"]
+    true = {(str(script), *chain.split()[:depth]) for chain in chains for depth in range(5)}
+    stacks = set()
     for _ in range(10):
         (group,) = look(phpperf, process.pid)["groups"]
-        stack = ";".join(frame["name"] for frame in reversed(group["frames"][:-1]))
-        assert group["state"] == "running" and any(chain.startswith(stack) for chain in chains)
+        assert group["state"] == "running"
+        stacks.add(tuple(frame["name"] for frame in reversed(group["frames"])))
+    assert stacks <= true and stacks != {(str(script),)}
 
     assert not look(phpperf, "--mode", "offcpu", process.pid)["groups"]
     process.popen.send_signal(signal.SIGSTOP)

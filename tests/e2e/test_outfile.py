@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from harness import Unavailable
+from harness import Missing
 
 NOBODY = 65534
 
@@ -12,7 +12,7 @@ NOBODY = 65534
 @pytest.fixture
 def write(offline, workdir):
     if os.geteuid() != 0:
-        raise Unavailable("making other users' files needs root")
+        raise Missing("root", "making other users' files needs root")
     (workdir / "in.folded").write_text("a;b 1\n")
     (workdir / "old").write_text("old")
     return lambda path, **options: offline.run(

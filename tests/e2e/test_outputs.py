@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from harness import Unavailable
+from harness import Missing
 
 FLAMEGRAPH_PL = Path("/usr/share/perl5/Devel/NYTProf/flamegraph.pl")
 FOLDED = "main;a\\x3bb 30\nmain;hot 58\nmain;page\\x2012 12\n"
@@ -23,7 +23,7 @@ def stacks(workdir):
 
 def test_flamegraph_pl_reads_the_same_totals(offline, processes, stacks, workdir):
     if not FLAMEGRAPH_PL.exists():
-        raise Unavailable("install the package libdevel-nytprof-perl")
+        raise Missing("libdevel-nytprof-perl", "install the package libdevel-nytprof-perl")
     offline.run("report", stacks, "-o", "out.folded")
     drawn = processes.run(["perl", FLAMEGRAPH_PL, workdir / "out.folded"])
     titles = ElementTree.fromstring(drawn.stdout).iter("{http://www.w3.org/2000/svg}title")

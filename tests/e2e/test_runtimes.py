@@ -14,7 +14,7 @@ from harness import CASES, FOREVER, ROOT, builds
 from harness.cache import run_tool
 from harness.discovery import ONE_STACK, inspect, one_stack, record_briefly, start_spinning
 from harness.discovery import symbols_of
-from harness.processes import wait_for
+from harness.processes import thread_cpu_seconds
 
 HOSTS = [name for name in builds.COMPILED if "host" in name]
 PROGRAMS = [name for name in builds.ALL if name not in HOSTS]
@@ -23,12 +23,6 @@ PHP = Path("/usr/bin/php8.2")
 
 def assert_spins(phpperf, pid, script=ONE_STACK):
     assert set(record_briefly(phpperf, "-p", pid).profile) == {one_stack(script)}
-
-
-def wait_for_stacks(phpperf, arguments, expected):
-    """For servers, which say nothing when they reach the loop: repeats until all are there."""
-    wait_for(lambda: expected <= set(record_briefly(phpperf, *arguments).profile), "the stacks", 30)
-    assert set(record_briefly(phpperf, *arguments).profile) <= expected
 
 
 @pytest.mark.parametrize("php", PROGRAMS, indirect=True)
@@ -49,7 +43,20 @@ def test_a_build_with_dwarf_works_stripped_from_its_table(phpperf, processes, wo
 @pytest.mark.parametrize("php", HOSTS, indirect=True)
 def test_each_thread_of_a_host_has_its_own_stack(phpperf, processes, php):
     process = start_spinning(processes, php.command(ONE_STACK, threads=3))
-    wait_for_stacks(phpperf, ["-p", process.pid], {one_stack(thread=n) for n in range(3)})
+    process.wait_until(lambda: process.stdout.count("ready") == 3, "every thread")
+
+    def let_threads_run(seconds):
+        goals = {tid: used + seconds for tid, used in thread_cpu_seconds(process.pid).items()}
+        del goals[process.pid]
+        process.wait_until(
+            lambda: all(thread_cpu_seconds(process.pid)[tid] >= goals[tid] for tid in goals),
+            "each thread to run",
+        )
+
+    let_threads_run(0.01)
+    with phpperf.recording("-F", 999, "-p", process.pid) as recording:
+        let_threads_run(0.03)
+    assert set(recording.profile) == {one_stack(thread=n) for n in range(3)}
     pointers = inspect(processes, process.pid)["thread_pointers"]
     assert len(set(pointers.values()) - {0}) == 4  # the main thread too, but not no-php
 
@@ -68,7 +75,9 @@ def test_mod_php(phpperf, workdir, start_apache):
     apache = start_apache(workdir)
     with socket.create_connection(("127.0.0.1", apache.port)) as client:
         client.sendall(b"GET /index.php HTTP/1.0\r\n\r\n")
-        wait_for_stacks(phpperf, ["-p", apache.pid], {one_stack(script)})
+        assert b"ready\n" in client.makefile("rb")
+        apache.process.wait_for_cpu(0.02)
+        assert_spins(phpperf, apache.pid, script)
 
 
 def test_a_chrooted_fpm_worker(phpperf, workdir, start_fpm):
@@ -79,7 +88,8 @@ def test_a_chrooted_fpm_worker(phpperf, workdir, start_fpm):
     with ThreadPoolExecutor() as pool:
         pool.submit(fpm.request, Path("/index.php"))
         try:
-            wait_for_stacks(phpperf, ["-p", worker], {one_stack("/index.php")})
+            fpm.process.wait_for_cpu(0.1)
+            assert_spins(phpperf, worker, "/index.php")
         finally:
             fpm.process.kill()
 
@@ -134,7 +144,7 @@ def test_several_versions_in_one_run(phpperf, processes, workdir):
         script = shutil.copy(ONE_STACK, workdir / f"{name}.php")
         arguments += ["-p", start_spinning(processes, builds.get(name).command(script)).pid]
         expected.add(one_stack(script))
-    wait_for_stacks(phpperf, arguments, expected)
+    assert set(record_briefly(phpperf, *arguments).profile) == expected
 
 
 def read_table(version):

@@ -6,11 +6,12 @@ import re
 import pytest
 
 from harness import CASES, FIXTURES, FOREVER, builds
+from harness.chance import assert_part, mean_to_find
 from harness.folded import Profile
 from harness.oracle import Oracle
-from harness.processes import stretched
 from harness.random_programs import write_program
 
+HZ = 9973
 EVERY_MODE = pytest.mark.parametrize("php, mode", builds.with_modes(), indirect=["php"])
 
 # PHPPERF_SEEDS=500 tries that many programs instead of one for each build and mode.
@@ -29,43 +30,38 @@ def backtraces(processes, workdir):
 @pytest.fixture
 def check_program(phpperf, backtraces):
     def check(php, mode, script, seconds):
-        oracle = Oracle(backtraces(php.command(script, 0, mode=mode)))
-        command = php.command(script, seconds, mode=mode)
-        profile = Profile()
-        # A stack that runs for microseconds may escape one run, but not ten.
-        for _ in range(10):
-            profile.update(phpperf.record("-F", 9973, "--lines", "--", *command).profile)
-            impossible = oracle.impossible(profile)
-            assert not impossible.total(), str(impossible)
-            if not oracle.missing(profile):
-                break
+        oracle = Oracle(backtraces(php.command(script, 0, 0, mode=mode)))
+        burn_us = round(mean_to_find(len(oracle.seen)) / HZ * 1e6)
+        command = php.command(script, seconds, burn_us, mode=mode)
+        profile = phpperf.record("-F", HZ, "--lines", "--", *command).profile
+        impossible = oracle.impossible(profile)
+        assert not impossible.total(), str(impossible)
         assert oracle.missing(profile) == set()
-        partial = oracle.incomplete(profile)
-        assert partial.total() < 0.01 * profile.total(), str(partial)
+        assert_part(oracle.incomplete(profile), profile, (0, 0.003), within=0.007)
 
     return check
 
 
 @EVERY_MODE
 def test_every_construct(check_program, php, mode):
-    check_program(php, mode, FIXTURES / "truth/constructs.php", 1)
+    check_program(php, mode, FIXTURES / "truth/constructs.php", 0.6)
 
 
 @pytest.mark.parametrize("php", ["8.2-zts-stripped", "8.2-musl"], indirect=True)
 def test_every_construct_on_other_kinds_of_build(check_program, php):
-    check_program(php, "plain", FIXTURES / "truth/constructs.php", 1)
+    check_program(php, "plain", FIXTURES / "truth/constructs.php", 0.6)
 
 
 @pytest.mark.sanitized
 def test_every_construct_on_debians_php(check_program, php):
-    check_program(php, "opcache", FIXTURES / "truth/constructs.php", 1)
+    check_program(php, "opcache", FIXTURES / "truth/constructs.php", 0.6)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_random_program(check_program, workdir, seed):
     name, mode = builds.with_modes()[seed % len(builds.with_modes())]
     php = builds.get(name)
-    check_program(php, mode, write_program(seed, php.version, workdir), 0.4)
+    check_program(php, mode, write_program(seed, php.version, workdir), 0.25)
 
 
 @EVERY_MODE
@@ -77,17 +73,15 @@ def test_control_flow_without_lines(phpperf, backtraces, php, mode):
         return tuple(re.sub(r":/[^:]*:\d+", "", name) for name in functions)
 
     script = CASES / "control_flow.php"
-    expected = {
-        tuple(line.split(";")) for line in backtraces(php.command(script, stretched(0.05))).split()
-    }
+    expected = {tuple(line.split(";")) for line in backtraces(php.command(script, 0)).split()}
     command = php.command(script, FOREVER, mode=mode)
-    profile = phpperf.profile("-F", 9973, "--", *command, samples=1500)
+    profile = phpperf.profile("-F", HZ, "--", *command, samples=1500)
     assert set(profile.under("burn").mapped(reduced)) == expected
 
 
 def test_the_oracle_refuses_what_never_ran(backtraces, php):
     script = FIXTURES / "truth/constructs.php"
-    log = backtraces(php.command(script, 0))
+    log = backtraces(php.command(script, 0, 0))
     oracle = Oracle(log)
     true = next(tuple(line.split(";")) for line in log.splitlines() if ";usort;" in line)
     assert [name.split(" ")[0] for name in true[-4:]] == [

@@ -8,6 +8,8 @@ import itertools
 import math
 from typing import Mapping, TypeVar
 
+from .folded import Profile
+
 K = TypeVar("K")
 Expected = float | tuple[float, float]
 
@@ -63,6 +65,21 @@ def assert_shares(
     """assert_share() for each key of `expected`."""
     for key, share in expected.items():
         assert_share(hits.get(key, 0), total, share, within, f"for {key}, in {hits}")
+
+
+def assert_part(part: Profile, whole: Profile, expected: Expected, within: float) -> None:
+    """assert_share() for some of the stacks of a profile."""
+    assert_share(part.total(), whole.total(), expected, within, whole)
+
+
+def around(share: float, bias: float) -> Expected:
+    """For a share that is known only to `bias`, which no number of samples makes up for."""
+    return share - bias, share + bias
+
+
+def mean_to_find(stacks: int) -> float:
+    """The samples that each of so many stacks must expect, for none of them to be missed."""
+    return math.log(stacks / FALSE_FAILURE)
 
 
 def least_count(mean: float) -> int:

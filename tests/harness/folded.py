@@ -28,6 +28,10 @@ class Profile(Counter[Stack]):
         """The stacks that hold `frame`."""
         return self.where(lambda stack: frame in stack)
 
+    def ending(self, *frames: str) -> "Profile":
+        """The stacks whose leaf end is `frames`."""
+        return self.where(lambda stack: stack[-len(frames) :] == frames)
+
     def mapped(self, change: Callable[[Stack], Stack]) -> "Profile":
         profile = Profile()
         for stack, count in self.items():
@@ -39,7 +43,7 @@ class Profile(Counter[Stack]):
         return self.under(frame).total() / self.total()
 
     def self_share(self, frame: str) -> float:
-        return self.where(lambda stack: stack[-1] == frame).total() / self.total()
+        return self.ending(frame).total() / self.total()
 
     def __repr__(self) -> str:
         lines = [f"{';'.join(stack)[-1500:]} {count}" for stack, count in self.most_common(30)]

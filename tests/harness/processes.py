@@ -82,6 +82,17 @@ def cpu_seconds(pid: int) -> float:
     return seconds
 
 
+def thread_cpu_seconds(pid: int) -> dict[int, float]:
+    """CPU time used so far by each thread of a process."""
+    tasks = Path(f"/proc/{pid}/task").iterdir()
+    return {int(t.name): int((t / "schedstat").read_text().split()[0]) / 1e9 for t in tasks}
+
+
+def is_idle(pid: int) -> bool:
+    """Whether all its threads sleep. Twice, as one may wake another and then go to sleep."""
+    return all(_stat(int(tid))[0] == "S" for tid in os.listdir(f"/proc/{pid}/task") * 2)
+
+
 def descriptors(pid: int) -> int:
     return len(os.listdir(f"/proc/{pid}/fd"))
 

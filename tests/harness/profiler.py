@@ -29,9 +29,9 @@ _SANITIZER_ENV: Env = {
 
 def require_bpf() -> None:
     if os.geteuid() != 0:
-        raise Missing("bpf", "BPF needs root: run the tests with sudo")
+        raise Missing("root", "BPF needs root: run the tests with sudo")
     if not Path("/sys/kernel/btf/vmlinux").exists():
-        raise Missing("bpf", "BPF needs a kernel with BTF (CONFIG_DEBUG_INFO_BTF)")
+        raise Missing("btf", "BPF needs a kernel with BTF (CONFIG_DEBUG_INFO_BTF)")
 
 
 def _is_sampling(pid: int) -> bool:
