@@ -16,7 +16,7 @@ find_package(Threads REQUIRED)
 
 add_compile_definitions(_GNU_SOURCE PHPPERF_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Werror -Wshadow -Wformat=2 -Wstrict-prototypes
-                    -Wmissing-prototypes -Wno-missing-field-initializers -fstack-protector-strong)
+                    -Wmissing-prototypes -fstack-protector-strong)
 add_link_options(-Wl,--as-needed -Wl,-z,relro,-z,now)
 if(PHPPERF_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all

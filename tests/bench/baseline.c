@@ -41,7 +41,8 @@ static void consume(int ring_fd)
     struct ring_buffer *ring = ring_buffer__new(ring_fd, count_sample, &samples, NULL);
     if (!ring)
         err(1, "cannot map the ring");
-    struct pollfd waits[] = {{STDIN_FILENO, POLLIN}, {ring_buffer__epoll_fd(ring), POLLIN}};
+    struct pollfd waits[] = {{.fd = STDIN_FILENO, .events = POLLIN},
+                             {.fd = ring_buffer__epoll_fd(ring), .events = POLLIN}};
     char request;
     while (poll(waits, 2, 5000) >= 0) {
         ring_buffer__consume(ring);

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import CASES, readers
+from harness import CASES, FIXTURES, readers
 from harness.cache import run_tool
 from harness.folded import Profile
 
@@ -183,3 +183,30 @@ def test_report_reads_what_trace_prints(phpperf, php, processes, workdir, form):
     profile = Profile.parse(phpperf.run("report", "trace", "--by", "pid", "-o", "-").stdout)
     assert profile.total() == trace.stdout.count("weight_ns")
     assert profile.most_common(1)[0][0] == (f"[pid {target.pid}]", str(script), "hot")
+
+
+def test_each_column_of_a_go_heap_profile(offline, processes, workdir):
+    heap = workdir / "heap.pb.gz"
+    processes.run([readers.go_build("heap", FIXTURES / "formats/heap.go"), heap])
+    known = {
+        "alloc_objects": (1, 5),
+        "alloc_space": (8 << 20, 5 << 20),
+        "inuse_objects": (1, 0),
+        "inuse_space": (8 << 20, 0),
+    }
+    for column, amounts in known.items():
+        offline.run("report", heap, "--value", column, "-o", "out.folded", "-o", "out.pb.gz")
+        ours = Profile.parse((workdir / "out.folded").read_text())
+        assert (ours.under("main.keep").total(), ours.under("main.drop").total()) == amounts
+        tops = (
+            readers.pprof("-top", f"-sample_index={column}", f)
+            for f in (heap, workdir / "out.pb.gz")
+        )
+        theirs, again = (re.search(r"^.* main\.keep$", top, re.MULTILINE)[0] for top in tops)
+        assert again == theirs
+
+    assert re.search(r"8\.0 MiB .* 8\.0 MiB +main\.keep\n", offline.run("report", heap).stdout)
+    assert "one of: " + " ".join(known) in offline.error("report", heap, "--value", "cpu")
+    assert "only a pprof file" in offline.error("report", "out.folded", "--value", "cpu")
+    for command in ("report", "diff"):
+        assert "inuse_space (bytes) and another" in offline.error(command, heap, "out.folded")

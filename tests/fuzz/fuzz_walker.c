@@ -97,7 +97,8 @@ static void prepare(struct subject *subject)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static struct subject subjects[] = {{70000}, {70400}, {80200}, {80400}};
+    static struct subject subjects[] = {
+        {.version = 70000}, {.version = 70400}, {.version = 80200}, {.version = 80400}};
     if (!size)
         return 0;
     struct subject *subject = &subjects[data[0] % COUNT_OF(subjects)];

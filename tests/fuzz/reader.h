@@ -29,7 +29,7 @@ static inline void write_and_read_back(const struct profile *profile,
             if (gzip_expand(&written, options->max_size, &error) < 0 ||
                 input_parse("again", &written, options, &again, &error) < 0)
                 abort();
-            if (!profile->info.counts_only &&
+            if (profile_is_time(&profile->info) &&
                 profile_total(again.profile) != profile_total(profile))
                 abort();
             profile_free(again.profile);
@@ -50,8 +50,9 @@ static inline int fuzz_reader(const char *start, size_t start_size, const uint8_
     buffer_append(&content, data, size);
     struct input input;
     struct error error;
-    if (input_parse("input", &content, &(struct input_options){1 << 20}, &input, &error) == 0) {
-        write_and_read_back(input.profile, &(struct input_options){64 << 20});
+    if (input_parse("input", &content, &(struct input_options){.max_size = 1 << 20}, &input,
+                    &error) == 0) {
+        write_and_read_back(input.profile, &(struct input_options){.max_size = 64 << 20});
         profile_free(input.profile);
     } else if (!text_starts_with(error.text, "input:")) {
         abort();

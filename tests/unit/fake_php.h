@@ -137,7 +137,8 @@ static inline char *fake_call(struct fake_php *php, char *func, uint32_t line)
 /* The stack in the folded format, with lines; NULL if the walker gives none. */
 static inline const char *fake_walk(struct fake_php *php)
 {
-    struct outside_thread thread = {getpid(), getpid(), &php->process, &php->engine};
+    struct outside_thread thread = {
+        .pid = getpid(), .tid = getpid(), .process = &php->process, .engine = &php->engine};
     struct sample_record *sample;
     if (outside_walk(php->outside, &php->config, &thread, &sample) < 0)
         return NULL;

@@ -17,8 +17,8 @@ static inline uint32_t sketch_frame(struct profile *profile, char *text)
         .name = symbol_intern_text(profile->symbols, name),
         .file = symbol_intern_text(profile->symbols, file),
     };
-    struct symbol_frame frame = {symbol_intern_function(profile->symbols, function),
-                                 text ? strtoul(text, NULL, 10) : 0};
+    struct symbol_frame frame = {.function = symbol_intern_function(profile->symbols, function),
+                                 .line = text ? strtoul(text, NULL, 10) : 0};
     return symbol_intern_frame(profile->symbols, frame);
 }
 

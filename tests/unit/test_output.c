@@ -98,7 +98,7 @@ static void test_top_functions(void **state)
                    " 75.0%   30.0 ms   75.0%   30.0 ms  fib\n"
                    " 25.0%   10.0 ms  100.0%   40.0 ms  main\n");
     sketch_in(*state, THREAD_BLOCKED, "main|usleep", 6);
-    ((struct profile *)*state)->info.counts_only = true;
+    ((struct profile *)*state)->info.column = SAMPLES_COLUMN;
     assert_written(*state, NULL, plain,
                    "  self   samples   total   samples    waiting  function\n"
                    " 60.0%         6   60.0%         6          6  usleep\n"

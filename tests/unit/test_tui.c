@@ -27,8 +27,9 @@ static void add(struct profile *profile, const char *folded, const char *endpoin
         struct symbol_function function = {
             .name = symbol_intern_text(profile->symbols, name),
             .file = frame ? symbol_intern_text(profile->symbols, "/x.php") : 0};
-        struct symbol_frame interned = {symbol_intern_function(profile->symbols, function),
-                                        frame ? strtoul(frame, NULL, 10) : 0};
+        struct symbol_frame interned = {.function =
+                                            symbol_intern_function(profile->symbols, function),
+                                        .line = frame ? strtoul(frame, NULL, 10) : 0};
         stack = symbol_intern_stack(profile->symbols, stack,
                                     symbol_intern_frame(profile->symbols, interned));
     }
@@ -120,7 +121,7 @@ static void an_endpoint_narrows_the_table(void **state)
     assert_rows((struct table_query){.view = VIEW_ENDPOINTS},
                 " GET /a (67% in Query) 30/20/30\n [none] (100% in tree) 16/0/16\n"
                 " GET /b (100% in Query) 5/0/5\n");
-    assert_rows((struct table_query){.scope_view = VIEW_ENDPOINTS, .scope = "GET /b"},
+    assert_rows((struct table_query){.focus_view = VIEW_ENDPOINTS, .focus = "GET /b"},
                 " Query () 5/0/5\n main () 0/0/5\n");
 }
 

@@ -226,9 +226,10 @@ void series_pack(struct series *series, const struct destination *destination,
         .profile = series->profile, .destination = destination, .take = take, .context = context};
     pack_mode(series, &packer);
     /* A folder's files are read as one, where that would count CPU time twice. */
-    if (series->profile->info.mode == MODE_WALL && destination->is_receiver) {
-        series->profile->info.mode = MODE_CPU;
+    struct profile_info *info = &series->profile->info;
+    if (info->mode == MODE_WALL && destination->is_receiver) {
+        profile_set_time(info, MODE_CPU, info->period_ns);
         pack_mode(series, &packer);
-        series->profile->info.mode = MODE_WALL;
+        profile_set_time(info, MODE_WALL, info->period_ns);
     }
 }

@@ -20,8 +20,8 @@ struct diff {
 };
 
 static const struct argp_option options[] = {
-    {"absolute", OPTION_ABSOLUTE, NULL, 0,
-     "Do not scale BEFORE to the length of AFTER: for two runs of the same work"},
+    {"absolute", OPTION_ABSOLUTE,
+     .doc = "Do not scale BEFORE to the length of AFTER: for two runs of the same work"},
     {0},
 };
 
@@ -54,10 +54,13 @@ static const struct argp_child children[] = {
     {&inputs_argp, 0, "Reading:", 1}, {&outputs_argp, 0, "Writing (svg or html):", 2}, {0}};
 
 static const struct argp parser = {
-    options, parse_option, "BEFORE AFTER",
-    "Prints the functions that grew and shrank. With -o it also draws a differential flame graph."
-    "\vEach profile is a file or folder that 'phpperf report' reads.",
-    children};
+    .options = options,
+    .parser = parse_option,
+    .args_doc = "BEFORE AFTER",
+    .doc = "Prints the functions that grew and shrank. With -o it also draws a differential flame "
+           "graph."
+           "\vEach profile is a file or folder that 'phpperf report' reads.",
+    .children = children};
 
 static int open_outputs(struct outputs *outputs, struct error *error)
 {
@@ -79,11 +82,12 @@ static int read_side(struct diff *diff, char *path, struct input *input, struct 
 
 static int match_units(struct profile **before, struct profile **after, struct error *error)
 {
-    if (input_borrow_period(before, *after, error) < 0 ||
+    if (input_check_columns(*before, *after, error) < 0 ||
+        input_borrow_period(before, *after, error) < 0 ||
         input_borrow_period(after, *before, error) < 0)
-        return -EOVERFLOW;
+        return -EINVAL;
     const struct profile_info *old = &(*before)->info, *new = &(*after)->info;
-    if (!old->counts_only && old->mode != new->mode)
+    if (profile_is_time(old) && old->mode != new->mode)
         log_warning("%s time is compared with %s time", profile_mode_name(old->mode),
                     profile_mode_name(new->mode));
     return 0;

@@ -19,6 +19,7 @@ enum {
     OPTION_EXCLUDE,
     OPTION_LABEL,
     OPTION_ENDPOINT,
+    OPTION_VALUE,
     OPTION_SINCE,
     OPTION_UNTIL
 };
@@ -36,27 +37,28 @@ static error_t parse_max_size(int key, char *argument, struct argp_state *state)
 }
 
 static const struct argp_option max_size_options[] = {
-    {"max-size", OPTION_MAX_SIZE, "MIB", 0,
-     "Refuse a file that is larger once decompressed (default " VALUE_OF(
+    {"max-size", OPTION_MAX_SIZE, "MIB",
+     .doc = "Refuse a file that is larger once decompressed (default " VALUE_OF(
          INPUT_DEFAULT_MAX_MIB) ")"},
     {0},
 };
 
-const struct argp max_size_argp = {max_size_options, parse_max_size};
+const struct argp max_size_argp = {.options = max_size_options, .parser = parse_max_size};
 
 static const struct argp_option options[] = {
-    {"function", OPTION_FUNCTION, "PATTERN", 0,
-     "Keep stacks that hold this function; in a PATTERN, * stands for anything"},
-    {"exclude", OPTION_EXCLUDE, "PATTERN", 0, "Drop stacks that hold this function"},
-    {"label", OPTION_LABEL, "KEY=PATTERN", 0, "Keep samples with this label, such as pool=www"},
-    {"endpoint", OPTION_ENDPOINT, "PATTERN", 0,
-     "Keep samples of this endpoint, such as '/orders/*'"},
-    {"since", OPTION_SINCE, "WHEN", 0,
-     "Keep what was recorded after WHEN: 1h (ago), or '2026-03-01 14:05'"},
-    {"until", OPTION_UNTIL, "WHEN", 0, "Keep what was recorded before WHEN"},
-    {"rate", 'F', "HZ", 0, "The rate of folded and phpspy files, to show their counts as time"},
-    {"rows", 'n', "N", 0,
-     "Print N rows of the table, or with 0 all (default " VALUE_OF(DEFAULT_ROWS) ")"},
+    {"function", OPTION_FUNCTION, "PATTERN",
+     .doc = "Keep stacks that hold this function; in a PATTERN, * stands for anything"},
+    {"exclude", OPTION_EXCLUDE, "PATTERN", .doc = "Drop stacks that hold this function"},
+    {"label", OPTION_LABEL, "KEY=PATTERN", .doc = "Keep samples with this label, such as pool=www"},
+    {"endpoint", OPTION_ENDPOINT, "PATTERN",
+     .doc = "Keep samples of this endpoint, such as '/orders/*'"},
+    {"since", OPTION_SINCE, "WHEN",
+     .doc = "Keep what was recorded after WHEN: 1h (ago), or '2026-03-01 14:05'"},
+    {"until", OPTION_UNTIL, "WHEN", .doc = "Keep what was recorded before WHEN"},
+    {"value", OPTION_VALUE, "NAME", .doc = "Read this column of a pprof file, such as alloc_space"},
+    {"rate", 'F', "HZ", .doc = "The rate of folded and phpspy files, to show their counts as time"},
+    {"rows", 'n', "N",
+     .doc = "Print N rows of the table, or with 0 all (default " VALUE_OF(DEFAULT_ROWS) ")"},
     {0},
 };
 
@@ -93,17 +95,22 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         return 0;
     case OPTION_FUNCTION:
     case OPTION_EXCLUDE:
-        add_rule(state, (struct filter_rule){NULL, argument, key == OPTION_EXCLUDE});
+        add_rule(state, (struct filter_rule){
+                            .label = NULL, .pattern = argument, .excludes = key == OPTION_EXCLUDE});
         return 0;
     case OPTION_LABEL: {
         const char *label = strsep(&argument, "=");
         if (!argument || !*label)
             argp_error(state, "--label takes KEY=PATTERN, such as pool=www");
-        add_rule(state, (struct filter_rule){label, argument});
+        add_rule(state, (struct filter_rule){.label = label, .pattern = argument});
         return 0;
     }
     case OPTION_ENDPOINT:
-        add_rule(state, (struct filter_rule){label_key(LABEL_ENDPOINT), argument});
+        add_rule(state,
+                 (struct filter_rule){.label = label_key(LABEL_ENDPOINT), .pattern = argument});
+        return 0;
+    case OPTION_VALUE:
+        chosen->value = argument;
         return 0;
     case OPTION_SINCE:
         chosen->since_epoch_ns = parse_when(state, argument);
@@ -127,9 +134,9 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     }
 }
 
-static const struct argp_child children[] = {{&max_size_argp}, {0}};
+static const struct argp_child children[] = {{.argp = &max_size_argp}, {0}};
 
-const struct argp inputs_argp = {options, parse_option, .children = children};
+const struct argp inputs_argp = {.options = options, .parser = parse_option, .children = children};
 
 void inputs_filter(const struct inputs *inputs, struct profile **profile)
 {

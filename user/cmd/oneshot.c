@@ -18,8 +18,8 @@ struct oneshot_command {
 };
 
 static const struct argp_option option_table[] = {
-    {"json", OPTION_JSON, NULL, 0, "Print JSON"},
-    {"args", OPTION_ARGS, NULL, 0, "Add the arguments of a waiting thread's calls"},
+    {"json", OPTION_JSON, .doc = "Print JSON"},
+    {"args", OPTION_ARGS, .doc = "Add the arguments of a waiting thread's calls"},
     {0},
 };
 
@@ -49,13 +49,12 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 }
 
 static const struct argp oneshot_argp = {
-    option_table,
-    parse_option,
-    "PID\nDEBUGINFO PID\n--all",
-    "Prints what each PHP thread is doing now, without stopping it. --mode cpu shows only "
-    "running threads, --mode offcpu only waiting ones, --slower-than only old requests.",
-    (const struct argp_child[]){{&sampling_argp}, {0}},
-};
+    .options = option_table,
+    .parser = parse_option,
+    .args_doc = "PID\nDEBUGINFO PID\n--all",
+    .doc = "Prints what each PHP thread is doing now, without stopping it. --mode cpu shows only "
+           "running threads, --mode offcpu only waiting ones, --slower-than only old requests.",
+    .children = (const struct argp_child[]){{.argp = &sampling_argp}, {0}}};
 
 static int run(int argc, char **argv)
 {

@@ -15,14 +15,15 @@ enum {
 };
 
 static const struct argp_option options[] = {
-    {"output", 'o', "FILE", 0, "Write to FILE, or with - to standard output; repeatable"},
-    {"format", 'f', "FORMAT", 0,
-     "folded, svg, html, pprof, speedscope or callgrind (default: by FILE's ending)"},
-    {"lines", OPTION_LINES, NULL, 0, "Tell the lines of a function apart"},
-    {"by", OPTION_BY, "LABEL,...", 0,
-     "Group stacks by endpoint, pid, thread, pool, script, container, pod, unit or php_version"},
-    {"embed-source", OPTION_EMBED_SOURCE, NULL, 0,
-     "Put the PHP source, with time by line, in the HTML page"},
+    {"output", 'o', "FILE", .doc = "Write to FILE, or with - to standard output; repeatable"},
+    {"format", 'f', "FORMAT",
+     .doc = "folded, svg, html, pprof, speedscope or callgrind (default: by FILE's ending)"},
+    {"lines", OPTION_LINES, .doc = "Tell the lines of a function apart"},
+    {"by", OPTION_BY, "LABEL,...",
+     .doc = "Group stacks by endpoint, pid, thread, pool, script, container, pod, unit or "
+            "php_version"},
+    {"embed-source", OPTION_EMBED_SOURCE,
+     .doc = "Put the PHP source, with time by line, in the HTML page"},
     {0},
 };
 
@@ -99,7 +100,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     }
 }
 
-const struct argp outputs_argp = {options, parse_option};
+const struct argp outputs_argp = {.options = options, .parser = parse_option};
 
 void outputs_add(struct outputs *outputs, const char *path)
 {

@@ -34,7 +34,7 @@ static const struct argp record_argp = {
     .parser = parse_option,
     .args_doc = "-p PID\n--all\n-- COMMAND...",
     .doc = "Samples PHP and writes a profile: with no -o, an HTML flame graph in this folder.",
-    .children = (const struct argp_child[]){{&sampling_argp}, {&outputs_argp}, {0}},
+    .children = (const struct argp_child[]){{.argp = &sampling_argp}, {.argp = &outputs_argp}, {0}},
 };
 
 static void add_default_output(struct record *record)

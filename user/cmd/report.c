@@ -21,7 +21,7 @@ struct report {
 };
 
 static const struct argp_option options[] = {
-    {"annotate", OPTION_ANNOTATE, "FUNCTION", 0, "Print its source with time by line"},
+    {"annotate", OPTION_ANNOTATE, "FUNCTION", .doc = "Print its source with time by line"},
     {0},
 };
 
@@ -55,12 +55,15 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 static const struct argp_child children[] = {
     {&inputs_argp, 0, "Reading:", 1}, {&outputs_argp, 0, "Writing:", 2}, {0}};
 
-static const struct argp parser = {
-    options, parse_option, "FILE...",
-    "Reads, merges and converts profiles. With no -o or -f it prints a table of the top functions."
-    "\vA FILE is pprof, folded stacks, a phpperf trace or phpspy's output, perhaps gzipped; or a "
-    "folder of pprof files; or - for standard input.",
-    children};
+static const struct argp parser = {.options = options,
+                                   .parser = parse_option,
+                                   .args_doc = "FILE...",
+                                   .doc = "Reads, merges and converts profiles. With no -o or -f "
+                                          "it prints a table of the top functions."
+                                          "\vA FILE is pprof, folded stacks, a phpperf trace or "
+                                          "phpspy's output, perhaps gzipped; or a "
+                                          "folder of pprof files; or - for standard input.",
+                                   .children = children};
 
 static bool matches(const char *name, const void *pattern)
 {
@@ -71,9 +74,11 @@ static void print_summary(const struct profile *profile)
 {
     const struct profile_info *info = &profile->info;
     int64_t total_ns = profile_total(profile);
-    printf("%" PRId64 " samples", profile_count(profile, total_ns));
-    if (!info->counts_only)
-        printf(", %s of %s time", duration_format(total_ns).text, profile_mode_name(info->mode));
+    if (profile_is_time(info))
+        printf("%" PRId64 " samples, %s of %s time", profile_count(profile, total_ns),
+               duration_format(total_ns).text, profile_mode_name(info->mode));
+    else
+        fputs(output_amount_with_unit(profile, total_ns).text, stdout);
     if (info->duration_ns)
         printf(" in %s", duration_format(info->duration_ns).text);
     if (info->title)

@@ -88,7 +88,7 @@ static bool send_queued(struct stream *stream)
 {
     /* Not before now, or a launched command would inherit it. */
     signal(SIGPIPE, SIG_IGN);
-    struct pollfd output = {fileno(stream->file.stream), POLLOUT};
+    struct pollfd output = {.fd = fileno(stream->file.stream), .events = POLLOUT};
     while (!stream->failure && poll(&output, 1, 0) > 0) {
         if (output.revents & (POLLERR | POLLHUP))
             stream->failure = EPIPE;
@@ -122,8 +122,8 @@ static void send_the_rest(struct stream *stream)
     sigemptyset(&signals);
     sigaddset(&signals, SIGINT);
     sigaddset(&signals, SIGTERM);
-    struct pollfd waits[] = {{fileno(stream->file.stream), POLLOUT},
-                             {signalfd(-1, &signals, SFD_CLOEXEC), POLLIN}};
+    struct pollfd waits[] = {{.fd = fileno(stream->file.stream), .events = POLLOUT},
+                             {.fd = signalfd(-1, &signals, SFD_CLOEXEC), .events = POLLIN}};
     while (send_queued(stream) && !waits[1].revents)
         poll(waits, COUNT_OF(waits), -1);
     close(waits[1].fd);

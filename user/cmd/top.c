@@ -43,14 +43,14 @@ struct top {
 };
 
 static const struct argp_option options[] = {
-    {"view", OPTION_VIEW, "VIEW", 0, "functions (the default), lines, endpoints or workers"},
-    {"sort", OPTION_SORT, "COLUMN", 0, "self (the default), total, waiting or name"},
-    {"filter", OPTION_FILTER, "TEXT", 0, "Show only the rows that hold TEXT"},
-    {"interval", OPTION_INTERVAL, "TIME", 0, "Time between updates (1s)"},
-    {"window", OPTION_WINDOW, "TIME", 0,
-     "How far back a table looks (30s; one interval for plain tables)"},
-    {"plain", OPTION_PLAIN, NULL, 0, "Print one table after another, as without a terminal"},
-    {"rows", OPTION_ROWS, "N", 0, "Rows of a plain table (20)"},
+    {"view", OPTION_VIEW, "VIEW", .doc = "functions (the default), lines, endpoints or workers"},
+    {"sort", OPTION_SORT, "COLUMN", .doc = "self (the default), total, waiting or name"},
+    {"filter", OPTION_FILTER, "TEXT", .doc = "Show only the rows that hold TEXT"},
+    {"interval", OPTION_INTERVAL, "TIME", .doc = "Time between updates (1s)"},
+    {"window", OPTION_WINDOW, "TIME",
+     .doc = "How far back a table looks (30s; one interval for plain tables)"},
+    {"plain", OPTION_PLAIN, .doc = "Print one table after another, as without a terminal"},
+    {"rows", OPTION_ROWS, "N", .doc = "Rows of a plain table (20)"},
     {0},
 };
 
@@ -104,12 +104,11 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 }
 
 static const struct argp top_argp = {
-    options,
-    parse_option,
-    "TARGET",
-    "Shows a live table of where PHP spends its time.",
-    (const struct argp_child[]){{&sampling_argp}, {0}},
-};
+    .options = options,
+    .parser = parse_option,
+    .args_doc = "TARGET",
+    .doc = "Shows a live table of where PHP spends its time.",
+    .children = (const struct argp_child[]){{.argp = &sampling_argp}, {0}}};
 
 static struct top_status status_of(struct session *session)
 {

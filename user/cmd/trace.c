@@ -33,18 +33,17 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 }
 
 static const struct argp_option options[] = {
-    {"json", OPTION_JSON, NULL, 0, "Print one JSON object a line"},
-    {"output", 'o', "FILE", 0, "Write to FILE, which appears when the run ends"},
+    {"json", OPTION_JSON, .doc = "Print one JSON object a line"},
+    {"output", 'o', "FILE", .doc = "Write to FILE, which appears when the run ends"},
     {0},
 };
 
 static const struct argp trace_argp = {
-    options,
-    parse_option,
-    "TARGET",
-    "Prints each sample as it comes. 'phpperf report' turns the output into a flame graph.",
-    (const struct argp_child[]){{&sampling_argp}, {0}},
-};
+    .options = options,
+    .parser = parse_option,
+    .args_doc = "TARGET",
+    .doc = "Prints each sample as it comes. 'phpperf report' turns the output into a flame graph.",
+    .children = (const struct argp_child[]){{.argp = &sampling_argp}, {0}}};
 
 static bool print_sample(void *context, const struct sample *sample, const struct request *request)
 {

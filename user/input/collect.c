@@ -29,6 +29,24 @@ static int refuse_sum(struct error *error)
     return FAIL(error, EOVERFLOW, "the files add up to more than can be counted; give fewer");
 }
 
+/* Samples can be made time, given their rate. */
+static bool is_time_or_samples(const struct profile_info *info)
+{
+    return profile_is_time(info) || !strcmp(info->column.name, SAMPLES_COLUMN.name);
+}
+
+int input_check_columns(const struct profile *one, const struct profile *other, struct error *error)
+{
+    const struct column *a = &one->info.column, *b = &other->info.column;
+    if ((is_time_or_samples(&one->info) && is_time_or_samples(&other->info)) ||
+        (!strcmp(a->name, b->name) && !strcmp(a->unit, b->unit)))
+        return 0;
+    return FAIL(
+        error, EINVAL,
+        "one file holds %s (%s) and another %s (%s); choose a column that all have with --value",
+        a->name, a->unit, b->name, b->unit);
+}
+
 /* Takes over `profile`. */
 static int merge(struct profile **into, struct profile *profile, struct error *error)
 {
@@ -40,7 +58,10 @@ static int merge(struct profile **into, struct profile *profile, struct error *e
     struct profile_info *info = &(*into)->info;
     const struct profile_info *added = &profile->info;
     info->period_ns = MIN(info->period_ns, added->period_ns);
-    if (added->mode != info->mode) /* only files with no period get here: theirs is a guess */
+    /* The modes differ only where a file had no period, and so its mode is a guess. */
+    if (added->mode != info->mode && profile_is_time(info))
+        profile_set_time(info, MODE_WALL, info->period_ns);
+    else if (added->mode != info->mode)
         info->mode = MODE_WALL;
     if (strcmp(symbol_string((*into)->symbols, info->title),
                symbol_string(profile->symbols, added->title)) != 0)
@@ -58,7 +79,10 @@ static int check_fit(struct collection *collection, const char *path, const stru
         return FAIL(collection->error, EINVAL,
                     "%s does not say when it was recorded; leave out it, or --since and --until",
                     path);
-    if (info->counts_only || !collection->timed || info->mode == collection->timed->info.mode)
+    const struct profile *earlier = collection->counted ?: collection->timed;
+    if (earlier && input_check_columns(earlier, profile, collection->error) < 0)
+        return -EINVAL;
+    if (!profile_is_time(info) || !collection->timed || info->mode == collection->timed->info.mode)
         return 0;
     return FAIL(collection->error, EINVAL,
                 "%s holds %s time and %s holds %s time, which do not add up; report each by itself",
@@ -79,9 +103,9 @@ static int add_input(struct collection *collection, const char *path, struct inp
     ARRAY_PUSH(collection->runs, (struct run){info->start_epoch_ns, info->duration_ns});
     collection->any_run_unknown |= !info->duration_ns;
     collection->any_name_lacks_lines |= !input.names_hold_lines;
-    if (!info->counts_only && !collection->timed)
+    if (profile_is_time(info) && !collection->timed)
         collection->first_timed_path = xstrdup(path);
-    return merge(info->counts_only ? &collection->counted : &collection->timed, input.profile,
+    return merge(profile_is_time(info) ? &collection->timed : &collection->counted, input.profile,
                  collection->error);
 }
 
@@ -134,8 +158,7 @@ static int give_period(struct profile **profile, int64_t period_ns, struct error
     if (scale * profile_total(counted) > (long double)(INT64_MAX / 2))
         return refuse_sum(error);
     struct profile *timed = *profile = profile_new_like(counted);
-    timed->info.period_ns = period_ns;
-    timed->info.counts_only = false;
+    profile_set_time(&timed->info, counted->info.mode, period_ns);
     size_t count;
     const struct profile_entry *entries = profile_entries(counted, &count);
     for (size_t i = 0; i < count; i++) {
@@ -150,7 +173,7 @@ static int give_period(struct profile **profile, int64_t period_ns, struct error
 int input_borrow_period(struct profile **profile, const struct profile *other, struct error *error)
 {
     const struct profile_info *info = &other->info;
-    if (!(*profile)->info.counts_only || info->counts_only)
+    if (profile_is_time(&(*profile)->info) || !profile_is_time(info))
         return 0;
     log_note("a file gives no rate, so it is taken to be the other's %.0f Hz; if not, give -F HZ",
              (double)NS_PER_S / (double)info->period_ns);
@@ -163,7 +186,7 @@ static int merge_counts(struct collection *collection)
 {
     struct profile **counted = &collection->counted;
     int64_t period_ns = collection->options->period_ns;
-    if (!*counted || (!period_ns && !collection->timed))
+    if (!*counted || !is_time_or_samples(&(*counted)->info) || (!period_ns && !collection->timed))
         return 0;
     int result = period_ns ? give_period(counted, period_ns, collection->error)
                            : input_borrow_period(counted, collection->timed, collection->error);
@@ -203,7 +226,7 @@ static void set_run(struct collection *collection, struct profile_info *info)
 int input_collect(char *const *paths, size_t count, const struct input_options *options,
                   struct input *input, struct error *error)
 {
-    struct collection collection = {options, error};
+    struct collection collection = {.options = options, .error = error};
     int result = 0;
     for (size_t i = 0; result == 0 && i < count; i++) {
         struct stat status;

@@ -11,3 +11,6 @@ int input_collect(char *const *paths, size_t count, const struct input_options *
                   struct input *input, struct error *error);
 /* If `*profile` has only counts and `other` has times, replaces it with one at the other's rate. */
 int input_borrow_period(struct profile **profile, const struct profile *other, struct error *error);
+/* Fails if the values of the two can be neither added nor compared. */
+int input_check_columns(const struct profile *one, const struct profile *other,
+                        struct error *error);

@@ -120,7 +120,9 @@ static bool keeps(const struct profile *profile, const struct profile_entry *ent
 
 struct profile *filter_apply(const struct filter *filter, const struct profile *profile)
 {
-    struct matches matches = {filter, match_stacks(filter, profile), match_labels(filter, profile)};
+    struct matches matches = {.filter = filter,
+                              .of_stack = match_stacks(filter, profile),
+                              .of_labels = match_labels(filter, profile)};
     for (enum thread_state state = 0; state < THREAD_STATES; state++)
         matches.of_state[state] = match_name(filter, wait_frame_name(state));
     for (size_t i = 0; i < filter->count; i++)

@@ -81,7 +81,7 @@ static int read_line(struct reading *reading, struct known_names *known, char *l
 
 int read_folded(struct reading *reading)
 {
-    struct known_names known = {intern_table_of_blobs()};
+    struct known_names known = {.texts = intern_table_of_blobs()};
     int result = 0;
     for (char *line; result == 0 && (line = reading_next_content(reading));)
         result = read_line(reading, &known, line);

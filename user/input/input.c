@@ -128,6 +128,8 @@ static int read_any(struct reading *reading)
     } else if (is_binary(content)) {
         return read_pprof(reading);
     }
+    if (reading->options->value)
+        return FAIL(reading->error, EINVAL, "only a pprof file has columns; leave out --value");
     return strlen(buffer_text(content)) < content->size ? refuse_nul(reading) : read_text(reading);
 }
 
@@ -139,7 +141,7 @@ int input_parse(const char *name, struct buffer *content, const struct input_opt
                               .error = error,
                               .profile = profile_new(MODE_CPU, COUNTS_ONLY_PERIOD),
                               .content = content};
-    reading.profile->info.counts_only = true;
+    reading.profile->info.column = SAMPLES_COLUMN;
     int result = read_any(&reading);
     ARRAY_FREE(reading.frames);
     ARRAY_FREE(reading.labels);

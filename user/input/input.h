@@ -15,6 +15,7 @@
 struct input_options {
     size_t max_size;                        /* of one file, once decompressed */
     int64_t since_epoch_ns, until_epoch_ns; /* 0: no bound */
+    const char *value;                      /* the column of a pprof file; NULL: its main one */
     int64_t period_ns;                      /* of files that give none; 0: not known */
 };
 

@@ -33,12 +33,13 @@ static uint32_t intern_frame(struct reading *reading, char *name)
         buffer_printf(&renamed, "{closure:%s:%s}", file, line);
     else
         buffer_append_text(&renamed, text_ends_with(name, "<main>") ? file : name);
-    struct symbol_function function = {symbol_intern_text(profile->symbols, renamed.data)};
+    struct symbol_function function = {.name = symbol_intern_text(profile->symbols, renamed.data)};
     function.file = symbol_intern_text(profile->symbols, file);
     function.start_line = line[0] == '-' ? 0 : strtoul(line, NULL, 10);
     buffer_free(&renamed);
-    return symbol_intern_frame(profile->symbols, (struct symbol_frame){symbol_intern_function(
-                                                     profile->symbols, function)});
+    return symbol_intern_frame(
+        profile->symbols,
+        (struct symbol_frame){.function = symbol_intern_function(profile->symbols, function)});
 }
 
 /* The query and the cookies may hold secrets, and are never kept. */

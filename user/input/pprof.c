@@ -1,15 +1,17 @@
 /* Our own pprof files, and any other producer's. */
+#include <ctype.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "base/alloc.h"
-#include "base/log.h"
 #include "base/text.h"
 #include "input/reading.h"
 #include "pprof/encode.h"
 #include "pprof/file.h"
+
+#define MAX_LISTED_COLUMNS 16
 
 struct span {
     uint32_t first, count;
@@ -49,7 +51,7 @@ static uint32_t function_of(struct decoder *decoder, uint64_t id, bool has_addre
         return *known;
     const Pprof__Function *source = pprof_function(&decoder->file, id);
     struct symbol_function function = {
-        string_of(decoder, source->name ? source->name : source->system_name)};
+        .name = string_of(decoder, source->name ? source->name : source->system_name)};
     function.file = string_of(decoder, source->file);
     function.start_line = line_number(source->start_line);
     bool native = has_address || (decoder->ours && source->system_name);
@@ -72,8 +74,9 @@ static uint32_t function_of_address(struct decoder *decoder, const Pprof__Mappin
         snprintf(name, sizeof(name), "0x%" PRIx64, address);
     struct profile *profile = decoder->reading->profile;
     return symbol_intern_function(
-        profile->symbols, (struct symbol_function){symbol_intern_text(profile->symbols, name),
-                                                   .kind = FUNCTION_NATIVE});
+        profile->symbols,
+        (struct symbol_function){.name = symbol_intern_text(profile->symbols, name),
+                                 .kind = FUNCTION_NATIVE});
 }
 
 static struct span frames_of(struct decoder *decoder, uint64_t id)
@@ -86,8 +89,10 @@ static struct span frames_of(struct decoder *decoder, uint64_t id)
     const Pprof__Mapping *mapping = pprof_mapping(&decoder->file, location->mapping_id);
     struct symbol_frame frame = {.address = location->address};
     if (mapping && location->address) {
-        struct symbol_mapping copy = {mapping->start, mapping->limit, mapping->file_offset,
-                                      string_of(decoder, mapping->file)};
+        struct symbol_mapping copy = {.start = mapping->start,
+                                      .limit = mapping->limit,
+                                      .file_offset = mapping->file_offset,
+                                      .file = string_of(decoder, mapping->file)};
         copy.build_id = string_of(decoder, mapping->build_id);
         frame.mapping = symbol_intern_mapping(profile->symbols, copy);
     }
@@ -105,7 +110,7 @@ static struct span frames_of(struct decoder *decoder, uint64_t id)
 
 static void push_label(struct decoder *decoder, const Pprof__Label *source)
 {
-    struct symbol_label label = {string_of(decoder, source->key)};
+    struct symbol_label label = {.key = string_of(decoder, source->key)};
     if (source->text) {
         label.value = string_of(decoder, source->text);
     } else {
@@ -149,28 +154,46 @@ static int64_t unit_ns(const struct pprof_file *file, const Pprof__ValueType *ty
     return 0;
 }
 
-/* A time before any other; then the default; then the last, as pprof does. */
-static size_t choose_value(const struct pprof_file *file)
+/* The one asked for; else a time before any other, then the default, then the last, as pprof does.
+ */
+static int choose_value(struct decoder *decoder)
 {
-    const Pprof__Profile *message = file->message;
-    size_t best = 0;
-    int best_rank = 0;
-    for (size_t i = 0; i < message->n_sample_types; i++) {
-        const Pprof__ValueType *type = message->sample_types[i];
-        int rank = (unit_ns(file, type) ? 2 : 0) + (type->type == message->default_sample_type);
-        if (rank >= best_rank) {
-            best = i;
+    const struct pprof_file *file = &decoder->file;
+    const char *wanted = decoder->reading->options->value;
+    struct buffer names = {0};
+    int best_rank = -1;
+    for (size_t i = 0; i < file->message->n_sample_types; i++) {
+        const Pprof__ValueType *type = file->message->sample_types[i];
+        const char *name = pprof_string(file, type->type);
+        int rank =
+            (unit_ns(file, type) ? 2 : 0) + (type->type == file->message->default_sample_type);
+        if (rank >= best_rank && (!wanted || !strcmp(name, wanted))) {
+            decoder->value_index = i;
             best_rank = rank;
         }
+        if (i < MAX_LISTED_COLUMNS)
+            buffer_printf(&names, " %.40s", name);
     }
-    return best;
+    int result = best_rank >= 0
+                     ? 0
+                     : FAIL(decoder->reading->error, ENOENT,
+                            "it has no column '%s'; --value takes one of:%s", wanted, names.data);
+    buffer_free(&names);
+    return result;
 }
 
 static enum profile_mode mode_of(const char *type)
 {
-    if (!strcmp(type, pprof_sample_type(MODE_OFFCPU)) || !strcmp(type, "delay"))
+    if (!strcmp(type, "off_cpu") || !strcmp(type, "delay"))
         return MODE_OFFCPU;
-    return text_starts_with(type, pprof_sample_type(MODE_WALL)) ? MODE_WALL : MODE_CPU;
+    return text_starts_with(type, "wall") ? MODE_WALL : MODE_CPU;
+}
+
+static void copy_word(char *word, size_t size, const char *text)
+{
+    snprintf(word, size, "%s", *text ? text : "count");
+    for (; *word; word++)
+        *word = isalnum((unsigned char)*word) ? *word : '_';
 }
 
 /* For a file with times and no period: no sample is then rounded away. */
@@ -189,7 +212,6 @@ static int64_t least_sample_ns(const struct decoder *decoder)
 static void read_value_type(struct decoder *decoder, struct profile_info *info)
 {
     const struct pprof_file *file = &decoder->file;
-    decoder->value_index = choose_value(file);
     const Pprof__ValueType *type = file->message->sample_types[decoder->value_index];
     const char *name = pprof_string(file, type->type);
     int64_t period_ns;
@@ -197,20 +219,18 @@ static void read_value_type(struct decoder *decoder, struct profile_info *info)
                                &period_ns))
         period_ns = 0;
     decoder->ns_per_value = unit_ns(file, type);
+    bool is_samples = !strcmp(name, SAMPLES_COLUMN.name);
     if (decoder->ns_per_value) {
-        info->period_ns = period_ns > 0 ? period_ns : least_sample_ns(decoder);
-        info->mode = mode_of(name);
-    } else if (period_ns > 0 && !strcmp(name, "samples")) {
-        decoder->ns_per_value = info->period_ns = period_ns;
-        info->mode = mode_of(pprof_string(file, file->message->period_type->type));
+        profile_set_time(info, mode_of(name), period_ns > 0 ? period_ns : least_sample_ns(decoder));
+    } else if (period_ns > 0 && is_samples && !decoder->reading->options->value) {
+        decoder->ns_per_value = period_ns;
+        profile_set_time(info, mode_of(pprof_string(file, file->message->period_type->type)),
+                         period_ns);
     } else {
-        decoder->ns_per_value = COUNTS_ONLY_PERIOD;
-        if (strcmp(name, "samples") != 0)
-            log_note("%s holds no time: its counts are %s (%s)", decoder->reading->name, name,
-                     pprof_string(file, type->unit));
-        return;
+        decoder->ns_per_value = info->period_ns = is_samples ? COUNTS_ONLY_PERIOD : 1;
+        copy_word(info->column.name, sizeof(info->column.name), name);
+        copy_word(info->column.unit, sizeof(info->column.unit), pprof_string(file, type->unit));
     }
-    info->counts_only = false;
 }
 
 static int read_comments(struct decoder *decoder, struct profile_info *info)
@@ -240,7 +260,7 @@ static int read_message(struct decoder *decoder)
 {
     const Pprof__Profile *message = decoder->file.message;
     struct profile_info *info = &decoder->reading->profile->info;
-    int result = read_comments(decoder, info);
+    int result = read_comments(decoder, info) ?: choose_value(decoder);
     if (result < 0)
         return result;
     read_value_type(decoder, info);
@@ -257,7 +277,7 @@ static int read_message(struct decoder *decoder)
 
 int read_pprof(struct reading *reading)
 {
-    struct decoder decoder = {reading};
+    struct decoder decoder = {.reading = reading};
     int result = pprof_file_decode(&decoder.file, reading->content, reading->options->max_size,
                                    reading->error);
     if (result < 0)

@@ -67,7 +67,8 @@ uint32_t reading_frame(struct reading *reading, const char *name, const char *fi
     function.file = symbol_intern_text(profile->symbols, file);
     return symbol_intern_frame(
         profile->symbols,
-        (struct symbol_frame){symbol_intern_function(profile->symbols, function), line});
+        (struct symbol_frame){.function = symbol_intern_function(profile->symbols, function),
+                              .line = line});
 }
 
 /* The "(" of the ")" that ends `text`. A path may hold brackets of its own, as eval'd code's does.
@@ -120,7 +121,7 @@ int reading_push_frame(struct reading *reading, uint32_t frame)
 
 void reading_push_label(struct reading *reading, const char *key, const char *value)
 {
-    struct symbol_label label = {symbol_intern_text(reading->profile->symbols, key)};
+    struct symbol_label label = {.key = symbol_intern_text(reading->profile->symbols, key)};
     label.value = symbol_intern_text(reading->profile->symbols, value);
     ARRAY_PUSH(reading->labels, label);
 }

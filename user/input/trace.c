@@ -9,7 +9,7 @@
 int trace_take_header(struct reading *reading, const struct trace_header *header)
 {
     struct profile_info *info = &reading->profile->info;
-    bool first = info->counts_only;
+    bool first = !profile_is_time(info);
     enum profile_mode mode;
     if (header->version > TRACE_FORMAT_VERSION)
         return FAIL(reading->error, ENOTSUP,
@@ -22,9 +22,8 @@ int trace_take_header(struct reading *reading, const struct trace_header *header
     if (!first && mode != info->mode)
         return FAIL(reading->error, EINVAL, "a %s trace follows a %s one; keep them in two files",
                     header->mode, profile_mode_name(info->mode));
-    info->mode = mode;
-    info->period_ns = first ? header->period_ns : MIN(info->period_ns, header->period_ns);
-    info->counts_only = false;
+    profile_set_time(info, mode,
+                     first ? header->period_ns : MIN(info->period_ns, header->period_ns));
     return 0;
 }
 
@@ -50,7 +49,7 @@ int trace_take_sample(struct reading *reading, const struct trace_fields *fields
 {
     struct profile_info *info = &reading->profile->info;
     int64_t end_ns;
-    if (info->counts_only)
+    if (!profile_is_time(info))
         return FAIL(reading->error, EBADMSG,
                     "a sample comes before the trace's header; put back the trace's first line");
     if (!trace_time_parse(fields->time, &end_ns))

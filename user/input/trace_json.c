@@ -66,7 +66,7 @@ static int read_line(struct reading *reading, const char *line)
                     INPUT_MAX_JSON_LINE);
     json_error_t cause;
     json_t *object = json_loads(line, 0, &cause);
-    bool has_header = !reading->profile->info.counts_only;
+    bool has_header = profile_is_time(&reading->profile->info);
     if (!object)
         return reading->line_is_cut && has_header ? trace_drop_last_sample(reading)
                                                   : refuse(reading, "a line of JSON", &cause);

@@ -30,7 +30,7 @@ static char *unquote(char *text)
 static int next_field(struct reading *reading, char **rest, struct field *field)
 {
     char *key = *rest + strspn(*rest, " \t"), *equals = key + strcspn(key, "= \t");
-    *field = (struct field){key, equals};
+    *field = (struct field){.key = key, .value = equals};
     if (!*key)
         return 0;
     if (*equals != '=')

@@ -52,7 +52,8 @@ struct unwinding {
 struct native_symbolizer *native_symbolizer_new(const char *debuginfo, bool debuginfod)
 {
     struct native_symbolizer *symbolizer = xcalloc(1, sizeof(*symbolizer));
-    symbolizer->spaces.modules = (struct native_modules){debuginfo, debuginfod};
+    symbolizer->spaces.modules =
+        (struct native_modules){.debuginfo = debuginfo, .debuginfod = debuginfod};
     return symbolizer;
 }
 
@@ -137,9 +138,11 @@ static void describe_file_instruction(const struct unwinding *unwinding,
     struct symbols *symbols = unwinding->symbols;
     struct native_module *module = region->module;
     const struct proc_mapping *source = &region->source;
-    struct symbol_mapping mapping = {region->key.start, region->key.end,
-                                     source->file_offset + region->key.start - source->start,
-                                     symbol_intern_text(symbols, source->path)};
+    struct symbol_mapping mapping = {.start = region->key.start,
+                                     .limit = region->key.end,
+                                     .file_offset =
+                                         source->file_offset + region->key.start - source->start,
+                                     .file = symbol_intern_text(symbols, source->path)};
     uint64_t address = instruction->key.address,
              offset = address - mapping.start + mapping.file_offset;
     uint64_t bias;

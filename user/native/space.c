@@ -181,8 +181,10 @@ struct native_space *native_space_of(struct native_spaces *spaces,
     if (!space || space->lineage != native->lineage) {
         remove_space(spaces, &spaces->processes, space);
         space = add_space(spaces, &spaces->processes, MAX_PROCESSES,
-                          (struct native_space){native->pid, native->pid, native->lineage,
-                                                native->interpreter_start});
+                          (struct native_space){.id = native->pid,
+                                                .pid = native->pid,
+                                                .lineage = native->lineage,
+                                                .interpreter = native->interpreter_start});
     }
     int64_t now_ns = clock_now_ns();
     if (now_ns >= space->expires_ns) {

@@ -94,7 +94,8 @@ void unwind_rule_find(Dwarf_CFI *cfi, uint64_t address, struct unwind_rule *rule
 
 bool unwind_start(struct unwind_cursor *cursor, const struct native_record *record)
 {
-    *cursor = (struct unwind_cursor){record, record->registers[RECORD_PC], true};
+    *cursor = (struct unwind_cursor){
+        .record = record, .pc = record->registers[RECORD_PC], .interrupted = true};
     for (size_t i = 0; i < UNWIND_REGISTERS && place_in_record(i) < NATIVE_REGISTERS; i++) {
         cursor->registers[i] = record->registers[place_in_record(i)];
         cursor->known |= BIT(i);

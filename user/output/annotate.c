@@ -103,7 +103,7 @@ static void print_listings(FILE *out, const struct profile *profile, struct line
     for (const struct line *line = lines; line < lines + count; line++) {
         /* Interned: equal texts are one pointer. */
         if (line == lines || line->name != line[-1].name || line->file != line[-1].file)
-            ARRAY_PUSH(listings, (struct listing){line});
+            ARRAY_PUSH(listings, (struct listing){.first = line});
         struct listing *listing = &listings.items[listings.count - 1];
         listing->end = line + 1;
         listing->most_total_ns = MAX(listing->most_total_ns, line->total_ns);

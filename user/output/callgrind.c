@@ -5,6 +5,7 @@
  */
 #include "output/callgrind.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -38,8 +39,8 @@ static uint32_t intern_function(struct graph *graph, const char *name, size_t si
                                 const char *file)
 {
     file = *file ? file : NO_FILE;
-    struct function key = {intern_blob(&graph->names, name, size),
-                           intern_blob(&graph->files, file, strlen(file))};
+    struct function key = {.name = intern_blob(&graph->names, name, size),
+                           .file = intern_blob(&graph->files, file, strlen(file))};
     return intern_record(&graph->functions, &key);
 }
 
@@ -68,7 +69,9 @@ static struct function *function_at(const struct graph *graph, uint32_t node)
 static struct cost *cost_at(struct graph *graph, uint32_t node, uint32_t callee)
 {
     uint32_t name = call_tree_node(&graph->tree, node)->name;
-    struct cost key = {graph->function_of_name[name], graph->tree.names[name].line, callee};
+    struct cost key = {.function = graph->function_of_name[name],
+                       .line = graph->tree.names[name].line,
+                       .callee = callee};
     uint32_t id = intern_record(&graph->costs, &key);
     return INTERNED(struct cost, graph->costs, id);
 }
@@ -110,7 +113,7 @@ static void write_function(FILE *out, struct graph *graph, uint32_t id, uint32_t
 static void write_values(FILE *out, const struct profile *profile, int64_t count, int64_t ns)
 {
     fprintf(out, " %" PRId64, count);
-    if (!profile->info.counts_only)
+    if (profile_is_time(&profile->info))
         fprintf(out, " %" PRId64, ns);
     fputc('\n', out);
 }
@@ -152,10 +155,11 @@ static void write_header(FILE *out, const struct profile *profile)
     fputs("# callgrind format\nversion: 1\ncreator: phpperf " PHPPERF_VERSION "\n", out);
     if (info->title)
         fprintf(out, "cmd: %s\n", symbol_string(profile->symbols, info->title));
-    if (!info->counts_only)
+    if (profile_is_time(info))
         fprintf(out, "desc: Mode: %s\n", profile_mode_name(info->mode));
-    fprintf(out, "positions: line\nevents: Samples%s\nsummary:",
-            info->counts_only ? "" : " Nanoseconds");
+    const char *name = profile_is_time(info) ? SAMPLES_COLUMN.name : info->column.name;
+    fprintf(out, "positions: line\nevents: %c%s%s\nsummary:", toupper(name[0]), name + 1,
+            profile_is_time(info) ? " Nanoseconds" : "");
     int64_t total_ns = profile_total(profile);
     write_values(out, profile, profile_count(profile, total_ns), total_ns);
 }

@@ -3,7 +3,8 @@
 bool diff_uses_durations(const struct profile *before, const struct profile *after)
 {
     const struct profile_info *old = &before->info, *new = &after->info;
-    return old->duration_ns > 0 && new->duration_ns > 0 && old->counts_only == new->counts_only;
+    return old->duration_ns > 0 && new->duration_ns > 0 &&
+           profile_is_time(old) == profile_is_time(new);
 }
 
 double diff_scale(const struct profile *before, const struct profile *after)

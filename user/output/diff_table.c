@@ -33,7 +33,7 @@ static void add_side(struct table *table, const struct profile *profile, enum ca
         uint32_t id = intern_blob(&table->names, name.data, name.size);
         if (id > table->changes.count)
             ARRAY_PUSH(table->changes,
-                       (struct change){INTERNED(struct blob, table->names, id)->bytes});
+                       (struct change){.name = INTERNED(struct blob, table->names, id)->bytes});
         table->changes.items[id - 1].self_ns[side] += scaled(row->self_ns, scale);
         table->changes.items[id - 1].total_ns[side] += scaled(row->total_ns, scale);
     }
@@ -64,7 +64,7 @@ static int compare_changes(const void *left, const void *right)
 
 static void print_columns(FILE *out, const struct profile *after, const int64_t ns[SIDE_COUNT])
 {
-    char change[32] = ".";
+    char change[1 + sizeof(struct amount_text)] = ".";
     if (profile_count(after, llabs(growth(ns))))
         snprintf(change, sizeof(change), "%c%s", growth(ns) < 0 ? '-' : '+',
                  output_amount(after, llabs(growth(ns))).text);
@@ -93,7 +93,7 @@ static size_t print_section(FILE *out, const struct table *table, const struct p
 void diff_table_print(FILE *out, const struct profile *before, const struct profile *after,
                       double scale, const struct output_options *options, size_t rows)
 {
-    struct table table = {intern_table_of_blobs()};
+    struct table table = {.names = intern_table_of_blobs()};
     add_side(&table, after, SIDE_AFTER, 1, options->lines);
     add_side(&table, before, SIDE_BEFORE, scale, options->lines);
     if (table.changes.count)

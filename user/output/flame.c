@@ -12,10 +12,9 @@ static void describe_run(struct buffer *out, const struct profile *profile)
 {
     const struct profile_info *info = &profile->info;
     int64_t total = profile_total(profile);
-    buffer_printf(out, "%s%s", output_amount(profile, total).text,
-                  info->counts_only ? " samples" : "");
+    buffer_append_text(out, output_amount_with_unit(profile, total).text);
     /* Waits are measured, not sampled. */
-    if (!info->counts_only && info->mode == MODE_CPU && info->period_ns > 1)
+    if (profile_is_time(info) && info->mode == MODE_CPU && info->period_ns > 1)
         buffer_printf(out, " · %" PRId64 " samples at %.5g Hz", profile_count(profile, total),
                       1e9 / (double)info->period_ns);
     if (info->duration_ns > 0)
@@ -30,9 +29,8 @@ static void describe_run(struct buffer *out, const struct profile *profile)
 static void describe_comparison(struct buffer *out, const struct profile *before,
                                 const struct profile *after, const struct output_options *options)
 {
-    buffer_printf(out, "before %s, after %s%s", output_amount(before, profile_total(before)).text,
-                  output_amount(after, profile_total(after)).text,
-                  after->info.counts_only ? " samples" : "");
+    buffer_printf(out, "before %s, after %s", output_amount(before, profile_total(before)).text,
+                  output_amount_with_unit(after, profile_total(after)).text);
     if (options->diff_basis)
         buffer_printf(out, " · before is scaled ×%.3g, to the same %s", options->diff_scale,
                       options->diff_basis);
@@ -59,7 +57,7 @@ struct flame flame_new(const struct profile *before, const struct profile *after
     }
     call_tree_finish(&flame.tree);
 
-    if (!info->counts_only)
+    if (profile_is_time(info))
         buffer_printf(&flame.summary, "%s · ", measures[info->mode]);
     if (before)
         describe_comparison(&flame.summary, before, after, options);

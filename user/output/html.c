@@ -101,9 +101,10 @@ static void write_data(FILE *out, const struct flame *flame, bool embed_source)
     const struct profile *profile = flame->profiles[SIDE_AFTER];
     const struct profile_info *info = &profile->info;
     write_json(out, "{\"version\":1,\"info\":",
-               json_pack("{ss ss sI sb sf}", "title", flame->title, "summary",
+               json_pack("{ss ss sI ss ss sf}", "title", flame->title, "summary",
                          buffer_text(&flame->summary), "period", (json_int_t)info->period_ns,
-                         "countsOnly", info->counts_only, "beforeScale", flame->before_scale));
+                         "column", info->column.name, "unit", info->column.unit, "beforeScale",
+                         flame->before_scale));
     write_names(out, &flame->tree);
     uint32_t *positions = write_nodes(out, &flame->tree);
     struct intern_table endpoints = intern_table_of_blobs();

@@ -39,7 +39,8 @@ static json_t *excerpt(const struct profile *profile, const struct timed_file *f
         if (line > line_count)
             continue;
         uint32_t start = symbol_frame_function(profile->symbols, row->frame)->start_line;
-        times[line] = (struct line_time){row->self_ns, row->total_ns, start};
+        times[line] = (struct line_time){
+            .self_ns = row->self_ns, .total_ns = row->total_ns, .function_start = start};
         show_around(times, line_count, line);
         show_around(times, line_count, start);
     }

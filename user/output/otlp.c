@@ -134,8 +134,7 @@ static void write_empty_rows(struct encoder *encoder)
 static void write_header(struct encoder *encoder, const uint8_t *id, struct pieces *out)
 {
     const struct profile_info *info = &encoder->profile->info;
-    Otlp__ValueType type = {BASE(value_type),
-                            .type = text_row(encoder, pprof_sample_type(info->mode))};
+    Otlp__ValueType type = {BASE(value_type), .type = text_row(encoder, info->column.name)};
     type.unit = text_row(encoder, "nanoseconds");
     Otlp__Profile header = {BASE(profile),
                             .sample_type = &type,
@@ -158,9 +157,10 @@ static void write_entry(struct encoder *encoder, const struct profile_entry *ent
         ARRAY_PUSH(encoder->sample_attributes,
                    attribute_row(encoder, symbol_string(encoder->profile->symbols, labels[i].key),
                                  symbol_string(encoder->profile->symbols, labels[i].value)));
-    Otlp__Sample sample = {BASE(sample),          .stack = stack_row(encoder, entry->stack, entry->state),
-                           .n_attributes = count, .attributes = encoder->sample_attributes.items,
-                           .n_values = 1,         .values = (int64_t[]){entry->value}};
+    Otlp__Sample sample = {
+        BASE(sample),          .stack = stack_row(encoder, entry->stack, entry->state),
+        .n_attributes = count, .attributes = encoder->sample_attributes.items,
+        .n_values = 1,         .values = (int64_t[]){entry->value}};
     APPEND(*out,
            (Otlp__Profile){BASE(profile), .n_samples = 1, .samples = (Otlp__Sample *[]){&sample}});
 }

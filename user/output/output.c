@@ -1,6 +1,7 @@
 #include "output/output.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 #include "base/array.h"
@@ -70,12 +71,29 @@ void output_append_label_name(struct buffer *out, const struct profile *profile,
         buffer_printf(out, "[no %s]", key);
 }
 
-struct duration_text output_amount(const struct profile *profile, int64_t ns)
+struct amount_text output_amount(const struct profile *profile, int64_t value)
 {
-    if (!profile->info.counts_only)
-        return duration_format(ns);
-    struct duration_text amount;
-    snprintf(amount.text, sizeof(amount.text), "%" PRId64, profile_count(profile, ns));
+    static const char *const units[] = {"KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+    struct amount_text amount;
+    if (profile_is_time(&profile->info)) {
+        snprintf(amount.text, sizeof(amount.text), "%s", duration_format(value).text);
+    } else if (!profile_is_bytes(&profile->info) || value < 1000) {
+        snprintf(amount.text, sizeof(amount.text), "%" PRId64 "%s", profile_count(profile, value),
+                 profile_is_bytes(&profile->info) ? " B" : "");
+    } else {
+        int power = (int)log10((double)value) / 3;
+        snprintf(amount.text, sizeof(amount.text), "%.1f %s", ldexp((double)value, -10 * power),
+                 units[power - 1]);
+    }
+    return amount;
+}
+
+struct amount_text output_amount_with_unit(const struct profile *profile, int64_t value)
+{
+    struct amount_text amount = output_amount(profile, value);
+    size_t size = strlen(amount.text);
+    if (!profile_is_time(&profile->info))
+        snprintf(amount.text + size, sizeof(amount.text) - size, " %s", profile->info.column.name);
     return amount;
 }
 

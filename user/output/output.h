@@ -45,8 +45,14 @@ void output_top_functions(FILE *out, const struct profile *profile,
 /* Appends the root frame that --by makes of a label: "[pid 42]", or "[no pid]". */
 void output_append_label_name(struct buffer *out, const struct profile *profile, uint32_t labels,
                               const char *key);
-/* "12.3 ms", or a bare count if the profile has only counts. */
-struct duration_text output_amount(const struct profile *profile, int64_t ns);
+
+struct amount_text {
+    char text[64];
+};
+/* "12.3 ms", "4.0 MiB", or a bare count. */
+struct amount_text output_amount(const struct profile *profile, int64_t value);
+/* Outside a table: "12.3 ms", "4.0 MiB inuse_space", "7 samples". */
+struct amount_text output_amount_with_unit(const struct profile *profile, int64_t value);
 /* A table's two columns for a time: " 12.5%   1.2 s  ". */
 void output_print_time(FILE *out, const struct profile *profile, int64_t ns);
 /* 0 if `whole` is. */

@@ -61,7 +61,7 @@ static group_list make_groups(struct snapshot *snapshot)
           by_activity_then_age);
     ARRAY_FOR_EACH (thread, snapshot->threads) {
         if (!groups.count || compare_activity(thread - 1, thread) != 0)
-            ARRAY_PUSH(groups, (struct group){thread});
+            ARRAY_PUSH(groups, (struct group){.threads = thread});
         groups.items[groups.count - 1].count++;
     }
     qsort(groups.items, groups.count, sizeof(struct group), by_age_then_size);

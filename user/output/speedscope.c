@@ -57,7 +57,7 @@ static void write_samples(FILE *out, const struct call_tree *tree)
 
 static void write_weights(FILE *out, const struct call_tree *tree, const struct profile *profile)
 {
-    bool counts = profile->info.counts_only;
+    bool counts = !profile_is_time(&profile->info);
     int64_t ns_so_far = 0, total = 0;
     const char *comma = "";
     fputs("\"weights\":[", out);
@@ -71,7 +71,8 @@ static void write_weights(FILE *out, const struct call_tree *tree, const struct 
         comma = ",";
     }
     fprintf(out, "],\n\"unit\":\"%s\",\"startValue\":0,\"endValue\":%" PRId64,
-            counts ? "none" : "nanoseconds", total);
+            counts && !profile_is_bytes(&profile->info) ? "none" : profile->info.column.unit,
+            total);
 }
 
 int speedscope_write(FILE *out, const struct profile *profile, const struct output_options *options,
@@ -88,7 +89,8 @@ int speedscope_write(FILE *out, const struct profile *profile, const struct outp
     fputs(",\n", out);
     write_frames(out, &tree);
     fputs(",\n\"profiles\":[{\"type\":\"sampled\",", out);
-    write_field(out, "name", info->counts_only ? "samples" : profile_mode_name(info->mode));
+    write_field(out, "name",
+                profile_is_time(info) ? profile_mode_name(info->mode) : info->column.name);
     fputs(",\n", out);
     write_samples(out, &tree);
     fputs(",\n", out);

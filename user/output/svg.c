@@ -115,7 +115,6 @@ static void print_tooltip(struct picture *picture, uint32_t id)
     const struct call_node *node = call_tree_node(&picture->flame.tree, id);
     const struct profile *profile = picture->flame.profiles[SIDE_AFTER];
     const char *name = picture->flame.tree.names[node->name].text;
-    const char *unit = profile->info.counts_only ? " samples" : "";
     int64_t after = node->total_ns[SIDE_AFTER];
     double before = before_ns(picture, node);
     FILE *out = picture->out;
@@ -125,7 +124,7 @@ static void print_tooltip(struct picture *picture, uint32_t id)
     fputc('\n', out);
     if (picture->flame.profiles[SIDE_BEFORE])
         fprintf(out, "%s → ", output_amount(profile, (int64_t)fmin(before, 0x1p62)).text);
-    fprintf(out, "%s%s, ", output_amount(profile, after).text, unit);
+    fprintf(out, "%s, ", output_amount_with_unit(profile, after).text);
     if (!picture->flame.profiles[SIDE_BEFORE])
         fprintf(out, "%.2f%%", output_percent(after, profile_total(profile)));
     else if (!after || !node->total_ns[SIDE_BEFORE])
@@ -133,7 +132,8 @@ static void print_tooltip(struct picture *picture, uint32_t id)
     else
         fprintf(out, "%+.1f%%", 100 * ((double)after - before) / before);
     if (picture->waiting_ns[id])
-        fprintf(out, ", %s%s waiting", output_amount(profile, picture->waiting_ns[id]).text, unit);
+        fprintf(out, ", %s waiting",
+                output_amount_with_unit(profile, picture->waiting_ns[id]).text);
     fputs("</title>", out);
 }
 

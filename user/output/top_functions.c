@@ -1,5 +1,7 @@
 #include "output/output.h"
 
+#include <string.h>
+
 #include "profile/times.h"
 #include "symbol/frames.h"
 
@@ -18,7 +20,9 @@ void output_top_functions(FILE *out, const struct profile *profile,
     ARRAY_FOR_EACH (row, times)
         any_waiting |= row->self_waiting_ns > 0;
 
-    const char *unit = profile->info.counts_only ? "samples" : "time";
+    const char *unit = profile_is_time(&profile->info) ? "time" : profile->info.column.name;
+    if (strlen(unit) > strlen("1234.5 ms"))
+        unit = profile->info.column.unit;
     if (times.count)
         fprintf(out, "%6s %9s  %6s %9s  %sfunction\n", "self", unit, "total", unit,
                 any_waiting ? "  waiting  " : "");

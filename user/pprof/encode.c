@@ -44,11 +44,6 @@ struct encoder {
     ARRAY(Pprof__Label *) label_pointers;
 };
 
-const char *pprof_sample_type(enum profile_mode mode)
-{
-    return mode == MODE_OFFCPU ? "off_cpu" : profile_mode_name(mode);
-}
-
 static void flush(struct encoder *encoder)
 {
     gzip_write(encoder->gzip, encoder->pending.data, encoder->pending.size);
@@ -140,7 +135,8 @@ static const struct segment *segment_of(struct encoder *encoder,
     message.file = string_id(encoder, mapping->file);
     message.build_id = string_id(encoder, mapping->build_id);
     segment = xcalloc(1, sizeof(*segment));
-    *segment = (struct segment){key, write_mapping(encoder, message), mapping->start};
+    *segment = (struct segment){
+        .key = key, .id = write_mapping(encoder, message), .start = mapping->start};
     HASH_ADD(hh, encoder->segments, key, sizeof(key), segment);
     return segment;
 }
@@ -211,17 +207,16 @@ static void write_sample(struct encoder *encoder, const struct profile_entry *en
     collect_labels(encoder, entry->labels);
     Pprof__Sample message = MESSAGE(
         sample, .n_location_ids = encoder->stack.count, .location_ids = encoder->stack.items,
-        .n_values = encoder->profile->info.counts_only ? 1 : 2,
+        .n_values = profile_is_time(&encoder->profile->info) ? 2 : 1,
         .values = (int64_t[]){count, entry->value}, .n_labels = encoder->label_pointers.count,
         .labels = encoder->label_pointers.items);
     EMIT_ONE(encoder, samples, message);
 }
 
-static Pprof__ValueType write_sample_type(struct encoder *encoder, const char *type,
-                                          const char *unit)
+static Pprof__ValueType write_sample_type(struct encoder *encoder, struct column column)
 {
-    Pprof__ValueType message = MESSAGE(value_type, .type = write_text(encoder, type));
-    message.unit = write_text(encoder, unit);
+    Pprof__ValueType message = MESSAGE(value_type, .type = write_text(encoder, column.name));
+    message.unit = write_text(encoder, column.unit);
     EMIT_ONE(encoder, sample_types, message);
     return message;
 }
@@ -237,11 +232,12 @@ static void write_header(struct encoder *encoder)
 {
     const struct profile_info *info = &encoder->profile->info;
     write_text(encoder, "");
-    Pprof__ValueType period_type = write_sample_type(encoder, "samples", "count");
-    if (!info->counts_only)
-        period_type = write_sample_type(encoder, pprof_sample_type(info->mode), "nanoseconds");
+    bool is_time = profile_is_time(info);
+    if (is_time)
+        write_sample_type(encoder, SAMPLES_COLUMN);
+    Pprof__ValueType period_type = write_sample_type(encoder, info->column);
     EMIT(encoder, .start_epoch_ns = info->start_epoch_ns, .duration_ns = info->duration_ns,
-         .period_type = &period_type, .period = info->counts_only ? 1 : info->period_ns);
+         .period_type = &period_type, .period = is_time ? info->period_ns : 1);
     write_comment(encoder, xasprintf(PPROF_VERSION_COMMENT "%d", PPROF_FORMAT_VERSION));
     if (info->title)
         write_comment(encoder, xasprintf(PPROF_TITLE_COMMENT "%s",

@@ -11,9 +11,6 @@
 /* The mapping of frames that have no machine code. */
 #define PPROF_PHP_MAPPING "[php]"
 
-/* "cpu", "wall", "off_cpu" */
-const char *pprof_sample_type(enum profile_mode mode);
-
 /*
  * Appends a gzipped pprof of `entries`, which are profile_entries() or any others whose ids are
  * the profile's. It holds only what they use. Returns its size before compression.

@@ -14,7 +14,7 @@ struct pprof_place {
     size_t place;
 };
 
-struct budget {
+struct memory_limit {
     size_t left;
     bool exceeded;
 };
@@ -22,11 +22,12 @@ struct budget {
 /* One more byte than is asked for, and zeroed: so each string ends in a NUL. */
 static void *allocate(void *context, size_t size)
 {
-    struct budget *budget = context;
-    budget->exceeded |= size >= budget->left || budget->left - size < MALLOC_OVERHEAD;
-    if (budget->exceeded)
+    struct memory_limit *memory_limit = context;
+    memory_limit->exceeded |=
+        size >= memory_limit->left || memory_limit->left - size < MALLOC_OVERHEAD;
+    if (memory_limit->exceeded)
         return NULL;
-    budget->left -= size + MALLOC_OVERHEAD;
+    memory_limit->left -= size + MALLOC_OVERHEAD;
     return xcalloc(size + 1, 1);
 }
 
@@ -58,7 +59,8 @@ static int sort_index(struct pprof_index *index, const char *what, struct error 
         index->count = (file)->message->n_##list;                                                  \
         index->places = xcalloc(index->count, sizeof(*index->places));                             \
         for (size_t i = 0; i < index->count; i++)                                                  \
-            index->places[i] = (struct pprof_place){(file)->message->list[i]->id, i};              \
+            index->places[i] =                                                                     \
+                (struct pprof_place){.id = (file)->message->list[i]->id, .place = i};              \
         sort_index(index, #list, error);                                                           \
     })
 
@@ -67,7 +69,7 @@ size_t pprof_place(const struct pprof_index *index, uint64_t id)
     /* Nearly every producer counts from 1. */
     if (id && id <= index->count && index->places[id - 1].id == id)
         return index->places[id - 1].place;
-    const struct pprof_place *found = bsearch(&(struct pprof_place){id}, index->places,
+    const struct pprof_place *found = bsearch(&(struct pprof_place){.id = id}, index->places,
                                               index->count, sizeof(*index->places), compare_ids);
     return found ? found->place : PPROF_NO_PLACE;
 }
@@ -155,11 +157,11 @@ static int check(struct pprof_file *file, struct error *error)
 int pprof_file_decode(struct pprof_file *file, const struct buffer *content, size_t max_size,
                       struct error *error)
 {
-    struct budget budget = {max_size * PPROF_MEMORY_PER_BYTE};
-    ProtobufCAllocator allocator = {allocate, release, &budget};
-    *file = (struct pprof_file){
-        pprof__profile__unpack(&allocator, content->size, (const uint8_t *)content->data)};
-    if (!file->message && budget.exceeded)
+    struct memory_limit memory_limit = {.left = max_size * PPROF_MEMORY_PER_BYTE};
+    ProtobufCAllocator allocator = {allocate, release, &memory_limit};
+    *file = (struct pprof_file){.message = pprof__profile__unpack(&allocator, content->size,
+                                                                  (const uint8_t *)content->data)};
+    if (!file->message && memory_limit.exceeded)
         return FAIL(error, EFBIG, "decoding it takes more than %zu bytes of memory",
                     max_size * PPROF_MEMORY_PER_BYTE);
     if (!file->message)

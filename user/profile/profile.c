@@ -9,6 +9,26 @@
 /* Without the padding that follows it. */
 #define ENTRY_KEY_SIZE (offsetof(struct profile_entry, state) + sizeof(enum thread_state))
 
+bool profile_is_time(const struct profile_info *info)
+{
+    return !strcmp(info->column.unit, "nanoseconds");
+}
+
+bool profile_is_bytes(const struct profile_info *info)
+{
+    return !strcmp(info->column.unit, "bytes");
+}
+
+void profile_set_time(struct profile_info *info, enum profile_mode mode, int64_t period_ns)
+{
+    static const struct column columns[] = {[MODE_CPU] = {"cpu", "nanoseconds"},
+                                            [MODE_WALL] = {"wall", "nanoseconds"},
+                                            [MODE_OFFCPU] = {"off_cpu", "nanoseconds"}};
+    info->column = columns[mode];
+    info->mode = mode;
+    info->period_ns = MAX(period_ns, 1);
+}
+
 struct profile *profile_new_in(struct symbols *symbols)
 {
     struct profile *profile = xcalloc(1, sizeof(*profile));
@@ -21,7 +41,7 @@ struct profile *profile_new(enum profile_mode mode, int64_t period_ns)
 {
     struct profile *profile = profile_new_in(symbols_new());
     symbols_release(profile->symbols);
-    profile->info = (struct profile_info){.mode = mode, .period_ns = MAX(period_ns, 1)};
+    profile_set_time(&profile->info, mode, period_ns);
     return profile;
 }
 

@@ -1,4 +1,4 @@
-/* An aggregated profile: the time of each stack and label set, which it names in a store. */
+/* An aggregated profile: the value of each stack and label set, which it names in a store. */
 #pragma once
 
 #include "base/intern.h"
@@ -16,10 +16,17 @@ struct profile_entry {
     int64_t value;
 };
 
+/* What the values are, in pprof's terms: "cpu" in "nanoseconds", "inuse_space" in "bytes". */
+struct column {
+    char name[32], unit[16]; /* each is one word, and so safe in any format */
+};
+
+#define SAMPLES_COLUMN ((struct column){.name = "samples", .unit = "count"})
+
 struct profile_info {
+    struct column column; /* a file's other columns are other profiles */
     enum profile_mode mode;
-    int64_t period_ns; /* what one count is worth */
-    bool counts_only;  /* read from a file that gives no period: show counts, not time */
+    int64_t period_ns;                   /* what one count is worth */
     int64_t start_epoch_ns, duration_ns; /* 0: not known */
     uint32_t title;                      /* string: what was profiled */
 };
@@ -30,6 +37,11 @@ struct profile {
     struct intern_table entries;
     int64_t total_ns;
 };
+
+bool profile_is_time(const struct profile_info *info);
+bool profile_is_bytes(const struct profile_info *info);
+/* Makes the column that of a mode's time. */
+void profile_set_time(struct profile_info *info, enum profile_mode mode, int64_t period_ns);
 
 /* In a store of its own, or in one that it shares. */
 struct profile *profile_new(enum profile_mode mode, int64_t period_ns);

@@ -17,63 +17,62 @@ struct stack_node {
     int64_t total_ns;
 };
 
-struct tally {
+struct sum {
     const struct profile *profile;
     struct intern_table groups;
     uint32_t *group_of_frame;
     struct stack_node *nodes; /* by stack */
 };
 
-static void group_frames(struct tally *tally, enum time_grouping grouping)
+static void group_frames(struct sum *sum, enum time_grouping grouping)
 {
-    uint32_t frames = symbol_sizes(tally->profile->symbols).frames;
-    tally->groups = intern_table_of_records(sizeof(struct group), offsetof(struct group, depth));
-    tally->group_of_frame = xcalloc(frames, sizeof(uint32_t));
+    uint32_t frames = symbol_sizes(sum->profile->symbols).frames;
+    sum->groups = intern_table_of_records(sizeof(struct group), offsetof(struct group, depth));
+    sum->group_of_frame = xcalloc(frames, sizeof(uint32_t));
     for (uint32_t frame = 0; frame < frames; frame++) {
         const struct symbol_function *function =
-            symbol_frame_function(tally->profile->symbols, frame);
+            symbol_frame_function(sum->profile->symbols, frame);
         struct group key = {0};
         if (grouping != TIME_BY_FILE_LINE || !function->file)
             key.name = function->name;
         if (grouping != TIME_BY_FUNCTION && function->file) {
             key.file = function->file;
-            key.line = symbol_frame(tally->profile->symbols, frame)->line;
+            key.line = symbol_frame(sum->profile->symbols, frame)->line;
         }
-        tally->group_of_frame[frame] = intern_record(&tally->groups, &key);
+        sum->group_of_frame[frame] = intern_record(&sum->groups, &key);
     }
 }
 
-static struct group *leaf_group(const struct tally *tally, uint32_t stack)
+static struct group *leaf_group(const struct sum *sum, uint32_t stack)
 {
-    uint32_t frame = symbol_stack(tally->profile->symbols, stack)->frame;
-    return INTERNED(struct group, tally->groups, tally->group_of_frame[frame]);
+    uint32_t frame = symbol_stack(sum->profile->symbols, stack)->frame;
+    return INTERNED(struct group, sum->groups, sum->group_of_frame[frame]);
 }
 
-static void add_self_times(struct tally *tally, const struct profile_filter *filter)
+static void add_self_times(struct sum *sum, const struct profile_filter *filter)
 {
     size_t count;
-    const struct profile_entry *entries = profile_entries(tally->profile, &count);
+    const struct profile_entry *entries = profile_entries(sum->profile, &count);
     for (const struct profile_entry *entry = entries; entry < entries + count; entry++) {
-        if (!profile_filter_keeps(filter, tally->profile, entry))
+        if (!profile_filter_keeps(filter, sum->profile, entry))
             continue;
         bool waits = entry->state != THREAD_RUNNING;
         uint32_t stack = entry->stack;
-        struct time_row *row = &leaf_group(tally, stack)->row;
+        struct time_row *row = &leaf_group(sum, stack)->row;
         row->self_ns += entry->value;
         row->self_waiting_ns += waits ? entry->value : 0;
         if (!stack)
             row->total_ns += entry->value;
-        tally->nodes[stack].total_ns += entry->value;
+        sum->nodes[stack].total_ns += entry->value;
     }
 }
 
 /* Sums each subtree, and links the stacks that have time. */
-static void link_stacks(struct tally *tally)
+static void link_stacks(struct sum *sum)
 {
-    for (uint32_t stack = symbol_sizes(tally->profile->symbols).stacks - 1; stack; stack--) {
-        struct stack_node *node = &tally->nodes[stack];
-        struct stack_node *caller =
-            &tally->nodes[symbol_stack(tally->profile->symbols, stack)->caller];
+    for (uint32_t stack = symbol_sizes(sum->profile->symbols).stacks - 1; stack; stack--) {
+        struct stack_node *node = &sum->nodes[stack];
+        struct stack_node *caller = &sum->nodes[symbol_stack(sum->profile->symbols, stack)->caller];
         if (!node->total_ns)
             continue;
         caller->total_ns += node->total_ns;
@@ -83,19 +82,19 @@ static void link_stacks(struct tally *tally)
 }
 
 /* A group's total is the sum of the subtrees of its outermost frames. */
-static void add_total_times(struct tally *tally)
+static void add_total_times(struct sum *sum)
 {
-    uint32_t stack = tally->nodes[0].first_child;
+    uint32_t stack = sum->nodes[0].first_child;
     while (stack) {
-        struct group *group = leaf_group(tally, stack);
+        struct group *group = leaf_group(sum, stack);
         if (!group->depth++) {
-            group->row.total_ns += tally->nodes[stack].total_ns;
-            group->row.frame = symbol_stack(tally->profile->symbols, stack)->frame;
+            group->row.total_ns += sum->nodes[stack].total_ns;
+            group->row.frame = symbol_stack(sum->profile->symbols, stack)->frame;
         }
-        uint32_t next = tally->nodes[stack].first_child;
-        for (; !next && stack; stack = symbol_stack(tally->profile->symbols, stack)->caller) {
-            leaf_group(tally, stack)->depth--;
-            next = tally->nodes[stack].next_sibling;
+        uint32_t next = sum->nodes[stack].first_child;
+        for (; !next && stack; stack = symbol_stack(sum->profile->symbols, stack)->caller) {
+            leaf_group(sum, stack)->depth--;
+            next = sum->nodes[stack].next_sibling;
         }
         stack = next;
     }
@@ -118,21 +117,21 @@ static int compare_rows(const void *left, const void *right, void *context)
 time_rows profile_times(const struct profile *profile, enum time_grouping grouping,
                         const struct profile_filter *filter)
 {
-    struct tally tally = {.profile = profile};
-    tally.nodes = xcalloc(symbol_sizes(profile->symbols).stacks, sizeof(*tally.nodes));
-    group_frames(&tally, grouping);
-    add_self_times(&tally, filter);
-    link_stacks(&tally);
-    add_total_times(&tally);
+    struct sum sum = {.profile = profile};
+    sum.nodes = xcalloc(symbol_sizes(profile->symbols).stacks, sizeof(*sum.nodes));
+    group_frames(&sum, grouping);
+    add_self_times(&sum, filter);
+    link_stacks(&sum);
+    add_total_times(&sum);
 
     time_rows rows = {0};
-    for (uint32_t id = 0; id < tally.groups.count; id++)
-        if (INTERNED(struct group, tally.groups, id)->row.total_ns)
-            ARRAY_PUSH(rows, INTERNED(struct group, tally.groups, id)->row);
+    for (uint32_t id = 0; id < sum.groups.count; id++)
+        if (INTERNED(struct group, sum.groups, id)->row.total_ns)
+            ARRAY_PUSH(rows, INTERNED(struct group, sum.groups, id)->row);
     if (rows.count)
         qsort_r(rows.items, rows.count, sizeof(*rows.items), compare_rows, (void *)profile);
-    intern_table_free(&tally.groups);
-    free(tally.group_of_frame);
-    free(tally.nodes);
+    intern_table_free(&sum.groups);
+    free(sum.group_of_frame);
+    free(sum.nodes);
     return rows;
 }

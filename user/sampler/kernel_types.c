@@ -93,7 +93,7 @@ int kernel_types_extract(const char *kernel_btf_path, const struct btf *wanted)
     struct btf *extract = btf__new_empty();
     if (!extract)
         out_of_memory();
-    struct extraction extraction = {xcalloc(btf__type_cnt(kernel), sizeof(uint32_t))};
+    struct extraction extraction = {.new_ids = xcalloc(btf__type_cnt(kernel), sizeof(uint32_t))};
     choose_by_name(&extraction, kernel, wanted);
     int result = 0;
     for (size_t i = 0; i < extraction.chosen.count && result >= 0; i++) {

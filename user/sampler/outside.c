@@ -69,7 +69,7 @@ int outside_walk(struct outside *outside, const struct config *config,
         .flags = SAMPLE_WAIT,
         .pid = thread->pid,
         .tid = thread->tid,
-        /* This walk may be torn, so no later one shares its scope in the cache. */
+        /* This walk may be torn, so no later one shares its prefix in the cache. */
         .serial = ++outside->walks,
         .time = clock_now_ns(),
     };

@@ -140,7 +140,8 @@ static int set_up(struct sampler *sampler, struct error *error)
     sampler->decoder.context = sampler->options.context;
 
     sampler->config.cache_mask = objects->entries[MAP_NAME_CACHE] / 2 - 1;
-    sampler->config.id_shift = __builtin_ctz(power_of_two(sampler->cpus + 1));
+    /* As many slots again as CPUs: see bpf/slots.h. */
+    sampler->config.id_shift = __builtin_ctz(2 * power_of_two(MAX(sampler->cpus, 2)));
     sampler->config.wake_bytes = objects->entries[MAP_RING] / 4;
     sampler_forget_names(sampler);
 

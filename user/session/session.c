@@ -349,10 +349,8 @@ enum session_event session_run(struct session *session, int64_t deadline_ns, int
 struct profile *session_new_profile(struct session *session)
 {
     struct profile *profile = profile_new_in(session->pipeline->symbols);
-    profile->info =
-        (struct profile_info){.mode = session->options->mode,
-                              .period_ns = NS_PER_S / session->hz,
-                              .title = symbol_intern_text(profile->symbols, session->title)};
+    profile_set_time(&profile->info, session->options->mode, NS_PER_S / session->hz);
+    profile->info.title = symbol_intern_text(profile->symbols, session->title);
     return profile;
 }
 

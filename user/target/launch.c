@@ -105,7 +105,7 @@ int launch_fork(struct launch *launch, char *const *command, const sigset_t *mas
     }
     close(gate[0]);
     close(failure[1]);
-    *launch = (struct launch){pid, gate[1], failure[0]};
+    *launch = (struct launch){.pid = pid, .gate = gate[1], .failure = failure[0]};
     return 0;
 }
 

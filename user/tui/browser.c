@@ -21,7 +21,7 @@ static void set_text(char **field, const char *text)
 static void free_page(struct page *page)
 {
     free(page->function);
-    free(page->scope);
+    free(page->focus);
     free(page->selected_name);
     free(page->selected_detail);
     *page = (struct page){0};
@@ -55,7 +55,7 @@ static void rebuild(struct browser *browser)
 {
     struct page *page = page_of(browser);
     browser->query = (struct table_query){page->view,     browser->sort,    page->filter,
-                                          page->function, page->scope_view, page->scope};
+                                          page->function, page->focus_view, page->focus};
     table_free(&browser->table);
     browser->table = table_build(browser_profile(browser), &browser->query);
     if (page->function)
@@ -99,12 +99,12 @@ static void open_selected(struct browser *browser)
     const char *name = browser->table.rows.items[from->selected].name;
     if (from->function && strcmp(name, from->function) == 0)
         return;
-    struct page page = {.view = from->view, .scope_view = from->scope_view};
+    struct page page = {.view = from->view, .focus_view = from->focus_view};
     if (table_shows_labels(&browser->query)) {
-        page = (struct page){VIEW_FUNCTIONS, from->view, .scope = xstrdup(name)};
+        page = (struct page){VIEW_FUNCTIONS, from->view, .focus = xstrdup(name)};
     } else {
         set_text(&page.function, name);
-        set_text(&page.scope, from->scope);
+        set_text(&page.focus, from->focus);
     }
     if (browser->depth + 1 < MAX_PAGES)
         browser->depth++;

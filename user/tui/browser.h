@@ -8,8 +8,8 @@
 
 /* Opening a row adds a page; going back removes it. */
 struct page {
-    enum table_view view, scope_view;
-    char *function, *scope; /* as in struct table_query */
+    enum table_view view, focus_view;
+    char *function, *focus; /* as in struct table_query */
     char filter[MAX_FILTER];
     size_t selected, first_shown; /* rows */
     /* Once the user has left the top row, the selection stays with this row as it moves. */

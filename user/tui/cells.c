@@ -6,25 +6,25 @@
 #include "base/clock.h"
 
 size_t cells_columns(const struct profile *profile, const struct table_query *query,
-                     struct column columns[MAX_COLUMNS])
+                     struct table_column columns[MAX_COLUMNS])
 {
     bool labels = table_shows_labels(query);
     size_t count = 0;
-    columns[count++] = (struct column){labels ? "SHARE" : "SELF%", SORT_SELF, CELL_SHARE};
+    columns[count++] = (struct table_column){labels ? "SHARE" : "SELF%", SORT_SELF, CELL_SHARE};
     if (profile->info.mode == MODE_WALL) {
-        columns[count++] = (struct column){"RUNNING", SORT_COUNT, CELL_RUNNING_TIME};
-        columns[count++] = (struct column){"WAITING", SORT_WAITING, CELL_TIME};
+        columns[count++] = (struct table_column){"RUNNING", SORT_COUNT, CELL_RUNNING_TIME};
+        columns[count++] = (struct table_column){"WAITING", SORT_WAITING, CELL_TIME};
     } else {
-        columns[count++] = (struct column){labels ? "TIME" : "SELF", SORT_SELF, CELL_TIME};
+        columns[count++] = (struct table_column){labels ? "TIME" : "SELF", SORT_SELF, CELL_TIME};
     }
     if (!labels) {
-        columns[count++] = (struct column){"TOTAL%", SORT_TOTAL, CELL_SHARE};
-        columns[count++] = (struct column){"TOTAL", SORT_TOTAL, CELL_TIME};
+        columns[count++] = (struct table_column){"TOTAL%", SORT_TOTAL, CELL_SHARE};
+        columns[count++] = (struct table_column){"TOTAL", SORT_TOTAL, CELL_TIME};
     }
     return count;
 }
 
-static int64_t time_in(const struct column *column, const struct table_row *row)
+static int64_t time_in(const struct table_column *column, const struct table_row *row)
 {
     if (column->shows == CELL_RUNNING_TIME)
         return row->self_ns - row->waiting_ns;
@@ -33,7 +33,7 @@ static int64_t time_in(const struct column *column, const struct table_row *row)
     return column->sort == SORT_TOTAL ? row->total_ns : row->self_ns;
 }
 
-void cells_append(struct buffer *out, const struct column *column, const struct table *table,
+void cells_append(struct buffer *out, const struct table_column *column, const struct table *table,
                   const struct table_row *row)
 {
     int width = column->shows == CELL_SHARE ? 7 : 9;
@@ -81,7 +81,7 @@ void cells_print_table(FILE *out, const struct profile *profile, const struct ta
                        const struct top_status *status, size_t rows)
 {
     struct table table = table_build(profile, query);
-    struct column columns[MAX_COLUMNS];
+    struct table_column columns[MAX_COLUMNS];
     size_t column_count = cells_columns(profile, query, columns);
     struct buffer text = {0};
 

@@ -14,7 +14,7 @@ struct top_status {
 
 #define MAX_COLUMNS 5
 
-struct column {
+struct table_column {
     const char *title;
     enum table_sort sort;
     enum {
@@ -26,9 +26,9 @@ struct column {
 
 /* The columns of numbers, ahead of the name. Returns how many. */
 size_t cells_columns(const struct profile *profile, const struct table_query *query,
-                     struct column columns[MAX_COLUMNS]);
+                     struct table_column columns[MAX_COLUMNS]);
 /* With a NULL row, the column's title. Each has the column's width. */
-void cells_append(struct buffer *out, const struct column *column, const struct table *table,
+void cells_append(struct buffer *out, const struct table_column *column, const struct table *table,
                   const struct table_row *row);
 const char *cells_name_title(const struct table_query *query);
 /* "cpu, last 30.0 s: 1.95 threads running" */

@@ -56,9 +56,9 @@ static void draw_tabs(const struct browser *browser, struct buffer *text)
         buffer_printf(text, " %d %s ", view + 1, table_view_names[view]);
         put_and_clear(text, view == query->view ? STYLE_ACCENT | STYLE_REVERSE : STYLE_PLAIN);
     }
-    if (query->scope)
-        buffer_printf(text, "  in %s%s", query->scope_view == VIEW_WORKERS ? "pid " : "",
-                      query->scope);
+    if (query->focus)
+        buffer_printf(text, "  in %s%s", query->focus_view == VIEW_WORKERS ? "pid " : "",
+                      query->focus);
     if (query->filter[0] && !browser->typing_filter)
         buffer_printf(text, "  filter: %s", query->filter);
     put_and_clear(text, STYLE_ACCENT | STYLE_BOLD);
@@ -84,7 +84,7 @@ static void draw_bar(const struct table *table, const struct table_row *row, uns
 
 static void draw_column_titles(const struct browser *browser, struct buffer *text)
 {
-    struct column columns[MAX_COLUMNS];
+    struct table_column columns[MAX_COLUMNS];
     size_t count = cells_columns(browser_profile(browser), &browser->query, columns);
     const unsigned sorted = STYLE_BOLD | STYLE_ACCENT;
     for (size_t i = 0; i < count; i++) {
@@ -127,7 +127,7 @@ static void draw_name(const struct browser *browser, const struct table_row *row
 static void draw_row(const struct browser *browser, const struct table_row *row, unsigned selection,
                      struct buffer *text)
 {
-    struct column columns[MAX_COLUMNS];
+    struct table_column columns[MAX_COLUMNS];
     size_t count = cells_columns(browser_profile(browser), &browser->query, columns);
     for (size_t i = 0; i < count; i++)
         cells_append(text, &columns[i], &browser->table, row);

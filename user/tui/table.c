@@ -17,8 +17,8 @@ const char *const table_sort_names[SORT_COUNT] = {"self", "total", "waiting", "n
 struct builder {
     const struct profile *profile;
     const struct table_query *query;
-    struct profile_filter scope;
-    ARRAY(const struct profile_entry *) entries; /* those in scope */
+    struct profile_filter focus;
+    ARRAY(const struct profile_entry *) entries; /* those in focus */
     struct table table;
 };
 
@@ -47,11 +47,11 @@ static const char *label_of(const struct profile *profile, const struct profile_
     return value ? value : NO_LABEL_NAME;
 }
 
-static bool is_in_scope(const struct profile *profile, const struct profile_entry *entry,
+static bool is_in_focus(const struct profile *profile, const struct profile_entry *entry,
                         void *context)
 {
     const struct table_query *query = context;
-    return !query->scope || strcmp(label_of(profile, entry, query->scope_view), query->scope) == 0;
+    return !query->focus || strcmp(label_of(profile, entry, query->focus_view), query->focus) == 0;
 }
 
 static const char *name_of(const struct profile *profile, uint32_t frame)
@@ -181,7 +181,7 @@ static void add_group_rows(struct builder *builder, const struct intern_table *g
     }
 }
 
-/* Returns the groups that `count` makes of the entries in scope. */
+/* Returns the groups that `count` makes of the entries in focus. */
 static struct intern_table group_entries(const struct builder *builder,
                                          void (*count)(const struct builder *,
                                                        struct intern_table *,
@@ -201,7 +201,7 @@ static void add_function_rows(struct builder *builder, bool by_line, enum row_se
     struct intern_table lines =
         by_line ? group_entries(builder, count_line) : (struct intern_table){0};
     time_rows times =
-        profile_times(profile, by_line ? TIME_BY_LINE : TIME_BY_FUNCTION, &builder->scope);
+        profile_times(profile, by_line ? TIME_BY_LINE : TIME_BY_FUNCTION, &builder->focus);
     ARRAY_FOR_EACH (time, times) {
         const struct symbol_function *function =
             symbol_frame_function(profile->symbols, time->frame);
@@ -248,11 +248,12 @@ static int compare_rows(const void *left, const void *right, void *context)
 
 struct table table_build(const struct profile *profile, const struct table_query *query)
 {
-    struct builder builder = {profile, query, {is_in_scope, (void *)query}};
+    struct builder builder = {
+        .profile = profile, .query = query, .focus = {is_in_focus, (void *)query}};
     size_t count;
     const struct profile_entry *entries = profile_entries(profile, &count);
     for (const struct profile_entry *entry = entries; entry < entries + count; entry++) {
-        if (!profile_filter_keeps(&builder.scope, profile, entry))
+        if (!profile_filter_keeps(&builder.focus, profile, entry))
             continue;
         ARRAY_PUSH(builder.entries, entry);
         builder.table.total_ns += entry->value;

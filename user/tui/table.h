@@ -28,9 +28,9 @@ struct table_query {
     enum table_sort sort;
     const char *filter;   /* a part of a row's name or detail, in any case; or NULL */
     const char *function; /* if set, the rows are its callers, callees and lines */
-    /* If `scope` is set, only the time of that row of the view `scope_view` counts. */
-    enum table_view scope_view;
-    const char *scope;
+    /* If `focus` is set, only the time of that row of the view `focus_view` counts. */
+    enum table_view focus_view;
+    const char *focus;
 };
 
 /* In the order shown. */
@@ -53,7 +53,7 @@ struct table_row {
 
 struct table {
     ARRAY(struct table_row) rows;
-    int64_t total_ns, waiting_ns;        /* of the scope, whatever the filter */
+    int64_t total_ns, waiting_ns;        /* of the focus, whatever the filter */
     size_t section_sizes[SECTION_COUNT]; /* as built */
     size_t section_limit;                /* 0 unless it was fitted */
 };

@@ -10,7 +10,7 @@
  * @property {string | null} problem
  *
  * @typedef {object} PageData
- * @property {{title: string, summary: string, period: number, countsOnly: boolean,
+ * @property {{title: string, summary: string, period: number, column: string, unit: string,
  *             beforeScale: number}} info
  * @property {[text: string, short: string, kind: Kind, file: number, line: number,
  *             shade: number][]} names

@@ -6,7 +6,13 @@ import { data } from "./data.js";
 
 /** @param {number} ns */
 export function formatAmount(ns) {
-  if (data.info.countsOnly) return Math.round(ns / data.info.period).toLocaleString("en");
+  const { unit, period } = data.info;
+  if (unit === "bytes" && ns >= 1000) {
+    const power = Math.floor(Math.log10(ns) / 3);
+    return `${(ns / 1024 ** power).toFixed(1)} ${"KMGTPE"[power - 1]}iB`;
+  }
+  if (unit === "bytes") return `${Math.round(ns)} B`;
+  if (unit !== "nanoseconds") return Math.round(ns / period).toLocaleString("en");
   if (ns === 0) return "0";
   if (ns < 1e6) return `${(ns / 1e3).toFixed(0)} µs`;
   if (ns < 1e9) return `${(ns / 1e6).toFixed(1)} ms`;
@@ -20,7 +26,9 @@ export function formatAmount(ns) {
  */
 export function formatAmountWithUnit(ns) {
   const amount = formatAmount(ns);
-  return data.info.countsOnly ? `${amount} ${amount === "1" ? "sample" : "samples"}` : amount;
+  const { column, unit } = data.info;
+  if (unit === "nanoseconds" || unit === "bytes") return amount;
+  return `${amount} ${amount === "1" && column === "samples" ? "sample" : column}`;
 }
 
 /** @param {number} part @param {number} whole */
