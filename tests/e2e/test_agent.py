@@ -81,7 +81,7 @@ def test_endpoints_are_capped_across_intervals(phpperf, start_fpm, receiver):
     agent = Agent(phpperf, "-p", fpm.pid, *FAST, "--parca", receiver.url, config=config)
     fpm.request(FRONT_CONTROLLER, "/users/ann")
     for page in "abcdefghijkl":
-        for uri in ("/users/bob", f"/{page}", f"/{page}{page}"):
+        for uri in ("/users/bob", f"/{page}", f"/{page}{page}", f"/{page}"):
             fpm.request(FRONT_CONTROLLER, uri)
         if page in "dh":
             agent.wait_for("intervals_total", 1)

@@ -7,6 +7,7 @@ import zlib
 
 import pytest
 
+from harness import Missing
 from harness.cache import run_tool
 from harness.discovery import compile_pretender, inspect, start_ready
 
@@ -45,13 +46,11 @@ def image(tmp_path_factory):
 
 def run_capped(offline, *arguments):
     """`phpperf offsets`, which must end by itself within the caps on memory and CPU time."""
-    process = offline.start(
+    process, peak_kb = offline.run_measured(
         "offsets", *arguments, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_CPU, (10, 10))
     )
-    _, status, usage = os.wait4(process.pid, 0)
-    assert os.WIFEXITED(status) and os.WEXITSTATUS(status) in (0, 1), process
-    assert usage.ru_maxrss < MEMORY_CAP_KB
-    return os.WEXITSTATUS(status), process.stderr
+    assert process.returncode in (0, 1) and peak_kb < MEMORY_CAP_KB, process
+    return process.returncode, process.stderr
 
 
 DAMAGES = {

@@ -164,10 +164,11 @@ def test_arguments_of_a_forged_stack(phpperf, honest, start_forger, trick):
     forger = start_forger(trick)
     for target in honest, forger:
         target.popen.send_signal(signal.SIGSTOP)
-    look = phpperf.start("oneshot", "--args", "--json", "-p", honest.pid, "-p", forger.pid, **CAPS)
-    _, status, usage = os.wait4(look.pid, 0)
-    assert status == 0, look
-    assert_little_memory(usage.ru_maxrss)
+    look, peak = phpperf.run_measured(
+        "oneshot", "--args", "--json", "-p", honest.pid, "-p", forger.pid, **CAPS
+    )
+    assert look.returncode == 0, look
+    assert_little_memory(peak)
     groups = json.loads(look.stdout)["groups"]
     (own,) = (group for group in groups if group["threads"][0]["pid"] == honest.pid)
     names = tuple(frame["name"] for frame in reversed(own["frames"]))

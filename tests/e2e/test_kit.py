@@ -99,7 +99,7 @@ def up_to_burn(profile):
 
 def test_every_construct_has_the_stack_that_record_finds(phpperf, processes, php, kit_for):
     ini = {"auto_prepend_file": FIXTURES / "kit/fork_at_each_stack.php"}
-    command = php.command(FIXTURES / "truth/constructs.php", 0, ini=ini)
+    command = php.command(FIXTURES / "truth/constructs.php", 0, 0, ini=ini)
     one_cpu = ["taskset", "-c", min(os.sched_getaffinity(0))]
     parent = processes.start([*one_cpu, *command], {"ORACLE": "fork://log"})
     parent.wait_for_output("ready")

@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from harness import FIXTURES, ROOT, builds
+from harness import FIXTURES, ROOT, Missing, builds
 from harness.cache import cached, run_tool
 from harness.debian import Suite
 

@@ -187,7 +187,7 @@ def test_report_reads_what_trace_prints(phpperf, php, processes, workdir, form):
 
 def test_each_column_of_a_go_heap_profile(offline, processes, workdir):
     heap = workdir / "heap.pb.gz"
-    processes.run([readers.go_build("heap", FIXTURES / "formats/heap.go"), heap])
+    processes.run([readers.go_build("heap-1", FIXTURES / "formats/heap.go"), heap])
     known = {
         "alloc_objects": (1, 5),
         "alloc_space": (8 << 20, 5 << 20),

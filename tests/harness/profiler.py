@@ -12,7 +12,7 @@ from typing import Any, Iterator
 from . import ROOT, Missing
 from .chance import mean_for
 from .folded import Profile
-from .processes import Env, Process, Processes, children, cpu_seconds
+from .processes import Env, Process, Processes, children, cpu_seconds, is_idle
 
 BINARY = Path(os.environ.get("PHPPERF") or ROOT / "build" / "phpperf").resolve()
 
@@ -34,13 +34,22 @@ def require_bpf() -> None:
         raise Missing("btf", "BPF needs a kernel with BTF (CONFIG_DEBUG_INFO_BTF)")
 
 
+def _open_files(pid: int) -> list[str]:
+    with suppress(FileNotFoundError, ProcessLookupError):
+        return [os.readlink(fd) for fd in Path(f"/proc/{pid}/fd").iterdir()]
+    return []
+
+
 def _is_sampling(pid: int) -> bool:
     """Whether it has attached its programs and sleeps in its event loop."""
     with suppress(FileNotFoundError, ProcessLookupError):
-        links = [os.readlink(fd) for fd in Path(f"/proc/{pid}/fd").iterdir()]
-        if any("perf_event" in link for link in links):
+        if any("perf_event" in file for file in _open_files(pid)):
             return "poll" in Path(f"/proc/{pid}/wchan").read_text()
     return False
+
+
+def _has_examined(pid: int, files: list[str]) -> bool:
+    return bool({*_open_files(pid)} & {*files}) and is_idle(pid)
 
 
 class Recording:
@@ -88,6 +97,15 @@ class Phpperf:
         assert status != SANITIZER_STATUS and not (check and status), process
         return process
 
+    def run_measured(self, *arguments: object, **options: Any) -> tuple[Process, int]:
+        """Also gives its peak memory in KiB. In a fork of Python, that would count Python's too."""
+        with tempfile.NamedTemporaryFile("r") as peak:
+            measured = ["/usr/bin/time", "-q", "-f", "%M", "-o", peak.name, self.binary, *arguments]
+            environment = {**_SANITIZER_ENV, **options.pop("env", {})}
+            process = self._processes.start(measured, environment, cwd=self.folder, **options)
+            process.wait()
+            return process, int(peak.read())
+
     def error(self, *arguments: object, **options: Any) -> str:
         """Runs a command that must fail without a crash and without data; returns its message."""
         process = self.run(*arguments, check=False, **options)
@@ -109,6 +127,12 @@ class Phpperf:
         recording = Recording(self, *arguments, **options)
         process = recording.process
         if len(own) < len(arguments):
+            command = [*itertools.dropwhile(lambda word: word != "--", map(str, arguments))][1:]
+            if "ld-linux" in command[0]:  # PHP is found only once the loader has mapped it
+                process.wait_until(
+                    lambda: _has_examined(process.pid, command[1:]), "PHP to be found"
+                )
+                seconds += sum(map(cpu_seconds, children(process.pid)))
             process.wait_until(
                 lambda: process.returncode is not None
                 or sum(map(cpu_seconds, children(process.pid))) >= seconds,

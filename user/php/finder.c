@@ -234,8 +234,11 @@ static int find_runtime(struct php_finder *finder, pid_t pid, const struct proc_
     int trouble = 0;
     uint64_t view = proc_view_id(pid);
     int64_t deadline = clock_now_ns() + MAX_EXAMINING_S * NS_PER_S;
-    ARRAY_FOR_EACH (mapping, maps->mappings) {
-        if (!may_be_runtime(maps, mapping))
+    /* Likely names first: ruling out one large library can take 50 ms. */
+    for (size_t i = 0, count = maps->mappings.count; i < 2 * count; i++) {
+        const struct proc_mapping *mapping = &maps->mappings.items[i % count];
+        bool is_likely = strstr(basename(mapping->path), "php");
+        if (is_likely != (i < count) || !may_be_runtime(maps, mapping))
             continue;
         const struct known_file *known = look_up(finder, mapping, 0);
         if (!known)

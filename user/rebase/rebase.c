@@ -316,7 +316,8 @@ static void apply_moves(struct job *job, const struct rebase_options *options)
         move_mapping(job, move);
     if (options->new_path)
         point_at(job, options->new_path);
-    drop_repeated_mappings(job);
+    if (job->moves.count > 1) /* a restored mapping, which has no place in the index, is alone */
+        drop_repeated_mappings(job);
 }
 
 static int require_addresses(const struct job *job)
