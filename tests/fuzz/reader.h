@@ -21,8 +21,7 @@ static inline void write_and_read_back(const struct profile *profile,
         struct buffer written = {0};
         struct error error;
         FILE *out = open_memstream(&written.data, &written.size);
-        if (format->write(out, profile, &(struct output_options){.lines = true}, &error) < 0)
-            abort();
+        format->write(out, profile, &(struct output_options){.lines = true});
         fclose(out);
         if (!strcmp(format->name, "pprof")) {
             struct input again;

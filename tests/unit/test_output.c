@@ -18,7 +18,7 @@ static char *written(const struct profile *profile, const char *format,
     size_t size;
     FILE *out = open_memstream(&text, &size);
     if (format)
-        assert_int_equal(output_format_by_name(format)->write(out, profile, &options, NULL), 0);
+        output_format_by_name(format)->write(out, profile, &options);
     else
         output_top_functions(out, profile, &options, 2);
     fclose(out);

@@ -111,13 +111,9 @@ struct series *series_new(struct profile *profile, const struct agent_config *co
     series->profile = profile;
     series->sets = xcalloc(symbol_sizes(profile->symbols).label_sets, sizeof(*series->sets));
     recent_forget(services, clock_now_ns() - SERIES_MEMORY_NS);
-    size_t count;
-    profile_entries(profile, &count);
-    for (size_t i = 0; i < count; i++) {
-        uint32_t set = profile_entries(profile, &count)[i].labels;
-        if (!series->sets[set].by_split[SPLIT_NONE].of_sample)
-            relabel(series, set, config, services);
-    }
+    PROFILE_FOR_EACH (entry, profile)
+        if (!series->sets[entry->labels].by_split[SPLIT_NONE].of_sample)
+            relabel(series, entry->labels, config, services);
     return series;
 }
 

@@ -30,3 +30,14 @@ void *array_grow(void *items, size_t *capacity, size_t needed, size_t item_size)
 
 #define ARRAY_FREE(array)                                                                          \
     (free((array).items), (array).items = NULL, (void)((array).count = (array).capacity = 0))
+
+/* For an array of pointers, which it owns. */
+#define ARRAY_FREE_ALL(array)                                                                      \
+    do {                                                                                           \
+        ARRAY_FOR_EACH (item_, array)                                                              \
+            free(*item_);                                                                          \
+        ARRAY_FREE(array);                                                                         \
+    } while (0)
+
+#define ARRAY_SORT(array, compare)                                                                 \
+    ((array).count ? qsort((array).items, (array).count, sizeof(*(array).items), compare) : (void)0)

@@ -160,3 +160,10 @@ int outfile_write(const char *path, const void *bytes, size_t size, struct error
     fwrite(bytes, 1, size, file.stream);
     return outfile_commit(&file, error);
 }
+
+int outfile_flush_stdout(struct error *error)
+{
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return 0;
+    return FAIL(error, errno, "cannot write to standard output: %m");
+}

@@ -25,3 +25,5 @@ int outfile_commit(struct outfile *file, struct error *error);
 void outfile_discard(struct outfile *file);
 /* Open, write and commit. */
 int outfile_write(const char *path, const void *bytes, size_t size, struct error *error);
+/* Fails if what was printed did not get there. */
+int outfile_flush_stdout(struct error *error);

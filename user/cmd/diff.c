@@ -66,7 +66,7 @@ static int open_outputs(struct outputs *outputs, struct error *error)
 {
     int result = outputs_open(outputs, "svg", error);
     for (size_t i = 0; result == 0 && i < outputs->count; i++)
-        if (!outputs->items[i].format->write_diff)
+        if (!outputs->items[i].format->compares)
             return FAIL(error, EINVAL, "%s cannot show a difference; use svg or html",
                         outputs->items[i].format->name);
     return result;
@@ -122,11 +122,11 @@ static int compare(struct diff *diff, struct input *before, struct input *after,
         if (!diff->absolute)
             printf("The profile before is scaled by %.3g, to the same %s.\n", scale, basis);
         diff_table_print(stdout, before->profile, after->profile, scale, chosen, diff->inputs.rows);
-        result = flush_table(error);
+        result = outfile_flush_stdout(error);
     }
+    chosen->before = before->profile;
     chosen->lines |= before->names_hold_lines && after->names_hold_lines;
-    return result < 0 ? result
-                      : outputs_write_diff(&diff->outputs, before->profile, after->profile, error);
+    return result < 0 ? result : outputs_write(&diff->outputs, after->profile, error);
 }
 
 static int run(int argc, char **argv)

@@ -146,10 +146,3 @@ void inputs_filter(const struct inputs *inputs, struct profile **profile)
     profile_free(*profile);
     *profile = kept;
 }
-
-int flush_table(struct error *error)
-{
-    if (fflush(stdout) == 0 && !ferror(stdout))
-        return 0;
-    return FAIL(error, errno, "cannot write to standard output: %m");
-}

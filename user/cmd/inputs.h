@@ -23,5 +23,3 @@ extern const struct argp max_size_argp;
 
 /* Replaces the profile with the part of it that the filters keep. */
 void inputs_filter(const struct inputs *inputs, struct profile **profile);
-/* Fails if what was printed to stdout did not get there. */
-int flush_table(struct error *error);

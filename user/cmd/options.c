@@ -1,5 +1,7 @@
 #include "cmd/options.h"
 
+#include <string.h>
+
 #include "base/clock.h"
 #include "base/text.h"
 #include "php/runtime.h"
@@ -56,4 +58,10 @@ int64_t parse_duration(struct argp_state *state, const char *option, const char 
     if (ns < least_ns)
         argp_error(state, "%s takes a time of at least %dms", option, (int)(least_ns / NS_PER_MS));
     return ns;
+}
+
+void add_choice(struct choices *choices, const char *name)
+{
+    size_t used = strlen(choices->text);
+    snprintf(choices->text + used, sizeof(choices->text) - used, "%s%s", used ? ", " : "", name);
 }

@@ -13,3 +13,9 @@ long parse_number(struct argp_state *state, const char *option, const char *text
                   long most);
 int64_t parse_duration(struct argp_state *state, const char *option, const char *text,
                        int64_t least_ns);
+
+/* "a, b, c", for a message. */
+struct choices {
+    char text[256];
+};
+void add_choice(struct choices *choices, const char *name);

@@ -6,6 +6,7 @@
 #include "base/array.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "cmd/options.h"
 #include "symbol/labels.h"
 
 enum {
@@ -26,16 +27,6 @@ static const struct argp_option options[] = {
      .doc = "Put the PHP source, with time by line, in the HTML page"},
     {0},
 };
-
-struct choices {
-    char text[256];
-};
-
-static void add_choice(struct choices *choices, const char *name)
-{
-    size_t used = strlen(choices->text);
-    snprintf(choices->text + used, sizeof(choices->text) - used, "%s%s", used ? ", " : "", name);
-}
 
 static struct choices format_choices(bool as_endings)
 {
@@ -177,45 +168,20 @@ unsigned outputs_labels(const struct outputs *outputs)
     return labels & LABELS_ALL;
 }
 
-/* `before` is NULL unless two profiles are compared. */
-static int write_output(struct output *output, const struct profile *before,
-                        const struct profile *profile, const struct output_options *chosen,
-                        struct error *error)
-{
-    const struct output_format *format = output->format;
-    int result;
-    if (!before)
-        result = format->write(output->file.stream, profile, chosen, error);
-    else if (format->write_diff)
-        result = format->write_diff(output->file.stream, before, profile, chosen, error);
-    else
-        result = FAIL(error, EINVAL, "%s cannot show a difference; use svg or html", format->name);
-    if (result == 0)
-        return outfile_commit(&output->file, error);
-    error_prefix(error, "cannot write '%s'", output->path);
-    outfile_discard(&output->file);
-    return result;
-}
-
-int outputs_write_diff(struct outputs *outputs, const struct profile *before,
-                       const struct profile *after, struct error *error)
+int outputs_write(struct outputs *outputs, const struct profile *profile, struct error *error)
 {
     int first_failure = 0;
     for (size_t i = 0; i < outputs->count; i++) {
         struct error later;
-        int result = write_output(&outputs->items[i], before, after, &outputs->options,
-                                  first_failure ? &later : error);
+        struct output *output = &outputs->items[i];
+        output->format->write(output->file.stream, profile, &outputs->options);
+        int result = outfile_commit(&output->file, first_failure ? &later : error);
         if (!first_failure)
             first_failure = result;
         else if (result < 0)
             log_error("%s", later.text);
     }
     return first_failure;
-}
-
-int outputs_write(struct outputs *outputs, const struct profile *profile, struct error *error)
-{
-    return outputs_write_diff(outputs, NULL, profile, error);
 }
 
 void outputs_discard(struct outputs *outputs)

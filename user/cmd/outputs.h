@@ -35,7 +35,4 @@ bool outputs_need_lines(const struct outputs *outputs);
 unsigned outputs_labels(const struct outputs *outputs);
 /* Writes and commits every output, going on past one that fails. */
 int outputs_write(struct outputs *outputs, const struct profile *profile, struct error *error);
-/* The same with the differential flame graph; an output whose format has none fails. */
-int outputs_write_diff(struct outputs *outputs, const struct profile *before,
-                       const struct profile *after, struct error *error);
 void outputs_discard(struct outputs *outputs);

@@ -115,7 +115,7 @@ static int present(struct report *report, struct input *input, struct error *err
         output_top_functions(stdout, profile, &outputs->options, report->inputs.rows);
     }
     if (result == 0)
-        result = flush_table(error);
+        result = outfile_flush_stdout(error);
     outputs->options.lines |= input->names_hold_lines;
     return result < 0 ? result : outputs_write(outputs, profile, error);
 }

@@ -57,14 +57,13 @@ static const struct argp_option options[] = {
 static size_t parse_choice(struct argp_state *state, const char *option, const char *text,
                            const char *const *names, size_t count)
 {
-    char known[128] = "";
+    struct choices known = {0};
     for (size_t i = 0; i < count; i++) {
         if (strcmp(text, names[i]) == 0)
             return i;
-        size_t used = strlen(known);
-        snprintf(known + used, sizeof(known) - used, "%s%s", i ? ", " : "", names[i]);
+        add_choice(&known, names[i]);
     }
-    argp_error(state, "%s takes one of %s", option, known);
+    argp_error(state, "%s takes one of %s", option, known.text);
     return 0;
 }
 

@@ -159,10 +159,8 @@ static int give_period(struct profile **profile, int64_t period_ns, struct error
         return refuse_sum(error);
     struct profile *timed = *profile = profile_new_like(counted);
     profile_set_time(&timed->info, counted->info.mode, period_ns);
-    size_t count;
-    const struct profile_entry *entries = profile_entries(counted, &count);
-    for (size_t i = 0; i < count; i++) {
-        struct profile_entry entry = entries[i];
+    PROFILE_FOR_EACH (each, counted) {
+        struct profile_entry entry = *each;
         entry.value = llroundl(scale * entry.value);
         profile_add(timed, entry);
     }
@@ -205,8 +203,7 @@ static int compare_starts(const void *left, const void *right)
 
 static void set_run(struct collection *collection, struct profile_info *info)
 {
-    if (collection->runs.count)
-        qsort(collection->runs.items, collection->runs.count, sizeof(struct run), compare_starts);
+    ARRAY_SORT(collection->runs, compare_starts);
     info->start_epoch_ns = info->duration_ns = 0;
     int64_t covered_until_ns = 0;
     ARRAY_FOR_EACH (run, collection->runs) {

@@ -54,9 +54,7 @@ void kernel_symbols_read(struct kernel_symbols *symbols, const char *path)
     while (fgets(line, sizeof(line), file))
         add_line(symbols, line);
     fclose(file);
-    if (symbols->functions.count)
-        qsort(symbols->functions.items, symbols->functions.count, sizeof(struct kernel_symbol),
-              compare_symbols);
+    ARRAY_SORT(symbols->functions, compare_symbols);
 }
 
 void kernel_symbols_free(struct kernel_symbols *symbols)

@@ -108,8 +108,7 @@ static void print_listings(FILE *out, const struct profile *profile, struct line
         listing->end = line + 1;
         listing->most_total_ns = MAX(listing->most_total_ns, line->total_ns);
     }
-    if (listings.count > 1)
-        qsort(listings.items, listings.count, sizeof(*listings.items), compare_listings);
+    ARRAY_SORT(listings, compare_listings);
     ARRAY_FOR_EACH (listing, listings) {
         fputs(listing > listings.items ? "\n" : "", out);
         print_listing(out, profile, listing);

@@ -3,8 +3,6 @@
  * up the calls to a function for its total. So all hangs from one root, and a call to a function
  * that is already on the stack costs nothing, or recursion would take totals past 100%.
  */
-#include "output/callgrind.h"
-
 #include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
@@ -12,6 +10,7 @@
 #include "base/alloc.h"
 #include "base/array.h"
 #include "output/call_tree.h"
+#include "output/writers.h"
 
 #define ROOT_NAME "[all]"
 #define NO_FILE "???"
@@ -164,10 +163,8 @@ static void write_header(FILE *out, const struct profile *profile)
     write_values(out, profile, profile_count(profile, total_ns), total_ns);
 }
 
-int callgrind_write(FILE *out, const struct profile *profile, const struct output_options *options,
-                    struct error *error)
+void callgrind_write(FILE *out, const struct profile *profile, const struct output_options *options)
 {
-    (void)error;
     struct output_options with_lines = *options;
     with_lines.lines = true;
     struct graph graph = {
@@ -194,5 +191,4 @@ int callgrind_write(FILE *out, const struct profile *profile, const struct outpu
     intern_table_free(&graph.files);
     intern_table_free(&graph.names);
     call_tree_free(&graph.tree);
-    return 0;
 }

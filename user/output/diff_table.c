@@ -96,8 +96,7 @@ void diff_table_print(FILE *out, const struct profile *before, const struct prof
     struct table table = {.names = intern_table_of_blobs()};
     add_side(&table, after, SIDE_AFTER, 1, options->lines);
     add_side(&table, before, SIDE_BEFORE, scale, options->lines);
-    if (table.changes.count)
-        qsort(table.changes.items, table.changes.count, sizeof(struct change), compare_changes);
+    ARRAY_SORT(table.changes, compare_changes);
     fprintf(out, "In all: %s before, %s after\n",
             output_amount(after, scaled(profile_total(before), scale)).text,
             output_amount(after, profile_total(after)).text);

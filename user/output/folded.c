@@ -1,5 +1,8 @@
-#include "output/folded.h"
-
+/*
+ * Folded stacks: "root;caller;leaf COUNT" lines. Three escapes keep a name in one piece: \x3b for
+ * a semicolon, \x20 for a space that a reader would take for a separator, and \x5c for a backslash
+ * that would read as one of these three.
+ */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,6 +10,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "output/call_tree.h"
+#include "output/writers.h"
 
 static bool needs_escape(const char *name, const char *at)
 {
@@ -36,10 +40,8 @@ static char *escape_name(const char *name)
     return escaped.data;
 }
 
-int folded_write(FILE *out, const struct profile *profile, const struct output_options *options,
-                 struct error *error)
+void folded_write(FILE *out, const struct profile *profile, const struct output_options *options)
 {
-    (void)error;
     struct call_tree tree = call_tree_of(profile, options);
     char **names = xcalloc(tree.texts.count, sizeof(*names));
     for (uint32_t name = 0; name < tree.texts.count; name++)
@@ -64,5 +66,4 @@ int folded_write(FILE *out, const struct profile *profile, const struct output_o
         free(names[name]);
     free(names);
     call_tree_free(&tree);
-    return 0;
 }

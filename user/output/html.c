@@ -1,6 +1,5 @@
 /* Writes the object that web/data.js describes. Long arrays are streamed, not built in jansson. */
-#include "output/html.h"
-
+/* The interactive flame graph: web/page.html with a profile inside it. */
 #include <inttypes.h>
 #include <string.h>
 
@@ -8,6 +7,7 @@
 #include "base/embed.h"
 #include "output/flame.h"
 #include "output/html_source.h"
+#include "output/writers.h"
 #include "symbol/labels.h"
 
 EMBEDDED(flame_graph_page);
@@ -118,22 +118,12 @@ static void write_data(FILE *out, const struct flame *flame, bool embed_source)
     free(positions);
 }
 
-int html_write_diff(FILE *out, const struct profile *before, const struct profile *after,
-                    const struct output_options *options, struct error *error)
+void html_write(FILE *out, const struct profile *profile, const struct output_options *options)
 {
     const char *placeholder = strstr(flame_graph_page, DATA_PLACEHOLDER);
-    if (!placeholder)
-        return FAIL(error, EINVAL, "this build's page has no place for a profile; build it again");
-    struct flame flame = flame_new(before, after, options);
+    struct flame flame = flame_new(options->before, profile, options);
     fwrite(flame_graph_page, 1, placeholder - flame_graph_page, out);
     write_data(out, &flame, options->embed_source);
     fputs(placeholder + strlen(DATA_PLACEHOLDER), out);
     flame_free(&flame);
-    return 0;
-}
-
-int html_write(FILE *out, const struct profile *profile, const struct output_options *options,
-               struct error *error)
-{
-    return html_write_diff(out, NULL, profile, options, error);
 }

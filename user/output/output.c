@@ -6,22 +6,17 @@
 
 #include "base/array.h"
 #include "base/text.h"
-#include "output/callgrind.h"
-#include "output/folded.h"
-#include "output/html.h"
-#include "output/pprof.h"
-#include "output/speedscope.h"
-#include "output/svg.h"
+#include "output/writers.h"
 #include "symbol/labels.h"
 
 static const struct output_format formats[] = {
     {.name = "folded", .endings = {".folded", ".collapsed", ".txt"}, .write = folded_write},
-    {.name = "svg", .endings = {".svg"}, .write = svg_write, .write_diff = svg_write_diff},
+    {.name = "svg", .endings = {".svg"}, .write = svg_write, .compares = true},
     {.name = "html",
      .endings = {".html", ".htm"},
      .labels = LABEL_BIT(LABEL_ENDPOINT),
      .write = html_write,
-     .write_diff = html_write_diff},
+     .compares = true},
     {.name = "pprof",
      .endings = {".pb.gz", ".pprof"},
      .binary = true,

@@ -14,10 +14,15 @@ struct output_options {
     bool lines;                    /* name frames "hot (/app/a.php:13)" */
     const char *by[MAX_BY_LABELS]; /* label keys that become root frames, "[pid 42]" */
     size_t by_count;
-    bool embed_source;      /* html: include PHP source with time by line */
-    double diff_scale;      /* write_diff: multiplies the times of the earlier profile */
+    bool embed_source;            /* html: include PHP source with time by line */
+    const struct profile *before; /* for a differential flame graph */
+    double diff_scale;            /* multiplies its values */
     const char *diff_basis; /* what that makes equal, such as "run length"; NULL: do not scale */
 };
+
+/* Errors of the stream are left for the caller to find. */
+typedef void profile_writer(FILE *out, const struct profile *profile,
+                            const struct output_options *options);
 
 struct output_format {
     const char *name;
@@ -25,12 +30,8 @@ struct output_format {
     bool binary;
     bool carries_lines; /* even without options.lines */
     unsigned labels;    /* LABEL_BITs that it can show even without options.by */
-    /* Errors of the stream itself are left for the caller to find. */
-    int (*write)(FILE *out, const struct profile *profile, const struct output_options *options,
-                 struct error *error);
-    /* The differential flame graph; NULL if the format has none. */
-    int (*write_diff)(FILE *out, const struct profile *before, const struct profile *after,
-                      const struct output_options *options, struct error *error);
+    bool compares;      /* it can show options.before */
+    profile_writer *write;
 };
 
 const struct output_format *output_formats(size_t *count);

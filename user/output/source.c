@@ -128,7 +128,5 @@ int source_read(struct source *source, const char *path, struct error *error)
 
 void source_free(struct source *source)
 {
-    ARRAY_FOR_EACH (line, source->lines)
-        free(*line);
-    ARRAY_FREE(source->lines);
+    ARRAY_FREE_ALL(source->lines);
 }

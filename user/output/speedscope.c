@@ -1,11 +1,11 @@
-#include "output/speedscope.h"
-
+/* speedscope's own JSON, as one sampled profile. */
 #include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/alloc.h"
 #include "output/call_tree.h"
 #include "output/quoted.h"
+#include "output/writers.h"
 
 static void write_field(FILE *out, const char *key, const char *text)
 {
@@ -75,10 +75,9 @@ static void write_weights(FILE *out, const struct call_tree *tree, const struct 
             total);
 }
 
-int speedscope_write(FILE *out, const struct profile *profile, const struct output_options *options,
-                     struct error *error)
+void speedscope_write(FILE *out, const struct profile *profile,
+                      const struct output_options *options)
 {
-    (void)error;
     const struct profile_info *info = &profile->info;
     const char *title = info->title ? symbol_string(profile->symbols, info->title) : "phpperf";
     struct call_tree tree = call_tree_of(profile, options);
@@ -97,5 +96,4 @@ int speedscope_write(FILE *out, const struct profile *profile, const struct outp
     write_weights(out, &tree, profile);
     fputs("}]}\n", out);
     call_tree_free(&tree);
-    return 0;
 }

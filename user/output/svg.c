@@ -1,11 +1,11 @@
-#include "output/svg.h"
-
+/* A flame graph as a picture: no script, and nothing that an image viewer lacks. */
 #include <math.h>
 #include <string.h>
 
 #include "base/alloc.h"
 #include "base/array.h"
 #include "output/flame.h"
+#include "output/writers.h"
 
 /* In pixels. */
 #define PICTURE_WIDTH 1200
@@ -249,11 +249,9 @@ static int64_t *sum_waiting(const struct call_tree *tree)
     return waiting_ns;
 }
 
-int svg_write_diff(FILE *out, const struct profile *before, const struct profile *after,
-                   const struct output_options *options, struct error *error)
+void svg_write(FILE *out, const struct profile *profile, const struct output_options *options)
 {
-    (void)error;
-    struct picture picture = {.out = out, .flame = flame_new(before, after, options)};
+    struct picture picture = {.out = out, .flame = flame_new(options->before, profile, options)};
     picture.waiting_ns = sum_waiting(&picture.flame.tree);
     bool empty = picture.flame.tree.nodes.count == 1;
     picture.pixels_per_ns = empty ? 0 : GRAPH_WIDTH / weight(&picture, 0);
@@ -269,11 +267,4 @@ int svg_write_diff(FILE *out, const struct profile *before, const struct profile
     buffer_free(&picture.text);
     free(picture.waiting_ns);
     flame_free(&picture.flame);
-    return 0;
-}
-
-int svg_write(FILE *out, const struct profile *profile, const struct output_options *options,
-              struct error *error)
-{
-    return svg_write_diff(out, NULL, profile, options, error);
 }

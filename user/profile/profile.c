@@ -90,9 +90,7 @@ void profile_merge(struct profile *into, const struct profile *from,
                    const struct profile_filter *filter)
 {
     struct symbol_copier *copier = symbol_copier_new(into->symbols, from->symbols);
-    size_t count;
-    const struct profile_entry *entries = profile_entries(from, &count);
-    for (const struct profile_entry *entry = entries; entry < entries + count; entry++) {
+    PROFILE_FOR_EACH (entry, from) {
         if (!profile_filter_keeps(filter, from, entry))
             continue;
         struct profile_entry copy = *entry;

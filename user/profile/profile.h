@@ -59,6 +59,10 @@ void profile_add(struct profile *profile, struct profile_entry entry);
 bool profile_add_sample(struct profile *profile, const struct sample *sample);
 
 const struct profile_entry *profile_entries(const struct profile *profile, size_t *count);
+#define PROFILE_FOR_EACH(entry, profile)                                                           \
+    for (const struct profile_entry *(entry) = profile_entries(profile, &(size_t){0});             \
+         (entry) < INTERNED(struct profile_entry, (profile)->entries, (profile)->entries.count);   \
+         (entry)++)
 int64_t profile_total(const struct profile *profile);
 
 /* `ns` in periods, to the nearest. */

@@ -3,9 +3,7 @@
 void snapshot_thread_free(struct snapshot_thread *thread)
 {
     ARRAY_FOR_EACH (call, thread->calls) {
-        ARRAY_FOR_EACH (argument, call->arguments)
-            free(*argument);
-        ARRAY_FREE(call->arguments);
+        ARRAY_FREE_ALL(call->arguments);
     }
     ARRAY_FREE(thread->calls);
 }

@@ -51,9 +51,7 @@ static struct group *leaf_group(const struct sum *sum, uint32_t stack)
 
 static void add_self_times(struct sum *sum, const struct profile_filter *filter)
 {
-    size_t count;
-    const struct profile_entry *entries = profile_entries(sum->profile, &count);
-    for (const struct profile_entry *entry = entries; entry < entries + count; entry++) {
+    PROFILE_FOR_EACH (entry, sum->profile) {
         if (!profile_filter_keeps(filter, sum->profile, entry))
             continue;
         bool waits = entry->state != THREAD_RUNNING;

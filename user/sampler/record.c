@@ -53,7 +53,5 @@ void decoder_take(struct decoder *decoder, const void *bytes, size_t size)
 
 void decoder_free(struct decoder *decoder)
 {
-    ARRAY_FOR_EACH (native, decoder->natives)
-        free(*native);
-    ARRAY_FREE(decoder->natives);
+    ARRAY_FREE_ALL(decoder->natives);
 }

@@ -16,9 +16,7 @@ void runtimes_free(struct runtimes *runtimes)
         free(summary->layout_source);
     }
     ARRAY_FREE(runtimes->summaries);
-    ARRAY_FOR_EACH (reason, runtimes->refusals)
-        free(*reason);
-    ARRAY_FREE(runtimes->refusals);
+    ARRAY_FREE_ALL(runtimes->refusals);
     ARRAY_FREE(runtimes->known);
 }
 

@@ -250,9 +250,7 @@ struct table table_build(const struct profile *profile, const struct table_query
 {
     struct builder builder = {
         .profile = profile, .query = query, .focus = {is_in_focus, (void *)query}};
-    size_t count;
-    const struct profile_entry *entries = profile_entries(profile, &count);
-    for (const struct profile_entry *entry = entries; entry < entries + count; entry++) {
+    PROFILE_FOR_EACH (entry, profile) {
         if (!profile_filter_keeps(&builder.focus, profile, entry))
             continue;
         ARRAY_PUSH(builder.entries, entry);
