@@ -7,7 +7,7 @@
 #include "bpf/layout_fields.h"
 
 /* Raise this with the first change after a release, and only add: older pins must still work. */
-#define ABI_VERSION 1
+#define ABI_VERSION 2
 
 /* ---- The engine: where one PHP binary keeps things ---- */
 
@@ -28,7 +28,8 @@ enum threading {
 enum server {
     SERVER_NONE,
     SERVER_FASTCGI,
-    SERVER_APACHE
+    SERVER_APACHE,
+    SERVER_LITESPEED
 };
 
 /* Addresses are link-time ones, and 0 if unknown. */
@@ -39,7 +40,7 @@ struct engine {
     __u32 gc_active;                          /* the flag's offset in gc_globals */
     __u32 threading;                          /* enum threading */
     __u32 server;                             /* enum server: what sg_server_context points to */
-    __u32 unused;
+    __u32 sapi_started;                       /* the flag's offset in sapi_globals; 0: unknown */
     struct zend_layout layout;
 };
 
@@ -71,9 +72,16 @@ enum config_flag {
     CONFIG_NATIVE = 1 << 3,
     CONFIG_SCRIPT = 1 << 4,
     CONFIG_ENDPOINT = 1 << 5,
+    CONFIG_QUERY = 1 << 6, /* `query_keys` is set */
 };
 
 /* The one entry of `settings`. */
+/*
+ * The timers of each CPU. At a high rate two could keep expiring while the other's walk runs, and
+ * the kernel would answer by holding back every timer of that CPU.
+ */
+#define TIMERS_AT(hz) ((hz) <= 1000 ? 2 : 1)
+
 struct config {
     __u16 flags;         /* enum config_flag */
     __u16 stall_hz;      /* the timer's rate, if ticks that it skips are to count as waits */
@@ -84,6 +92,17 @@ struct config {
     __u32 pid_namespace; /* the inode of the namespace whose PIDs we use; 0 for the initial one */
     __u32 cgroup_hierarchy;
     __u64 cgroup_id; /* if not 0, only this cgroup and those below it are sampled */
+};
+
+#define MAX_PATH_BYTES 255
+#define MAX_QUERY_KEYS 16
+/* From 1, for each byte of a key. The lowest bit is then replaced. */
+#define QUERY_KEY_HASH(hash, byte) ((((hash) ^ (byte)) * 0x100000001b3ULL) ^ ((hash) >> 29))
+#define QUERY_KEEPS_VALUE 1
+
+/* The one entry of `query_keys`: the parts of a query that may leave the kernel. */
+struct query_keys {
+    __u64 keys[MAX_QUERY_KEYS]; /* 0: unused */
 };
 
 enum process_flag {
@@ -200,9 +219,12 @@ enum sample_flag {
     SAMPLE_GC = 1 << 2,
     SAMPLE_COMPILING = 1 << 3,
     SAMPLE_FRAMELESS = 1 << 4, /* the leaf is inferred from its caller's opline */
-    SAMPLE_JIT = 1 << 5,       /* the running opline may be stale */
-    SAMPLE_MAYBE_JIT = 1 << 6, /* the same, if this process turns out to have a JIT */
+    SAMPLE_JIT = 1 << 5,       /* the thread is in code from the JIT, which keeps no opline */
+    SAMPLE_MAYBE_JIT = 1 << 6, /* SAMPLE_STALE, if the JIT turns out to have made any code */
     SAMPLE_NATIVE = 1 << 7,    /* a native_record of the same `cpu` came before */
+    SAMPLE_STALE = 1 << 8,     /* it is in a C function that code from the JIT may have called */
+    SAMPLE_BEFORE_SCRIPT = 1 << 9, /* it has no frame, but is in a request */
+    SAMPLE_AFTER_SCRIPT = 1 << 10,
 };
 
 /* Why the walk ended. */
@@ -224,7 +246,8 @@ struct sample_header {
     __u64 time;
     __u64 request_time;  /* the bits of SG(global_request_time), a double; 0 until PHP needs it */
     __u64 fault_address; /* the first address that could not be read */
-    __u32 script, method, path; /* strings; with no method, `path` is a whole request line */
+    /* Strings. With no method, `path` is a whole request line. A '?' precedes each query key. */
+    __u32 script, method, path;
     __u32 cpu;
 };
 

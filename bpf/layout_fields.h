@@ -13,6 +13,10 @@
 
 #define LAYOUT_MEMBER(field, ...) __u32 field;
 
+/* These are alike in every version, and offsets/probe.c refuses one in which they are not. */
+#define INCLUDED_COUNT_AFTER_LIMIT 100 /* EG(included_files)'s, from EG(symtable_cache_limit) */
+#define VM_STACK_HEADER 32
+
 // clang-format off
 
 /* The members of struct zend_layout, which is released: a new line here is a new ABI. */
@@ -111,6 +115,7 @@
     OFFSET(zval_type, REQUIRED, "_zval_struct", "u1.v.type", .width = 1)                           \
     SIZE(zval_size, REQUIRED, "_zval_struct")                                                      \
     NUMBER(module_api, OPTIONAL, 99999999, "ZEND_MODULE_API_NO")                                   \
+    OFFSET(sg_sapi_started, OPTIONAL, "_sapi_globals_struct", "sapi_started")                      \
     OFFSET(gc_active, OPTIONAL, "_zend_gc_globals", "gc_active")                                   \
     OFFSET(smm_app_shared_globals, OPTIONAL, "_zend_smm_shared_globals", "app_shared_globals")     \
     OFFSET(accel_oom_restarts, OPTIONAL, "_zend_accel_shared_globals", "oom_restarts")             \

@@ -16,6 +16,7 @@ MAP(LRU_HASH, binaries, struct file_key, struct binary, 2048);
 MAP(HASH, threads, __u32, struct thread, 16384);
 MAP(ARRAY, name_cache, __u32, struct cache_bucket, 65536);
 MAP(PERCPU_ARRAY, counters, __u32, struct counters, 1);
+MAP(ARRAY, query_keys, __u32, struct query_keys, 1);
 /* By slot: see slots.h. */
 MAP(ARRAY, walks, __u32, struct walk, DEFAULT_CPUS);
 MAP(ARRAY, native_stacks, __u32, struct native_record, DEFAULT_CPUS);

@@ -46,6 +46,10 @@ GLOBAL int prepare_sample(walk_handle handle, __u32 pid)
         bpf_probe_read_kernel(&walk->engine, sizeof(*engine), engine);
         walk->engine_key = walk->config.seed + index;
     }
+    const struct query_keys *keys =
+        walk->config.flags & CONFIG_QUERY ? array_entry(&query_keys, 0) : 0;
+    if (keys)
+        walk->query_keys = *keys;
     if (walk->engine.threading != THREADING_NONE)
         walk->thread_pointer = thread_pointer_of(current_task());
     struct sample_header *header = &walk->sample.header;

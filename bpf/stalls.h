@@ -25,21 +25,21 @@ INLINE void set_stall_clock(const struct config *config, __u64 start)
         clock->start = start;
 }
 
-/* The length of the ticks that were skipped until this tick, or with no period, this switch. */
-INLINE __u64 measure_stall(const struct config *config, __u64 now, __u64 tick_period)
+/* The length of the ticks that were skipped until this tick or switch. */
+INLINE __u64 measure_stall(const struct config *config, __u64 now, int is_tick)
 {
     __u64 hz = config->stall_hz, timer = config->seed + (hz << 32);
     struct stall_clock *clock = hz ? array_entry(&stall_clocks, 0) : 0;
     if (!clock)
         return 0;
-    /* A kernel may lengthen the period under load, and then the tick's weight covers the gap. */
-    __u64 period = tick_period ? tick_period : SECOND_NS / hz;
+    /* Each of a CPU's timers makes up for one of the ticks that it skipped. */
+    __u64 period = SECOND_NS / hz, timers = TIMERS_AT(hz);
     __u64 due = clock->start && clock->timer == timer ? (now - clock->start) / period : 0;
-    __u64 stall = due * period >= period + SHORTEST_STALL_NS ? (due - 1) * period : 0;
+    __u64 stall = due * period >= timers * period + SHORTEST_STALL_NS ? (due - timers) * period : 0;
     clock->start = now;
     /* A CPU may have no timer, so each stall that ends in a switch needs a tick before it. */
-    if (tick_period || stall)
-        clock->timer = tick_period ? timer : 0;
+    if (is_tick || stall)
+        clock->timer = is_tick ? timer : 0;
     return stall;
 }
 

@@ -111,7 +111,7 @@ INLINE int sample_wait(struct walk *walk, __u32 pid, __u64 since, __u16 flags, _
     return result == WALK_DONE;
 }
 
-/* A forged stack can take milliseconds, with interrupts off. Shorter walks are what -F asks for. */
+/* A forged stack can take milliseconds, with interrupts off. */
 #define LONG_WALK_NS 1000000
 
 INLINE void limit_long_walks(struct process *process, const struct walk *walk, __u64 start)

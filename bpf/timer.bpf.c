@@ -3,8 +3,6 @@
 #include "bpf/stalls.h"
 #include "bpf/tasks.h"
 
-/* One run in this many is timed, for the agent's CPU budget. */
-#define TIMED_RUNS 16
 /* On a whole host, only a process this busy is worth waking user space for. */
 #define BUSY_TICKS 4
 
@@ -42,6 +40,16 @@ INLINE void count_tick(struct counters *count, int result)
     count->wrong_layout += result == WALK_WRONG_LAYOUT;
 }
 
+/* Ticks get a third of a CPU at most, whatever the rate and the stacks, so its own timers run. */
+#define A_THIRD 3
+#define BURST_NS (A_THIRD * (__u64)LONG_WALK_NS)
+
+INLINE int must_rest(__u32 cpu, __u64 now, __u64 period)
+{
+    const struct walk *walk = port_walk(cpu);
+    return walk && walk->ticks_mark > now + (period > BURST_NS ? period : BURST_NS);
+}
+
 INLINE void sample_tick(struct timer_context *context, const struct config *config,
                         struct process *process, struct counters *count, __u32 pid, __u64 now,
                         __u64 stall)
@@ -50,14 +58,14 @@ INLINE void sample_tick(struct timer_context *context, const struct config *conf
     /* Part-way through an exec, the memory is no longer PHP's. */
     if (in_kernel && BPF_CORE_READ(current_task(), mm, start_stack) != process->lineage)
         return;
-    if (is_over_time_limit(process->in_debt_until, now)) {
+    __u32 cpu = bpf_get_smp_processor_id();
+    if (is_over_time_limit(process->in_debt_until, now) || must_rest(cpu, now, context->period)) {
         count->ticks++;
         count->too_costly++;
         count->waits_lost += stall != 0;
         return;
     }
-    struct walk *walk =
-        begin_sample(context, bpf_get_smp_processor_id(), config, process, in_kernel);
+    struct walk *walk = begin_sample(context, cpu, config, process, in_kernel);
     if (!walk) {
         count_tick(count, WALK_UNREADABLE);
         return;
@@ -78,8 +86,11 @@ INLINE void sample_tick(struct timer_context *context, const struct config *conf
     count_tick(count, result);
     if ((result == WALK_WRONG_LAYOUT || result == WALK_UNREADABLE) && is_time_to_ask(process))
         report_process(RECORD_PROBE, pid, 1, 0);
-    if (count->ticks % TIMED_RUNS == 0)
-        count->run_ns += TIMED_RUNS * (bpf_ktime_get_ns() - now);
+    __u64 length = bpf_ktime_get_ns() - now;
+    /* A lone walk that takes this long was stalled, or is limit_long_walks()'s to deal with. */
+    int is_spike = length > LONG_WALK_NS && walk->ticks_mark <= now + LONG_WALK_NS / 2;
+    add_walk_time(&walk->ticks_mark, A_THIRD, now, now + (is_spike ? LONG_WALK_NS / 2 : length));
+    count->run_ns += length;
 }
 
 SEC("perf_event")
@@ -95,7 +106,7 @@ int on_tick(struct timer_context *context)
             add_unknown_process(pid);
         return 0;
     }
-    __u64 now = bpf_ktime_get_ns(), stall = measure_stall(config, now, context->period);
+    __u64 now = bpf_ktime_get_ns(), stall = measure_stall(config, now, 1);
     if (config->cgroup_id && !is_in_wanted_cgroup(config, process, current_task()))
         return 0;
     if (!process->engine) {

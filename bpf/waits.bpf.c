@@ -101,7 +101,6 @@ INLINE void leave_cpu(struct bpf_raw_tracepoint_args *context, const struct conf
         thread->reported =
             sample_wait(walk, pid, now, thread->runnable ? SAMPLE_RUNNABLE : 0, thread->thinning);
     limit_long_walks(process, walk, now);
-    ADD_TO_COUNTER(run_ns, bpf_ktime_get_ns() - now);
 }
 
 GLOBAL int take_cpu(__u64 next)
@@ -134,13 +133,20 @@ GLOBAL int take_cpu(__u64 next)
     return 0;
 }
 
+/* One run in this many is timed, for the agent's CPU budget. */
+#define TIMED_RUNS 16
+
 SEC("raw_tp/sched_switch")
 int on_switch(struct bpf_raw_tracepoint_args *context)
 {
     const struct config *config = array_entry(&settings, 0);
     if (!config || !(config->flags & CONFIG_ACTIVE))
         return 0;
+    /* Every switch of the host comes here, and for most the look-ups are the whole cost. */
+    __u64 start = bpf_get_prandom_u32() % TIMED_RUNS ? 0 : bpf_ktime_get_ns();
     leave_cpu(context, config);
     take_cpu(context->args[2]);
+    if (start)
+        ADD_TO_COUNTER(run_ns, TIMED_RUNS * (bpf_ktime_get_ns() - start));
     return 0;
 }

@@ -37,6 +37,14 @@
 #endif
 #endif
 
+/* The constants of bpf/layout_fields.h. */
+_Static_assert(offsetof(zend_executor_globals, included_files.nNumOfElements) -
+                       offsetof(zend_executor_globals, symtable_cache_limit) ==
+                   100,
+               "INCLUDED_COUNT_AFTER_LIMIT");
+_Static_assert(sizeof(struct _zend_vm_stack) > 16 && sizeof(struct _zend_vm_stack) <= 32,
+               "VM_STACK_HEADER");
+
 #define ABSENT 0xffffffffU
 
 /* For a value that C does not count as a constant, though the compiler works it out. */
@@ -73,7 +81,7 @@
 /* Zend/zend_hash.h: from 8.2 a packed array holds bare zvals. */
 #define PACKED_STRIDE (PHP_VERSION_ID >= 80200 ? sizeof(zval) : sizeof(Bucket))
 
-FOLDED(phpperf_version, PHP_VERSION_ID);
+FOLDED(phpperf_version, PHP_VERSION_ID); // NOLINT(readability-identifier-naming)
 #ifdef ZTS
 FOLDED(phpperf_zts, 1);
 #endif

@@ -72,8 +72,9 @@ spec:
               drop: [ALL]
               # Add SYS_ADMIN for nodes whose kernel.perf_event_paranoid is over 2.
               add: [BPF, PERFMON, SYS_PTRACE, DAC_READ_SEARCH]
+            # CRI-O's default profile, from 1.30 to 1.34, forbids perf_event_open with these.
             seccompProfile:
-              type: RuntimeDefault
+              type: Unconfined
             # The default profile keeps a container from reading the host's own processes.
             appArmorProfile:
               type: Unconfined

@@ -8,7 +8,7 @@
 /* A stale opline tells nothing of a frameless call. */
 INLINE __u32 leaves_to_skip(const struct sample_header *header)
 {
-    return (header->flags & SAMPLE_JIT) && (header->flags & SAMPLE_FRAMELESS) &&
+    return (header->flags & (SAMPLE_JIT | SAMPLE_STALE)) && (header->flags & SAMPLE_FRAMELESS) &&
            header->frame_count > 1;
 }
 

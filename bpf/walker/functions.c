@@ -66,7 +66,8 @@ GLOBAL __u64 walk_function_id(walk_handle handle)
     if (!internal) {
         record->line = field32(walk->func, layout->func_line_start);
         record->file = walk_string_id(handle, field64(walk->func, layout->func_filename));
-        if (record->file < FIRST_ID)
+        /* An encoder may leave a function with no file. */
+        if (is_missing(record->file) || (!record->file && !record->name))
             return record->file ? record->file : ID_INVALID;
     }
     __u32 missing = class ? describe_class(handle, walk, class) : 0;
@@ -117,13 +118,37 @@ INLINE __u64 running_opline(struct walk *walk, __u64 saved)
     return opline;
 }
 
-/* Code from the JIT keeps neither opline up to date. Only cached code is ever compiled. */
-INLINE void note_jit(struct walk *walk)
+/* Code from the JIT keeps neither opline up to date. Returns the sample's flag, if it needs one. */
+GLOBAL int walk_note_jit(walk_handle handle)
 {
-    if (walk->process.flags & PROCESS_HAS_JIT)
-        walk->sample.header.flags |= SAMPLE_JIT;
-    else if (!(walk->process.flags & PROCESS_PROBED))
-        walk->sample.header.flags |= SAMPLE_MAYBE_JIT;
+    struct walk *walk = port_walk(handle);
+    if (!walk || !(walk->process.flags & PROCESS_PROBED))
+        return SAMPLE_MAYBE_JIT;
+    const struct opcache *opcache = &walk->process.opcache;
+    if (!(walk->process.flags & PROCESS_HAS_JIT))
+        return 0;
+    if (!opcache->end)
+        return SAMPLE_STALE;
+    /* The JIT's buffer is the rest of opcache's memory: see user/php/opcache.c. */
+    if (walk->jit_end_holds_for != walk->opcache_prefix || walk->jit_end <= opcache->end) {
+        __u64 segment = read_word(walk, read_word(walk, opcache->start));
+        walk->jit_end = opcache->start + read_word(walk, segment);
+        walk->jit_end_holds_for = walk->opcache_prefix;
+    }
+    __u64 ip = walk->registers[REGISTER_IP], ends[2];
+    if (ip >= opcache->end && ip < walk->jit_end)
+        return SAMPLE_JIT;
+    if (walk->jit_end <= opcache->end ||
+        port_read(walk, ends, sizeof(ends), walk->jit_end - sizeof(ends)) != 0)
+        return SAMPLE_MAYBE_JIT;
+    return ends[0] == ends[1] ? 0 : SAMPLE_STALE;
+}
+
+/* Swoole starts a coroutine's stack with a blank frame, one above where a fiber has its own. */
+INLINE int is_coroutine_base(const struct walk *walk)
+{
+    return !walk->frame && !walk->site.call_info && !walk->site.opline &&
+           walk->inner_frame % PAGE_BYTES == VM_STACK_HEADER + walk->engine.layout.frame_size;
 }
 
 /* From PHP 8.4 some internal functions are called without a frame: the opline names them. */
@@ -152,6 +177,19 @@ INLINE int push_missing(struct walk *walk, __u32 id)
     return push_frame(walk, id, 0);
 }
 
+/* The frame that a coroutine or a fiber starts with is no call. */
+INLINE int is_stack_base(struct walk *walk, int internal)
+{
+    if (internal && field64(walk->func, walk->engine.layout.func_name))
+        return 0;
+    if (is_coroutine_base(walk))
+        return 1;
+    /* A fiber has no resumer for a moment as it suspends. */
+    if (internal && !walk->frame && walk->sample.header.frame_count)
+        walk->sample.header.root = ROOT_SWITCHING;
+    return internal;
+}
+
 INLINE int name_frame(walk_handle handle, struct walk *walk)
 {
     const struct zend_layout *layout = &walk->engine.layout;
@@ -163,12 +201,8 @@ INLINE int name_frame(walk_handle handle, struct walk *walk)
     if (!internal && type != layout->type_user && type != layout->type_eval)
         return push_missing(walk, ID_INVALID);
 
-    if (internal && !field64(walk->func, layout->func_name)) {
-        /* The bottom of a fiber, which has no resumer for a moment as it suspends. */
-        if (!walk->frame && walk->sample.header.frame_count)
-            walk->sample.header.root = ROOT_SWITCHING;
+    if (is_stack_base(walk, internal))
         return 0;
-    }
     if (!internal && (flags & layout->acc_trampoline))
         return 0; /* about to turn into the frame of __call() */
     if (!internal && !walk->frame && !walk->site.call_info && !walk->delegation.innermost) {
@@ -189,8 +223,8 @@ INLINE int name_frame(walk_handle handle, struct walk *walk)
     __u64 opline = walk->site.opline;
     if (walk->at_leaf) {
         opline = running_opline(walk, opline);
-        if (cached && !walk->in_interpreter)
-            note_jit(walk);
+        if (cached && !walk->in_interpreter) /* only cached code is ever compiled */
+            walk->sample.header.flags |= walk_note_jit(handle);
     }
     /* While an exception unwinds, the opline is a shared one with no line. */
     if (!is_own_opline(walk, opline) || !read_struct(walk, walk->scratch, layout->op_size, opline))

@@ -2,60 +2,37 @@
 /* The script and the endpoint of the request that a thread serves. */
 #include "bpf/walker/cache.h"
 
-#define MAX_PATH_BYTES 256
 #define NO_ENDPOINT ((__u64)ID_INVALID << 32) /* no path, yet not 0, so that it can be cached */
-#define MAX_FASTCGI_COLLISIONS 8
+#define PLAIN_CGI 1                           /* in place of a FastCGI request */
 
-GLOBAL __u64 walk_c_string_id(walk_handle handle, __u64 address, __u32 cut_query)
+GLOBAL __u64 walk_c_string_id(walk_handle handle, __u64 address)
 {
     struct walk *walk = port_walk(handle);
-    if (!walk || !address)
-        return ID_NONE;
-    long size =
-        port_read_text(walk, walk->string.text, cut_query ? MAX_PATH_BYTES : MAX_STRING, address);
-    if (size <= 1)
-        return ID_NONE;
-    walk->string.size = size - 1;
-    /* A query may hold secrets, so it never leaves the kernel. */
-    if (cut_query) {
-        NO_UNROLL
-        for (__u32 i = 0; i < MAX_PATH_BYTES; i++) {
-            char byte = walk->string.text[i];
-            if (byte == '?' || !byte) {
-                walk->string.size = i;
-                break;
-            }
-        }
-    }
-    __u64 id = walk_text_id(handle, *(volatile __u16 *)&walk->string.size);
+    long size = walk && address ? port_read_text(walk, walk->string.text, MAX_STRING, address) : 0;
+    __u64 id = size > 1 ? walk_text_id(handle, size - 1) : ID_NONE;
     return is_missing(id) ? ID_NONE : id;
 }
 
-/* FPM's request_uri is the script's name. The real path is among the FastCGI parameters. */
-GLOBAL __u64 walk_fastcgi_uri(walk_handle handle, __u64 request)
+/* For a thread with no frame: SAMPLE_BEFORE_SCRIPT, SAMPLE_AFTER_SCRIPT, or 0 between requests. */
+GLOBAL int walk_phase(walk_handle handle)
 {
     struct walk *walk = port_walk(handle);
-    if (!walk || walk->engine.layout.fcgi_hash_table == ABSENT)
+    __u64 sapi = walk ? global_address(handle, walk, walk->engine.sapi_globals) : 0;
+    if (!sapi || !walk->engine.sapi_started)
         return 0;
     const struct zend_layout *layout = &walk->engine.layout;
-    /* "REQUEST_" and "URI" with its NUL, as little-endian words. */
-    const __u64 head = 0x5f54534555514552ULL;
-    const __u32 tail = 0x00495255;
-    __u32 size = larger(layout->fcgi_bucket_next, layout->fcgi_bucket_val) + 8;
-    __u64 bucket =
-        read_word(walk, request + layout->fcgi_hash_table + 8ULL * layout->fcgi_request_uri_slot);
-    NO_UNROLL
-    for (int i = 0; i < MAX_FASTCGI_COLLISIONS && bucket; i++) {
-        if (!read_struct(walk, walk->scratch, size, bucket))
-            return 0;
-        if (field32(walk->scratch, layout->fcgi_bucket_var_len) == sizeof("REQUEST_URI") - 1 &&
-            read_struct(walk, walk->func, sizeof("REQUEST_URI"),
-                        field64(walk->scratch, layout->fcgi_bucket_var)) &&
-            walk->func[0] == head && (__u32)walk->func[1] == tail)
-            return field64(walk->scratch, layout->fcgi_bucket_val);
-        bucket = field64(walk->scratch, layout->fcgi_bucket_next);
-    }
-    return 0;
+    int is_served = read_word(walk, sapi + layout->sg_server_context) != 0;
+    int has_script = read_word(walk, sapi + layout->sg_path_translated) != 0;
+    /* Each server clears one of the two between requests. */
+    if (!read_byte(walk, sapi + walk->engine.sapi_started))
+        return is_served && has_script ? SAMPLE_BEFORE_SCRIPT : 0;
+    if (!is_served && !has_script)
+        return 0; /* a host's own thread, which embeds PHP */
+    /* The cli counts its script as included early, but its VM stack is new and so still empty. */
+    __u64 first_frame = walk->vm_stack + VM_STACK_HEADER;
+    int has_run =
+        walk->has_included && (is_served || read_word(walk, first_frame + layout->frame_func));
+    return has_run ? SAMPLE_AFTER_SCRIPT : SAMPLE_BEFORE_SCRIPT;
 }
 
 /* The method's id above the path's. */
@@ -67,8 +44,13 @@ INLINE __u64 read_endpoint(walk_handle handle, struct walk *walk, __u64 sapi)
     if (!context || !method)
         return 0;
     __u64 path;
-    if (walk->engine.server == SERVER_FASTCGI) {
+    __u64 script_name = read_word(walk, sapi + layout->sg_request_uri);
+    if (walk->engine.server == SERVER_FASTCGI && context == PLAIN_CGI) {
+        path = walk_cgi_uri(handle) ?: script_name; /* CGI's standard has no REQUEST_URI */
+    } else if (walk->engine.server == SERVER_FASTCGI) {
         path = walk_fastcgi_uri(handle, context);
+    } else if (walk->engine.server == SERVER_LITESPEED) {
+        path = walk_litespeed_uri(handle, script_name);
     } else if (walk->engine.server == SERVER_APACHE) {
         if (layout->apache_request_line == ABSENT)
             return 0;
@@ -77,10 +59,10 @@ INLINE __u64 read_endpoint(walk_handle handle, struct walk *walk, __u64 sapi)
         path = read_word(walk, request + layout->apache_request_line);
         method = 0;
     } else {
-        path = read_word(walk, sapi + layout->sg_request_uri);
+        path = script_name;
     }
-    __u64 path_id = walk_c_string_id(handle, path, 1);
-    return path_id ? walk_c_string_id(handle, method, 1) << 32 | path_id : 0;
+    __u64 path_id = walk_uri_id(handle, path);
+    return path_id ? walk_uri_id(handle, method) << 32 | path_id : 0;
 }
 
 GLOBAL int walk_request(walk_handle handle)
@@ -90,7 +72,7 @@ GLOBAL int walk_request(walk_handle handle)
         return WALK_UNREADABLE;
     struct sample_header *header = &walk->sample.header;
     /* Between requests, these pointers are left over from the last one. */
-    if (!header->frame_count && !header->request_time)
+    if (!header->frame_count && !(header->flags & (SAMPLE_BEFORE_SCRIPT | SAMPLE_AFTER_SCRIPT)))
         return WALK_DONE;
     __u64 sapi = global_address(handle, walk, walk->engine.sapi_globals);
     if (!sapi)
@@ -99,9 +81,9 @@ GLOBAL int walk_request(walk_handle handle)
     if (walk->config.flags & CONFIG_SCRIPT) {
         __u64 key = mix(walk->request_prefix, KEY_SCRIPT);
         header->script = cache_get(walk, BY_ADDRESS, key);
-        if (!header->script && header->frame_count) {
+        if (!header->script && !(header->flags & SAMPLE_AFTER_SCRIPT) /* it may be freed */) {
             __u64 path = read_word(walk, sapi + walk->engine.layout.sg_path_translated);
-            header->script = walk_c_string_id(handle, path, 0);
+            header->script = walk_c_string_id(handle, path);
             cache_put(walk, BY_ADDRESS, key, header->script);
         }
     }

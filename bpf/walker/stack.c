@@ -50,10 +50,11 @@ INLINE enum walk_result read_executor(struct walk *walk, __u64 globals)
     walk->frame = globals_field(walk, layout->eg_current_execute_data);
     walk->vm_stack = globals_field(walk, layout->eg_vm_stack);
     walk->vm_stack_end = globals_field(walk, layout->eg_vm_stack_end);
+    walk->has_included = field32(walk->scratch, INCLUDED_COUNT_AFTER_LIMIT) != 0;
 
     /* Once PHP has started, its globals point into themselves. Nothing else there would. */
     __u64 limit = globals_field(walk, first);
-    int started = limit > globals + layout->eg_symtable_cache && limit <= globals + first;
+    int started = limit >= globals + layout->eg_symtable_cache && limit <= globals + first;
     return started || (!limit && !walk->frame) ? WALK_DONE : WALK_WRONG_LAYOUT;
 }
 
@@ -146,7 +147,8 @@ GLOBAL int walk_stack(walk_handle handle)
     enum walk_result result = read_executor(walk, executor);
     if (result != WALK_DONE)
         return result;
-    if (!walk->frame && (walk->sample.header.flags & SAMPLE_WAIT))
+    int phase = walk->frame ? 0 : walk_phase(handle);
+    if (!walk->frame && !phase && (walk->sample.header.flags & SAMPLE_WAIT))
         return WALK_IDLE;
 
     set_prefixes(handle, walk);
@@ -160,11 +162,15 @@ GLOBAL int walk_stack(walk_handle handle)
 
     if (walk->in_gc)
         walk->sample.header.flags |= SAMPLE_GC;
-    int stale_opcode = walk->sample.header.flags & (SAMPLE_JIT | SAMPLE_MAYBE_JIT);
+    int stale_opcode = walk->sample.header.flags & (SAMPLE_JIT | SAMPLE_MAYBE_JIT | SAMPLE_STALE);
     if (!walk->in_interpreter && (walk->may_be_compiling || stale_opcode)) {
         __u64 compiler = global_address(handle, walk, engine->compiler_globals);
         if (compiler && read_byte(walk, compiler + engine->layout.cg_in_compilation))
             walk->sample.header.flags |= SAMPLE_COMPILING;
     }
+    /* After auto_prepend_file, the script itself is still to be compiled. */
+    if (phase)
+        walk->sample.header.flags |=
+            walk->sample.header.flags & SAMPLE_COMPILING ? SAMPLE_BEFORE_SCRIPT : phase;
     return (int)walk->result;
 }

@@ -29,7 +29,7 @@
 enum walk_result {
     WALK_DONE,
     WALK_NO_PHP, /* a thread that runs no PHP */
-    WALK_IDLE,   /* one that waits with no PHP frame */
+    WALK_IDLE,   /* one that waits between requests */
     WALK_UNREADABLE,
     WALK_WRONG_LAYOUT,
     WALK_RING_FULL,
@@ -62,6 +62,17 @@ struct delegation {
     __u32 first, last; /* the frames that are still in the wrong order */
 };
 
+struct uri_filter {
+    __u64 hash; /* of the key so far */
+    __u32 read, written, kept;
+    enum {
+        URI_PATH,
+        URI_KEY,
+        URI_VALUE,
+        URI_SKIPPED
+    } part;
+};
+
 struct walk {
     /* The caller sets these, and the sample's header. */
     struct config config;
@@ -70,8 +81,10 @@ struct walk {
     __u64 registers[SAVED_REGISTERS]; /* zero if unknown */
     __u64 engine_key;                 /* says which engine was last copied here */
     struct engine engine;
+    struct query_keys query_keys; /* with CONFIG_QUERY */
 
     /* These are the caller's own. */
+    __u64 ticks_mark; /* see time_limit.h */
     __u64 last_fault_time;
     __u32 unqueried_bytes, sent_bytes;
 
@@ -79,6 +92,7 @@ struct walk {
     __u32 result;         /* enum walk_result */
     __s32 bytes_left;
     __u8 at_leaf, in_interpreter, runs_cached_code, may_be_compiling, in_gc;
+    __u8 has_included;    /* some file, in this request or the last */
     __u8 was_long;        /* in steps or in bytes, so that it is worth timing */
     __u64 thread_globals; /* tsrm_ls_cache */
     __u64 vm_stack, vm_stack_end;
@@ -86,6 +100,9 @@ struct walk {
     struct site site;
     struct delegation delegation;
     struct window main, side;
+    struct uri_filter uri;
+    __u64 cursor;                     /* of a search in servers.c */
+    __u64 jit_end, jit_end_holds_for; /* an opcache_prefix */
     /* What the name cache's keys start from; see cache.h. */
     __u64 request_prefix, opcache_prefix, content_prefix;
     __u64 opcache_prefix_holds_for; /* a request_prefix */
@@ -134,5 +151,14 @@ __u64 walk_string_id(walk_handle handle, __u64 address);
 /* The first `size` bytes of walk.string. */
 __u64 walk_text_id(walk_handle handle, __u32 size);
 __u64 walk_thread_global(walk_handle handle, __u64 address);
-__u64 walk_c_string_id(walk_handle handle, __u64 address, __u32 cut_query);
+__u64 walk_c_string_id(walk_handle handle, __u64 address);
+__u64 walk_uri_id(walk_handle handle, __u64 address);
+int walk_uri_batch(walk_handle handle);
+int walk_uri_byte(walk_handle handle);
 __u64 walk_fastcgi_uri(walk_handle handle, __u64 request);
+__u64 walk_cgi_uri(walk_handle handle);
+__u64 walk_litespeed_uri(walk_handle handle, __u64 script_name);
+__u64 walk_search(walk_handle handle, __u32 search, __u64 argument);
+__u64 walk_search_step(walk_handle handle, __u32 search, __u64 argument);
+int walk_phase(walk_handle handle);
+int walk_note_jit(walk_handle handle);

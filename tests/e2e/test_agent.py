@@ -1,5 +1,7 @@
 """What the agent sends, and how it is steered while it runs."""
 
+import os
+import resource
 import signal
 import socket
 import urllib.error
@@ -7,9 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from harness import CASES, FIXTURES
+from harness import CASES, FIXTURES, FOREVER
 from harness.agent import Agent, read_folder
 from harness.processes import cpu_seconds
+from harness.profiler import timers_of
 from harness.receiver import SINKS, Receiver
 from harness.servers import http_get, load, require_program
 from harness.wire import label_values, merged
@@ -210,3 +213,42 @@ def test_nothing_listens_and_no_http_library_loads_unasked(phpperf, busy, workdi
     process.wait_for_output("a profile goes to")
     maps = Path(f"/proc/{process.pid}/maps").read_text()
     assert "libc.so" in maps and "libcurl" not in maps and "libmicrohttpd" not in maps
+
+
+def test_the_budget_counts_the_hook_on_processes_that_are_not_php(
+    phpperf, processes, start_fpm, workdir
+):
+    agent = Agent(phpperf, "-p", start_fpm().pid, "--mode", "wall", "--dir", workdir / "profiles")
+    before, switches = agent.metric("cpu_seconds_total", **{"in": "bpf"}), 20_000
+    processes.run(["python3", "-c", f"import time; [time.sleep(1e-6) for _ in range({switches})]"])
+    least_cost = 5e-9  # two look-ups in a hash map, and a reading of the clock
+    assert agent.metric("cpu_seconds_total", **{"in": "bpf"}) - before > switches * least_cost
+
+
+def test_sampling_goes_on_when_the_rate_cannot_be_changed(phpperf, processes, php, receiver):
+    target = processes.start(php.command(CASES / "call_chains.php", FOREVER))
+    flags = ("-F", 500, "--interval", "200ms", "--parca", receiver.url)
+    agent = Agent(phpperf, "-p", target.pid, *flags, config="[agent]\ncpu_budget = off")
+    agent.wait_for("samples_total", 1)
+    timers = timers_of(agent.process.pid)
+    # Room for the configuration's file, but not for a second set of timers.
+    taken = {int(fd) for fd in os.listdir(f"/proc/{agent.process.pid}/fd")}
+    free = [fd for fd in range(max(taken) + 4) if fd not in taken]
+    resource.prlimit(agent.process.pid, resource.RLIMIT_NOFILE, (free[1] + 1, free[1] + 1))
+    agent.config.write_text("version = 1\n[agent]\ncpu_budget = 0.001%\n")
+    agent.process.popen.send_signal(signal.SIGHUP)
+    agent.process.wait_for_output("the rate stays at")
+    assert timers and timers_of(agent.process.pid) == timers
+
+
+def test_metrics_with_no_host_are_served_over_both_ip_versions(
+    phpperf, processes, start_fpm, workdir
+):
+    script = f"""
+        ip link set lo up
+        {phpperf.binary} agent -p {start_fpm().pid} --dir {workdir}/profiles --metrics :9464 &
+        for host in 127.0.0.1 ::1; do
+            until (exec 3<>/dev/tcp/$host/9464) 2>/dev/null; do sleep 0.05; done
+        done
+        echo both answer; wait"""
+    processes.start(["unshare", "--net", "bash", "-c", script]).wait_for_output("both answer")

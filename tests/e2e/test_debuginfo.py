@@ -5,6 +5,7 @@ import json
 import platform
 import re
 import shutil
+import socket
 import threading
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 
@@ -175,3 +176,16 @@ def test_debuginfod_is_asked_only_when_turned_on(phpperf, processes, workdir, ph
         finally:
             server.shutdown()
     assert len(asked) == 2
+
+
+@with_zts
+def test_a_slow_debuginfod_holds_up_no_native_sample(phpperf, processes, workdir, php):
+    pid = start_plainly(processes, split_as_debian_does(php))
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        env = {"DEBUGINFOD_URLS": f"http://127.0.0.1:{server.getsockname()[1]}", "no_proxy": "*"}
+        env |= {"DEBUGINFOD_CACHE_PATH": workdir / "cache", "DEBUGINFOD_RETRY_LIMIT": "0"}
+        run = phpperf.start("trace", "--native", "--debuginfod", "-p", pid, env=env)
+        server.accept()[0].close()  # the request for a layout; that for symbols gets no answer
+        run.wait_for_output("on their way")
+        run.wait_until(lambda: run.stdout.count("execute_ex") > 20, "samples meanwhile")
+        assert run.stop() == 0

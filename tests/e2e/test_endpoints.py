@@ -66,7 +66,7 @@ def test_slower_than_keeps_only_checkout(phpperf, start_fpm, mode):
 
     with phpperf.recording(*arguments, "-p", fpm.pid) as recording:
         for checkouts in range(1, 6):
-            fpm.process.wait_until(lambda: send_short() or len(quick) >= 2 * checkouts, "quick ones")
+            fpm.process.wait_until(lambda: send_short() or len(quick) >= 2 * checkouts, "quick")
             fpm.request(SCRIPT, "/checkout", "POST")
     profile, stats = recording.profile, recording.stats
     assert not quick & profile.frames(), profile

@@ -11,8 +11,11 @@ from pathlib import Path
 import pytest
 
 from harness import CASES, Unavailable, builds, fastcgi, servers
+from harness.agent import read_folder
 from harness.blocked import wait_until_asleep
+from harness.privileges import after_mounting
 from harness.processes import descendants, is_idle, wait_for
+from harness.wire import label_values
 
 SPIN = "<?php function %s() { for ($i = 0; $i < 1e5; $i++); } while (true) %s();"
 CONTAINER_ID = "0123456789ab" + "c" * 52
@@ -130,6 +133,21 @@ def test_a_cgroup_and_its_labels(phpperf, processes, workdir, php, kind):
     }
     # A unit of the machine's own, in another hierarchy, may have the last word.
     assert kind == "cgroup" or {stack[2] for stack in in_php} == {"[unit shop.service]"}
+
+
+def test_the_agent_labels_a_pod_with_its_namespace(phpperf, processes, workdir, php):
+    uid = "11111111-2222-3333-4444-555555555555"
+    logs = f"mount -t tmpfs none /var/log; mkdir -p /var/log/pods/shop_web-0_{uid}"
+    target = processes.start(php.command(spinner(workdir, "spin")))
+    with cgroup("cgroup2", f"kubepods-pod{uid.replace('-', '_')}.slice") as (top, leaf):
+        (leaf / "cgroup.procs").write_text(str(target.pid))
+        flags = ("--cgroup", top, "-F", 499, "-d", "1s", "--dir", workdir / "out")
+        processes.run([*after_mounting(logs), phpperf.binary, "agent", *flags])
+    files = read_folder(workdir / "out")
+    assert [label_values(files, key) for key in ("namespace", "service_name")] == [
+        {"shop"},
+        {"web"},
+    ]
 
 
 def test_inside_a_pid_namespace_it_shows_those_pids_and_no_others(phpperf, processes, workdir, php):

@@ -1,7 +1,6 @@
 """A PHP whose memory lies, beside an honest one: see fixtures/forged_stack.c."""
 
 import json
-import os
 import re
 import resource
 import signal

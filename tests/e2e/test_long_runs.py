@@ -100,13 +100,16 @@ def test_a_full_table_empties_when_its_builds_end(phpperf, processes, php, workd
     other = builds.get("8.4")
     first = start_spinning(processes, [*on_one_cpu, *php.command(ONE_STACK)])
     with phpperf.recording("-p", os.getpid(), "-F", 999, "--by", "pid") as recording:
+        at_first = open_files(recording.process.pid)
         crowd = [start_variant(processes, php, workdir, number, number) for number in range(1, 261)]
         recording.process.wait_for_output("at most 255 different builds of PHP")
         for process in crowd:
             process.stop()
         first.wait_for_cpu(0.05)
         first.stop()
-        wait_for(lambda: open_files(recording.process.pid) < 30, "the builds to be let go")
+        wait_for(
+            lambda: open_files(recording.process.pid) < at_first + 10, "the builds to be let go"
+        )
         last = start_spinning(processes, [*on_one_cpu, *other.command(ONE_STACK)])
         last.wait_for_cpu(0.5)
     assert recording.profile[(f"[pid {last.pid}]", *one_stack())] > 50

@@ -11,7 +11,8 @@ from selenium.webdriver.common.keys import Keys
 from harness.page import Browser
 
 PERIOD_NS = 10_000_000
-KINDS = {"[waiting]": "wait", "usleep": "internal", "md5": "internal"}
+STATES = {"[waiting]": "blocked", "[waiting for cpu]": "runnable"}
+KINDS = {"usleep": "internal", "md5": "internal"} | dict.fromkeys(STATES, "wait")
 SVG = "{http://www.w3.org/2000/svg}"
 
 # Frames from the root, count, endpoint. The counts add up to 100.
@@ -54,7 +55,7 @@ def write_trace(path, stacks):
                 "time": "2024-05-01T12:00:00.000000Z",
                 "pid": 7,
                 "tid": 7,
-                "state": "blocked" if frames[-1] == "[waiting]" else "running",
+                "state": STATES.get(str(frames[-1]), "running"),
                 "weight_ns": count * PERIOD_NS,
                 "labels": {"endpoint": endpoint} if endpoint else {},
                 "frames": [frame(name) for name in reversed(frames)],
@@ -184,6 +185,13 @@ def test_waiting_is_apart_from_running(shop):
     assert shop.name_at(3, 0.99) == "usleep"
 
 
+def test_waiting_for_a_cpu_is_apart_from_being_blocked(page, render):
+    page.open(render([(["f", "[waiting]"], 10, ""), (["f", "[waiting for cpu]"], 30, "")]))
+    assert page.rows()[0][2:5] == ["100.0 ms 25.0%", "300.0 ms 75.0%", "f"]
+    page.click("For CPU")
+    assert page.hover(0, 0.5)[:3] == ["all", "Total", "300.0 ms · 100.0%"]
+
+
 def test_endpoints(shop):
     assert shop.text("#endpoint").splitlines()[1:] == ["POST /checkout · 60.0%", "GET / · 40.0%"]
     shop.click("GET /")
@@ -292,10 +300,7 @@ def test_source_with_time_by_line(page, render, workdir):
     ]
     assert "echo" not in render(stacks).read_text()
     page.open(path := render(stacks, "--embed-source"))
-    assert page.rows("#source-rows")[1:3] == [
-        ["", "", "2", "function hot() {"],
-        ["30.0%", "80.0%", "3", "  echo '</script>';"],
-    ]
+    assert page.rows("#source-rows") == [["30.0%", "80.0%", "3", "  echo '</script>';"]]
     assert "hunter2" not in path.read_text() and "far()" not in path.read_text()
     page.click("sly")
     assert page.text("#source-note").startswith(f"No source: cannot read '{secret}'")

@@ -1,10 +1,14 @@
 """What docs/security.md says of capabilities and of sudo."""
 
+import ctypes
+import errno
 import json
 import os
+import platform
 import pwd
 import re
 import shutil
+import struct
 
 import pytest
 
@@ -146,3 +150,27 @@ def test_the_command_inherits_no_capability(run_with):
     result = run_with(SMALLEST_SET, "record", *flags, "cat", "/proc/self/status")
     for kind in ("Prm", "Eff", "Amb"):
         assert f"Cap{kind}:\t{0:016x}\n" in result.stdout, result
+
+
+@pytest.mark.parametrize("call", ["bpf", "perf_event_open"])
+def test_a_seccomp_profile_is_named_as_the_cause(phpperf, call):
+    numbers = {
+        "x86_64": {"bpf": 321, "perf_event_open": 298},
+        "aarch64": {"bpf": 280, "perf_event_open": 241},
+    }
+    load_number, jump_if_equal, give = 0x20, 0x15, 0x06
+    refuse, allow, set_seccomp, filter_mode = 0x50000 | errno.EPERM, 0x7FFF0000, 22, 2
+    rules = [
+        (load_number, 0, 0, 0),
+        (jump_if_equal, 0, 1, numbers[platform.machine()][call]),
+        (give, 0, 0, refuse),
+        (give, 0, 0, allow),
+    ]
+    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *rule) for rule in rules))
+    program = struct.pack("HP", len(rules), ctypes.addressof(code))
+    said = phpperf.error(
+        "record",
+        "--all",
+        preexec_fn=lambda: ctypes.CDLL(None).prctl(set_seccomp, filter_mode, program),
+    )
+    assert f"a seccomp profile forbids {call}" in said

@@ -101,7 +101,7 @@ BAD_FILES = {
     "too deep": (b"a;" * 65537 + b" 1\n", "bad:1: a stack is deeper than the limit of 65536"),
     "nul": (b"a;b 1\n" * 9 + b"\0\0\0", "bad:10: a NUL byte"),
     "empty": (b"", "holds no samples"),
-    "a picture": (b'<?xml version="1.0"?>\n<svg/>\n', "bad:1: svg, html, speedscope and"),
+    "a picture": (b'<?xml version="1.0"?>\n<svg/>\n', "bad: this is a picture"),
     "phpspy gap": (b"0 a /a.php:1\n2 b /a.php:1\n", "bad:2: the depth does not follow"),
     "phpspy noise": (b"0 a /a.php:1\ncopy_proc_mem: Failed\n", "bad:2: a frame of phpspy's"),
     "newer trace": (TRACE.replace(b"version=1", b"version=2"), "bad:1: this trace has format"),

@@ -152,14 +152,15 @@ def read_table(version):
 
 
 @pytest.mark.parametrize("php", builds.VERSIONS, indirect=True)
-def test_another_versions_table_is_refused_or_right(phpperf, processes, workdir, php):
+def test_another_versions_table_is_passed_over_refused_or_right(phpperf, processes, workdir, php):
     """Each table as it is, and then relabelled as this version's."""
     pid = start_spinning(processes, php.command(ONE_STACK)).pid
     own, path = read_table("%d.%d" % php.version), workdir / "layout.json"
     for version in {file.name[:3] for file in ROOT.glob("offsets/*.json")} - {own["php"][:3]}:
         table = read_table(version)
         path.write_text(json.dumps(table))
-        assert f"it is for {version}-nts" in inspect(processes, pid, {"OFFSETS": path})["error"]
+        passed_over = inspect(processes, pid, {"OFFSETS": path})
+        assert not passed_over["error"] and f"it is for {version}-nts" in str(passed_over)
 
         table["php"], table["fields"]["module"] = own["php"], own["fields"]["module"]
         path.write_text(json.dumps(table))
@@ -179,5 +180,6 @@ def test_a_layout_with_one_wrong_offset_is_refused(phpperf, processes, workdir, 
     table["fields"][group][name] += 8
     (workdir / "layout.json").write_text(json.dumps(table))
     pid = start_spinning(processes, php.command(ONE_STACK)).pid
-    message = phpperf.error("record", "--offsets", "layout.json", "-p", pid, "-d", "1s")
+    flags = ("--offsets", "layout.json", "-p", pid, "-d", "1s")
+    message = phpperf.error("record", *flags, env={"PHPPERF_SKIP_TABLES": "all"})
     assert "layout.json" in message and "phpperf offsets" in message

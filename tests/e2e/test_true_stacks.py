@@ -33,10 +33,11 @@ def check_program(phpperf, backtraces):
         oracle = Oracle(backtraces(php.command(script, 0, 0, mode=mode)))
         burn_us = round(mean_to_find(len(oracle.seen)) / HZ * 1e6)
         command = php.command(script, seconds, burn_us, mode=mode)
-        profile = phpperf.record("-F", HZ, "--lines", "--", *command).profile
+        recording = phpperf.record("-F", HZ, "--lines", "--", *command)
+        profile = recording.profile
         impossible = oracle.impossible(profile)
         assert not impossible.total(), str(impossible)
-        assert oracle.missing(profile) == set()
+        assert oracle.missing(profile) == set(), recording.process.stderr
         assert_part(oracle.incomplete(profile), profile, (0, 0.003), within=0.007)
 
     return check

@@ -10,13 +10,14 @@ from typing import Any, Callable, NamedTuple
 from . import Missing, source_builds
 from .cache import cached, from_conda, run_tool
 from .debian import Suite
-from .php import MODES, Php
+from .php import Php
 
 Parts = dict[str, Any]  # fields of Php
 
 PLAIN = ("plain",)
 OPCACHE = ("plain", "opcache")
-JIT = tuple(MODES)
+JIT = (*OPCACHE, "jit-tracing", "jit-function")
+STOCK = ("stock",)
 
 
 def _debian_parts(root: Path, version: str) -> Parts:
@@ -25,6 +26,10 @@ def _debian_parts(root: Path, version: str) -> Parts:
         "binary": root / f"usr/bin/php{version}",
         "fpm": root / f"usr/sbin/php-fpm{version}",
         "extension_dir": next(root.glob(f"usr/lib/php/{api}/opcache.so")).parent,
+        "stock_ini": (
+            root / f"usr/lib/php/{version}/php.ini-production",
+            root / f"usr/share/php{version}-opcache/opcache/opcache.ini",
+        ),
         "include_dir": next(root.glob(f"usr/include/php/{api}"), None),
     }
 
@@ -86,11 +91,11 @@ def _extra_builds() -> dict[str, Entry]:
 
 _VERSIONS = {
     "7.3": Entry(OPCACHE, lambda: _from_conda("7.3")),
-    "7.4": Entry(OPCACHE, lambda: _from_suite("bullseye", "7.4")),
+    "7.4": Entry(OPCACHE + STOCK, lambda: _from_suite("bullseye", "7.4")),
     "8.0": Entry(JIT, lambda: _from_conda("8.0")),
     "8.1": Entry(JIT, lambda: _from_conda("8.1")),
-    "8.2": Entry(JIT, _installed),
-    "8.4": Entry(JIT, lambda: _from_suite("trixie", "8.4")),
+    "8.2": Entry(JIT + STOCK, _installed),
+    "8.4": Entry(JIT + STOCK, lambda: _from_suite("trixie", "8.4")),
     "8.5": Entry(JIT, lambda: _from_conda("8.5")),
 } | _extra_builds()
 

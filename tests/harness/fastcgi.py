@@ -24,11 +24,16 @@ def _pair(name: str, value: str) -> bytes:
     return b"".join(prefixes + texts)
 
 
-def request(address: Path, params: Mapping[str, str], body: bytes = b"") -> tuple[bytes, bytes]:
-    """Returns the response with its headers, and what the application logged."""
+def head(params: Mapping[str, str]) -> bytes:
+    """All of a request but its body."""
     records = [_record(BEGIN_REQUEST, struct.pack(">HB5x", RESPONDER, 0))]
     records += [_record(PARAMS, _pair(name, value)) for name, value in params.items()]
-    records.append(_record(PARAMS))
+    return b"".join(records) + _record(PARAMS)
+
+
+def request(address: Path, params: Mapping[str, str], body: bytes = b"") -> tuple[bytes, bytes]:
+    """Returns the response with its headers, and what the application logged."""
+    records = [head(params)]
     records += [_record(STDIN, body[i:][:MAX_CONTENT]) for i in range(0, len(body), MAX_CONTENT)]
     records.append(_record(STDIN))
     streams = {STDOUT: b"", STDERR: b""}

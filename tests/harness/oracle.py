@@ -6,7 +6,14 @@ from typing import NamedTuple
 
 from .folded import Profile, Stack
 
-LEAF_MARKERS = {"[gc]", "[compile]", "[jit]", "[outside php code]"}
+LEAF_MARKERS = {
+    "[gc]",
+    "[compile]",
+    "[jit]",
+    "[outside php code]",
+    "[before script]",
+    "[after script]",
+}
 
 
 class Frame(NamedTuple):

@@ -1,5 +1,6 @@
 """One real PHP build, and the command lines that run it."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Mapping, Sequence
@@ -15,6 +16,7 @@ MODES: dict[str, Ini] = {
     "opcache": _OPCACHE,
     "jit-tracing": _JIT | {"opcache.jit": "tracing"},
     "jit-function": _JIT | {"opcache.jit": "function"},
+    "stock": _OPCACHE,  # on top of the distribution's own files
 }
 
 
@@ -30,10 +32,11 @@ class Php:
     cgi: Path | None = None
     host: Path | None = None  # fixtures/threaded_host.c
     extension_dir: Path | None = None
+    stock_ini: Sequence[Path] = ()  # php.ini, and opcache's
     include_dir: Path | None = None  # holds Zend/, main/ and TSRM/
 
     def options(self, mode: str = "plain", ini: Ini | None = None) -> list[str]:
-        """Flags that any SAPI takes. No php.ini is read; a list in `ini` repeats its key."""
+        """Flags for any SAPI. Only "stock" reads a php.ini; a list in `ini` repeats its key."""
         if mode not in self.modes:
             raise Unavailable(f"PHP {self.name} has no mode {mode}")
         settings: dict[str, object] = {"display_errors": "stderr", "memory_limit": "1G"}
@@ -42,6 +45,10 @@ class Php:
         if mode != "plain" and self.version < (8, 5):
             settings["zend_extension"] = "opcache.so"
         options = ["-n"]
+        if mode == "stock":
+            options += ["-c", str(self.stock_ini[0])]
+            own = re.findall(r"^(opcache\.\w+)=(.*)", self.stock_ini[1].read_text(), re.MULTILINE)
+            settings |= dict(own)
         for key, value in {**settings, **MODES[mode], **(ini or {})}.items():
             for item in value if isinstance(value, list) else [value]:
                 options += ["-d", f"{key}={item}"]

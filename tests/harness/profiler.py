@@ -34,6 +34,10 @@ def require_bpf() -> None:
         raise Missing("btf", "BPF needs a kernel with BTF (CONFIG_DEBUG_INFO_BTF)")
 
 
+def timers_of(pid: int) -> int:
+    return sum("perf_event" in file for file in _open_files(pid))
+
+
 def _open_files(pid: int) -> list[str]:
     with suppress(FileNotFoundError, ProcessLookupError):
         return [os.readlink(fd) for fd in Path(f"/proc/{pid}/fd").iterdir()]
@@ -43,7 +47,7 @@ def _open_files(pid: int) -> list[str]:
 def _is_sampling(pid: int) -> bool:
     """Whether it has attached its programs and sleeps in its event loop."""
     with suppress(FileNotFoundError, ProcessLookupError):
-        if any("perf_event" in file for file in _open_files(pid)):
+        if timers_of(pid):
             return "poll" in Path(f"/proc/{pid}/wchan").read_text()
     return False
 

@@ -68,6 +68,7 @@ class Fpm:
         ini: Ini | None = None,
         pool: Ini | None = None,
         env: Env | None = None,
+        name: str = "www",
     ) -> None:
         if not (php.fpm and php.fpm.exists()):
             raise Missing("fpm", f"PHP {php.name} has no FPM here")
@@ -75,7 +76,7 @@ class Fpm:
         self.socket = folder / "socket"
         settings = {"listen": self.socket, "listen.mode": "0666", "clear_env": "no"}
         settings |= {"pm": "static", "pm.max_children": workers, **(pool or {})}
-        lines = ["[global]", "error_log = /dev/stderr", "[www]"]
+        lines = ["[global]", "error_log = /dev/stderr", f"[{name}]"]
         lines += [f"{key} = {value}" for key, value in settings.items()]
         config = folder / "fpm.conf"
         config.write_text("\n".join(lines) + "\n")

@@ -22,6 +22,7 @@ Labels = dict[str, str]
 CONVENTIONS = {
     "service.name": "service_name",
     "host.name": "host",
+    "k8s.namespace.name": "namespace",
     "process.runtime.version": "php_version",
 }
 
@@ -176,7 +177,11 @@ def otlp_upload(request: Any) -> Upload:
     described = [(pair.key, pair.value.string_value) for pair in resource.resource.attributes]
     assert "service.name" in dict(described)
     series = [(CONVENTIONS.get(key, key), value) for key, value in described]
-    assert text[profile.sample_type.unit_strindex] == "nanoseconds" and profile.period > 0
+    kind, unit = text[profile.period_type.type_strindex], text[profile.period_type.unit_strindex]
+    values = text[profile.sample_type.type_strindex], text[profile.sample_type.unit_strindex]
+    assert unit == "nanoseconds" and profile.period > 0
+    # Pyroscope takes nothing else for process_cpu.
+    assert values == (("samples", "count") if kind == "cpu" else (kind, unit))
     assert len(profile.profile_id) == 16 and any(profile.profile_id)
 
     def frame(location: int) -> str:
@@ -188,9 +193,10 @@ def otlp_upload(request: Any) -> Upload:
         stack = tuple(map(frame, reversed(tables.stack_table[sample.stack_index].location_indices)))
         rows = [tables.attribute_table[index] for index in sample.attribute_indices]
         own = [(text[row.key_strindex], row.value.string_value) for row in rows]
-        [ns] = sample.values
-        samples.append((stack, _labels(series + own), ns))
-    kind = text[profile.sample_type.type_strindex]
+        [value] = sample.values
+        samples.append(
+            (stack, _labels(series + own), value * profile.period if kind == "cpu" else value)
+        )
     upload = Upload(kind, profile.time_unix_nano, profile.duration_nano, samples)
     upload.id = profile.profile_id.hex()
     return _within_limits(upload, request.ByteSize())

@@ -81,7 +81,7 @@ static int inspect(struct php_finder *finder, const char *target, json_t *out, s
 int main(int argc, char **argv)
 {
     struct php_finder_options options = {.debuginfo = getenv("DEBUGINFO"),
-                                         .offsets = getenv("OFFSETS")};
+                                         .offsets = {getenv("OFFSETS")}};
     struct php_finder *finder;
     struct error error;
     if (php_finder_new(&options, &finder, &error) < 0) {

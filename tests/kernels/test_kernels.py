@@ -68,6 +68,10 @@ def test_running_on_a_cpu_with_no_timer_is_no_wait(out):
     assert late.under("busy").under("[waiting for cpu]").total() / 99 < 0.5, late
 
 
+def test_a_cpu_that_comes_online_is_sampled(out):
+    assert profile(out, "late_cpu").under("later").total() > 80
+
+
 def test_a_cgroup_holds_only_the_process_blocked_in_it(out):
     assert set(profile(out, "blocked")) == {("Command line code", "nap", "sleep", "[waiting]")}
 

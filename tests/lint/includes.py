@@ -24,7 +24,7 @@ ALLOWED: dict[str, set[str]] = {
     "rebase": {"binfile", "pprof"},
     "sampler": {"proc", ABI, "bpf"},  # it builds the walker for the host
     "php": {"proc", "binfile", ABI},
-    "request": {"symbol"},
+    "request": {"symbol", ABI},
     "target": {"sampler", "php", "proc", "symbol"},
     "session": {"target", "request", "symbol", "native", "profile"},
     "sink": {"session", "target", "php", "profile", "symbol"},

@@ -25,7 +25,7 @@ def of_commands(phpperf: Phpperf, profile: Path) -> Iterator[str]:
         yield f"command {command}"
         text = phpperf.run(command, "--help").stdout
         for short, name, value in re.findall(r"^  (?:(-.),|   ) (--[\w-]+)(=?)", text, re.M):
-            for flag in filter(None, (short, name)):
+            for flag in (short, name) if short else (name,):
                 yield f"flag {command} {flag}{' VALUE' if value else ''}"
     for name in FORMATS:
         if not phpperf.run("report", profile, "-f", name, "-o", "-", check=False).returncode:

@@ -106,7 +106,7 @@ static bool fake_take(void *context, const struct sample *sample, const struct r
     ARRAY_FREE(frames);
     if (sample->state != THREAD_RUNNING)
         buffer_printf(out, " %s", wait_frame_name(sample->state));
-    buffer_printf(out, " %lld\n", (long long)sample->ns);
+    buffer_printf(out, " %lld%s\n", (long long)sample->ns, sample->is_continued ? " more" : "");
     return true;
 }
 
@@ -122,9 +122,10 @@ static inline void fake_start(struct pipeline_options options)
                      (struct sink){.take = fake_take, .context = &fake.delivered});
     for (int map = 0; map < MAP_COUNT; map++)
         fake.sampler.objects.maps[map] = map;
-    fake.sampler.decoder = (struct decoder){.on_record = pipeline_take, .context = fake.pipeline};
+    fake.sampler.decoder = (struct decoder){
+        .on_record = pipeline_take, .tick_ns = FAKE_PERIOD_NS, .context = fake.pipeline};
     fake.tracker.sampler = fake.tracker.runtimes.sampler = &fake.sampler;
-    fake.php = (struct php_runtime){.version = "8.2.0"};
+    fake.php = (struct php_runtime){.version = "8.2.0", .sapi = "cli"};
     ARRAY_PUSH(fake.tracker.runtimes.known,
                (struct known_runtime){.php = &fake.php, .engine = FAKE_ENGINE, .checked = true});
     fake.last_id = FIRST_ID;
@@ -197,7 +198,6 @@ static inline void fake_sample(struct fake_sample script)
                     .pid = pid,
                     .tid = script.tid ?: pid,
                     .serial = script.serial ?: fake.processes[pid].serial,
-                    .period_ns = FAKE_PERIOD_NS,
                     .time = script.time,
                     .method = fake_text(script.path ? "GET" : NULL),
                     .path = fake_text(script.path),

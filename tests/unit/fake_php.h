@@ -63,11 +63,12 @@ static inline struct fake_php *fake_php_new(uint32_t version, size_t max_depth)
     PUT(char *, php->executor, zend->eg_vm_stack, php->vm_stack);
     PUT(char *, php->executor, zend->eg_vm_stack_end, php->vm_stack + FAKE_STACK_BYTES);
     php->engine.executor_globals = (uintptr_t)php->executor;
+    php->engine.sapi_started = layout.sg_sapi_started;
     php->engine.sapi_globals = (uintptr_t)php->sapi;
     php->process.flags = PROCESS_PROBED;
     php->config = (struct config){.flags = CONFIG_LINES, .seed = 1};
     php->decoder = (struct decoder){.on_record = fake_define, .context = php};
-    php->outside = outside_new(0, &php->decoder);
+    php->outside = outside_new(0, &(struct query_keys){0}, &php->decoder);
     php->names = names_new();
     php->stacks = stacks_new(php->names, max_depth, true);
     php->symbols = symbols_new();
@@ -144,8 +145,8 @@ static inline const char *fake_walk(struct fake_php *php)
         return NULL;
     unsigned flaws;
     frame_list frames = {0};
-    symbol_stack_frames(
-        php->symbols, stacks_build(php->stacks, php->symbols, sample, JIT_ABSENT, &flaws), &frames);
+    symbol_stack_frames(php->symbols,
+                        stacks_build(php->stacks, php->symbols, sample, false, &flaws), &frames);
     buffer_clear(&php->text);
     ARRAY_FOR_EACH (frame, frames) {
         buffer_append_text(&php->text, frame == frames.items ? "" : ";");

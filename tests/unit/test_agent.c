@@ -47,7 +47,7 @@ static uint32_t labels_of(struct profile *profile, const char *const values[LABE
 #define LABELS(profile, ...) labels_of(profile, (const char *[LABEL_COUNT]){__VA_ARGS__})
 #define NAME_AT(fixture, now_ns, ...)                                                              \
     service_name(&(fixture)->services, (fixture)->config,                                          \
-                 (const char *[LABEL_COUNT]){__VA_ARGS__}, now_ns)
+                 (const char *[LABEL_COUNT]){__VA_ARGS__}, "team", now_ns)
 #define assert_service(name, ...) assert_string_equal(NAME_AT(fixture, 0, __VA_ARGS__), name)
 
 static void a_service_comes_from_the_most_telling_label(void **state)
@@ -55,6 +55,10 @@ static void a_service_comes_from_the_most_telling_label(void **state)
     struct fixture *fixture = *state;
     assert_service("shop", [LABEL_POD] = "shop-7d9c5b6f4-x2x4z", [LABEL_POOL] = "api");
     assert_service("night-job", [LABEL_POD] = "night-job-29031840-q7v2k");
+    /* Cut at 58 characters: within the hash, and before it. */
+#define LONG "payments-reconciliation-nightly-export-worker-europe"
+    assert_service(LONG, [LABEL_POD] = (LONG "-7d9c5x2x4z"));
+    assert_service(LONG "-centr", [LABEL_POD] = (LONG "-centrq7v2k"));
     assert_service("cache", [LABEL_POD] = "cache-12");
     assert_service("shop-admin", [LABEL_POD] = "shop-admin");
     assert_service("api", [LABEL_POOL] = "api", [LABEL_UNIT] = "php8.2-fpm.service");
@@ -71,7 +75,10 @@ static void the_first_matching_rule_names_a_service(void **state)
     struct fixture *fixture = *state;
     config_set(fixture->config, SECTION_SERVICES, "admin", "endpoint * /admin/*", 0, NULL);
     config_set(fixture->config, SECTION_SERVICES, "shop", "script /srv/shop/*", 0, NULL);
+    config_set(fixture->config, SECTION_SERVICES, "theirs", "pod other-team/web-*", 0, NULL);
+    config_set(fixture->config, SECTION_SERVICES, "ours", "pod team/web-*", 0, NULL);
     config_set(fixture->config, SECTION_AGENT, "service", "rest", 0, NULL);
+    assert_service("ours", [LABEL_POD] = "web-0");
     assert_service("admin", [LABEL_SCRIPT] = "/srv/shop/a.php", [LABEL_ENDPOINT] = "GET /admin/x");
     assert_service("shop", [LABEL_SCRIPT] = "/srv/shop/web/a.php", [LABEL_POD] = "other");
     assert_service("rest", [LABEL_SCRIPT] = "/srv/blog/a.php");
@@ -98,13 +105,16 @@ static void a_pods_name_comes_from_the_kubelets_folder(void **state)
     char logs[] = "/tmp/phpperf-XXXXXX";
     char *folder = xasprintf("%s/default_shop-0_6f1c-42", mkdtemp(logs));
     assert_int_equal(mkdir(folder, 0700), 0);
-    char *known = pod_name(logs, "6f1c-42"), *unknown = pod_name(logs, "42");
+    struct pod_name known = pod_name(logs, "6f1c-42"), unknown = pod_name(logs, "42");
     rmdir(folder);
     rmdir(logs);
-    assert_string_equal(known, "shop-0");
-    assert_string_equal(unknown, "42");
-    free(known);
-    free(unknown);
+    assert_string_equal(known.name, "shop-0");
+    assert_string_equal(known.namespace, "default");
+    assert_string_equal(unknown.name, "42");
+    assert_null(unknown.namespace);
+    free(known.name);
+    free(known.namespace);
+    free(unknown.name);
     free(folder);
 }
 
@@ -145,6 +155,7 @@ static void series_keep_to_the_limits_on_entries_and_labels(void **state)
     assert_int_equal(last->profiled_ns, 3);
     assert_int_equal(last->prev->profiled_ns, 3 * 16000);
     assert_null(last->prev->prev);
+    assert_int_equal(last->start_epoch_ns - last->prev->start_epoch_ns, 1000000);
     size_t longest = 0;
     ARRAY_FOR_EACH (label, last->labels)
         longest = MAX(longest, strlen(label->value));

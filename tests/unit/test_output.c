@@ -134,16 +134,26 @@ static void test_a_name_in_two_files_claims_neither(void **state)
     call_tree_free(&tree);
 }
 
+static double scale_of(const struct profile *before, const struct profile *after)
+{
+    struct output_options options = {0};
+    diff_choose_scale(before, after, &options);
+    return options.diff_scale;
+}
+
 static void test_diff_scales_by_length_or_else_by_total(void **state)
 {
     struct profile *before = *state, *after = profile_new(MODE_WALL, SKETCH_PERIOD_NS);
-    assert_float_equal(diff_scale(before, after), 1, 1e-6);
     sketch(before, "a", 2);
     sketch(after, "a", 6);
     before->info.duration_ns = 40;
-    assert_float_equal(diff_scale(before, after), 3, 1e-6);
+    assert_float_equal(scale_of(before, after), 3, 1e-6);
     after->info.duration_ns = 10;
-    assert_float_equal(diff_scale(before, after), 0.25, 1e-6);
+    assert_float_equal(scale_of(before, after), 0.25, 1e-6);
+    before->info.whole_runs = 2;
+    assert_float_equal(scale_of(before, after), 0.25, 1e-6);
+    after->info.whole_runs = 1;
+    assert_float_equal(scale_of(before, after), 0.5, 1e-6);
     profile_free(after);
 }
 

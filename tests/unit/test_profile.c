@@ -117,7 +117,7 @@ static void test_waiting_is_self_time_of_the_waiter(void **state)
     time_rows rows = profile_times(*state, TIME_BY_FUNCTION, NULL);
     assert_int_equal(rows.count, 2);
     assert_int_equal(rows.items[0].self_ns, 6 * SKETCH_PERIOD_NS);
-    assert_int_equal(rows.items[0].self_waiting_ns, 5 * SKETCH_PERIOD_NS);
+    assert_int_equal(rows.items[0].self_by_state[THREAD_BLOCKED], 5 * SKETCH_PERIOD_NS);
     assert_int_equal(rows.items[1].self_ns, 0);
     ARRAY_FREE(rows);
 }

@@ -11,8 +11,8 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/base64.h"
 #include "base/clock.h"
-#include "push/base64.h"
 #include "push/folder.h"
 #include "push/sender.h"
 
@@ -100,6 +100,23 @@ static void waits_double_with_jitter_up_to_ten_seconds_and_nothing_is_lost(void 
     assert_int_equal(queue.counts.finished[UPLOAD_DELIVERED].profiled_ns, 11);
     assert_int_equal(queue.counts.retries, 1008);
     assert_int_equal(queue_due_ns(&queue), NEVER);
+}
+
+static void a_limited_service_holds_up_no_other(void **state)
+{
+    (void)state;
+    struct queue queue = {.limit = SIZE_MAX};
+    for (int i = 0; i < 5; i++) {
+        struct upload *upload = upload_of("a", i);
+        upload->service = i == 4;
+        queue_add(&queue, upload);
+    }
+    wait_after(&queue, ATTEMPT_LIMITED, 0);
+    assert_int_equal(queue.uploads->service, 1);
+    wait_after(&queue, ATTEMPT_DELIVERED, 0);
+    assert_int_equal(queue.uploads->profiled_ns, 0);
+    assert_int_equal(queue.counts.waiting.profiles, 4);
+    queue_finish_rest(&queue, UPLOAD_ABANDONED);
 }
 
 static void *open_choosy(const struct destination *destination,
@@ -213,6 +230,7 @@ int main(void)
         cmocka_unit_test(base64_gives_the_vectors_of_rfc_4648),
         cmocka_unit_test(a_full_queue_drops_the_oldest_that_is_not_being_sent),
         cmocka_unit_test(waits_double_with_jitter_up_to_ten_seconds_and_nothing_is_lost),
+        cmocka_unit_test(a_limited_service_holds_up_no_other),
         cmocka_unit_test(stale_and_poisoned_uploads_do_not_hold_up_the_rest),
         cmocka_unit_test(each_protocol_retries_its_own_statuses),
         cmocka_unit_test(the_folder_keeps_its_limits_and_other_files),

@@ -82,6 +82,30 @@ static void a_request_that_is_cut_off_is_listed_as_unfinished(void **state)
     fake_finish();
 }
 
+static void the_weight_of_a_thinned_wait_is_not_its_length(void **state)
+{
+    (void)state;
+    start((struct request_options){.slower_than_ns = SLOW_NS});
+    WAIT(.time = 100, .path = "/a", .function = "read", .thinning = 10);
+    fake_event(RECORD_WAKE, 1, 110, 100);
+    requests_flush(fake.pipeline->requests, 120, true);
+    ASSERT_DELIVERED("");
+    fake_finish();
+}
+
+static void a_phase_belongs_to_its_request(void **state)
+{
+    (void)state;
+    start((struct request_options){0});
+    TICK(.time = 1, .path = "/a", .flags = SAMPLE_BEFORE_SCRIPT);
+    TICK(.time = 2, .path = "/a", .flags = SAMPLE_AFTER_SCRIPT);
+    TICK(.time = 3, .path = "/a", .flags = SAMPLE_BEFORE_SCRIPT);
+    ASSERT_DELIVERED("#1 GET /a [outside php code] [before script] 10\n"
+                     "#1 GET /a [outside php code] [after script] 10\n"
+                     "#2 GET /a [outside php code] [before script] 10\n");
+    fake_finish();
+}
+
 static void a_script_is_no_slow_request(void **state)
 {
     (void)state;
@@ -186,6 +210,8 @@ int main(void)
         cmocka_unit_test(samples_alone_tell_one_request_from_the_next),
         cmocka_unit_test(only_slow_requests_pass_and_they_pass_whole),
         cmocka_unit_test(a_request_that_is_cut_off_is_listed_as_unfinished),
+        cmocka_unit_test(the_weight_of_a_thinned_wait_is_not_its_length),
+        cmocka_unit_test(a_phase_belongs_to_its_request),
         cmocka_unit_test(a_script_is_no_slow_request),
         cmocka_unit_test(a_full_store_loses_only_what_it_would_hold),
         cmocka_unit_test(a_request_whose_start_was_lost_counts_and_none_counts_twice),

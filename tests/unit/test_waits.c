@@ -44,7 +44,7 @@ static void a_wait_that_goes_on_is_delivered_in_parts_and_counted_once(void **st
     confirm(100, 350);
     fake_event(RECORD_WAKE, 1, 360, 100);
     ASSERT_DELIVERED(
-        "#1 - sleep [waiting] 200\n#1 - sleep [waiting] 50\n#1 - sleep [waiting] 10\n");
+        "#1 - sleep [waiting] 200\n#1 - sleep [waiting] 50 more\n#1 - sleep [waiting] 10 more\n");
     assert_int_equal(FAKE_COUNT(WAITS), 1);
     fake_finish();
 }

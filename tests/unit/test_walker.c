@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "fake_php.h"
+#include "request/endpoints.h"
 
 #define UNMAPPED ((char *)0x1000)
 
@@ -28,7 +29,7 @@ static int tear_down(void **state)
 static void every_table_gives_the_same_stack(void **state)
 {
     (void)state;
-    for (uint32_t version = 70000; version <= 80500; version += version == 70400 ? 9600 : 100) {
+    for (uint32_t version = 70000; version <= 80600; version += version == 70400 ? 9600 : 100) {
         struct fake_php *php = fake_php_new(version, 1024);
         fake_call(php, fake_function(php, NULL, "/a"), 3);
         fake_call(php, NULL, 0);
@@ -139,6 +140,92 @@ static void delegating_generators_come_in_order(void **state)
                                         "fourth (/g:1);inner (/g:1)");
 }
 
+/* The path as it would leave the kernel. */
+static const char *path_sent(struct fake_php *php)
+{
+    struct outside_thread thread = {
+        .pid = getpid(), .tid = getpid(), .process = &php->process, .engine = &php->engine};
+    struct sample_record *sample;
+    php->config.flags |= CONFIG_ENDPOINT;
+    assert_int_equal(outside_walk(php->outside, &php->config, &thread, &sample), 0);
+    return names_string(php->names, sample->header.path, NULL);
+}
+
+static void set_request(struct fake_php *php, const char *uri)
+{
+    const struct zend_layout *zend = &php->engine.layout;
+    PUT(uint64_t, php->sapi, zend->sg_server_context, 1);
+    PUT(const char *, php->sapi, zend->sg_request_method, "GET");
+    PUT(const char *, php->sapi, zend->sg_request_uri, uri);
+}
+
+static void only_named_parts_of_a_query_leave_the_walker(void **state)
+{
+    struct fake_php *php = *state;
+    const char *route = "/?action=*&s";
+    struct query_keys keys = {0};
+    assert_int_equal(
+        endpoints_query_keys(&(struct endpoint_options){.routes = {.items = &route, .count = 1}},
+                             &keys, NULL),
+        0);
+    outside_free(php->outside);
+    php->outside = outside_new(0, &keys, &php->decoder);
+    set_request(php, "/a?action=x");
+    assert_string_equal(path_sent(php), "/a");
+
+    char *cut_in_a_key = xasprintf("/a?%02042d&secret", 0);
+    const char *const cases[][2] = {
+        {"/a?action=x", "/a?action=x"},
+        {"/a&b?k=1&s=secret&ss=2&action=x?secret&actio=3", "/a&b?s?action=x"},
+        {"/a?&&=&k=s&k=action=1&s", "/a?s"},
+        {"GET /a?action=x HTTP/1.1", "GET /a?action=x"},
+        {cut_in_a_key, "/a"},
+    };
+    php->config.flags |= CONFIG_QUERY;
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        set_request(php, cases[i][0]);
+        assert_string_equal(path_sent(php), cases[i][1]);
+    }
+    free(cut_in_a_key);
+}
+
+/* Returns where its value is. */
+static size_t append_variable(struct buffer *packet, const char *name, const char *value)
+{
+    size_t name_size = strlen(name) + 1, size = strlen(value) + 1;
+    buffer_append(packet, (uint8_t[]){0, name_size, size >> 8, size}, 4);
+    buffer_append(packet, name, name_size);
+    buffer_append(packet, value, size);
+    return packet->size - size;
+}
+
+/* A request as LiteSpeed sends it: a header of 11 words, then two lists that end in a zero. */
+static void litespeed_has_the_uri_in_its_packet(void **state)
+{
+    struct fake_php *php = *state;
+    struct buffer packet = {0};
+    uint32_t header[11] = {'L' | 'S' << 8 | 1 << 16};
+    buffer_append(&packet, header, sizeof(header));
+    append_variable(&packet, "\1\4memory_limit", "1G");
+    buffer_append(&packet, &(uint32_t){0}, 4);
+    char *filler = xasprintf("%0700d", 0);
+    append_variable(&packet, "REDIRECT_URL", filler);
+    header[5] = append_variable(&packet, "SCRIPT_NAME", "/index.php");
+    size_t without_uri = packet.size;
+    append_variable(&packet, "REQUEST_URI", "/orders/7?secret");
+    header[1] = packet.size;
+    memcpy(packet.data, header, sizeof(header));
+    php->engine.server = SERVER_LITESPEED;
+    set_request(php, packet.data + header[5]);
+    assert_string_equal(path_sent(php), "/orders/7");
+
+    /* What lies past the packet is an earlier request's. */
+    PUT(uint32_t, packet.data, 4, without_uri);
+    assert_null(path_sent(php));
+    free(filler);
+    buffer_free(&packet);
+}
+
 static void globals_that_do_not_point_at_themselves_give_no_sample(void **state)
 {
     struct fake_php *php = *state;
@@ -159,6 +246,8 @@ int main(void)
         TEST(a_freed_name_is_never_shown),
         TEST(a_cycle_ends_at_the_limit),
         TEST(delegating_generators_come_in_order),
+        TEST(only_named_parts_of_a_query_leave_the_walker),
+        TEST(litespeed_has_the_uri_in_its_packet),
         TEST(globals_that_do_not_point_at_themselves_give_no_sample),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

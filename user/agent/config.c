@@ -9,7 +9,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "output/otlp.h"
-#include "session/session.h"
+#include "sink/profile.h"
 
 #define MIB (INT64_C(1) << 20)
 #define DAY_NS (86400 * NS_PER_S)
@@ -224,6 +224,10 @@ static int add_route(struct agent_config *config, const char *route, struct erro
     if (config->routes.count == MAX_ROUTES)
         return FAIL(error, E2BIG, "there are more than %d routes; remove some", MAX_ROUTES);
     ARRAY_PUSH(config->routes, xstrdup(route));
+    struct endpoint_options all = {
+        .routes = {.items = (const char **)config->routes.items, .count = config->routes.count}};
+    if (endpoints_query_keys(&all, &(struct query_keys){0}, error) < 0)
+        return -EINVAL;
     return 0;
 }
 

@@ -53,7 +53,17 @@ static int open_socket(const char *text, struct error *error)
     struct sockaddr_storage address = {0};
     socklen_t size = sizeof(address);
     listener_parse_address(text, &address);
-    int fd = socket(address.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    const int type = SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC;
+    /* With no host it is every address, of IPv6 too where the kernel has that. */
+    int fd = *text == ':' ? socket(AF_INET6, type, 0) : -1;
+    if (fd >= 0) {
+        in_port_t wanted = ((struct sockaddr_in *)&address)->sin_port;
+        *(struct sockaddr_in6 *)&address =
+            (struct sockaddr_in6){.sin6_family = AF_INET6, .sin6_port = wanted};
+        setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){0}, sizeof(int));
+    } else {
+        fd = socket(address.ss_family, type, 0);
+    }
     if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) != 0 ||
         bind(fd, (struct sockaddr *)&address, size) != 0 || listen(fd, MAX_CONNECTIONS) != 0 ||
         getsockname(fd, (struct sockaddr *)&address, &size) != 0) {

@@ -1,11 +1,15 @@
 #include "agent/series.h"
 
 #include <string.h>
+#include <xxhash.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "output/otlp.h"
 #include "pprof/encode.h"
+
+/* Of profiles with the same labels and millisecond, Pyroscope keeps one. */
+#define PART_SPACING_NS NS_PER_MS
 
 /* One of the session's label sets, as each way of splitting has it. */
 struct relabeled {
@@ -16,7 +20,7 @@ struct relabeled {
 
 struct pod {
     const char *uid; /* the profile's string */
-    char *name;
+    struct pod_name known;
 };
 
 struct series {
@@ -31,7 +35,7 @@ struct row {
 };
 
 struct packer {
-    const struct profile *profile;
+    struct profile *profile;
     const struct destination *destination;
     void (*take)(void *context, struct upload *upload);
     void *context;
@@ -51,26 +55,28 @@ static void add_label(struct profile *profile, label_list *list, const char *key
     ARRAY_PUSH(*list, label);
 }
 
-static const char *name_of_pod(struct series *series, const char *uid)
+static struct pod_name name_of_pod(struct series *series, const char *uid)
 {
     ARRAY_FOR_EACH (pod, series->pods)
         if (pod->uid == uid)
-            return pod->name;
-    char *name = pod_name(POD_LOGS, uid);
-    ARRAY_PUSH(series->pods, (struct pod){.uid = uid, .name = name});
-    return name;
+            return pod->known;
+    ARRAY_PUSH(series->pods, (struct pod){.uid = uid, .known = pod_name(POD_LOGS, uid)});
+    return series->pods.items[series->pods.count - 1].known;
 }
 
 static struct relabeled intern_sets(struct profile *profile, const char *service,
-                                    const char *const values[LABEL_COUNT],
+                                    const char *namespace, const char *const values[LABEL_COUNT],
                                     const struct agent_config *config)
 {
     struct relabeled out = {0};
     label_list list = {0};
     add_label(profile, &list, SERVICE_KEY, service);
     add_label(profile, &list, HOST_KEY, config->host);
-    ARRAY_FOR_EACH (label, config->labels)
+    ARRAY_FOR_EACH (label, config->labels) {
         add_label(profile, &list, label->name, label->value);
+        namespace = strcmp(label->name, NAMESPACE_KEY) != 0 ? namespace : NULL;
+    }
+    add_label(profile, &list, NAMESPACE_KEY, namespace);
     add_label(profile, &list, label_key(LABEL_PHP_VERSION), values[LABEL_PHP_VERSION]);
     size_t common = list.count;
     out.by_split[SPLIT_BY_SERVICE].of_upload =
@@ -98,10 +104,11 @@ static void relabel(struct series *series, uint32_t set, const struct agent_conf
     const char *values[LABEL_COUNT];
     for (enum label label = 0; label < LABEL_COUNT; label++)
         values[label] = symbol_label_value(series->profile->symbols, set, label_key(label));
-    if (values[LABEL_POD])
-        values[LABEL_POD] = name_of_pod(series, values[LABEL_POD]);
-    const char *service = service_name(services, config, values, clock_now_ns());
-    series->sets[set] = intern_sets(series->profile, service, values, config);
+    struct pod_name pod =
+        values[LABEL_POD] ? name_of_pod(series, values[LABEL_POD]) : (struct pod_name){0};
+    values[LABEL_POD] = pod.name;
+    const char *service = service_name(services, config, values, pod.namespace, clock_now_ns());
+    series->sets[set] = intern_sets(series->profile, service, pod.namespace, values, config);
 }
 
 struct series *series_new(struct profile *profile, const struct agent_config *config,
@@ -119,8 +126,10 @@ struct series *series_new(struct profile *profile, const struct agent_config *co
 
 void series_free(struct series *series)
 {
-    ARRAY_FOR_EACH (pod, series->pods)
-        free(pod->name);
+    ARRAY_FOR_EACH (pod, series->pods) {
+        free(pod->known.name);
+        free(pod->known.namespace);
+    }
     ARRAY_FREE(series->pods);
     profile_free(series->profile);
     free(series->sets);
@@ -155,6 +164,8 @@ static size_t pack_some(const struct packer *packer, uint32_t labels,
         buffer_clear(&upload->payload);
     }
     name_upload(upload, profile, labels);
+    const char *service = symbol_label_value(profile->symbols, labels, SERVICE_KEY) ?: "";
+    upload->service = XXH3_64bits(service, strlen(service));
     upload->start_epoch_ns = profile->info.start_epoch_ns;
     for (size_t i = 0; i < count; i++)
         upload->profiled_ns += entries[i].value;
@@ -183,9 +194,12 @@ static void pack_rows(const struct packer *packer, const struct row *rows, size_
             ARRAY_PUSH(entries, rows[i].entry);
         if (i + 1 < count && rows[i + 1].upload_labels == rows[i].upload_labels)
             continue;
-        for (size_t done = 0; done < entries.count;)
+        int64_t *start_ns = &packer->profile->info.start_epoch_ns, first_ns = *start_ns;
+        for (size_t done = 0; done < entries.count;
+             *start_ns += packer->destination->is_receiver ? PART_SPACING_NS : 0)
             done += pack_some(packer, rows[i].upload_labels, entries.items + done,
                               entries.count - done);
+        *start_ns = first_ns;
         entries.count = 0;
     }
     ARRAY_FREE(entries);

@@ -10,6 +10,8 @@
 /* Kubernetes makes up names from these, so that they spell no word. */
 #define GENERATED_LETTERS "bcdfghjklmnpqrstvwxz2456789"
 #define DIGITS "0123456789"
+#define GENERATED_SIZE 5
+#define LONGEST_POD_NAME 63
 
 static bool cut_suffix(char *name, const char *letters, size_t least, size_t most)
 {
@@ -25,10 +27,18 @@ static bool cut_suffix(char *name, const char *letters, size_t least, size_t mos
 static char *workload_of(const char *pod)
 {
     char *name = xstrdup(pod);
-    if (!cut_suffix(name, GENERATED_LETTERS, 5, 5))
+    char *generated =
+        strlen(name) == LONGEST_POD_NAME ? name + LONGEST_POD_NAME - GENERATED_SIZE : NULL;
+    if (generated && generated[-1] != '-' && !generated[strspn(generated, GENERATED_LETTERS)]) {
+        /* Kubernetes cut the name to make room for these, somewhere in or before its hash. */
+        *generated = '\0';
+        if (!cut_suffix(name, GENERATED_LETTERS, 1, 10))
+            cut_suffix(name, DIGITS, 1, 8);
+    } else if (!cut_suffix(name, GENERATED_LETTERS, GENERATED_SIZE, GENERATED_SIZE)) {
         cut_suffix(name, DIGITS, 1, 4);
-    else if (!cut_suffix(name, GENERATED_LETTERS, 6, 10))
+    } else if (!cut_suffix(name, GENERATED_LETTERS, 6, 10)) {
         cut_suffix(name, DIGITS, 8, 8);
+    }
     return name;
 }
 
@@ -51,11 +61,22 @@ static char *make_up_name(const char *const values[LABEL_COUNT])
     return xstrdup(*script ? script : "php");
 }
 
+/* A rule for pods may name one as "namespace/name" too. */
+static bool fits(const char *pattern, const char *value, const char *namespace)
+{
+    char *whole = namespace ? xasprintf("%s/%s", namespace, value) : NULL;
+    bool fitting = !fnmatch(pattern, whole && strchr(pattern, '/') ? whole : value, FNM_NOESCAPE);
+    free(whole);
+    return fitting;
+}
+
 const char *service_name(struct recent *made_up, const struct agent_config *config,
-                         const char *const values[LABEL_COUNT], int64_t now_ns)
+                         const char *const values[LABEL_COUNT], const char *namespace,
+                         int64_t now_ns)
 {
     ARRAY_FOR_EACH (rule, config->rules)
-        if (values[rule->label] && !fnmatch(rule->pattern, values[rule->label], FNM_NOESCAPE))
+        if (values[rule->label] &&
+            fits(rule->pattern, values[rule->label], rule->label == LABEL_POD ? namespace : NULL))
             return rule->service;
     if (*config->service)
         return config->service;
@@ -65,16 +86,17 @@ const char *service_name(struct recent *made_up, const struct agent_config *conf
     return admitted ? admitted : OTHER_SERVICES;
 }
 
-char *pod_name(const char *logs, const char *uid)
+struct pod_name pod_name(const char *logs, const char *uid)
 {
-    char *name = NULL;
+    struct pod_name pod = {0};
     DIR *pods = opendir(logs);
-    for (const struct dirent *entry; pods && !name && (entry = readdir(pods));) {
+    for (const struct dirent *entry; pods && !pod.name && (entry = readdir(pods));) {
         const char *first = strchr(entry->d_name, '_'), *last = strrchr(entry->d_name, '_');
         if (first != last && !strcmp(last + 1, uid))
-            name = xmemdup(first + 1, last - first - 1);
+            pod = (struct pod_name){.name = xmemdup(first + 1, last - first - 1),
+                                    .namespace = xmemdup(entry->d_name, first - entry->d_name)};
     }
     if (pods)
         closedir(pods);
-    return name ? name : xstrdup(uid);
+    return pod.name ? pod : (struct pod_name){.name = xstrdup(uid)};
 }

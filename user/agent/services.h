@@ -13,6 +13,12 @@
 
 /* `values` has NULL for a missing label. The name belongs to `made_up` or to `config`. */
 const char *service_name(struct recent *made_up, const struct agent_config *config,
-                         const char *const values[LABEL_COUNT], int64_t now_ns);
-/* A cgroup tells only a pod's uid. Returns its name, or else the uid, for the caller to free. */
-char *pod_name(const char *logs, const char *uid);
+                         const char *const values[LABEL_COUNT], const char *namespace,
+                         int64_t now_ns);
+
+struct pod_name {
+    char *name, *namespace; /* the caller's to free */
+};
+
+/* A cgroup tells only a pod's uid. An unknown pod has that as its name, and no namespace. */
+struct pod_name pod_name(const char *logs, const char *uid);

@@ -36,7 +36,7 @@ static bool split_quantity(const char *text, struct quantity *quantity)
 /* These four give -1 for a text that is no such thing. */
 static double duration_of(const char *text)
 {
-    struct quantity quantity;
+    struct quantity quantity = {0};
     char compact[64];
     int64_t ns;
     bool valid = split_quantity(text, &quantity) &&
@@ -49,7 +49,7 @@ static double duration_of(const char *text)
 static double size_of(const char *text)
 {
     static const char prefixes[] = "kmgt";
-    struct quantity quantity;
+    struct quantity quantity = {0};
     if (!split_quantity(text, &quantity))
         return -1;
     const char *unit = quantity.unit, *prefix = *unit ? strchr(prefixes, *unit) : NULL;
@@ -69,7 +69,7 @@ static double count_of(const char *text)
 /* A bare 0.5 could be meant as 0.5% or as 50%. */
 static double share_of(const char *text)
 {
-    struct quantity quantity;
+    struct quantity quantity = {0};
     if (!strcasecmp(text, "off"))
         return 0;
     bool valid = split_quantity(text, &quantity) && !strcmp(quantity.unit, "%") &&

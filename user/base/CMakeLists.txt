@@ -1,1 +1,1 @@
-phpperf_module(base USES Threads::Threads m PACKAGES libxxhash)
+phpperf_module(base USES Threads::Threads m resolv PACKAGES libxxhash)

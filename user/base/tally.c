@@ -5,7 +5,8 @@
 static const struct tally_counter_info infos[TALLY_COUNTERS] = {
     [TALLY_TICKS] = {NULL, "ticks", "timer ticks on a PHP thread"},
     [TALLY_KEPT] = {NULL, "kept", "ticks that are in the profile"},
-    [TALLY_FILTERED] = {NULL, "filtered", "ticks left out by --endpoint or --slower-than"},
+    [TALLY_FILTERED] = {NULL, "filtered",
+                        "ticks left out by --endpoint, --slower-than, --match or --limit"},
     [TALLY_WAITS] = {NULL, "waits", "waits off the CPU that were measured"},
     [TALLY_LOST_RING_FULL] = {"lost", "ring_full",
                               "the ring was full; lower -F, or raise PHPPERF_RING_KB"},
@@ -14,8 +15,9 @@ static const struct tally_counter_info infos[TALLY_COUNTERS] = {
     [TALLY_LOST_WRONG_LAYOUT] = {"lost", "wrong_layout",
                                  "PHP's globals were not where the layout has them"},
     [TALLY_LOST_UNREADABLE] = {"lost", "unreadable", "PHP's globals were not in memory"},
-    [TALLY_LOST_TOO_COSTLY] = {"lost", "too_costly",
-                               "walking its stacks took a tenth of the process's time; lower -F"},
+    [TALLY_LOST_TOO_COSTLY] =
+        {"lost", "too_costly",
+         "walking such stacks at this rate would take too much CPU; lower -F"},
     [TALLY_LOST_HELD_TOO_MANY] = {"lost", "held_too_many",
                                   "too many were waiting for --slower-than to decide"},
     [TALLY_LOST_PROFILE_FULL] = {"lost", "profile_full",

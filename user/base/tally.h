@@ -6,7 +6,7 @@
 enum tally_counter {
     TALLY_TICKS,    /* timer ticks delivered on a PHP thread of the target */
     TALLY_KEPT,     /* of those, the ones in the profile */
-    TALLY_FILTERED, /* left out on request: --endpoint, --slower-than, --mode offcpu */
+    TALLY_FILTERED, /* left out on request, as by --endpoint */
     TALLY_WAITS,    /* waits off the CPU in the profile */
     TALLY_LOST_RING_FULL,
     TALLY_LOST_NOT_READY, /* the process was still being examined, or PHP had not started */

@@ -91,3 +91,8 @@ bool text_to_long(const char *text, long least, long most, long *value)
     *value = strtol(text, &end, 10);
     return !errno && !*end && *value >= least && *value <= most;
 }
+
+const char *text_plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}

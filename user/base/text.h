@@ -5,6 +5,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 #include "base/buffer.h"
 
@@ -17,3 +18,5 @@ bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
 /* Parses a whole decimal number within [least, most]. */
 bool text_to_long(const char *text, long least, long most, long *value);
+/* "s", unless the count is 1. */
+const char *text_plural(uint64_t count);

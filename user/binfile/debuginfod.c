@@ -2,8 +2,21 @@
 
 #include <dlfcn.h>
 #include <pthread.h>
+#include <stdatomic.h>
+#include <unistd.h>
 
+#include "base/alloc.h"
 #include "base/log.h"
+
+#define CACHE_PATIENCE_MS 50
+
+struct download {
+    struct build_id id;
+    struct binfile *file;
+    atomic_int owners; /* the thread and the caller */
+};
+
+static atomic_uint started, ended;
 
 static struct {
     void *(*begin)(void);
@@ -43,4 +56,57 @@ struct binfile *debuginfod_fetch(const struct build_id *id)
     free(path);
     library.end(client);
     return file;
+}
+
+static void let_go(struct download *download)
+{
+    if (--download->owners)
+        return;
+    binfile_close(download->file);
+    free(download);
+}
+
+static void *run_download(void *context)
+{
+    struct download *download = context;
+    download->file = debuginfod_fetch(&download->id);
+    let_go(download);
+    ended++;
+    return NULL;
+}
+
+struct download *download_start(const struct build_id *id)
+{
+    struct download *download = xcalloc(1, sizeof(*download));
+    download->id = *id;
+    download->owners = 2;
+    bool is_alone = started++ == ended;
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, run_download, download) != 0)
+        out_of_memory();
+    pthread_detach(thread);
+    for (int ms = 0; is_alone && ms < CACHE_PATIENCE_MS && !download_has_ended(download); ms++)
+        usleep(1000);
+    return download;
+}
+
+bool download_has_ended(const struct download *download)
+{
+    return download->owners == 1;
+}
+
+struct binfile *download_finish(struct download *download)
+{
+    struct binfile *file = NULL;
+    if (download_has_ended(download)) {
+        file = download->file;
+        download->file = NULL;
+    }
+    let_go(download);
+    return file;
+}
+
+unsigned downloads_ended(void)
+{
+    return ended;
 }

@@ -51,7 +51,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 }
 
 static const struct argp_child children[] = {
-    {&inputs_argp, 0, "Reading:", 1}, {&outputs_argp, 0, "Writing (svg or html):", 2}, {0}};
+    {&inputs_argp, 0, "Reading:", 1}, {&diff_outputs_argp, 0, "Writing:", 2}, {0}};
 
 static const struct argp parser = {
     .options = options,
@@ -107,21 +107,26 @@ static int compare(struct diff *diff, struct input *before, struct input *after,
     int result = match_units(&before->profile, &after->profile, error);
     if (result < 0)
         return result;
+    same_code_unite(&before->profile, &after->profile, &diff->inputs.options.roots);
     /* Before the filters: what they keep would otherwise be all of each profile, and equal. */
     struct output_options *chosen = &diff->outputs.options;
-    double scale = diff->absolute ? 1 : diff_scale(before->profile, after->profile);
-    const char *basis =
-        diff_uses_durations(before->profile, after->profile) ? "run length" : "total";
-    chosen->diff_scale = scale;
-    chosen->diff_basis = diff->absolute ? NULL : basis;
+    chosen->diff_scale = 1;
+    if (!diff->absolute)
+        diff_choose_scale(before->profile, after->profile, chosen);
+    if (inputs_check(&diff->inputs, chosen, before->profile, after->profile, error) < 0)
+        return -EINVAL;
     inputs_filter(&diff->inputs, &before->profile);
     inputs_filter(&diff->inputs, &after->profile);
     if (!profile_total(before->profile) && !profile_total(after->profile))
         return FAIL(error, ENODATA, INPUTS_NONE_PASS);
     if (!writes_to_stdout(&diff->outputs)) {
-        if (!diff->absolute)
-            printf("The profile before is scaled by %.3g, to the same %s.\n", scale, basis);
-        diff_table_print(stdout, before->profile, after->profile, scale, chosen, diff->inputs.rows);
+        if (chosen->diff_basis)
+            printf("The profile before is scaled by %.3g, to the same %s.\n", chosen->diff_scale,
+                   chosen->diff_basis);
+        else if (!diff->absolute)
+            puts("Each profile covers a whole command, so they are compared as they are.");
+        diff_table_print(stdout, before->profile, after->profile, chosen->diff_scale, chosen,
+                         diff->inputs.rows);
         result = outfile_flush_stdout(error);
     }
     chosen->before = before->profile;
@@ -148,9 +153,10 @@ static int run(int argc, char **argv)
     if (result < 0)
         log_error("%s", error.text);
     outputs_discard(&diff.outputs);
+    ARRAY_FREE(diff.inputs.options.roots);
     profile_free(before.profile);
     profile_free(after.profile);
     return result < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
-const struct command command_diff = {"diff", "Show what grew and shrank between two profiles", run};
+const struct command command_diff = {"diff", "show what grew and shrank between two profiles", run};

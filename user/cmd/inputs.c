@@ -2,8 +2,10 @@
 
 #include <limits.h>
 #include <string.h>
+#include <time.h>
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "cmd/options.h"
 #include "profile/trace_format.h"
 #include "symbol/labels.h"
@@ -16,6 +18,8 @@
 enum {
     OPTION_MAX_SIZE = 0x4900,
     OPTION_FUNCTION,
+    OPTION_FILE,
+    OPTION_ROOT,
     OPTION_EXCLUDE,
     OPTION_LABEL,
     OPTION_ENDPOINT,
@@ -48,14 +52,17 @@ const struct argp max_size_argp = {.options = max_size_options, .parser = parse_
 static const struct argp_option options[] = {
     {"function", OPTION_FUNCTION, "PATTERN",
      .doc = "Keep stacks that hold this function; in a PATTERN, * stands for anything"},
+    {"file", OPTION_FILE, "PATTERN", .doc = "Keep stacks that hold any function of such a file"},
     {"exclude", OPTION_EXCLUDE, "PATTERN", .doc = "Drop stacks that hold this function"},
     {"label", OPTION_LABEL, "KEY=PATTERN", .doc = "Keep samples with this label, such as pool=www"},
     {"endpoint", OPTION_ENDPOINT, "PATTERN",
      .doc = "Keep samples of this endpoint, such as '/orders/*'"},
     {"since", OPTION_SINCE, "WHEN",
-     .doc = "Keep what was recorded after WHEN: 1h (ago), or '2026-03-01 14:05'"},
+     .doc = "Keep what was recorded after WHEN: 1h (ago), 16:44, yesterday, '2026-03-01 14:05'"},
     {"until", OPTION_UNTIL, "WHEN", .doc = "Keep what was recorded before WHEN"},
     {"value", OPTION_VALUE, "NAME", .doc = "Read this column of a pprof file, such as alloc_space"},
+    {"root", OPTION_ROOT, "DIR",
+     .doc = "Take files for one if they are alike below such a folder: '/srv/app-*'; repeatable"},
     {"rate", 'F', "HZ", .doc = "The rate of folded and phpspy files, to show their counts as time"},
     {"rows", 'n', "N",
      .doc = "Print N rows of the table, or with 0 all (default " VALUE_OF(DEFAULT_ROWS) ")"},
@@ -71,15 +78,38 @@ static void add_rule(struct argp_state *state, struct filter_rule rule)
         filter->rules[filter->count++] = rule;
 }
 
+/* "now", "today", "yesterday 16:44", or "16:44", which is the last such time. */
+static bool parse_recent_day(const char *text, int64_t *ns)
+{
+    int64_t now_ns = *ns = clock_epoch_ns();
+    if (!strcasecmp(text, "now"))
+        return true;
+    bool is_yesterday = !strncasecmp(text, "yesterday", strlen("yesterday"));
+    bool is_named = is_yesterday || !strncasecmp(text, "today", strlen("today"));
+    const char *rest = text + (is_named ? strlen(is_yesterday ? "yesterday" : "today") : 0);
+    for (int ago = is_yesterday; *text && ago < 2; ago++) {
+        struct tm day;
+        localtime_r(&(time_t){now_ns / NS_PER_S}, &day);
+        day.tm_mday -= ago;
+        mktime(&day);
+        char dated[96];
+        size_t size = strftime(dated, sizeof(dated), is_named ? "%F" : "%F ", &day);
+        snprintf(dated + size, sizeof(dated) - size, "%s", rest);
+        if (trace_time_parse(dated, ns) && (is_named || *ns <= now_ns))
+            return true;
+    }
+    return false;
+}
+
 static int64_t parse_when(struct argp_state *state, const char *text)
 {
     int64_t ns = 0;
     if (duration_parse(text, &ns))
         return clock_epoch_ns() - ns;
-    if (!trace_time_parse(text, &ns))
+    if (!parse_recent_day(text, &ns) && !trace_time_parse(text, &ns))
         argp_error(state,
                    "'%s' is not a time; give how long ago (" DURATION_EXAMPLES
-                   ") or a date such as '2026-03-01 14:05'",
+                   "), a time of day, yesterday, or a date such as '2026-03-01 14:05'",
                    text);
     return ns;
 }
@@ -93,8 +123,21 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         state->child_inputs[0] = &chosen->max_size;
         inputs->rows = DEFAULT_ROWS;
         return 0;
+    case OPTION_FILE:
+        add_rule(state, (struct filter_rule){.pattern = argument, .is_for_file = true});
+        return 0;
+    case OPTION_ROOT:
+        if (*argument != '/')
+            argp_error(state, "--root takes a whole path, as the profile has it, not '%s'",
+                       argument);
+        ARRAY_PUSH(chosen->roots, argument);
+        return 0;
     case OPTION_FUNCTION:
     case OPTION_EXCLUDE:
+        if (strchr(argument, '/') || strstr(argument, ".php"))
+            log_warning("'%s' looks like a path, which only file-level code and closures have in "
+                        "their names; --file keeps every function of a file",
+                        argument);
         add_rule(state, (struct filter_rule){
                             .label = NULL, .pattern = argument, .excludes = key == OPTION_EXCLUDE});
         return 0;
@@ -145,4 +188,54 @@ void inputs_filter(const struct inputs *inputs, struct profile **profile)
     struct profile *kept = filter_apply(&inputs->filter, *profile);
     profile_free(*profile);
     *profile = kept;
+}
+
+static bool has_files(const struct profile *profile)
+{
+    bool any = false;
+    for (uint32_t id = 1; id < symbol_sizes(profile->symbols).functions; id++)
+        any |= symbol_function(profile->symbols, id)->file != 0;
+    return any;
+}
+
+static void collect_keys(struct intern_table *keys, const struct profile *profile)
+{
+    for (uint32_t id = 1; id < symbol_sizes(profile->symbols).label_sets; id++) {
+        size_t count;
+        const struct symbol_label *labels = symbol_labels(profile->symbols, id, &count);
+        for (size_t i = 0; i < count; i++) {
+            const char *key = symbol_string(profile->symbols, labels[i].key);
+            intern_blob(keys, key, strlen(key));
+        }
+    }
+}
+
+int inputs_check(const struct inputs *inputs, const struct output_options *chosen,
+                 const struct profile *one, const struct profile *other, struct error *error)
+{
+    for (size_t i = 0; i < inputs->filter.count; i++)
+        if (inputs->filter.rules[i].is_for_file && !(has_files(one) && has_files(other)))
+            return FAIL(error, ENODATA,
+                        "--file needs each function's file, which this profile lacks; record to a "
+                        ".pb.gz or .html file, or with --lines");
+    struct intern_table keys = intern_table_of_blobs();
+    collect_keys(&keys, one);
+    collect_keys(&keys, other);
+    struct choices known = {.text = ""};
+    for (uint32_t id = 1; id < keys.count; id++)
+        add_choice(&known, INTERNED(struct blob, keys, id)->bytes);
+    int result = 0;
+    for (const char *const *key = chosen->by; key < chosen->by + chosen->by_count; key++) {
+        if (intern_find(&keys, *key, strlen(*key)))
+            continue;
+        error_set(error, "--by: no sample has the label '%s'; the profile has %s", *key,
+                  *known.text ? known.text : "none");
+        if (label_by_key(*key) == LABEL_COUNT) {
+            result = -EINVAL;
+            break;
+        }
+        log_warning("%s", error->text);
+    }
+    intern_table_free(&keys);
+    return result;
 }

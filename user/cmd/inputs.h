@@ -5,6 +5,7 @@
 
 #include "input/filter.h"
 #include "input/input.h"
+#include "output/output.h"
 
 #define INPUTS_NONE_PASS                                                                           \
     "no sample passes the filters; a pattern must match a whole name, as "                         \
@@ -23,3 +24,6 @@ extern const struct argp max_size_argp;
 
 /* Replaces the profile with the part of it that the filters keep. */
 void inputs_filter(const struct inputs *inputs, struct profile **profile);
+/* Fails if --file or --by asks for what the profiles lack. The two may be the same. */
+int inputs_check(const struct inputs *inputs, const struct output_options *chosen,
+                 const struct profile *one, const struct profile *other, struct error *error);

@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "base/text.h"
 #include "cmd/command.h"
 #include "cmd/sampling.h"
 #include "output/snapshot.h"
@@ -38,9 +39,12 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
         command->oneshot.arguments = true;
         break;
     case ARGP_KEY_END:
-        if (command->sampling.options.target.command || command->sampling.stats_path)
-            argp_error(state, "oneshot looks once at what already runs; for -- COMMAND and --stats "
-                              "use 'phpperf trace' or 'phpperf record'");
+        if (command->sampling.options.target.command || command->sampling.stats_path ||
+            command->sampling.options.limit)
+            argp_error(
+                state,
+                "oneshot looks once at what already runs; for -- COMMAND, --limit and --stats "
+                "use 'phpperf trace' or 'phpperf record'");
         break;
     default:
         return ARGP_ERR_UNKNOWN;
@@ -76,10 +80,17 @@ static int run(int argc, char **argv)
     snapshot_write(stdout, &snapshot, command.json);
     int status = snapshot.missed && !snapshot.threads.count ? EXIT_FAILURE : EXIT_SUCCESS;
     if (snapshot.missed)
-        log_warning("%zu threads neither ran nor held still for long enough to be read; try again",
-                    snapshot.missed);
+        log_warning("%zu thread%s neither ran nor held still for long enough to be read; try again",
+                    snapshot.missed, text_plural(snapshot.missed));
     else if (!snapshot.threads.count && !snapshot.idle)
         log_note("no PHP thread to show");
+    size_t running = 0;
+    ARRAY_FOR_EACH (thread, snapshot.threads)
+        running += !strcmp(thread->state, "running");
+    if (command.oneshot.arguments && running)
+        log_note(
+            "--args shows nothing of %zu running thread%s, whose arguments change as they are read",
+            running, text_plural(running));
     if (fflush(stdout) != 0) {
         log_error("cannot write the output: %s", strerror(errno));
         status = EXIT_FAILURE;

@@ -15,12 +15,26 @@ enum {
 /* In group 1, which is the sampling commands' "Target". */
 static const struct argp_option layout_options[] = {
     {"offsets", OPTION_OFFSETS, "FILE",
-     .doc = "Take PHP's layout from this output of 'phpperf offsets'", .group = 1},
+     .doc = "Take PHP's layout from this output of 'phpperf offsets', for the builds that it fits; "
+            "repeatable",
+     .group = 1},
     {"debuginfo", OPTION_DEBUGINFO, "PATH", .doc = "Take PHP's layout from this debug file",
      .group = 1},
     {"debuginfod", OPTION_DEBUGINFOD, .doc = "Ask DEBUGINFOD_URLS for debug files"},
     {0},
 };
+
+static void add_offsets(struct argp_state *state, struct php_finder_options *finder,
+                        const char *path)
+{
+    size_t count = 0;
+    while (count < MAX_OFFSETS_FILES && finder->offsets[count])
+        count++;
+    if (count == MAX_OFFSETS_FILES)
+        argp_error(state, "--offsets can be given at most %d times", MAX_OFFSETS_FILES);
+    else
+        finder->offsets[count] = path;
+}
 
 static error_t parse_layout_option(int key, char *text, struct argp_state *state)
 {
@@ -30,7 +44,7 @@ static error_t parse_layout_option(int key, char *text, struct argp_state *state
     else if (key == OPTION_DEBUGINFOD)
         finder->debuginfod = true;
     else if (key == OPTION_OFFSETS)
-        finder->offsets = text;
+        add_offsets(state, finder, text);
     else
         return ARGP_ERR_UNKNOWN;
     return 0;

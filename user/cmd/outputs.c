@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/alloc.h"
 #include "base/array.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -91,7 +92,15 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     }
 }
 
+static char *name_diff_formats(int key, const char *text, void *input)
+{
+    (void)input;
+    return key == 'f' ? xstrdup("svg or html (default: by FILE's ending)") : (char *)text;
+}
+
 const struct argp outputs_argp = {.options = options, .parser = parse_option};
+const struct argp diff_outputs_argp = {
+    .options = options, .parser = parse_option, .help_filter = name_diff_formats};
 
 void outputs_add(struct outputs *outputs, const char *path)
 {

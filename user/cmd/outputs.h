@@ -22,6 +22,8 @@ struct outputs {
 
 /* A child parser whose input is a struct outputs, zeroed but for any_label. */
 extern const struct argp outputs_argp;
+/* The same, whose help names only the formats that can show a difference. */
+extern const struct argp diff_outputs_argp;
 
 /* Adds an output as -o would. */
 void outputs_add(struct outputs *outputs, const char *path);

@@ -183,5 +183,5 @@ static int run(int argc, char **argv)
 
 const struct command command_rebase = {
     .name = "rebase",
-    .summary = "Give a pprof file link-time addresses, for pprof's Disassemble view",
+    .summary = "give a pprof file link-time addresses, for pprof's Disassemble view",
     .run = run};

@@ -64,13 +64,13 @@ static void show_progress(struct session *session, int64_t duration_ns)
     log_progress(line);
 }
 
-static void sample_to_the_end(struct session *session, const struct session_options *options)
+static void sample_to_the_end(struct sampling *sampling, struct session *session)
 {
     int64_t next_progress =
         isatty(STDERR_FILENO) ? clock_now_ns() + PROGRESS_INTERVAL_NS : INT64_MAX;
-    while (session_run(session, next_progress, -1) != SESSION_ENDED) {
+    while (sampling_run(sampling, session, next_progress) != SESSION_ENDED) {
         if (clock_now_ns() >= next_progress) {
-            show_progress(session, options->duration_ns);
+            show_progress(session, sampling->options.duration_ns);
             next_progress = clock_now_ns() + PROGRESS_INTERVAL_NS;
         }
     }
@@ -99,7 +99,7 @@ static int run(int argc, char **argv)
     }
     struct profile_sink sink;
     profile_sink_connect(&sink, session);
-    sample_to_the_end(session, options);
+    sample_to_the_end(&record.sampling, session);
     struct profile *profile = profile_sink_cut(&sink);
     profile_free(sink.profile);
 

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "base/text.h"
 #include "cmd/command.h"
 #include "cmd/inputs.h"
 #include "cmd/outputs.h"
@@ -55,15 +56,16 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 static const struct argp_child children[] = {
     {&inputs_argp, 0, "Reading:", 1}, {&outputs_argp, 0, "Writing:", 2}, {0}};
 
-static const struct argp parser = {.options = options,
-                                   .parser = parse_option,
-                                   .args_doc = "FILE...",
-                                   .doc = "Reads, merges and converts profiles. With no -o or -f "
-                                          "it prints a table of the top functions."
-                                          "\vA FILE is pprof, folded stacks, a phpperf trace or "
-                                          "phpspy's output, perhaps gzipped; or a "
-                                          "folder of pprof files; or - for standard input.",
-                                   .children = children};
+static const struct argp parser = {
+    .options = options,
+    .parser = parse_option,
+    .args_doc = "FILE...",
+    .doc = "Reads, merges and converts profiles. With no -o or -f "
+           "it prints a table of the top functions."
+           "\vA FILE is pprof, folded stacks, a phpperf page or trace, or "
+           "phpspy's output, perhaps gzipped; or a "
+           "folder of pprof files; or - for standard input.",
+    .children = children};
 
 static bool matches(const char *name, const void *pattern)
 {
@@ -74,9 +76,12 @@ static void print_summary(const struct profile *profile)
 {
     const struct profile_info *info = &profile->info;
     int64_t total_ns = profile_total(profile);
-    if (profile_is_time(info))
-        printf("%" PRId64 " samples, %s of %s time", profile_count(profile, total_ns),
-               duration_format(total_ns).text, profile_mode_name(info->mode));
+    if (profile_is_time(info) && !profile_is_time_of_mode(info))
+        printf("%s of %s", duration_format(total_ns).text, info->column.name);
+    else if (profile_is_time(info))
+        printf("%" PRId64 " sample%s, %s of %s time", profile_count(profile, total_ns),
+               text_plural(profile_count(profile, total_ns)), duration_format(total_ns).text,
+               profile_mode_name(info->mode));
     else
         fputs(output_amount_with_unit(profile, total_ns).text, stdout);
     if (info->duration_ns)
@@ -100,6 +105,9 @@ static int explain_emptiness(const struct report *report, bool had_samples, stru
 static int present(struct report *report, struct input *input, struct error *error)
 {
     bool had_samples = profile_total(input->profile);
+    if (had_samples && inputs_check(&report->inputs, &report->outputs.options, input->profile,
+                                    input->profile, error) < 0)
+        return -EINVAL;
     inputs_filter(&report->inputs, &input->profile);
     const struct profile *profile = input->profile;
     struct outputs *outputs = &report->outputs;
@@ -138,8 +146,9 @@ static int run(int argc, char **argv)
     if (result < 0)
         log_error("%s", error.text);
     outputs_discard(&report.outputs);
+    ARRAY_FREE(report.inputs.options.roots);
     profile_free(input.profile);
     return result < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
-const struct command command_report = {"report", "Read, merge, filter and convert profiles", run};
+const struct command command_report = {"report", "read, merge, filter and convert profiles", run};

@@ -2,17 +2,22 @@
 
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "cmd/hints.h"
 #include "cmd/options.h"
 #include "cmd/summary.h"
 
 #define MAX_PROCESSES 1048576
 #define MAX_ENDPOINTS 100000
+#define HINT_AFTER_NS (3 * NS_PER_S)
 
 enum {
     OPTION_ALL = 0x200,
     OPTION_CGROUP,
+    OPTION_MATCH,
+    OPTION_LIMIT,
     OPTION_MODE,
     OPTION_NATIVE,
     OPTION_MAX_DEPTH,
@@ -30,9 +35,12 @@ static const struct argp_option option_table[] = {
     {"pid", 'p', "PID", .doc = "This process and its descendants, present and future; repeatable"},
     {"all", OPTION_ALL, .doc = "Every PHP process, in any container"},
     {"cgroup", OPTION_CGROUP, "PATH", .doc = "Every PHP process in this cgroup or below it"},
+    {"match", OPTION_MATCH, "PATTERN",
+     .doc = "Every PHP process, present and future, whose command line fits, as for pgrep -f"},
     {.doc = "Sampling:", .group = 2},
     {"frequency", 'F', "HZ", .doc = "Samples a second on each CPU, up to 10000 (default 99)"},
     {"duration", 'd', "TIME", .doc = "Stop after this long, such as 30s (default: at Ctrl-C)"},
+    {"limit", OPTION_LIMIT, "N", .doc = "Stop after N samples"},
     {"mode", OPTION_MODE, "MODE", .doc = "cpu (default), wall for waiting too, or offcpu"},
     {"native", OPTION_NATIVE, .doc = "Add the C and kernel frames under the PHP leaf"},
     {"max-depth", OPTION_MAX_DEPTH, "N", .doc = "Keep both ends of deeper stacks (default 1024)"},
@@ -42,7 +50,8 @@ static const struct argp_option option_table[] = {
     {.doc = "Requests:", .group = 3},
     {"endpoint", OPTION_ENDPOINT, "PATTERN", .doc = "Keep only endpoints such as 'GET /orders/*'"},
     {"slower-than", OPTION_SLOWER_THAN, "TIME", .doc = "Keep only requests that took this long"},
-    {"route", OPTION_ROUTE, "PATTERN", .doc = "Make one endpoint of '/users/{name}'; repeatable"},
+    {"route", OPTION_ROUTE, "PATTERN",
+     .doc = "Make one endpoint of '/users/{name}', or split by '/?action=*'; repeatable"},
     {"max-endpoints", OPTION_MAX_ENDPOINTS, "N", .doc = "Put further ones together (default 200)"},
     {0},
 };
@@ -67,10 +76,13 @@ static void parse_operands(struct argp_state *state, struct target *target)
 
 static void finish_parsing(struct argp_state *state, struct session_options *options)
 {
-    const struct target *target = &options->target;
+    struct target *target = &options->target;
+    target->all |= target->match && !target->pids.count && !target->cgroup && !target->command;
+    target->finder.has_many_targets = target->all || target->cgroup || target->pids.count > 1;
     int targets = (target->pids.count > 0) + target->all + !!target->cgroup + !!target->command;
     if (targets != 1)
-        argp_error(state, "give %s target: -p PID, --all, --cgroup PATH, or -- COMMAND",
+        argp_error(state,
+                   "give %s target: -p PID, --all, --cgroup PATH, --match PATTERN, or -- COMMAND",
                    targets ? "only one" : "a");
     session_fill_defaults(options);
 }
@@ -92,6 +104,12 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
         break;
     case OPTION_CGROUP:
         target->cgroup = text;
+        break;
+    case OPTION_MATCH:
+        target->match = text;
+        break;
+    case OPTION_LIMIT:
+        options->limit = parse_number(state, "--limit", text, 1, INT32_MAX);
         break;
     case 'F':
         options->hz = parse_number(state, "-F", text, 1, MAX_HZ);
@@ -177,13 +195,26 @@ struct session *sampling_start(struct sampling *sampling)
         log_error("%s", error.text);
         sampling_discard(sampling, NULL);
     }
+    sampling->hint_ns = clock_now_ns() + HINT_AFTER_NS;
     return session;
+}
+
+enum session_event sampling_run(struct sampling *sampling, struct session *session,
+                                int64_t deadline_ns)
+{
+    enum session_event event = session_run(session, MIN(deadline_ns, sampling->hint_ns), -1);
+    if (event != SESSION_ENDED && clock_now_ns() >= sampling->hint_ns) {
+        sampling->hint_ns = INT64_MAX;
+        struct summary summary = session_explain(session);
+        hint_print(&summary);
+    }
+    return event;
 }
 
 int sampling_finish(struct sampling *sampling, struct session *session)
 {
     session_stop(session);
-    struct summary summary = session_summary(session);
+    struct summary summary = session_explain(session);
     summary_print(&summary);
     int status = summary_exit_status(&summary);
     struct error error;

@@ -10,6 +10,7 @@ struct sampling {
     struct session_options options; /* a command may set its own defaults before parsing */
     const char *stats_path;
     struct outfile stats;
+    int64_t hint_ns;
 };
 
 /* A child parser whose input is a struct sampling: TARGET, -F, -d, --mode, --stats and so on. */
@@ -20,6 +21,9 @@ void sampling_parse(const struct argp *argp, int argc, char **argv, void *input,
                     struct sampling *sampling);
 /* Opens --stats and the session. Logs its own error and returns NULL. */
 struct session *sampling_start(struct sampling *sampling);
+/* session_run(), which after a few seconds also says why there is no sample. */
+enum session_event sampling_run(struct sampling *sampling, struct session *session,
+                                int64_t deadline_ns);
 /* Prints the tally, writes --stats and frees the session. Returns the exit status. */
 int sampling_finish(struct sampling *sampling, struct session *session);
 /* Frees the session, which may be NULL, with no tally. */

@@ -106,11 +106,12 @@ static bool send_queued(struct stream *stream)
     return !stream->failure && stream->sent < stream->whole;
 }
 
-enum session_event stream_run(struct stream *stream, struct session *session, int64_t deadline_ns)
+enum session_event stream_run(struct stream *stream, struct sampling *sampling,
+                              struct session *session, int64_t deadline_ns)
 {
     int64_t wait_ns = send_queued(stream) ? RETRY_NS : WATCH_NS;
     if (!stream->failure)
-        return session_run(session, MIN(deadline_ns, clock_now_ns() + wait_ns), -1);
+        return sampling_run(sampling, session, MIN(deadline_ns, clock_now_ns() + wait_ns));
     session_stop(session);
     return SESSION_ENDED;
 }

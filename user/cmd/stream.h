@@ -26,7 +26,8 @@ struct stream {
 /* Logs its own error. `stream` must not move afterwards. */
 bool stream_open(struct stream *stream, const char *path);
 void stream_end_record(struct stream *stream);
-/* session_run(), sending what the reader will take. The run also ends when the reader leaves. */
-enum session_event stream_run(struct stream *stream, struct session *session, int64_t deadline_ns);
+/* sampling_run(), sending what the reader will take. The run also ends when the reader leaves. */
+enum session_event stream_run(struct stream *stream, struct sampling *sampling,
+                              struct session *session, int64_t deadline_ns);
 /* Sends the rest, then does sampling_finish(). With no session it only cleans up, and fails. */
 int stream_finish(struct stream *stream, struct sampling *sampling, struct session *session);

@@ -7,37 +7,9 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "cmd/hints.h"
 
 #define STATS_FORMAT_VERSION 1
-
-static bool has_kept_any(const struct tally *tally)
-{
-    return tally->counts[TALLY_KEPT] || tally->counts[TALLY_WAITS];
-}
-
-static const char *why_empty(const struct summary *summary)
-{
-    const struct session_options *options = summary->options;
-    if (options->slower_than_ns ? summary->slow->total : has_kept_any(&summary->tally))
-        return NULL;
-    if (summary->runtimes->refusals.count)
-        return "the PHP that was found has no usable layout, as said above";
-    if (!summary->has_seen_php)
-        return options->target.command
-                   ? "the command ran no PHP, or none for long enough to be recognised"
-                   : "no PHP process was running";
-    if (options->slower_than_ns)
-        return "no request took as long as --slower-than; lower it, or record for longer (a "
-               "command-line script has no requests)";
-    if (options->endpoints.filter)
-        return "no sample was in a request that matches --endpoint; --by endpoint lists them";
-    if (tally_lost(&summary->tally))
-        return "every sample was lost, as counted above";
-    if (options->mode == MODE_CPU)
-        return "PHP was never on a CPU when the timer fired; for a process that waits use --mode "
-               "wall, and for a short one a higher -F";
-    return "PHP was idle: no thread had a PHP frame";
-}
 
 static void print_counters(const struct tally *tally)
 {
@@ -56,7 +28,8 @@ static void print_slowest(const struct summary *summary)
 {
     const struct slow_request *slowest = summary->slow->slowest;
     if (summary->slow->total)
-        log_note("%" PRIu64 " requests took %s or more; the slowest:", summary->slow->total,
+        log_note("%" PRIu64 " request%s took %s or more; the slowest:", summary->slow->total,
+                 text_plural(summary->slow->total),
                  duration_format(summary->options->slower_than_ns).text);
     for (size_t i = 0; i < summary->slow->listed; i++)
         log_note("  %9s  %s (pid %d%s)", duration_format(slowest[i].ns).text, slowest[i].endpoint,
@@ -70,16 +43,16 @@ void summary_print(const struct summary *summary)
         log_note("PHP %s (%s), layout from %s", php->version, php->path, php->layout_source);
     char waits[48] = "";
     if (summary->options->mode != MODE_CPU)
-        snprintf(waits, sizeof(waits), " and %" PRIu64 " waits", tally->counts[TALLY_WAITS]);
+        snprintf(waits, sizeof(waits), " and %" PRIu64 " wait%s", tally->counts[TALLY_WAITS],
+                 text_plural(tally->counts[TALLY_WAITS]));
     uint64_t processes = tally->counts[TALLY_PROCESSES];
-    log_note("%" PRIu64 " samples%s kept, %" PRIu64 " lost, from %" PRIu64 " process%s in %s",
-             tally->counts[TALLY_KEPT], waits, tally_lost(tally), processes,
-             processes == 1 ? "" : "es", duration_format(tally->duration_ns).text);
+    log_note("%" PRIu64 " sample%s%s kept, %" PRIu64 " lost, from %" PRIu64 " process%s in %s",
+             tally->counts[TALLY_KEPT], text_plural(tally->counts[TALLY_KEPT]), waits,
+             tally_lost(tally), processes, processes == 1 ? "" : "es",
+             duration_format(tally->duration_ns).text);
     print_counters(tally);
     print_slowest(summary);
-    const char *reason = why_empty(summary);
-    if (reason)
-        log_warning("the profile is empty: %s", reason);
+    hint_print(summary);
 }
 
 static json_t *json_text(const char *text)
@@ -131,7 +104,7 @@ void summary_write_json(const struct summary *summary, FILE *out)
         json_pack("{si ss si sI sI ss?}", "format_version", STATS_FORMAT_VERSION, "mode",
                   profile_mode_name(summary->options->mode), "hz", summary->hz, "duration_ns",
                   (json_int_t)tally->duration_ns, "first_sample_ns",
-                  (json_int_t)tally->first_sample_ns, "empty_reason", why_empty(summary));
+                  (json_int_t)tally->first_sample_ns, "empty_reason", hint_why_empty(summary));
     add_counters(stats, tally);
     add_lists(stats, summary);
     json_dumpf(stats, out, JSON_INDENT(2));
@@ -141,6 +114,9 @@ void summary_write_json(const struct summary *summary, FILE *out)
 
 int summary_exit_status(const struct summary *summary)
 {
-    bool all_refused = summary->runtimes->refusals.count && !has_kept_any(&summary->tally);
-    return summary->command_status ?: all_refused ? EXIT_FAILURE : EXIT_SUCCESS;
+    const uint64_t *counts = summary->tally.counts;
+    bool is_unusable = (summary->runtimes->refusals.count && !summary->has_usable_php) ||
+                       counts[TALLY_LOST_WRONG_LAYOUT];
+    bool has_failed = is_unusable && !counts[TALLY_KEPT] && !counts[TALLY_WAITS];
+    return summary->command_status ?: has_failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -146,8 +146,8 @@ static void print_table(struct top *top)
 static void print_tables(struct top *top)
 {
     bool printed = false;
-    while (stream_run(&top->stream, top->session, top->updated_ns + top->interval_ns) !=
-           SESSION_ENDED) {
+    while (stream_run(&top->stream, &top->sampling, top->session,
+                      top->updated_ns + top->interval_ns) != SESSION_ENDED) {
         if (clock_now_ns() < top->updated_ns + top->interval_ns)
             continue;
         update(top);

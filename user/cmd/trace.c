@@ -59,11 +59,12 @@ static void follow(struct trace *trace)
 {
     const struct session_options *sampling = &trace->sampling.options;
     struct profile_info info = {.mode = sampling->mode, .period_ns = NS_PER_S / sampling->hz};
+    info.whole_runs = sampling->target.command && !sampling->duration_ns && !sampling->limit;
     trace_write_header(trace->stream.record, trace->json, &info);
     stream_end_record(&trace->stream);
     session_connect(trace->session, (struct sink){.take = print_sample, .context = trace});
     trace->epoch_offset_ns = -clock_from_epoch_ns(0);
-    while (stream_run(&trace->stream, trace->session, INT64_MAX) != SESSION_ENDED)
+    while (stream_run(&trace->stream, &trace->sampling, trace->session, INT64_MAX) != SESSION_ENDED)
         session_renew_symbols(trace->session);
 }
 

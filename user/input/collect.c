@@ -21,7 +21,7 @@ struct collection {
     struct profile *timed, *counted; /* files that give a period, and files that do not */
     char *first_timed_path;
     ARRAY(struct run) runs;
-    bool any_run_unknown, any_name_lacks_lines;
+    bool is_in_folder, any_run_unknown, any_name_lacks_lines;
 };
 
 static int refuse_sum(struct error *error)
@@ -32,7 +32,7 @@ static int refuse_sum(struct error *error)
 /* Samples can be made time, given their rate. */
 static bool is_time_or_samples(const struct profile_info *info)
 {
-    return profile_is_time(info) || !strcmp(info->column.name, SAMPLES_COLUMN.name);
+    return profile_is_time_of_mode(info) || !strcmp(info->column.name, SAMPLES_COLUMN.name);
 }
 
 int input_check_columns(const struct profile *one, const struct profile *other, struct error *error)
@@ -41,10 +41,10 @@ int input_check_columns(const struct profile *one, const struct profile *other, 
     if ((is_time_or_samples(&one->info) && is_time_or_samples(&other->info)) ||
         (!strcmp(a->name, b->name) && !strcmp(a->unit, b->unit)))
         return 0;
-    return FAIL(
-        error, EINVAL,
-        "one file holds %s (%s) and another %s (%s); choose a column that all have with --value",
-        a->name, a->unit, b->name, b->unit);
+    return FAIL(error, EINVAL,
+                "one file holds %s (%s) and another %s (%s); they neither add up nor compare: give "
+                "each by itself, or choose a column that all have with --value",
+                a->name, a->unit, b->name, b->unit);
 }
 
 /* Takes over `profile`. */
@@ -58,6 +58,8 @@ static int merge(struct profile **into, struct profile *profile, struct error *e
     struct profile_info *info = &(*into)->info;
     const struct profile_info *added = &profile->info;
     info->period_ns = MIN(info->period_ns, added->period_ns);
+    info->whole_runs =
+        info->whole_runs && added->whole_runs ? info->whole_runs + added->whole_runs : 0;
     /* The modes differ only where a file had no period, and so its mode is a guess. */
     if (added->mode != info->mode && profile_is_time(info))
         profile_set_time(info, MODE_WALL, info->period_ns);
@@ -105,8 +107,11 @@ static int add_input(struct collection *collection, const char *path, struct inp
     collection->any_name_lacks_lines |= !input.names_hold_lines;
     if (profile_is_time(info) && !collection->timed)
         collection->first_timed_path = xstrdup(path);
-    return merge(profile_is_time(info) ? &collection->timed : &collection->counted, input.profile,
-                 collection->error);
+    struct profile **into = profile_is_time(info) ? &collection->timed : &collection->counted;
+    /* Comparing each of a folder's many files with all before it would take too long. */
+    if (*into && !collection->is_in_folder)
+        same_code_unite(into, &input.profile, &collection->options->roots);
+    return merge(into, input.profile, collection->error);
 }
 
 static int add_file(struct collection *collection, const char *path)
@@ -227,8 +232,8 @@ int input_collect(char *const *paths, size_t count, const struct input_options *
     int result = 0;
     for (size_t i = 0; result == 0 && i < count; i++) {
         struct stat status;
-        bool is_folder = stat(paths[i], &status) == 0 && S_ISDIR(status.st_mode);
-        result = (is_folder ? add_folder : add_file)(&collection, paths[i]);
+        collection.is_in_folder = stat(paths[i], &status) == 0 && S_ISDIR(status.st_mode);
+        result = (collection.is_in_folder ? add_folder : add_file)(&collection, paths[i]);
     }
     if (result == 0)
         result = merge_counts(&collection);
@@ -237,6 +242,7 @@ int input_collect(char *const *paths, size_t count, const struct input_options *
         *input = (struct input){*whole ? *whole : profile_new(MODE_CPU, 1),
                                 !collection.any_name_lacks_lines};
         *whole = NULL;
+        same_code_unite(NULL, &input->profile, &options->roots);
         set_run(&collection, &input->profile->info);
     }
     profile_free(collection.timed);

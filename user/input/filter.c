@@ -60,11 +60,14 @@ static bool name_matches(const struct filter_rule *rule, const char *name)
     return matches;
 }
 
-static rule_set match_name(const struct filter *filter, const char *name)
+static rule_set match_function(const struct filter *filter, const char *name, const char *file)
 {
     rule_set matched = 0;
     for (size_t i = 0; name && i < filter->count; i++)
-        matched |= (rule_set)name_matches(&filter->rules[i], name) << i;
+        matched |= (rule_set)(filter->rules[i].is_for_file
+                                  ? *file && filter_matches(filter->rules[i].pattern, file)
+                                  : name_matches(&filter->rules[i], name))
+                   << i;
     return matched;
 }
 
@@ -72,9 +75,11 @@ static rule_set *match_stacks(const struct filter *filter, const struct profile 
 {
     struct symbol_sizes sizes = symbol_sizes(profile->symbols);
     rule_set *of_function = xcalloc(sizes.functions, sizeof(rule_set));
-    for (uint32_t id = 1; id < sizes.functions; id++)
-        of_function[id] = match_name(
-            filter, symbol_string(profile->symbols, symbol_function(profile->symbols, id)->name));
+    for (uint32_t id = 1; id < sizes.functions; id++) {
+        const struct symbol_function *function = symbol_function(profile->symbols, id);
+        of_function[id] = match_function(filter, symbol_string(profile->symbols, function->name),
+                                         symbol_string(profile->symbols, function->file));
+    }
     rule_set *of_stack = xcalloc(sizes.stacks, sizeof(rule_set));
     for (uint32_t id = 1; id < sizes.stacks; id++) {
         const struct symbol_stack *stack = symbol_stack(profile->symbols, id);
@@ -102,7 +107,7 @@ static rule_set *match_labels(const struct filter *filter, const struct profile 
 
 static bool are_alternatives(const struct filter_rule *a, const struct filter_rule *b)
 {
-    return !a->excludes && !b->excludes &&
+    return !a->excludes && !b->excludes && a->is_for_file == b->is_for_file &&
            (a->label && b->label ? !strcmp(a->label, b->label) : a->label == b->label);
 }
 
@@ -124,7 +129,7 @@ struct profile *filter_apply(const struct filter *filter, const struct profile *
                               .of_stack = match_stacks(filter, profile),
                               .of_labels = match_labels(filter, profile)};
     for (enum thread_state state = 0; state < THREAD_STATES; state++)
-        matches.of_state[state] = match_name(filter, wait_frame_name(state));
+        matches.of_state[state] = match_function(filter, wait_frame_name(state), "");
     for (size_t i = 0; i < filter->count; i++)
         for (size_t other = 0; other < filter->count; other++)
             if (other == i || are_alternatives(&filter->rules[i], &filter->rules[other]))

@@ -1,4 +1,4 @@
-/* Choosing a profile's stacks by function and by label. */
+/* Choosing a profile's stacks by function, file and label. */
 #pragma once
 
 #include "profile/profile.h"
@@ -8,10 +8,11 @@
 struct filter_rule {
     const char *label; /* NULL: the pattern is for a function anywhere in the stack */
     const char *pattern;
+    bool is_for_file; /* of that function */
     bool excludes;
 };
 
-/* Of the rules for functions, and of those for each label, any one must match. */
+/* Of the rules for functions, for files, and for each label, any one must match. */
 struct filter {
     struct filter_rule rules[FILTER_MAX_RULES];
     size_t count;

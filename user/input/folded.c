@@ -45,6 +45,7 @@ static char *skip_word_backwards(const char *start, char *end, bool of_space)
 struct known_names {
     struct intern_table texts;
     frame_list frames; /* by id in texts, less 1 */
+    bool has_a_lone_count;
 };
 
 static uint32_t frame_of(struct reading *reading, struct known_names *known, char *name)
@@ -70,7 +71,10 @@ static int read_line(struct reading *reading, struct known_names *known, char *l
     if (count == line || !parse_count(count, &ns))
         return reading_reject(reading, line,
                               "a folded stack must end in a space and a count, such as 'a;b 12'");
-    *skip_word_backwards(line, count, true) = '\0';
+    char *end = skip_word_backwards(line, count, true);
+    *end = '\0';
+    const char *word = skip_word_backwards(line, end, false);
+    known->has_a_lone_count |= word == line || !parse_count(word, &(int64_t){0});
     for (char *name; (name = strsep(&line, ";"));) {
         int result = *name ? reading_push_frame(reading, frame_of(reading, known, name)) : 0;
         if (result < 0)
@@ -85,6 +89,12 @@ int read_folded(struct reading *reading)
     int result = 0;
     for (char *line; result == 0 && (line = reading_next_content(reading));)
         result = read_line(reading, &known, line);
+    if (result == 0 && known.frames.count && !known.has_a_lone_count) {
+        reading->line_number = 0;
+        result = FAIL(reading->error, EBADMSG,
+                      "each line has two counts, as difffolded.pl writes them; give 'phpperf diff' "
+                      "the two files that it compared");
+    }
     intern_table_free(&known.texts);
     ARRAY_FREE(known.frames);
     return result;

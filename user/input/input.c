@@ -6,8 +6,11 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/base64.h"
 #include "base/text.h"
+#include "input/foreign.h"
 #include "input/reading.h"
+#include "pprof/encode.h"
 #include "pprof/gzip.h"
 #include "profile/trace_format.h"
 
@@ -71,10 +74,38 @@ static bool is_binary(const struct buffer *content)
 {
     for (size_t i = 0; i < MIN(content->size, BINARY_PROBE_SIZE); i++) {
         unsigned char byte = content->data[i];
-        if (byte < ' ' && !isspace(byte))
+        if (byte < ' ' && !isspace(byte) && (byte || i < 2))
             return strlen(content->data) < content->size;
     }
     return false;
+}
+
+/* Other profilers pass on the NUL that PHP has in an anonymous class's name. */
+static void mend_anonymous_classes(struct buffer *content)
+{
+    static const char name[] = "@anonymous";
+    char *end = content->data + content->size;
+    for (char *at = content->data; (at = memmem(at, end - at, name, sizeof(name))); at++)
+        at[strlen(name)] = ':';
+}
+
+static int read_page(struct reading *reading)
+{
+    char *start = strstr(reading->content->data, PPROF_IN_PAGE),
+         *end = start ? strchr(++start, '<') : NULL;
+    if (!end)
+        return FAIL(reading->error, EBADMSG,
+                    "this page holds no profile: it is a diff, or cut short, or from phpperf 0.1.0 "
+                    "or another tool; give a pprof, folded, trace or phpspy file");
+    *end = '\0';
+    struct buffer profile = {0};
+    int result = base64_decode(&profile, strchr(start, '>') + 1) && gzip_detect(&profile)
+                     ? gzip_expand(&profile, reading->options->max_size, reading->error)
+                     : FAIL(reading->error, EBADMSG,
+                            "the profile in this page is damaged; get the page again");
+    buffer_free(reading->content);
+    *reading->content = profile;
+    return result < 0 ? result : read_pprof(reading);
 }
 
 static int refuse_nul(struct reading *reading)
@@ -86,25 +117,11 @@ static int refuse_nul(struct reading *reading)
                 "a NUL byte is in the text, which may be damaged; remove it with tr -d '\\0'");
 }
 
-static bool is_view_only(const char *line)
-{
-    static const char *const starts[] = {"<?xml",     "<svg",         "<!DOCTYPE",
-                                         "<!doctype", "{\"$schema\"", "# callgrind format"};
-    for (size_t i = 0; i < COUNT_OF(starts); i++)
-        if (text_starts_with(line, starts[i]))
-            return true;
-    return false;
-}
-
 static int read_text(struct reading *reading)
 {
     char *line;
     while ((line = reading_next_line(reading))) {
         reading->unread = line;
-        if (is_view_only(line))
-            return FAIL(reading->error, EBADMSG,
-                        "svg, html, speedscope and callgrind files are only for viewing; give a "
-                        "pprof, folded, trace or phpspy file");
         if (text_starts_with(line, "# " TRACE_FORMAT_NAME " version=") ||
             (isdigit((unsigned char)line[0]) && strstr(line, " weight_ns=")))
             return read_trace_text(reading);
@@ -121,16 +138,24 @@ static int read_any(struct reading *reading)
 {
     struct buffer *content = reading->content;
     const char *start = buffer_text(content);
-    if (text_starts_with(start, "\xff\xfe") || text_starts_with(start, "\xfe\xff")) {
-        int result = convert_from_utf16(content, reading->error);
-        if (result < 0)
-            return result;
-    } else if (is_binary(content)) {
+    bool is_utf16 = text_starts_with(start, "\xff\xfe") || text_starts_with(start, "\xfe\xff");
+    int result = is_utf16 ? convert_from_utf16(content, reading->error) : 0;
+    if (result < 0)
+        return result;
+    const char *foreign = foreign_format(content);
+    if (foreign)
+        return FAIL(reading->error, EBADMSG, "%s", foreign);
+    if (!is_utf16 && is_binary(content))
         return read_pprof(reading);
-    }
+    start = buffer_text(content);
+    if (!strncasecmp(start + strspn(start, "\xef\xbb\xbf \t\r\n"), "<!DOCTYPE html",
+                     strlen("<!DOCTYPE html")))
+        return read_page(reading);
     if (reading->options->value)
         return FAIL(reading->error, EINVAL, "only a pprof file has columns; leave out --value");
-    return strlen(buffer_text(content)) < content->size ? refuse_nul(reading) : read_text(reading);
+    if (strlen(start) < content->size)
+        mend_anonymous_classes(content);
+    return strlen(start) < content->size ? refuse_nul(reading) : read_text(reading);
 }
 
 int input_parse(const char *name, struct buffer *content, const struct input_options *options,

@@ -3,7 +3,7 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
-#include "profile/profile.h"
+#include "input/same_code.h"
 
 #define INPUT_DEFAULT_MAX_MIB 512
 #define INPUT_LARGEST_MAX_MIB 4095
@@ -16,7 +16,8 @@ struct input_options {
     size_t max_size;                        /* of one file, once decompressed */
     int64_t since_epoch_ns, until_epoch_ns; /* 0: no bound */
     const char *value;                      /* the column of a pprof file; NULL: its main one */
-    int64_t period_ns;                      /* of files that give none; 0: not known */
+    root_list roots;
+    int64_t period_ns; /* of files that give none; 0: not known */
 };
 
 struct input {

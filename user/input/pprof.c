@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "input/reading.h"
 #include "pprof/encode.h"
@@ -154,39 +155,57 @@ static int64_t unit_ns(const struct pprof_file *file, const Pprof__ValueType *ty
     return 0;
 }
 
-/* The one asked for; else a time before any other, then the default, then the last, as pprof does.
- */
+/* Whether a column's name is that of CPU, wall or off-CPU time, as "cpu-time" and "wall" are. */
+static bool mode_of(const char *name, enum profile_mode *mode)
+{
+    bool is_off_cpu = !strcmp(name, "off_cpu") || !strcmp(name, "delay"),
+         is_cpu = !strncasecmp(name, "cpu", 3);
+    *mode = is_off_cpu ? MODE_OFFCPU : is_cpu ? MODE_CPU : MODE_WALL;
+    return is_off_cpu || is_cpu || !strncasecmp(name, "wall", 4);
+}
+
+/* One that holds anything; then a time; then the default; then by its meaning. */
+static int rank_column(const struct pprof_file *file, size_t index)
+{
+    const Pprof__Profile *message = file->message;
+    const Pprof__ValueType *type = message->sample_types[index];
+    bool has_values = false;
+    for (size_t i = 0; i < message->n_samples && !has_values; i++)
+        has_values = message->samples[i]->values[index];
+    enum profile_mode mode;
+    int meaning = mode_of(pprof_string(file, type->type), &mode) ? 1 + (mode == MODE_CPU) : 0;
+    return has_values << 4 | (unit_ns(file, type) != 0) << 3 |
+           (type->type == message->default_sample_type) << 2 | meaning;
+}
+
+/* Of equals the last, as pprof does. */
 static int choose_value(struct decoder *decoder)
 {
     const struct pprof_file *file = &decoder->file;
-    const char *wanted = decoder->reading->options->value;
+    const struct reading *reading = decoder->reading;
+    const char *wanted = reading->options->value, *chosen = NULL;
     struct buffer names = {0};
-    int best_rank = -1;
+    int best_rank = -1, choices = 0;
     for (size_t i = 0; i < file->message->n_sample_types; i++) {
-        const Pprof__ValueType *type = file->message->sample_types[i];
-        const char *name = pprof_string(file, type->type);
-        int rank =
-            (unit_ns(file, type) ? 2 : 0) + (type->type == file->message->default_sample_type);
-        if (rank >= best_rank && (!wanted || !strcmp(name, wanted))) {
+        const char *name = pprof_string(file, file->message->sample_types[i]->type);
+        int rank = wanted && strcmp(name, wanted) != 0 ? -1 : rank_column(file, i);
+        if (rank >= MAX(best_rank, 0)) {
             decoder->value_index = i;
             best_rank = rank;
+            chosen = name;
         }
+        choices += strcmp(name, SAMPLES_COLUMN.name) != 0;
         if (i < MAX_LISTED_COLUMNS)
             buffer_printf(&names, " %.40s", name);
     }
-    int result = best_rank >= 0
-                     ? 0
-                     : FAIL(decoder->reading->error, ENOENT,
-                            "it has no column '%s'; --value takes one of:%s", wanted, names.data);
+    if (!chosen)
+        error_set(reading->error, "it has no column '%s'; --value takes one of:%s", wanted,
+                  names.data);
+    else if (!wanted && choices > 1)
+        log_note("reading the column %.40s of %s; --value takes one of:%s", chosen, reading->name,
+                 names.data);
     buffer_free(&names);
-    return result;
-}
-
-static enum profile_mode mode_of(const char *type)
-{
-    if (!strcmp(type, "off_cpu") || !strcmp(type, "delay"))
-        return MODE_OFFCPU;
-    return text_starts_with(type, "wall") ? MODE_WALL : MODE_CPU;
+    return chosen ? 0 : -ENOENT;
 }
 
 static void copy_word(char *word, size_t size, const char *text)
@@ -220,12 +239,16 @@ static void read_value_type(struct decoder *decoder, struct profile_info *info)
         period_ns = 0;
     decoder->ns_per_value = unit_ns(file, type);
     bool is_samples = !strcmp(name, SAMPLES_COLUMN.name);
+    enum profile_mode mode;
     if (decoder->ns_per_value) {
-        profile_set_time(info, mode_of(name), period_ns > 0 ? period_ns : least_sample_ns(decoder));
+        bool is_usual = mode_of(name, &mode);
+        profile_set_time(info, mode, period_ns > 0 ? period_ns : least_sample_ns(decoder));
+        if (!is_usual)
+            copy_word(info->column.name, sizeof(info->column.name), name);
     } else if (period_ns > 0 && is_samples && !decoder->reading->options->value) {
         decoder->ns_per_value = period_ns;
-        profile_set_time(info, mode_of(pprof_string(file, file->message->period_type->type)),
-                         period_ns);
+        bool is_usual = mode_of(pprof_string(file, file->message->period_type->type), &mode);
+        profile_set_time(info, is_usual ? mode : MODE_CPU, period_ns);
     } else {
         decoder->ns_per_value = info->period_ns = is_samples ? COUNTS_ONLY_PERIOD : 1;
         copy_word(info->column.name, sizeof(info->column.name), name);
@@ -241,6 +264,10 @@ static int read_comments(struct decoder *decoder, struct profile_info *info)
         const char *comment = pprof_string(&decoder->file, message->comments[i]);
         if (text_starts_with(comment, PPROF_TITLE_COMMENT))
             title = comment + strlen(PPROF_TITLE_COMMENT);
+        long runs;
+        if (text_starts_with(comment, PPROF_RUNS_COMMENT) &&
+            text_to_long(comment + strlen(PPROF_RUNS_COMMENT), 1, UINT16_MAX, &runs))
+            info->whole_runs = runs;
         if (!text_starts_with(comment, PPROF_VERSION_COMMENT))
             continue;
         char version[16];

@@ -22,6 +22,8 @@ int trace_take_header(struct reading *reading, const struct trace_header *header
     if (!first && mode != info->mode)
         return FAIL(reading->error, EINVAL, "a %s trace follows a %s one; keep them in two files",
                     header->mode, profile_mode_name(info->mode));
+    info->whole_runs =
+        header->whole_runs == 1 && (first || info->whole_runs) ? info->whole_runs + 1 : 0;
     profile_set_time(info, mode,
                      first ? header->period_ns : MIN(info->period_ns, header->period_ns));
     return 0;

@@ -4,7 +4,7 @@
 #include "input/reading.h"
 
 struct trace_header {
-    long long version, period_ns;
+    long long version, period_ns, whole_runs;
     const char *mode;
 };
 

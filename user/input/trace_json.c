@@ -13,10 +13,11 @@ static int refuse(struct reading *reading, const char *what, const json_error_t 
 
 static int read_header(struct reading *reading, json_t *object)
 {
-    struct trace_header header;
+    struct trace_header header = {0};
     json_error_t cause;
-    if (json_unpack_ex(object, &cause, 0, "{s:I, s:s, s:I}", "version", &header.version, "mode",
-                       &header.mode, "period_ns", &header.period_ns) < 0)
+    if (json_unpack_ex(object, &cause, 0, "{s:I, s:s, s:I, s?I}", "version", &header.version,
+                       "mode", &header.mode, "period_ns", &header.period_ns, "whole_runs",
+                       &header.whole_runs) < 0)
         return refuse(reading, "a trace's header", &cause);
     return trace_take_header(reading, &header);
 }

@@ -61,6 +61,7 @@ static int read_header(struct reading *reading, char *rest)
     while ((result = next_field(reading, &rest, &field)) > 0) {
         take_number(&field, "version", &header.version);
         take_number(&field, "period_ns", &header.period_ns);
+        take_number(&field, "whole_runs", &header.whole_runs);
         if (!strcmp(field.key, "mode"))
             header.mode = field.value;
     }

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "binfile/debugfile.h"
 #include "binfile/symbols.h"
 #include "native/cold.h"
@@ -92,6 +93,8 @@ void native_module_release(struct native_modules *modules, struct native_module 
     if (module->fd >= 0)
         close(take_descriptor(modules, module));
     modules->bytes -= module->bytes;
+    if (module->download)
+        binfile_close(download_finish(module->download));
     unwind_table_free(&module->unwind);
     binfile_close(module->file);
     ARRAY_FREE(module->functions);
@@ -162,29 +165,58 @@ static struct binfile *open_debug_file(const struct native_modules *modules, str
     binfile_close(given);
     if (binfile_section(binary, ".symtab"))
         return NULL;
-    struct debug_search search = {
-        .open_in_root = proc_open_in_root, .pid = pid, .debuginfod = modules->debuginfod};
+    struct debug_search search = {.open_in_root = proc_open_in_root, .pid = pid};
     return debugfile_find(binary, proc_path_in_root(pid, path), &search);
 }
 
-static void read_functions(const struct native_modules *modules, struct native_module *module,
-                           pid_t pid, const char *path)
+/* Closes `debug`, which may be NULL. */
+static void add_debug_functions(struct native_modules *modules, struct native_module *module,
+                                struct binfile *debug)
 {
-    struct binfile *debug = open_debug_file(modules, module->file, pid, path);
-    add_functions(module, module->file);
     add_functions(module, debug);
-    add_cold_part_of_vm(module);
     binfile_close(debug);
-    binfile_drop_symbols(module->file);
     if (module->functions.count)
         qsort_r(module->functions.items, module->functions.count, sizeof(struct native_function),
                 compare_functions, module->names.data);
-    module->bytes += module->names.size + module->functions.count * sizeof(struct native_function);
+    modules->bytes -= module->bytes;
+    module->bytes = UNWIND_TABLE_GROWTH * module->unwind.entries.d_size + module->names.size +
+                    module->functions.count * sizeof(struct native_function);
+    modules->bytes += module->bytes;
+}
+
+static void take_download(struct native_modules *modules, struct native_module *module)
+{
+    if (!module->download || !download_has_ended(module->download))
+        return;
+    struct binfile *debug = download_finish(module->download);
+    module->download = NULL;
+    if (debug && describes(debug, module->file))
+        add_debug_functions(modules, module, debug);
+    else
+        binfile_close(debug);
+}
+
+static void read_functions(struct native_modules *modules, struct native_module *module, pid_t pid,
+                           const char *path)
+{
+    struct binfile *file = module->file, *debug = open_debug_file(modules, file, pid, path);
+    /* The ring waits for this call, and must not wait for a server. */
+    if (!debug && modules->debuginfod && file->build_id.hex[0] && !binfile_section(file, ".symtab"))
+        module->download = download_start(&file->build_id);
+    add_functions(module, file);
+    add_cold_part_of_vm(module);
+    binfile_drop_symbols(file);
+    add_debug_functions(modules, module, debug);
+    take_download(modules, module);
+    if (module->download)
+        log_note("the symbols of %s are on their way; until they come, its frames show offsets",
+                 path);
 }
 
 bool native_module_load(struct native_modules *modules, struct native_module *module, pid_t pid,
                         const struct proc_mapping *mapping)
 {
+    take_download(modules, module);
     if (module->tried || modules->bytes > MAX_LOADED_BYTES)
         return module->file;
     int fd = take_descriptor(modules, module);
@@ -196,9 +228,7 @@ bool native_module_load(struct native_modules *modules, struct native_module *mo
     if (binfile_open(fd, mapping->path, &module->file, NULL) < 0)
         return false;
     unwind_table_read(&module->unwind, module->file);
-    module->bytes = UNWIND_TABLE_GROWTH * module->unwind.entries.d_size;
     read_functions(modules, module, pid, mapping->path);
-    modules->bytes += module->bytes;
     elf_cntl(module->file->elf, ELF_C_FDDONE);
     close(module->file->fd);
     module->file->fd = -1;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/hash.h"
-#include "binfile/binfile.h"
+#include "binfile/debuginfod.h"
 #include "native/table.h"
 #include "proc/maps.h"
 
@@ -23,7 +23,8 @@ struct native_module {
     unsigned users;
     int fd; /* held until it is loaded, in case its processes have gone by then; or -1 */
     bool tried;
-    struct binfile *file; /* NULL unless loaded. Its descriptor is closed. */
+    struct binfile *file;      /* NULL unless loaded. Its descriptor is closed. */
+    struct download *download; /* of its debug file, or NULL */
     struct unwind_table unwind;
     ARRAY(struct native_function) functions; /* in address order */
     struct buffer names;

@@ -36,6 +36,7 @@ struct native_symbolizer {
     bool has_read_kernel;
     struct intern_table instructions;
     uint32_t generation; /* of the symbols that those name */
+    unsigned downloads;  /* that had ended when they were looked up */
     struct buffer name;
 };
 
@@ -233,7 +234,9 @@ uint32_t native_extend_stack(struct native_symbolizer *symbolizer, struct symbol
     if (!native->record)
         return stack_push_marker(symbols, stack, MISSING_NAME);
     if (symbolizer->instructions.count > MAX_INSTRUCTIONS ||
-        symbolizer->generation != symbols_generation(symbols)) {
+        symbolizer->generation != symbols_generation(symbols) ||
+        symbolizer->downloads != downloads_ended()) {
+        symbolizer->downloads = downloads_ended();
         intern_table_free(&symbolizer->instructions);
         symbolizer->instructions =
             intern_table_of_records(sizeof(struct instruction), sizeof(struct instruction_key));

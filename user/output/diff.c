@@ -1,16 +1,19 @@
 #include "output/diff.h"
 
-bool diff_uses_durations(const struct profile *before, const struct profile *after)
+void diff_choose_scale(const struct profile *before, const struct profile *after,
+                       struct output_options *options)
 {
     const struct profile_info *old = &before->info, *new = &after->info;
-    return old->duration_ns > 0 && new->duration_ns > 0 &&
-           profile_is_time(old) == profile_is_time(new);
-}
-
-double diff_scale(const struct profile *before, const struct profile *after)
-{
-    if (diff_uses_durations(before, after))
-        return (double)after->info.duration_ns / (double)before->info.duration_ns;
-    int64_t old_total = profile_total(before), new_total = profile_total(after);
-    return old_total && new_total ? (double)new_total / (double)old_total : 1;
+    if (old->whole_runs && new->whole_runs) {
+        /* A command that takes longer has become slower; it has not been watched for longer. */
+        options->diff_scale = (double)new->whole_runs / old->whole_runs;
+        options->diff_basis = old->whole_runs != new->whole_runs ? "number of runs" : NULL;
+    } else if (old->duration_ns > 0 && new->duration_ns > 0 &&
+               profile_is_time(old) == profile_is_time(new)) {
+        options->diff_scale = (double)new->duration_ns / (double)old->duration_ns;
+        options->diff_basis = "run length";
+    } else {
+        options->diff_scale = (double)profile_total(after) / (double)profile_total(before);
+        options->diff_basis = "total";
+    }
 }

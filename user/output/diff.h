@@ -1,12 +1,8 @@
-/* Differential flame graphs. */
+/* How two profiles are made comparable. */
 #pragma once
 
 #include "output/output.h"
 
-/* Whether both know how long they ran, and so are compared by rate rather than by share. */
-bool diff_uses_durations(const struct profile *before, const struct profile *after);
-/*
- * What to multiply the times of `before` by, to compare them with those of `after`: the ratio of
- * the runs' lengths, or else of their totals.
- */
-double diff_scale(const struct profile *before, const struct profile *after);
+/* Sets diff_scale and diff_basis: by whole runs, else by length, else by the total. */
+void diff_choose_scale(const struct profile *before, const struct profile *after,
+                       struct output_options *options);

@@ -58,7 +58,8 @@ struct flame flame_new(const struct profile *before, const struct profile *after
     call_tree_finish(&flame.tree);
 
     if (profile_is_time(info))
-        buffer_printf(&flame.summary, "%s · ", measures[info->mode]);
+        buffer_printf(&flame.summary, "%s · ",
+                      profile_is_time_of_mode(info) ? measures[info->mode] : info->column.name);
     if (before)
         describe_comparison(&flame.summary, before, after, options);
     else

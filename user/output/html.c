@@ -1,13 +1,14 @@
-/* Writes the object that web/data.js describes. Long arrays are streamed, not built in jansson. */
-/* The interactive flame graph: web/page.html with a profile inside it. */
+/* web/page.html, with the object that web/data.js describes. Long arrays are streamed. */
 #include <inttypes.h>
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/base64.h"
 #include "base/embed.h"
 #include "output/flame.h"
 #include "output/html_source.h"
 #include "output/writers.h"
+#include "pprof/encode.h"
 #include "symbol/labels.h"
 
 EMBEDDED(flame_graph_page);
@@ -118,12 +119,27 @@ static void write_data(FILE *out, const struct flame *flame, bool embed_source)
     free(positions);
 }
 
+/* For report and diff. It ends the element of the page's data, whose end tag then is this one's. */
+static void write_profile(FILE *out, const struct profile *profile)
+{
+    size_t count;
+    const struct profile_entry *entries = profile_entries(profile, &count);
+    struct buffer gzipped = {0}, text = {0};
+    pprof_encode(profile, entries, count, &gzipped);
+    base64_append(&text, gzipped.data, gzipped.size);
+    fprintf(out, "</script>\n" PPROF_IN_PAGE "%s", text.data);
+    buffer_free(&gzipped);
+    buffer_free(&text);
+}
+
 void html_write(FILE *out, const struct profile *profile, const struct output_options *options)
 {
     const char *placeholder = strstr(flame_graph_page, DATA_PLACEHOLDER);
     struct flame flame = flame_new(options->before, profile, options);
     fwrite(flame_graph_page, 1, placeholder - flame_graph_page, out);
     write_data(out, &flame, options->embed_source);
+    if (!options->before)
+        write_profile(out, profile);
     fputs(placeholder + strlen(DATA_PLACEHOLDER), out);
     flame_free(&flame);
 }

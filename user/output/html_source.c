@@ -4,11 +4,12 @@
 
 #include "base/alloc.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "output/source.h"
 #include "profile/times.h"
 #include "symbol/frames.h"
 
-#define CONTEXT_LINES 8
+#define HIDDEN_LINE "[left out, as it may hold a secret]"
 #define MAX_EMBEDDED_BYTES (16 << 20)
 
 struct timed_file {
@@ -19,14 +20,18 @@ struct timed_file {
 struct line_time {
     int64_t self_ns, total_ns;
     uint32_t function_start;
-    bool shown;
+    bool shown, is_in_function;
 };
 
-static void show_around(struct line_time *times, size_t line_count, size_t line)
+/* A configuration file is sampled like any other, on the very lines that define its passwords. */
+static bool may_hold_secret(const char *line)
 {
-    size_t first = line > CONTEXT_LINES ? line - CONTEXT_LINES : 1;
-    for (size_t near = first; near <= MIN(line + CONTEXT_LINES, line_count); near++)
-        times[near].shown = true;
+    static const char *const words[] = {"pass", "pwd",   "secret", "key",
+                                        "salt", "token", "auth",   "://"};
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        if (strcasestr(line, words[i]) && strpbrk(line, "'\""))
+            return true;
+    return false;
 }
 
 static json_t *excerpt(const struct profile *profile, const struct timed_file *file,
@@ -38,17 +43,25 @@ static json_t *excerpt(const struct profile *profile, const struct timed_file *f
         uint32_t line = symbol_frame(profile->symbols, row->frame)->line;
         if (line > line_count)
             continue;
-        uint32_t start = symbol_frame_function(profile->symbols, row->frame)->start_line;
-        times[line] = (struct line_time){
-            .self_ns = row->self_ns, .total_ns = row->total_ns, .function_start = start};
-        show_around(times, line_count, line);
-        show_around(times, line_count, start);
+        const struct symbol_function *function =
+            symbol_frame_function(profile->symbols, row->frame);
+        uint32_t start = function->start_line;
+        times[line].self_ns = row->self_ns;
+        times[line].total_ns = row->total_ns;
+        times[line].function_start = start;
+        times[line].shown = true;
+        /* Where a function ends is not known, so it is shown up to its last sampled line. */
+        bool is_function = function->name != function->file;
+        for (uint32_t shown = start ?: line; is_function && shown <= line; shown++)
+            times[shown].shown = times[shown].is_in_function = true;
     }
     json_t *lines = json_array();
     for (size_t line = 1; line <= line_count; line++) {
         if (!times[line].shown)
             continue;
         const char *text = source->lines.items[line - 1];
+        if (!times[line].is_in_function && may_hold_secret(text))
+            text = HIDDEN_LINE;
         *embedded_bytes += strlen(text) + sizeof("[1,\"\",0,0,0],");
         json_array_append_new(lines, json_pack("[IsIII]", (json_int_t)line, text,
                                                (json_int_t)times[line].self_ns,
@@ -99,7 +112,7 @@ json_t *html_source_files(const struct profile *profile)
                     "with --lines");
 
     json_t *result = json_array();
-    size_t embedded_bytes = 0, unread = 0;
+    size_t embedded_bytes = 0, embedded_lines = 0, unread = 0;
     struct error error, first_error;
     ARRAY_FOR_EACH (file, files) {
         const char *path = symbol_string(profile->symbols, file->path);
@@ -107,13 +120,19 @@ json_t *html_source_files(const struct profile *profile)
         bool read = read_within_limit(&source, path, embedded_bytes, &error) == 0;
         if (!read && !unread++)
             first_error = error;
+        json_t *lines = excerpt(profile, file, &source, &embedded_bytes);
+        embedded_lines += json_array_size(lines);
         json_array_append_new(result,
-                              json_pack("{ss so so}", "path", path, "lines",
-                                        excerpt(profile, file, &source, &embedded_bytes), "problem",
+                              json_pack("{ss so so}", "path", path, "lines", lines, "problem",
                                         read ? json_null() : problem_text(&error)));
         source_free(&source);
         ARRAY_FREE(file->rows);
     }
+    if (embedded_lines)
+        log_note("the page holds %zu line%s of source from %zu file%s: the sampled functions and, "
+                 "of file-level code, the sampled lines",
+                 embedded_lines, text_plural(embedded_lines), files.count - unread,
+                 text_plural(files.count - unread));
     if (unread)
         log_warning("the page lacks the source of %zu of %zu files; the first: %s", unread,
                     files.count, first_error.text);

@@ -20,6 +20,7 @@ struct pieces {
 
 struct encoder {
     const struct profile *profile;
+    int64_t ns_so_far;
     struct pieces tables;
     /* An id in one of these is the number of a row that was written. */
     struct intern_table strings, functions, locations, attributes, stacks;
@@ -131,13 +132,21 @@ static void write_empty_rows(struct encoder *encoder)
     ADD_ROW(encoder, strings, (char *)"");
 }
 
+/* Pyroscope takes only samples/count for "process_cpu". */
+static bool has_counts(const struct encoder *encoder)
+{
+    return encoder->profile->info.mode == MODE_CPU;
+}
+
 static void write_header(struct encoder *encoder, const uint8_t *id, struct pieces *out)
 {
     const struct profile_info *info = &encoder->profile->info;
     Otlp__ValueType type = {BASE(value_type), .type = text_row(encoder, info->column.name)};
     type.unit = text_row(encoder, "nanoseconds");
+    Otlp__ValueType counts = {BASE(value_type), .type = text_row(encoder, SAMPLES_COLUMN.name)};
+    counts.unit = text_row(encoder, SAMPLES_COLUMN.unit);
     Otlp__Profile header = {BASE(profile),
-                            .sample_type = &type,
+                            .sample_type = has_counts(encoder) ? &counts : &type,
                             .period_type = &type,
                             .period = info->period_ns,
                             .start_epoch_ns = info->start_epoch_ns,
@@ -157,10 +166,15 @@ static void write_entry(struct encoder *encoder, const struct profile_entry *ent
         ARRAY_PUSH(encoder->sample_attributes,
                    attribute_row(encoder, symbol_string(encoder->profile->symbols, labels[i].key),
                                  symbol_string(encoder->profile->symbols, labels[i].value)));
+    int64_t value = has_counts(encoder)
+                        ? profile_next_count(encoder->profile, &encoder->ns_so_far, entry->value)
+                        : entry->value;
+    if (!value)
+        return;
     Otlp__Sample sample = {
         BASE(sample),          .stack = stack_row(encoder, entry->stack, entry->state),
         .n_attributes = count, .attributes = encoder->sample_attributes.items,
-        .n_values = 1,         .values = (int64_t[]){entry->value}};
+        .n_values = 1,         .values = &value};
     APPEND(*out,
            (Otlp__Profile){BASE(profile), .n_samples = 1, .samples = (Otlp__Sample *[]){&sample}});
 }
@@ -169,6 +183,8 @@ static const char *conventional_key(const char *key)
 {
     if (!strcmp(key, SERVICE_KEY))
         return "service.name";
+    if (!strcmp(key, NAMESPACE_KEY))
+        return "k8s.namespace.name";
     if (!strcmp(key, HOST_KEY))
         return "host.name";
     return label_by_key(key) == LABEL_PHP_VERSION ? "process.runtime.version" : key;

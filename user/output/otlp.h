@@ -9,6 +9,7 @@
 /* The labels that OpenTelemetry has a name of its own for, with php_version. */
 #define SERVICE_KEY "service_name"
 #define HOST_KEY "host"
+#define NAMESPACE_KEY "namespace"
 
 /*
  * Like pprof_encode(). The label set `resource` describes them all; an entry's own labels become

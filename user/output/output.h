@@ -39,7 +39,7 @@ const struct output_format *output_formats(size_t *count);
 const struct output_format *output_format_by_name(const char *name);
 const struct output_format *output_format_by_path(const char *path);
 
-/* Prints the `rows` functions with the most self time, with their total time. */
+/* Prints the `rows` functions with the most self time, and their total; by group with --by. */
 void output_top_functions(FILE *out, const struct profile *profile,
                           const struct output_options *options, size_t rows);
 

@@ -12,7 +12,9 @@
 #include "base/alloc.h"
 #include "base/caller.h"
 #include "base/text.h"
+#include "output/phar.h"
 
+#define PHAR "phar://"
 #define NOBODY 65534
 #define TAB_WIDTH 4
 
@@ -100,6 +102,9 @@ static const char *explain(int code)
         return "it has no PHP opening tag";
     case EFBIG:
         return "it is over the limit of 2 MiB";
+    case EBADMSG:
+    case ENOTSUP:
+        return "its archive is damaged, or is a tar, a zip or compressed with bzip2";
     case EACCES:
         return geteuid() == 0 ? "source is not read with root's rights; run 'phpperf report' as a "
                                 "user who may read it"
@@ -109,14 +114,37 @@ static const char *explain(int code)
     }
 }
 
+static int read_plain(const char *path, struct buffer *file)
+{
+    int fd = open_without_root(path);
+    int result = fd < 0 ? fd : buffer_read_fd(file, fd, MAX_SOURCE_BYTES);
+    if (fd >= 0)
+        close(fd);
+    return result;
+}
+
+/* The archive is the first part of the path that is a file. */
+static int read_from_phar(const char *path, struct buffer *file)
+{
+    int result = -EINVAL;
+    for (const char *slash = path;
+         result == -EINVAL && *slash && (slash = strchr(slash + 1, '/'));) {
+        char *archive = xmemdup(path, slash - path);
+        int fd = open_without_root(archive);
+        result = fd < 0 ? fd : phar_read(fd, slash + 1, MAX_SOURCE_BYTES, file);
+        if (fd >= 0)
+            close(fd);
+        free(archive);
+    }
+    return result;
+}
+
 int source_read(struct source *source, const char *path, struct error *error)
 {
     *source = (struct source){0};
     struct buffer file = {0};
-    int fd = open_without_root(path);
-    int result = fd < 0 ? fd : buffer_read_fd(&file, fd, MAX_SOURCE_BYTES);
-    if (fd >= 0)
-        close(fd);
+    int result = text_starts_with(path, PHAR) ? read_from_phar(path + strlen(PHAR), &file)
+                                              : read_plain(path, &file);
     const char *text = buffer_text(&file);
     if (result >= 0 && !strcasestr(text, "<?php") && !strstr(text, "<?="))
         result = -ENOEXEC;

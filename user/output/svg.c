@@ -6,6 +6,7 @@
 #include "base/array.h"
 #include "output/flame.h"
 #include "output/writers.h"
+#include "symbol/frames.h"
 
 /* In pixels. */
 #define PICTURE_WIDTH 1200
@@ -39,7 +40,7 @@ static const struct swatch grew = {"grew or new", 0xe4e5e9, 0xf87f72},
 struct picture {
     FILE *out;
     struct flame flame;
-    int64_t *waiting_ns; /* by node */
+    int64_t *waiting_ns, *runnable_ns; /* by node */
     double pixels_per_ns;
     struct buffer text;
 };
@@ -134,6 +135,9 @@ static void print_tooltip(struct picture *picture, uint32_t id)
     if (picture->waiting_ns[id])
         fprintf(out, ", %s waiting",
                 output_amount_with_unit(profile, picture->waiting_ns[id]).text);
+    if (picture->runnable_ns[id])
+        fprintf(out, ", %s waiting for a CPU",
+                output_amount_with_unit(profile, picture->runnable_ns[id]).text);
     fputs("</title>", out);
 }
 
@@ -237,12 +241,13 @@ static void print_heading(const struct picture *picture)
             buffer_text(&picture->flame.summary));
 }
 
-static int64_t *sum_waiting(const struct call_tree *tree)
+static int64_t *sum_waiting(const struct call_tree *tree, enum thread_state state)
 {
     int64_t *waiting_ns = xcalloc(tree->nodes.count, sizeof(int64_t));
     for (uint32_t id = tree->nodes.count - 1; id; id--) {
         const struct call_node *node = call_tree_node(tree, id);
-        if (tree->names[node->name].kind == FUNCTION_WAIT)
+        if (tree->names[node->name].kind == FUNCTION_WAIT &&
+            wait_frame_state(tree->names[node->name].text) == state)
             waiting_ns[id] += node->self_ns[SIDE_AFTER];
         waiting_ns[node->parent] += waiting_ns[id];
     }
@@ -252,7 +257,8 @@ static int64_t *sum_waiting(const struct call_tree *tree)
 void svg_write(FILE *out, const struct profile *profile, const struct output_options *options)
 {
     struct picture picture = {.out = out, .flame = flame_new(options->before, profile, options)};
-    picture.waiting_ns = sum_waiting(&picture.flame.tree);
+    picture.waiting_ns = sum_waiting(&picture.flame.tree, THREAD_BLOCKED);
+    picture.runnable_ns = sum_waiting(&picture.flame.tree, THREAD_RUNNABLE);
     bool empty = picture.flame.tree.nodes.count == 1;
     picture.pixels_per_ns = empty ? 0 : GRAPH_WIDTH / weight(&picture, 0);
     print_heading(&picture);
@@ -266,5 +272,6 @@ void svg_write(FILE *out, const struct profile *profile, const struct output_opt
     fputs("</svg>\n", out);
     buffer_free(&picture.text);
     free(picture.waiting_ns);
+    free(picture.runnable_ns);
     flame_free(&picture.flame);
 }

@@ -10,10 +10,13 @@
 void trace_write_header(FILE *out, bool json, const struct profile_info *info)
 {
     fprintf(out,
-            json ? "{\"format\":\"%s\",\"version\":%d,\"mode\":\"%s\",\"period_ns\":%" PRId64 "}\n"
-                 : "# %s version=%d mode=%s period_ns=%" PRId64 "\n",
+            json ? "{\"format\":\"%s\",\"version\":%d,\"mode\":\"%s\",\"period_ns\":%" PRId64
+                 : "# %s version=%d mode=%s period_ns=%" PRId64,
             TRACE_FORMAT_NAME, TRACE_FORMAT_VERSION, profile_mode_name(info->mode),
             info->period_ns);
+    if (info->whole_runs)
+        fprintf(out, json ? ",\"whole_runs\":%u" : " whole_runs=%u", info->whole_runs);
+    fputs(json ? "}\n" : "\n", out);
 }
 
 static void append_labels(struct buffer *out, bool json, const struct symbols *symbols,
@@ -85,6 +88,8 @@ void trace_write_sample(FILE *out, bool json, const struct sample *sample, int64
              : "%s pid=%d tid=%d state=%s weight_ns=%" PRId64,
         trace_time_format(epoch_ns).text, sample->pid, sample->tid, states[sample->state],
         sample->ns);
+    if (sample->is_continued)
+        buffer_append_text(&text, json ? ",\"continued\":true" : " continued=1");
     frame_list frames = {0};
     if (sample->state != THREAD_RUNNING)
         ARRAY_PUSH(frames, symbol_intern_wait_frame(sample->symbols, sample->state));

@@ -204,6 +204,8 @@ void php_addresses_to_engine(const struct php_addresses *addresses, const struct
     engine->interpreter_start = addresses->interpreter_start;
     engine->interpreter_end = addresses->interpreter_end;
     engine->threading = addresses->threading;
+    if (layout->sg_sapi_started != ABSENT)
+        engine->sapi_started = layout->sg_sapi_started;
     if (layout->gc_active != ABSENT) {
         engine->gc_active = layout->gc_active;
         engine->gc_globals = addresses->gc_flag ? addresses->gc_flag - layout->gc_active

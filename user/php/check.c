@@ -11,6 +11,7 @@
 #include "proc/memory.h"
 
 #define TRIES 64
+#define UNDECIDED_TRIES 16 /* a frame that is just being replaced looks odd too */
 #define PAUSE_NS (NS_PER_MS / 4)
 #define THREADS_TRIED 4
 #define FUNCTIONS_TRIED 64
@@ -44,7 +45,8 @@ static bool string_equals(const struct php_process *process, uint64_t string, co
            memcmp(text, expected, size) == 0;
 }
 
-/* Each returns what it found wrong, or NULL. */
+/* Each returns what it found wrong, NULL, or this. */
+static const char undecided[] = "";
 
 static const char *check_generator_class(const struct php_process *process)
 {
@@ -118,19 +120,35 @@ static const char *check_function(const struct php_process *process, uint64_t fu
     return has_code ? check_user_code(process, function) : NULL;
 }
 
+/* An encoder's function has no file, and says nothing of the layout. */
+static bool is_encoded(const struct php_process *process, uint64_t function)
+{
+    const struct php_layout *layout = &process->runtime->layout;
+    return BYTE(function + layout->func_type) == layout->type_user &&
+           !WORD(function + layout->func_filename);
+}
+
+/* A wrong layout spoils every function of a kind. One odd function is the program's own doing. */
 static const char *check_frames(const struct php_process *process, uint64_t frame)
 {
     const struct php_layout *layout = &process->runtime->layout;
-    bool has_function = !frame;
-    for (int i = 0; frame && i < FRAMES_TRIED; i++) {
+    bool has_function = !frame, has_sound_code = false;
+    const char *verdict = NULL;
+    uint64_t odd = 0;
+    for (int i = 0; frame && i < FRAMES_TRIED; i++, frame = WORD(frame + layout->frame_prev)) {
         uint64_t function = WORD(frame + layout->frame_func);
-        const char *fault = function ? check_function(process, function) : NULL;
-        if (fault)
-            return fault;
         has_function |= function != 0;
-        frame = WORD(frame + layout->frame_prev);
+        if (!function || function == odd)
+            continue;
+        const char *fault =
+            is_encoded(process, function) ? undecided : check_function(process, function);
+        has_sound_code |= !fault && BYTE(function + layout->func_type) != layout->type_internal;
+        if (fault && (!verdict || verdict == undecided))
+            verdict = odd ? fault : undecided;
+        if (fault && fault != undecided)
+            odd = function;
     }
-    return has_function ? NULL : "no frame has a function";
+    return !has_function ? "no frame has a function" : has_sound_code ? NULL : verdict;
 }
 
 static const char *check_executor(const struct php_process *process, uint64_t executor,
@@ -144,7 +162,7 @@ static const char *check_executor(const struct php_process *process, uint64_t ex
     if (!frame && !cache_limit && !stack)
         return NULL; /* it has yet to serve a request */
     if ((frame && its_functions != functions) ||
-        cache_limit <= executor + layout->eg_symtable_cache ||
+        cache_limit < executor + layout->eg_symtable_cache ||
         cache_limit > executor + layout->eg_symtable_cache_limit)
         return "executor_globals does not hold what it should";
     uint64_t top = WORD(executor + layout->eg_vm_stack_top);
@@ -215,6 +233,9 @@ int php_check_process(const struct php_process *process, struct error *error)
                                                                 : check_threads(process);
         if (!fault)
             return 0;
+        if (fault == undecided && tries >= UNDECIDED_TRIES)
+            return FAIL(error, EAGAIN, "process %d runs only encoded or odd code now",
+                        process->pid);
         nanosleep(&(struct timespec){.tv_nsec = PAUSE_NS}, NULL);
     }
     return FAIL(error, ENOTSUP,

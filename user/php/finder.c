@@ -57,7 +57,6 @@ void php_finder_free(struct php_finder *finder)
         return;
     php_finder_keep_only(finder, NULL, 0);
     ARRAY_FREE(finder->runtimes);
-    layout_overrides_free(&finder->overrides);
     free(finder);
 }
 

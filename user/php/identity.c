@@ -22,7 +22,8 @@ static const struct sapi {
     {"fpm-fcgi", .text = "FPM/FastCGI", .server = SERVER_FASTCGI},
     {"cgi-fcgi", .text = "CGI/FastCGI", .server = SERVER_FASTCGI},
     {"cli", .text = "Command Line Interface"},
-    {"litespeed", .text = "LiteSpeed V"},
+    {"litespeed", .text = "LiteSpeed V", .server = SERVER_LITESPEED},
+    {"phpdbg", .text = "interactive PHP debugger"},
 };
 
 struct found_texts {

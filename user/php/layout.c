@@ -17,7 +17,7 @@
 #define OFFSET(field, need, struct_tag, ...)                                                       \
     FIELD(field, need, .most = MAX_STRUCT_SIZE, .tag = struct_tag, .path = __VA_ARGS__)
 #define SIZE(field, need, struct_tag)                                                              \
-    FIELD(field, need, .least = 1, .most = MAX_STRUCT_SIZE, .tag = struct_tag)
+    FIELD(field, need, .least = 1, .most = MAX_STRUCT_SIZE, .tag = (struct_tag))
 #define NUMBER(field, need, largest, ...) FIELD(field, need, .most = largest, .macro = __VA_ARGS__)
 #define FLAG(field, need, ...)                                                                     \
     FIELD(field, need, .is_flag = true, .least = 1, .most = HIGHEST_FLAG, .macro = __VA_ARGS__)

@@ -77,6 +77,17 @@ static bool find_counters(const struct php_process *process, const uint64_t *hea
            started <= clock_epoch_ns() / NS_PER_S + CLOCK_SLACK_S;
 }
 
+int php_jit_has_code(pid_t pid, const struct opcache *opcache)
+{
+    /* The buffer ends in two pointers: past all its code, and past the stubs that it began with. */
+    uint64_t size = proc_read_word(pid, proc_read_word(pid, proc_read_word(pid, opcache->start))),
+             ends[2];
+    if (opcache->start + size <= opcache->end ||
+        proc_read_memory(pid, opcache->start + size - sizeof(ends), ends, sizeof(ends)) < 0)
+        return -EFAULT;
+    return ends[0] != ends[1];
+}
+
 void php_find_opcache(const struct proc_maps *maps, struct php_process *process)
 {
     int candidates = 0;

@@ -29,7 +29,7 @@ int php_runtime_examine(struct php_runtime *runtime, struct binfile *file,
     if (!php_identify(file, &identity))
         return FAIL(error, ENOEXEC, "%s does not hold PHP; give the PHP program or its libphp",
                     file->name);
-    search.debuginfod = overrides->debuginfod;
+    search.debuginfod = overrides->options.debuginfod;
     struct error why;
     if (php_select_layout(file, &identity, overrides, &search, runtime, &why) < 0)
         return FAIL(error, ENOTSUP, "cannot profile %s (PHP %s%s): %s", file->name,

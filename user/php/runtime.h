@@ -41,9 +41,12 @@ struct php_process {
     bool text_is_remapped;  /* opcache.huge_code_pages: uprobes do not fire */
 };
 
+#define MAX_OFFSETS_FILES 16
+
 struct php_finder_options {
-    const char *debuginfo; /* --debuginfo */
-    const char *offsets;   /* --offsets */
+    const char *debuginfo;                  /* --debuginfo */
+    const char *offsets[MAX_OFFSETS_FILES]; /* --offsets; the rest are NULL */
+    bool has_many_targets;                  /* so --debuginfo need not be of each PHP */
     bool debuginfod;
 };
 

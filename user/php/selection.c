@@ -14,7 +14,7 @@ struct choice {
 int layout_overrides_load(struct layout_overrides *overrides,
                           const struct php_finder_options *options, struct error *error)
 {
-    *overrides = (struct layout_overrides){.debuginfod = options->debuginfod};
+    overrides->options = *options;
     if (options->debuginfo) {
         struct binfile *file;
         int status = binfile_open_path(options->debuginfo, &file, error);
@@ -23,18 +23,11 @@ int layout_overrides_load(struct layout_overrides *overrides,
         binfile_close(file);
         if (status < 0)
             return FAIL(error, -status, "--debuginfo: %s", error->text);
-        overrides->debuginfo_path = xstrdup(options->debuginfo);
     }
-    if (!options->offsets)
-        return 0;
-    overrides->offsets_path = xstrdup(options->offsets);
-    return php_layout_read_file(options->offsets, &overrides->offsets, error);
-}
-
-void layout_overrides_free(struct layout_overrides *overrides)
-{
-    free(overrides->debuginfo_path);
-    free(overrides->offsets_path);
+    int status = 0;
+    for (size_t i = 0; i < MAX_OFFSETS_FILES && options->offsets[i] && status == 0; i++)
+        status = php_layout_read_file(options->offsets[i], &overrides->offsets[i], error);
+    return status;
 }
 
 /* All that can be checked with no process. */
@@ -54,13 +47,16 @@ static int check_against_binary(const struct choice *choice, struct error *error
     return 0;
 }
 
-/* Until its first release candidate a version changes its structs, and this number with them. */
-static int check_table(const struct choice *choice, struct error *error)
+/*
+ * Until its first release candidate a version changes its structs, and this number with them. After
+ * that the number may rise alone, which `may_be_later` allows: no table of ours is earlier.
+ */
+static int check_table(const struct choice *choice, bool may_be_later, struct error *error)
 {
     int status = check_against_binary(choice, error);
     uint32_t api = choice->runtime->layout.module_api;
     if (status == 0 && api != ABSENT && !choice->runtime->layout.borrowed_from[0] &&
-        api != choice->identity->module_api)
+        (may_be_later ? api > choice->identity->module_api : api != choice->identity->module_api))
         return FAIL(error, ENOTSUP, "it is for API %u, and this binary has API %u", api,
                     choice->identity->module_api);
     return status;
@@ -89,16 +85,27 @@ static int check_not_relabelled(const struct choice *choice, struct error *error
     return 0;
 }
 
+/* Returns 1 if one is for this build. Else `passed_over` says why not. */
 static int use_offsets_file(const struct choice *choice, const struct layout_overrides *overrides,
-                            struct error *error)
+                            struct error *passed_over, struct error *error)
 {
-    choice->runtime->layout = overrides->offsets;
-    if (check_table(choice, error) < 0 || check_not_relabelled(choice, error) < 0)
-        return FAIL(error, ENOTSUP,
-                    "--offsets %s does not fit: %s; leave --offsets out, or make this build's own "
-                    "file with `phpperf offsets`",
-                    overrides->offsets_path, error->text);
-    choice->runtime->layout_source = xasprintf("offsets file %s", overrides->offsets_path);
+    const char *const *paths = overrides->options.offsets;
+    for (size_t i = 0; i < MAX_OFFSETS_FILES && paths[i]; i++) {
+        choice->runtime->layout = overrides->offsets[i];
+        if (check_table(choice, false, error) < 0) {
+            if (!i || php_build_matches(&overrides->offsets[i].build, &choice->identity->build))
+                error_set(passed_over, "--offsets %s does not fit: %s", paths[i], error->text);
+            continue;
+        }
+        if (check_not_relabelled(choice, error) < 0)
+            return FAIL(error, ENOTSUP,
+                        "--offsets %s does not fit: %s; leave --offsets out, or make this build's "
+                        "own file with `phpperf offsets`",
+                        paths[i], error->text);
+        choice->runtime->layout_source = xasprintf("offsets file %s", paths[i]);
+        passed_over->text[0] = '\0';
+        return 1;
+    }
     return 0;
 }
 
@@ -220,7 +227,7 @@ static int use_table(const struct choice *choice, const struct error *dwarf_trou
     if (!php_layout_table(&choice->identity->build, &choice->runtime->layout))
         return FAIL(error, ENOTSUP, "%s, and there is no table for %s; " PHP_LAYOUT_FIX, dwarf,
                     name);
-    if (check_table(choice, error) < 0)
+    if (check_table(choice, true, error) < 0)
         return FAIL(error, ENOTSUP, "%s, and table %s does not fit: %s; " PHP_LAYOUT_FIX, dwarf,
                     name, error->text);
     choice->runtime->layout_source = dwarf_trouble->text[0]
@@ -252,11 +259,16 @@ int php_select_layout(struct binfile *file, const struct php_identity *identity,
         return FAIL(error, ENOTSUP, "phpperf needs PHP 7.0 or later; upgrade PHP");
     struct choice choice = {.file = file, .identity = identity, .runtime = runtime};
     struct binfile *given = NULL, *found = NULL;
-    int status = 0;
-    if (overrides->debuginfo_path) {
-        status = binfile_open_path(overrides->debuginfo_path, &given, error);
-        if (status == 0 && check_given_file(given, file, error) < 0)
+    struct error passed_over = {0};
+    const char *debuginfo = overrides->options.debuginfo;
+    int status = debuginfo ? binfile_open_path(debuginfo, &given, error) : 0;
+    if (given && check_given_file(given, file, error) < 0) {
+        if (overrides->options.has_many_targets)
+            error_set(&passed_over, "--debuginfo %s does not fit: %s", given->name, error->text);
+        else
             status = refuse_given(given, error);
+        binfile_close(given);
+        given = NULL;
     }
     bool describes_binary = given && !debugfile_is_supplement(given);
     if (status == 0 && !describes_binary)
@@ -266,13 +278,20 @@ int php_select_layout(struct binfile *file, const struct php_identity *identity,
     if (status == 0)
         status = php_addresses_find(file, describes_binary ? given : found, identity,
                                     &runtime->addresses, error);
-    if (status == 0 && overrides->offsets_path)
-        status = use_offsets_file(&choice, overrides, error);
-    else if (status == 0 && given)
+    if (status == 0)
+        status = use_offsets_file(&choice, overrides, &passed_over, error);
+    if (status == 0 && given)
         status = use_given(&choice, given, found, search, error);
     else if (status == 0)
         status = use_what_is_found(&choice, found, search, error);
     binfile_close(given);
     binfile_close(found);
+    if (passed_over.text[0] && status < 0) {
+        error_prefix(error, "%s", passed_over.text);
+    } else if (passed_over.text[0]) {
+        char *source = runtime->layout_source;
+        runtime->layout_source = xasprintf("%s (%s)", source, passed_over.text);
+        free(source);
+    }
     return status < 0 ? -ENOTSUP : 0;
 }

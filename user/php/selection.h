@@ -4,16 +4,14 @@
 #include "binfile/debugfile.h"
 #include "php/runtime.h"
 
-/* What the user gave. Each path may be NULL. */
+/* What the user gave. */
 struct layout_overrides {
-    char *debuginfo_path, *offsets_path;
-    struct php_layout offsets;
-    bool debuginfod;
+    struct php_finder_options options;
+    struct php_layout offsets[MAX_OFFSETS_FILES];
 };
 
 int layout_overrides_load(struct layout_overrides *overrides,
                           const struct php_finder_options *options, struct error *error);
-void layout_overrides_free(struct layout_overrides *overrides);
 
 /*
  * Fills in the addresses, the layout and its source, and clears root_id if the search's root gave

@@ -239,6 +239,8 @@ static void write_header(struct encoder *encoder)
     EMIT(encoder, .start_epoch_ns = info->start_epoch_ns, .duration_ns = info->duration_ns,
          .period_type = &period_type, .period = is_time ? info->period_ns : 1);
     write_comment(encoder, xasprintf(PPROF_VERSION_COMMENT "%d", PPROF_FORMAT_VERSION));
+    if (info->whole_runs)
+        write_comment(encoder, xasprintf(PPROF_RUNS_COMMENT "%u", info->whole_runs));
     if (info->title)
         write_comment(encoder, xasprintf(PPROF_TITLE_COMMENT "%s",
                                          symbol_string(encoder->profile->symbols, info->title)));

@@ -5,9 +5,12 @@
 #include "profile/profile.h"
 
 #define PPROF_FORMAT_VERSION 1
-/* Our comments. The version or the title follows. */
+/* Our comments. Their values follow. */
 #define PPROF_VERSION_COMMENT "phpperf format "
 #define PPROF_TITLE_COMMENT "phpperf title "
+#define PPROF_RUNS_COMMENT "phpperf whole runs "
+/* In a page, the base64 of its profile follows this. */
+#define PPROF_IN_PAGE "<script id=\"pprof\" type=\"application/octet-stream\">"
 /* The mapping of frames that have no machine code. */
 #define PPROF_PHP_MAPPING "[php]"
 

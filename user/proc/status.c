@@ -42,14 +42,15 @@ static int parse_status(const char *text, struct proc_status *status)
         PARENT = 4,
         FLAGS = 9,
         START_CODE = 26,
-        START_STACK = 28
+        START_STACK = 28,
+        ARGUMENTS = 48
     };
     const char *name_end = strrchr(text, ')');
     if (!name_end || strlen(name_end) < 4)
         return -ESRCH;
-    uint64_t fields[START_STACK + 1] = {0};
+    uint64_t fields[ARGUMENTS + 1] = {0};
     char *next = (char *)name_end + 3;
-    for (int field = STATE + 1; field <= START_STACK; field++)
+    for (int field = STATE + 1; field <= ARGUMENTS; field++)
         fields[field] = strtoull(next, &next, 10);
     *status = (struct proc_status){
         .state = name_end[2],
@@ -58,6 +59,7 @@ static int parse_status(const char *text, struct proc_status *status)
         .parent = (pid_t)fields[PARENT],
         .start_code = fields[START_CODE],
         .start_stack = fields[START_STACK],
+        .arguments = fields[ARGUMENTS],
     };
     return 0;
 }

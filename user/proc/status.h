@@ -17,6 +17,7 @@ struct proc_status {
     pid_t parent;
     uint64_t start_code;
     uint64_t start_stack; /* 0 if it has no memory, or we may not look at it */
+    uint64_t arguments;   /* the address of the first */
 };
 
 /* `id` is a process's or a thread's. -ESRCH once it has gone. */

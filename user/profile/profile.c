@@ -29,6 +29,13 @@ void profile_set_time(struct profile_info *info, enum profile_mode mode, int64_t
     info->period_ns = MAX(period_ns, 1);
 }
 
+bool profile_is_time_of_mode(const struct profile_info *info)
+{
+    struct profile_info usual;
+    profile_set_time(&usual, info->mode, 1);
+    return profile_is_time(info) && !strcmp(info->column.name, usual.column.name);
+}
+
 struct profile *profile_new_in(struct symbols *symbols)
 {
     struct profile *profile = xcalloc(1, sizeof(*profile));

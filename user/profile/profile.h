@@ -28,7 +28,8 @@ struct profile_info {
     enum profile_mode mode;
     int64_t period_ns;                   /* what one count is worth */
     int64_t start_epoch_ns, duration_ns; /* 0: not known */
-    uint32_t title;                      /* string: what was profiled */
+    uint32_t whole_runs; /* of a command, from its start to its end; 0 for a stretch of time */
+    uint32_t title;      /* string: what was profiled */
 };
 
 struct profile {
@@ -39,6 +40,8 @@ struct profile {
 };
 
 bool profile_is_time(const struct profile_info *info);
+/* Whether it is the time that its mode stands for, and not such as another tool's "lock_time". */
+bool profile_is_time_of_mode(const struct profile_info *info);
 bool profile_is_bytes(const struct profile_info *info);
 /* Makes the column that of a mode's time. */
 void profile_set_time(struct profile_info *info, enum profile_mode mode, int64_t period_ns);

@@ -54,11 +54,10 @@ static void add_self_times(struct sum *sum, const struct profile_filter *filter)
     PROFILE_FOR_EACH (entry, sum->profile) {
         if (!profile_filter_keeps(filter, sum->profile, entry))
             continue;
-        bool waits = entry->state != THREAD_RUNNING;
         uint32_t stack = entry->stack;
         struct time_row *row = &leaf_group(sum, stack)->row;
         row->self_ns += entry->value;
-        row->self_waiting_ns += waits ? entry->value : 0;
+        row->self_by_state[entry->state] += entry->value;
         if (!stack)
             row->total_ns += entry->value;
         sum->nodes[stack].total_ns += entry->value;

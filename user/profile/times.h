@@ -14,8 +14,8 @@ enum time_grouping {
 struct time_row {
     uint32_t frame; /* one of the group */
     int64_t self_ns;
-    int64_t self_waiting_ns; /* the part of self_ns spent off the CPU */
-    int64_t total_ns;        /* counts a stack once, however often it holds the group */
+    int64_t self_by_state[THREAD_STATES]; /* its parts */
+    int64_t total_ns; /* counts a stack once, however often it holds the group */
 };
 
 typedef ARRAY(struct time_row) time_rows;

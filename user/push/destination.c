@@ -3,8 +3,8 @@
 #include <jansson.h>
 
 #include "base/alloc.h"
+#include "base/base64.h"
 #include "base/clock.h"
-#include "push/base64.h"
 #include "push/folder.h"
 #include "push/http.h"
 #include "push/receivers.pb-c.h"

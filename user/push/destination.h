@@ -39,6 +39,7 @@ enum attempt_result {
     ATTEMPT_REJECTED,    /* sending it again would not help */
     ATTEMPT_RETRY,       /* the destination is at fault */
     ATTEMPT_RETRY_LATER, /* the destination or this upload is: let the others go first */
+    ATTEMPT_LIMITED,     /* perhaps for this service alone: let other services go first */
 };
 
 struct attempt {

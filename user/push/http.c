@@ -5,9 +5,9 @@
 #include <curl/curl.h>
 
 #include "base/alloc.h"
+#include "base/base64.h"
 #include "base/clock.h"
 #include "base/text.h"
-#include "push/base64.h"
 #include "push/dynamic.h"
 #include "push/secret.h"
 
@@ -241,7 +241,7 @@ static enum attempt_result try_post(struct exchange *exchange)
     curl_off_t seconds = 0;
     LIBCURL(easy_getinfo)(exchange->handle, CURLINFO_RETRY_AFTER, &seconds);
     attempt->retry_after_ns = MAX(0, MIN(seconds, MAX_RETRY_AFTER_S)) * NS_PER_S;
-    return status == 500 ? ATTEMPT_RETRY_LATER : ATTEMPT_RETRY;
+    return status == 429 ? ATTEMPT_LIMITED : status == 500 ? ATTEMPT_RETRY_LATER : ATTEMPT_RETRY;
 }
 
 enum attempt_result http_deliver(void *handle, struct attempt *attempt)

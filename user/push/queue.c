@@ -76,6 +76,19 @@ void queue_finish_taken(struct queue *queue, enum upload_outcome outcome)
     queue->taken = NULL;
 }
 
+/* A receiver may limit each service by itself, and one's backlog must not hold up the others. */
+static void put_service_last(struct queue *queue, uint64_t service)
+{
+    struct upload *last = NULL, *upload, *next;
+    DL_FOREACH_SAFE (queue->uploads, upload, next) {
+        if (upload->service == service) {
+            DL_DELETE(queue->uploads, upload);
+            DL_APPEND(last, upload);
+        }
+    }
+    DL_CONCAT(queue->uploads, last);
+}
+
 void queue_end_attempt(struct queue *queue, enum attempt_result result, int64_t now_ns,
                        int64_t retry_after_ns)
 {
@@ -89,6 +102,8 @@ void queue_end_attempt(struct queue *queue, enum attempt_result result, int64_t 
         DL_APPEND(queue->uploads, queue->taken);
     else
         DL_PREPEND(queue->uploads, queue->taken);
+    if (result == ATTEMPT_LIMITED)
+        put_service_last(queue, queue->taken->service);
     queue->taken = NULL;
     queue->counts.retries++;
     double most_ns = (double)MIN(FIRST_BACKOFF_NS << MIN(queue->failures, 16), MAX_BACKOFF_NS);

@@ -16,6 +16,7 @@ struct upload {
     uint8_t id[UPLOAD_ID_SIZE]; /* a random UUID, the same in each attempt */
     struct buffer payload;
     ARRAY(struct upload_label) labels;
+    uint64_t service; /* a hash of its name */
     int64_t start_epoch_ns;
     int64_t profiled_ns; /* the sum of its samples, to count what arrives and what does not */
     struct upload *prev, *next; /* in a queue */

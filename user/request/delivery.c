@@ -39,12 +39,23 @@ static uint32_t labels_with_endpoint(struct requests *requests, struct request_t
 
 void request_deliver(struct requests *requests, struct request_thread *thread, struct sample sample)
 {
+    bool is_tick = sample.state == THREAD_RUNNING;
+    if (requests_are_enough(requests)) {
+        requests->tally->counts[TALLY_FILTERED] += is_tick;
+        return;
+    }
     if (thread->request.endpoint && requests->options.label_endpoints)
         sample.labels = labels_with_endpoint(requests, thread, &sample);
-    bool is_tick = sample.state == THREAD_RUNNING;
     if (requests->sink.take(requests->sink.context, &sample,
-                            sample.request ? &thread->request : NULL))
+                            sample.request ? &thread->request : NULL)) {
+        requests->delivered++;
         requests->tally->counts[TALLY_KEPT] += is_tick;
-    else
+    } else {
         requests->tally->counts[is_tick ? TALLY_LOST_PROFILE_FULL : TALLY_LOST_WAITS]++;
+    }
+}
+
+bool requests_are_enough(const struct requests *requests)
+{
+    return requests->options.limit && requests->delivered >= requests->options.limit;
 }

@@ -5,11 +5,13 @@
 #include <stdint.h>
 
 #include "base/array.h"
+#include "base/error.h"
+#include "bpf/abi.h"
 
 #define OTHER_ENDPOINTS "[other endpoints]"
 
 struct endpoint_options {
-    /* In a route, "{name}" stands for one segment, and "*" at the end for the rest of the path. */
+    /* "{name}" is one segment, and a final "*" the rest of the path. "?key&key=*" may follow. */
     ARRAY(const char *) routes;
     const char *filter; /* a shell pattern, or NULL */
     int limit;
@@ -20,6 +22,10 @@ struct endpoints;
 
 struct endpoints *endpoints_new(const struct endpoint_options *options);
 void endpoints_free(struct endpoints *endpoints);
+
+/* Adds the keys that the routes name. */
+int endpoints_query_keys(const struct endpoint_options *options, struct query_keys *keys,
+                         struct error *error);
 
 /* With no `method`, `path` is a whole request line. The name lasts until the next call. */
 const char *endpoints_name(struct endpoints *endpoints, const char *method, const char *path);

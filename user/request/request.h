@@ -12,7 +12,7 @@ struct request {
     int64_t epoch_ns;          /* PHP's own time of the request; 0 until it has one */
     bool is_marked;            /* a probe saw it start, so one will see it end */
     bool has_ended;            /* by that probe; its samples may go on while it is torn down */
-    bool is_slow;
+    bool has_finished_script, is_slow;
     ARRAY(struct sample) held; /* until it is known to be slow */
 };
 

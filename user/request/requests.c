@@ -98,11 +98,14 @@ static bool is_between_marks(const struct request *request)
 }
 
 /* PHP's own time of a request tells it from the next, once something has asked for that time. */
-static bool is_next_request(const struct request *request, int64_t epoch_ns)
+static bool is_next_request(const struct request *request, int64_t epoch_ns, unsigned flags)
 {
+    if ((flags & SAMPLE_BEFORE_SCRIPT) && request->has_finished_script)
+        return true;
     if (!request->id || request->epoch_ns)
         return !request->id || request->epoch_ns != epoch_ns;
-    return request->has_ended && (!epoch_ns || clock_from_epoch_ns(epoch_ns) > request->seen_ns);
+    return request->has_ended && !(flags & SAMPLE_AFTER_SCRIPT) &&
+           (!epoch_ns || clock_from_epoch_ns(epoch_ns) > request->seen_ns);
 }
 
 static void follow_endpoint(struct requests *requests, struct request_thread *thread,
@@ -132,17 +135,20 @@ static void follow_request(struct requests *requests, struct request_thread *thr
 {
     struct request *request = &thread->request;
     int64_t epoch_ns = epoch_ns_of(header);
-    if (!header->frame_count && !header->path && !epoch_ns) {
+    if (!header->frame_count && !header->path && !epoch_ns &&
+        !(header->flags & (SAMPLE_BEFORE_SCRIPT | SAMPLE_AFTER_SCRIPT))) {
         if (request->id && !is_between_marks(request))
             end_request(requests, thread, true);
         return;
     }
-    if (is_next_request(request, epoch_ns))
+    if (is_next_request(request, epoch_ns, header->flags))
         begin_request(requests, thread, (int64_t)header->time);
     follow_endpoint(requests, thread, header);
     if (epoch_ns && !request->epoch_ns && !request->is_marked)
         request->start_ns = MIN(request->start_ns, clock_from_epoch_ns(epoch_ns));
     request->epoch_ns = epoch_ns;
+    request->has_finished_script |=
+        (header->flags & SAMPLE_AFTER_SCRIPT) && !is_between_marks(request);
 }
 
 /* A thread that runs is not waiting: the end of that wait was lost. */

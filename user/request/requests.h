@@ -16,6 +16,7 @@
 struct request_options {
     struct endpoint_options endpoints;
     int64_t slower_than_ns;
+    uint64_t limit; /* of samples to deliver; 0: none */
     bool label_endpoints;
 };
 
@@ -56,3 +57,5 @@ void requests_flush(struct requests *requests, int64_t now_ns, bool is_last);
 /* Takes what is still held to another generation of symbols. */
 void requests_move(struct requests *requests, struct symbols *into, const struct symbols *from);
 const struct slow_requests *requests_slow(const struct requests *requests);
+/* Whether the limit of samples is reached. */
+bool requests_are_enough(const struct requests *requests);

@@ -41,7 +41,7 @@ struct requests {
     struct endpoints *endpoints;
     /* Main threads, then the others: apart, so that a process's exit seldom needs a search. */
     struct request_thread *threads[2];
-    uint64_t last_id;
+    uint64_t last_id, delivered;
     size_t held;
     struct slow_requests slow;
 };

@@ -16,7 +16,8 @@ void wait_report(struct requests *requests, struct request_thread *thread, int64
     wait->sample.ns = (int64_t)((uint64_t)(until_ns - wait->sample.time_ns) << wait->thinning);
     wait->sample.time_ns = until_ns;
     thread->request.seen_ns = MAX(thread->request.seen_ns, until_ns);
-    requests->tally->counts[TALLY_WAITS] += !wait->is_counted;
+    wait->sample.is_continued = wait->is_counted;
+    requests->tally->counts[TALLY_WAITS] += !wait->is_counted && !requests_are_enough(requests);
     wait->is_counted = true;
     slow_filter(requests, thread, &wait->sample);
 }

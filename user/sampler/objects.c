@@ -7,12 +7,14 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "bpf/abi.h"
 #include "phpperf.skel.h"
 #include "sampler/kernel_types.h"
+#include "sampler/triggers.h"
 
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 #define VERIFIER_LOG_COUNTS 4 /* BPF_LOG_STATS */
@@ -20,7 +22,7 @@
 
 static const char *const map_names[MAP_COUNT] = {
     "abi_version", "settings", "engines", "processes",     "binaries", "threads",
-    "name_cache",  "counters", "walks",   "native_stacks", "ring",
+    "name_cache",  "counters", "walks",   "native_stacks", "ring",     "query_keys",
 };
 
 static const char *const program_names[PROGRAM_COUNT] = {
@@ -50,6 +52,9 @@ static void start(struct objects *objects)
 
 static int explain_load_failure(int code, struct error *error)
 {
+    if (triggers_is_filtered(SYS_bpf))
+        return FAIL(error, code,
+                    "a seccomp profile forbids bpf, or CAP_BPF is missing; " SECCOMP_FIX);
     if (code == EPERM) {
         /* A tiny map that needs CAP_BPF tells a lack of rights from a lack of locked memory. */
         int probe = bpf_map_create(BPF_MAP_TYPE_LRU_HASH, NULL, 4, 4, 1, NULL);

@@ -18,6 +18,7 @@ enum map_id {
     MAP_WALKS,
     MAP_NATIVE_STACKS,
     MAP_RING,
+    MAP_QUERY_KEYS,
     MAP_COUNT
 };
 
@@ -57,3 +58,5 @@ void objects_close(struct objects *objects);
 /* What to do about EPERM from bpf() or perf_event_open(). */
 #define PRIVILEGES_FIX                                                                             \
     "run it with sudo, or give it CAP_BPF, CAP_PERFMON, CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH"
+#define SECCOMP_FIX                                                                                \
+    "allow bpf and perf_event_open in it, or run unconfined, as packaging/daemonset.yaml does"

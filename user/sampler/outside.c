@@ -42,10 +42,11 @@ long port_send(struct walk *walk, void *record, __u32 size)
     return 0;
 }
 
-struct outside *outside_new(uint32_t slot, struct decoder *decoder)
+struct outside *outside_new(uint32_t slot, const struct query_keys *keys, struct decoder *decoder)
 {
     struct outside *outside = xcalloc(1, sizeof(*outside));
     outside->walk.slot = slot;
+    outside->walk.query_keys = *keys;
     outside->decoder = decoder;
     return outside;
 }

@@ -16,7 +16,7 @@ struct outside_thread {
 struct outside;
 
 /* Definitions of names go to `decoder`, with ids of the series `slot`. */
-struct outside *outside_new(uint32_t slot, struct decoder *decoder);
+struct outside *outside_new(uint32_t slot, const struct query_keys *keys, struct decoder *decoder);
 void outside_free(struct outside *outside);
 
 /*

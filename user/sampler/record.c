@@ -38,8 +38,10 @@ static void keep_native(struct decoder *decoder, const struct native_record *rec
 
 void decoder_take(struct decoder *decoder, const void *bytes, size_t size)
 {
-    struct ring_record record = {
-        .type = size >= sizeof(__u16) ? *(const __u16 *)bytes : 0, .size = size, .bytes = bytes};
+    struct ring_record record = {.type = size >= sizeof(__u16) ? *(const __u16 *)bytes : 0,
+                                 .size = size,
+                                 .tick_ns = decoder->tick_ns,
+                                 .bytes = bytes};
     if (!is_whole(&record))
         record.type = 0;
     if (record.type == RECORD_SAMPLE && (record.sample->header.flags & SAMPLE_NATIVE) &&

@@ -16,6 +16,7 @@ struct ring_record {
         const struct process_record *process;
     };
     const struct native_record *native; /* of a sample that came with one */
+    int64_t tick_ns; /* what a tick is worth; its period_ns is that of one of several timers */
 };
 
 typedef void record_handler(void *context, const struct ring_record *record);
@@ -23,6 +24,7 @@ typedef void record_handler(void *context, const struct ring_record *record);
 struct decoder {
     record_handler *on_record; /* NULL drops them */
     void *context;
+    int64_t tick_ns;
     ARRAY(struct native_record *) natives; /* the last of each slot */
 };
 

@@ -19,6 +19,8 @@
 #define NAME_CACHE_SLOTS 131072
 #define BYTES_PER_DRAIN (2 << 20)
 #define RECORD_OVERHEAD 64
+#define ONLINE_CPUS "/sys/devices/system/cpu/online"
+#define MAX_CPU_LIST_BYTES 65536
 
 static uint32_t power_of_two(uint64_t least)
 {
@@ -114,7 +116,8 @@ void sampler_emit(struct sampler *sampler, const void *record, size_t size)
 struct outside *sampler_outside(struct sampler *sampler)
 {
     if (!sampler->outside)
-        sampler->outside = outside_new((1U << sampler->config.id_shift) - 1, &sampler->decoder);
+        sampler->outside = outside_new((1U << sampler->config.id_shift) - 1,
+                                       &sampler->options.query_keys, &sampler->decoder);
     return sampler->outside;
 }
 
@@ -144,6 +147,11 @@ static int set_up(struct sampler *sampler, struct error *error)
     sampler->config.id_shift = __builtin_ctz(2 * power_of_two(MAX(sampler->cpus, 2)));
     sampler->config.wake_bytes = objects->entries[MAP_RING] / 4;
     sampler_forget_names(sampler);
+    if ((sampler->config.flags & CONFIG_QUERY) &&
+        bpf_map_update_elem(objects->maps[MAP_QUERY_KEYS], &(uint32_t){0},
+                            &sampler->options.query_keys, BPF_ANY) != 0)
+        return FAIL(error, ENOTSUP,
+                    "the pinned object is too old for a --route with a query; load this phpperf's");
 
     /* Exit first, so that no process that is entered can end unseen. */
     static const struct {
@@ -189,6 +197,7 @@ void sampler_free(struct sampler *sampler)
     triggers_close(&sampler->lifecycle);
     ring_buffer__free(sampler->ring);
     outside_free(sampler->outside);
+    buffer_free(&sampler->online_cpus);
     decoder_free(&sampler->decoder);
     objects_close(&sampler->objects);
     for (int i = 0; i < MAX_ENGINES; i++)
@@ -225,15 +234,39 @@ static void set_stall_hz(struct sampler *sampler, int hz)
 
 int sampler_set_hz(struct sampler *sampler, int hz, struct error *error)
 {
-    set_stall_hz(sampler, 0); /* time without timers is no stall */
-    triggers_close(&sampler->timers);
     if (!sampler->options.hz)
         return 0;
-    int result =
-        triggers_add_timers(&sampler->timers, sampler->objects.programs[PROGRAM_TICK], hz, error);
-    if (result == 0 && sampler->options.waits && !triggers_may_skip_ticks(hz))
+    buffer_clear(&sampler->online_cpus);
+    buffer_read_file(&sampler->online_cpus, ONLINE_CPUS, MAX_CPU_LIST_BYTES);
+    trigger_list timers = {0};
+    int result = triggers_add_timers(&timers, sampler->objects.programs[PROGRAM_TICK], hz, error);
+    if (result < 0) {
+        triggers_close(&timers);
+        return result;
+    }
+    set_stall_hz(sampler, 0); /* time without timers is no stall */
+    triggers_close(&sampler->timers);
+    /* The ticks in the ring have the old rate's weight. */
+    for (long left = hz != sampler->options.hz ? sampler->objects.entries[MAP_RING] : 0;
+         left > 0 && !sampler_drain(sampler);)
+        left -= BYTES_PER_DRAIN / 2;
+    sampler->options.hz = hz;
+    sampler->decoder.tick_ns = NS_PER_S / hz;
+    sampler->timers = timers;
+    triggers_enable(&timers);
+    if (sampler->options.waits && !triggers_may_skip_ticks(hz))
         set_stall_hz(sampler, hz);
-    return result;
+    return 0;
+}
+
+int sampler_follow_cpus(struct sampler *sampler, struct error *error)
+{
+    struct buffer online = {0};
+    bool have_changed = sampler->timers.count &&
+                        buffer_read_file(&online, ONLINE_CPUS, MAX_CPU_LIST_BYTES) == 0 &&
+                        strcmp(buffer_text(&online), buffer_text(&sampler->online_cpus)) != 0;
+    buffer_free(&online);
+    return have_changed ? sampler_set_hz(sampler, sampler->options.hz, error) : 0;
 }
 
 int sampler_watch_requests(struct sampler *sampler, int file, uint64_t start_offset,

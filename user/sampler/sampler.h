@@ -7,13 +7,15 @@
 
 #include "base/array.h"
 #include "base/error.h"
+#include "proc/status.h"
 #include "sampler/outside.h"
 
 struct sampler_options {
     struct config config; /* its flags, PID namespace and cgroup; the sampler sets the rest */
-    int hz;               /* 0: no timer */
-    bool waits;           /* follow the scheduler */
-    bool requests;        /* sampler_watch_requests() will be called */
+    struct query_keys query_keys;
+    int hz;        /* 0: no timer */
+    bool waits;    /* follow the scheduler */
+    bool requests; /* sampler_watch_requests() will be called */
     uint32_t max_processes;
     const char *pinned;
     record_handler *on_record;
@@ -33,7 +35,10 @@ void sampler_free(struct sampler *sampler);
 int sampler_start(struct sampler *sampler, struct error *error);
 /* After this the ring gets no more samples. */
 void sampler_stop(struct sampler *sampler);
+/* If it fails, the timers go on as they were. */
 int sampler_set_hz(struct sampler *sampler, int hz, struct error *error);
+/* Gives timers to the CPUs that have come online. */
+int sampler_follow_cpus(struct sampler *sampler, struct error *error);
 /* Reports the start and end of each request of the PHP in this file. */
 int sampler_watch_requests(struct sampler *sampler, int file, uint64_t start_offset,
                            uint64_t end_offset, struct error *error);
@@ -70,7 +75,7 @@ bool sampler_get_process(const struct sampler *sampler, pid_t pid, struct proces
 int sampler_add_process(struct sampler *sampler, pid_t pid, const struct process *process);
 bool sampler_replace_process(struct sampler *sampler, pid_t pid, const struct process *process);
 void sampler_remove_process(struct sampler *sampler, pid_t pid);
-bool sampler_has_processes(const struct sampler *sampler);
+void sampler_list_processes(const struct sampler *sampler, pid_list *pids);
 
 struct thread_list {
     ARRAY(uint32_t) tids;

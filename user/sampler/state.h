@@ -1,6 +1,7 @@
 /* The inside of a sampler, for this module's own files. */
 #pragma once
 
+#include "base/buffer.h"
 #include "sampler/objects.h"
 #include "sampler/sampler.h"
 #include "sampler/triggers.h"
@@ -16,6 +17,7 @@ struct sampler {
     struct engine *engines[MAX_ENGINES];
     bool has_removed_engine;
     int cpus;
+    struct buffer online_cpus; /* when the timers were opened */
     long bytes_left;
     long old_bytes; /* at most this much of the ring is from before the names were forgotten */
 };

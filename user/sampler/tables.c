@@ -128,10 +128,16 @@ void sampler_remove_process(struct sampler *sampler, pid_t pid)
     bpf_map_delete_elem(sampler->objects.maps[MAP_PROCESSES], &pid);
 }
 
-bool sampler_has_processes(const struct sampler *sampler)
+static void add_pid(void *pids, const void *pid, const void *process)
 {
-    uint32_t first;
-    return bpf_map_get_next_key(sampler->objects.maps[MAP_PROCESSES], NULL, &first) == 0;
+    (void)process;
+    ARRAY_PUSH(*(pid_list *)pids, *(const pid_t *)pid);
+}
+
+void sampler_list_processes(const struct sampler *sampler, pid_list *pids)
+{
+    for_each_entry(sampler->objects.maps[MAP_PROCESSES], sizeof(uint32_t), sizeof(struct process),
+                   add_pid, pids);
 }
 
 bool sampler_get_thread(const struct sampler *sampler, pid_t tid, struct thread *thread)

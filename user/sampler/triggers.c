@@ -6,12 +6,14 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/setting.h"
+#include "bpf/abi.h"
 #include "sampler/objects.h"
 
 static int add_event(trigger_list *triggers, struct perf_event_attr *attributes, int cpu,
@@ -23,30 +25,56 @@ static int add_event(trigger_list *triggers, struct perf_event_attr *attributes,
     if (fd < 0)
         return -errno;
     ARRAY_PUSH(*triggers, fd);
-    if (ioctl(fd, PERF_EVENT_IOC_SET_BPF, program) != 0 || ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) != 0)
-        return -errno;
-    return 0;
+    return ioctl(fd, PERF_EVENT_IOC_SET_BPF, program) == 0 ? 0 : -errno;
 }
 
+void triggers_enable(const trigger_list *triggers)
+{
+    ARRAY_FOR_EACH (fd, *triggers)
+        ioctl(*fd, PERF_EVENT_IOC_ENABLE, 0);
+}
+
+bool triggers_is_filtered(long call)
+{
+    /* The kernel itself would answer that these arguments make no sense. */
+    return prctl(PR_GET_SECCOMP) > 0 && syscall(call, -1L, 0L, 0L, 0L, -1L) < 0 &&
+           (errno == EPERM || errno == ENOSYS);
+}
+
+static int explain_timer_failure(int code, int cpu, struct error *error)
+{
+    if (triggers_is_filtered(SYS_perf_event_open))
+        return FAIL(error, code, "a seccomp profile forbids perf_event_open; " SECCOMP_FIX);
+    if (code == EACCES || code == EPERM)
+        return FAIL(error, code,
+                    "not permitted to open a perf event; " PRIVILEGES_FIX
+                    " (where kernel.perf_event_paranoid is above 2, CAP_SYS_ADMIN too)");
+    return FAIL(error, code,
+                "cannot start the timer on CPU %d: %s; 'phpperf doctor' checks this host", cpu,
+                strerror(code));
+}
+
+/*
+ * One timer would always meet a loop of its own period at the same point. Two share the rate in the
+ * golden ratio, which spreads their ticks evenly over any such loop, and takes no wake-up of ours.
+ */
 int triggers_add_timers(trigger_list *triggers, int program, int hz, struct error *error)
 {
+    static const double periods[][2] = {{1}, {1.6180339887498949, 2.6180339887498949}};
+    const int timers = TIMERS_AT(hz);
     int cpus = libbpf_num_possible_cpus();
     for (int cpu = 0; cpu < cpus; cpu++) {
-        struct perf_event_attr attributes = {
-            .type = PERF_TYPE_SOFTWARE,
-            .config = PERF_COUNT_SW_CPU_CLOCK,
-            .sample_period = NS_PER_S / hz,
-            .exclude_idle = 1,
-        };
-        int result = add_event(triggers, &attributes, cpu, program);
-        if (result == -EACCES || result == -EPERM)
-            return FAIL(error, -result,
-                        "not permitted to open a perf event; " PRIVILEGES_FIX
-                        " (where kernel.perf_event_paranoid is above 2, CAP_SYS_ADMIN too)");
-        if (result < 0 && result != -ENODEV) /* the CPU is offline */
-            return FAIL(error, -result,
-                        "cannot start the timer on CPU %d: %s; 'phpperf doctor' checks this host",
-                        cpu, strerror(-result));
+        for (int i = 0; i < timers; i++) {
+            struct perf_event_attr attributes = {
+                .type = PERF_TYPE_SOFTWARE,
+                .config = PERF_COUNT_SW_CPU_CLOCK,
+                .sample_period = (uint64_t)(periods[timers - 1][i] * NS_PER_S / hz),
+                .exclude_idle = 1,
+            };
+            int result = add_event(triggers, &attributes, cpu, program);
+            if (result < 0 && result != -ENODEV) /* the CPU is offline */
+                return explain_timer_failure(-result, cpu, error);
+        }
     }
     return 0;
 }
@@ -92,6 +120,7 @@ int triggers_add_uprobe(trigger_list *triggers, int program, int file, uint64_t 
     if (result < 0)
         return FAIL(error, -result, "cannot set a uprobe: %s%s", strerror(-result),
                     result == -EACCES ? " (it needs CAP_SYS_ADMIN)" : "");
+    triggers_enable(triggers);
     return 0;
 }
 

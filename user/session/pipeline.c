@@ -65,11 +65,11 @@ static void touch_page(struct pipeline *pipeline, const struct sample_header *he
 static uint32_t build_stack(struct pipeline *pipeline, struct sampled_process *process,
                             const struct ring_record *record, unsigned *flaws)
 {
-    unsigned flags = record->sample->header.flags;
-    enum jit_presence jit =
-        flags & SAMPLE_MAYBE_JIT ? tracker_find_jit(pipeline->tracker, process) : JIT_UNKNOWN;
-    uint32_t stack = stacks_build(pipeline->stacks, pipeline->symbols, record->sample, jit, flaws);
-    if (!(flags & SAMPLE_NATIVE) || !pipeline->native)
+    bool has_jit_code = (record->sample->header.flags & SAMPLE_MAYBE_JIT) &&
+                        tracker_may_have_jit_code(pipeline->tracker, process);
+    uint32_t stack =
+        stacks_build(pipeline->stacks, pipeline->symbols, record->sample, has_jit_code, flaws);
+    if (!pipeline->native)
         return stack;
     const struct engine *engine = &process->runtime->engine;
     struct native_stack native = {
@@ -90,7 +90,7 @@ static bool give_symbols(struct pipeline *pipeline, struct sampled_process *proc
     unsigned flaws;
     symbols_begin_sample(pipeline->symbols, process->lineage);
     sample->labels = sampled_labels(&pipeline->tracker->sampled, process, pipeline->names,
-                                    pipeline->symbols, header);
+                                    pipeline->symbols, record->sample);
     sample->stack = build_stack(pipeline, process, record, &flaws);
     if (!symbols_end_sample(pipeline->symbols, process->lineage))
         return false;
@@ -112,13 +112,17 @@ static void on_sample(struct pipeline *pipeline, const struct ring_record *recor
     }
     if (!is_tick && !pipeline->options.waits)
         return;
+    if (!tracker_wants(pipeline->tracker, process, (int64_t)header->time)) {
+        counts[TALLY_FILTERED] += is_tick;
+        return;
+    }
     if (!pipeline->tally.first_sample_ns)
         pipeline->tally.first_sample_ns = (int64_t)header->time - clock_program_start_ns();
     enum thread_state waiting = header->flags & SAMPLE_RUNNABLE ? THREAD_RUNNABLE : THREAD_BLOCKED;
     struct sample sample = {
         .symbols = pipeline->symbols,
         .state = is_tick ? THREAD_RUNNING : waiting,
-        .ns = header->period_ns,
+        .ns = record->tick_ns,
         .time_ns = (int64_t)header->time,
         .pid = process->pid,
         .tid = (pid_t)header->tid,

@@ -31,9 +31,9 @@ struct session {
     int hz;
     int signals, ending_signal;
     sigset_t original_mask;
-    bool has_waits, stopped;
+    bool has_waits, stopped, is_whole_command;
     int64_t start_ns, interval_start_ns, end_ns;
-    int64_t last_pass_ns, last_rescan_ns, thinning_seen_ns, claimed_ns;
+    int64_t last_pass_ns, last_rescan_ns, thinning_seen_ns, claimed_ns, cpus_listed_ns;
     int64_t thread_listing_ns; /* the CPU time that the last one took */
     uint64_t missed_at_rescan;
 };
@@ -82,6 +82,7 @@ static int make_pipeline(struct session *session, struct error *error)
         .requests.slower_than_ns = options->slower_than_ns,
         .requests.label_endpoints =
             (options->labels & LABEL_BIT(LABEL_ENDPOINT)) || options->slower_than_ns,
+        .requests.limit = options->limit,
         .max_depth = options->max_depth,
         .lines = options->lines,
         .waits = session->has_waits,
@@ -118,6 +119,10 @@ static int start(struct session *session, struct error *error)
         .on_record = pipeline_take,
         .context = session->pipeline,
     };
+    if (result == 0)
+        result = endpoints_query_keys(&options->endpoints, &sampling.query_keys, error);
+    if (sampling.query_keys.keys[0] && (sampling.config.flags & CONFIG_ENDPOINT))
+        sampling.config.flags |= CONFIG_QUERY;
     if (result == 0)
         result = roots_open(&session->roots, &options->target, &sampling.config, error);
     if (result == 0)
@@ -216,6 +221,16 @@ static void claim_long_waits(struct session *session)
             sleepers_claim_long(&session->tracker, &session->threads, now, &session->claimed_ns);
 }
 
+static void follow_cpus(struct session *session, int64_t now)
+{
+    struct error error;
+    if (now - session->cpus_listed_ns < NS_PER_S)
+        return;
+    session->cpus_listed_ns = now;
+    if (sampler_follow_cpus(session->sampler, &error) < 0)
+        log_warning("a CPU that has come online is not sampled: %s", error.text);
+}
+
 static void make_pass(struct session *session)
 {
     bool drained = sampler_drain(session->sampler);
@@ -231,6 +246,7 @@ static void make_pass(struct session *session)
     if (is_thinning(session, now))
         claim_long_waits(session);
     rescan_if_needed(session, now);
+    follow_cpus(session, now);
 }
 
 /* Returns the time up to which everything is delivered. */
@@ -285,9 +301,10 @@ static enum session_event read_signal(struct session *session)
 static int64_t next_pass_ns(const struct session *session)
 {
     const struct session_options *options = session->options;
-    bool orphans_remain = options->target.pids.count && !session->roots.living.count;
+    bool orphans_remain =
+        (options->target.pids.count || options->target.command) && !session->roots.living.count;
     int latency_ms = options->latency_ms ?: DEFAULT_LATENCY_MS;
-    if (session->has_waits || options->native || orphans_remain)
+    if (session->has_waits || options->native || options->limit || orphans_remain)
         latency_ms = MIN(latency_ms, SHORT_LATENCY_MS);
     int64_t pause = latency_ms * NS_PER_MS;
     /* Whoever accepts a long latency adds up long runs, in which chance evens out. */
@@ -336,12 +353,17 @@ enum session_event session_run(struct session *session, int64_t deadline_ns, int
         return SESSION_ENDED;
     enum session_event event = wait_for_work(session, deadline_ns, input_fd);
     int64_t duration_ns = session->options->duration_ns;
-    if (event == SESSION_ENDED || roots_have_ended(&session->roots, session->sampler) ||
+    bool has_target_ended = roots_have_ended(&session->roots, session->sampler);
+    if (event != SESSION_ENDED && !has_target_ended)
+        make_pass(session);
+    if (event == SESSION_ENDED || has_target_ended ||
+        requests_are_enough(session->pipeline->requests) ||
         (duration_ns && clock_now_ns() - session->start_ns >= duration_ns)) {
+        session->is_whole_command =
+            session->options->target.command && has_target_ended && event != SESSION_ENDED;
         session_stop(session);
         return SESSION_ENDED;
     }
-    make_pass(session);
     runtimes_show_refusals(&session->tracker.runtimes);
     return event;
 }
@@ -360,6 +382,9 @@ void session_end_interval(struct session *session, struct profile_info *info)
     info->period_ns = NS_PER_S / session->hz;
     info->start_epoch_ns = session->interval_start_ns - clock_from_epoch_ns(0);
     info->duration_ns = end_ns - session->interval_start_ns;
+    info->whole_runs = session->is_whole_command &&
+                       session->interval_start_ns == session->start_ns &&
+                       !requests_are_enough(session->pipeline->requests);
     session->interval_start_ns = end_ns;
     session_renew_symbols(session);
 }
@@ -389,7 +414,9 @@ struct summary session_summary(struct session *session)
         .slow = requests_slow(session->pipeline->requests),
         .hz = session->hz,
         .command_status = session->roots.launch.status,
-        .has_seen_php = tracker->php_seen || tracker->sampled.total,
+        .has_ended = session->stopped,
+        .has_seen_php = tracker->php_seen || tracker->sampled.by_pid || tracker->sampled.total,
+        .has_usable_php = tracker->usable_seen,
         .kernel_ns = (int64_t)kernel.run_ns,
     };
     summary.tally.duration_ns =
@@ -405,6 +432,15 @@ struct summary session_summary(struct session *session)
     counts[TALLY_LOST_WAITS] += kernel.waits_lost;
     counts[TALLY_EVENTS_LOST] = kernel.events_lost;
     counts[TALLY_PROCESSES] = tracker->sampled.total;
+    return summary;
+}
+
+struct summary session_explain(struct session *session)
+{
+    struct summary summary = session_summary(session);
+    int64_t cpu_ns = (int64_t)summary.tally.counts[TALLY_KEPT] * (NS_PER_S / session->hz);
+    if (cpu_ns < summary.tally.duration_ns / 2)
+        summary.activity = sleepers_glance(&session->tracker);
     return summary;
 }
 

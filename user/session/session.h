@@ -5,6 +5,7 @@
 #include "request/requests.h"
 #include "symbol/labels.h"
 #include "target/roots.h"
+#include "target/sleepers.h"
 
 #define DEFAULT_HZ 99
 #define MAX_HZ 10000
@@ -19,6 +20,7 @@ struct session_options {
     int hz;
     int max_depth;
     int64_t duration_ns; /* 0: until a signal, or until the target ends */
+    long limit;          /* of samples; 0: none */
     bool lines;          /* frames carry lines */
     bool native;
     unsigned labels; /* LABEL_BITs to put on samples */
@@ -37,7 +39,7 @@ enum session_event {
     SESSION_INPUT,   /* the caller's descriptor is readable */
     SESSION_RESIZED, /* SIGWINCH */
     SESSION_HANGUP,
-    SESSION_ENDED, /* by its duration, SIGINT or SIGTERM, or because the target has gone */
+    SESSION_ENDED, /* by its duration or limit, SIGINT or SIGTERM, or because the target has gone */
 };
 
 /* A run so far. */
@@ -47,7 +49,8 @@ struct summary {
     const struct runtimes *runtimes;
     const struct slow_requests *slow;
     int hz, command_status;
-    bool has_seen_php;
+    bool has_ended, has_seen_php, has_usable_php;
+    enum php_activity activity; /* only from session_explain() */
     int64_t kernel_ns; /* CPU time of our BPF programs, estimated from a share of their runs */
 };
 
@@ -86,4 +89,6 @@ int session_set_hz(struct session *session, int hz, struct error *error);
 /* For a sink that keeps no sample: later ones may have another generation of symbols. */
 void session_renew_symbols(struct session *session);
 struct summary session_summary(struct session *session);
+/* The same, with a look at what PHP is doing if it has had few samples. */
+struct summary session_explain(struct session *session);
 struct tracker *session_tracker(struct session *session);

@@ -7,7 +7,6 @@
 #include <stdio.h>
 
 #include "base/clock.h"
-#include "base/text.h"
 #include "php/arguments.h"
 #include "php/scoreboard.h"
 #include "symbol/frames.h"
@@ -32,21 +31,12 @@ struct oneshot {
     struct proc_sleep sleep;
 };
 
-static bool is_fpm_master(pid_t pid)
-{
-    struct buffer title = {0};
-    proc_read_file(pid, "cmdline", &title, 64);
-    bool master = text_starts_with(buffer_text(&title), "php-fpm: master process");
-    buffer_free(&title);
-    return master;
-}
-
 static void list_threads(struct oneshot *oneshot)
 {
     pid_list tids = {0};
     ARRAY_FOR_EACH (pid, oneshot->tracker->found) {
         tids.count = 0;
-        if (!is_fpm_master(*pid))
+        if (!fpm_is_master(*pid) && tracker_matches(oneshot->tracker, *pid, ""))
             proc_list_threads(*pid, &tids);
         ARRAY_FOR_EACH (tid, tids) {
             struct wanted *thread = xcalloc(1, sizeof(*thread));
@@ -185,7 +175,7 @@ static void read_if_waiting(struct oneshot *oneshot, struct wanted *wanted)
     sleeper.sample->header.flags &= ~SAMPLE_WAIT;
     /* PHP saves its opline before anything that can wait, also in code from the JIT. */
     if (!oneshot->sleep.stopped && oneshot->sleep.system_call >= 0)
-        sleeper.sample->header.flags &= ~(SAMPLE_JIT | SAMPLE_MAYBE_JIT);
+        sleeper.sample->header.flags &= ~(SAMPLE_STALE | SAMPLE_MAYBE_JIT);
     oneshot->sleeper = &sleeper;
     sleeper_emit(oneshot->tracker, &sleeper);
     oneshot->sleeper = NULL;

@@ -14,6 +14,8 @@ struct symbol_copier {
     /* Sparse, so that copying a little of a large store costs little. */
     struct intern_table frames, stacks, label_sets;
     ARRAY(uint32_t) pending_stacks;
+    const char *(*rename)(void *context, const char *text);
+    void *context;
 };
 
 static struct intern_table table_of_copies(void)
@@ -49,9 +51,18 @@ void symbol_copier_free(struct symbol_copier *copier)
     free(copier);
 }
 
+void symbol_copier_rename(struct symbol_copier *copier,
+                          const char *(*rename)(void *context, const char *text), void *context)
+{
+    copier->rename = rename;
+    copier->context = context;
+}
+
 static uint32_t copy_string(struct symbol_copier *copier, uint32_t id)
 {
-    return symbol_intern_text(copier->into, symbol_string(copier->from, id));
+    const char *text = symbol_string(copier->from, id);
+    return symbol_intern_text(copier->into,
+                              copier->rename && id ? copier->rename(copier->context, text) : text);
 }
 
 static uint32_t copy_function(struct symbol_copier *copier, uint32_t id)

@@ -201,3 +201,9 @@ bool names_is_destructor(const struct names *names, uint32_t id)
     const char *name = definition ? names_string(names, function_of(definition).name, NULL) : NULL;
     return name && !strcasecmp(name, "__destruct");
 }
+
+uint32_t names_file_of_top_level(const struct names *names, uint32_t id)
+{
+    const struct definition *definition = find(names, RECORD_FUNCTION, id);
+    return definition && !function_of(definition).name ? function_of(definition).file : ID_NONE;
+}

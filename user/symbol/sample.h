@@ -16,8 +16,9 @@ struct sample {
     struct symbols *symbols; /* the generation of its stack and labels */
     uint32_t stack, labels;
     enum thread_state state;
-    int64_t ns;      /* one period, or the part of a wait that had not been reported yet */
-    int64_t time_ns; /* when that ended, by clock_now_ns() */
+    bool is_continued; /* an earlier sample has the start of this wait */
+    int64_t ns;        /* one period, or the part of a wait that had not been reported yet */
+    int64_t time_ns;   /* when that ended, by clock_now_ns() */
     pid_t pid, tid;
     uint64_t lineage; /* the same for all forks of one exec */
     uint64_t request; /* the id of the request that it belongs to; 0 between requests */

@@ -173,11 +173,11 @@ static bool is_collecting(const struct stacks *stacks, const struct sample_recor
 }
 
 static void push_php_frames(struct building *building, const struct sample_record *sample,
-                            enum jit_presence jit)
+                            bool has_jit_code)
 {
     unsigned flags = sample->header.flags;
-    bool in_jit = (flags & SAMPLE_JIT) || ((flags & SAMPLE_MAYBE_JIT) && jit == JIT_PRESENT);
-    bool stale = in_jit || ((flags & SAMPLE_MAYBE_JIT) && jit == JIT_UNKNOWN);
+    bool stale =
+        (flags & (SAMPLE_JIT | SAMPLE_STALE)) || ((flags & SAMPLE_MAYBE_JIT) && has_jit_code);
     /* A stale opline gives neither a line nor a frameless call. */
     size_t skipped = stale && (flags & SAMPLE_FRAMELESS) && sample->header.frame_count > 1;
     const struct frame *frames = sample->frames + skipped;
@@ -187,25 +187,29 @@ static void push_php_frames(struct building *building, const struct sample_recor
     push_frame(building, (struct frame){frames[0].function, drop_line ? 0 : frames[0].line});
     if (drop_line)
         building->flaws |= FLAW_INEXACT_LINE;
-    if (drop_line && in_jit && !(flags & (SAMPLE_GC | SAMPLE_COMPILING)))
+    if (drop_line && (flags & SAMPLE_JIT) && !(flags & (SAMPLE_GC | SAMPLE_COMPILING)))
         push_marker(building, "[jit]", 0);
 }
 
 uint32_t stacks_build(struct stacks *stacks, struct symbols *symbols,
-                      const struct sample_record *sample, enum jit_presence jit, unsigned *flaws)
+                      const struct sample_record *sample, bool has_jit_code, unsigned *flaws)
 {
     drop_stale_memos(stacks, symbols);
     struct building building = {
         .stacks = stacks, .symbols = symbols, .lane = &stacks->lanes[sample->header.cpu % LANES]};
     push_root(&building, sample->header.root);
     if (sample->header.frame_count) {
-        push_php_frames(&building, sample, jit);
+        push_php_frames(&building, sample, has_jit_code);
         building.lane->deepest = MAX(building.lane->deepest, building.depth);
     } else if (!building.stack) {
         if (!stacks->outside_php)
             stacks->outside_php = stack_push_marker(symbols, 0, "[outside php code]");
         building.stack = stacks->outside_php;
     }
+    if (sample->header.flags & (SAMPLE_BEFORE_SCRIPT | SAMPLE_AFTER_SCRIPT))
+        push_marker(
+            &building,
+            sample->header.flags & SAMPLE_BEFORE_SCRIPT ? "[before script]" : "[after script]", 0);
     if (sample->header.flags & SAMPLE_COMPILING)
         push_marker(&building, "[compile]", 0);
     if (is_collecting(stacks, sample))

@@ -3,12 +3,6 @@
 
 #include "symbol/names.h"
 
-enum jit_presence {
-    JIT_UNKNOWN,
-    JIT_ABSENT,
-    JIT_PRESENT
-};
-
 /* What is missing from a stack. */
 enum stack_flaw {
     FLAW_UNREADABLE = 1 << 0,
@@ -23,9 +17,9 @@ struct stacks;
 struct stacks *stacks_new(struct names *names, size_t max_depth, bool lines);
 void stacks_free(struct stacks *stacks);
 
-/* `jit` is what is known of the sample's process. `*flaws` gets a set of enum stack_flaw. */
+/* `has_jit_code` settles SAMPLE_MAYBE_JIT. `*flaws` gets a set of enum stack_flaw. */
 uint32_t stacks_build(struct stacks *stacks, struct symbols *symbols,
-                      const struct sample_record *sample, enum jit_presence jit, unsigned *flaws);
+                      const struct sample_record *sample, bool has_jit_code, unsigned *flaws);
 
 /* Returns `stack` with a marker on top. */
 uint32_t stack_push_marker(struct symbols *symbols, uint32_t stack, const char *name);

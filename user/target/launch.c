@@ -123,10 +123,10 @@ int launch_release(struct launch *launch, const char *name, struct error *error)
     int code = 0;
     if (write(launch->gate, "", 1) != 1 || read(launch->failure, &code, sizeof(code)) < 0)
         code = errno;
-    close_pipes(launch);
     if (code)
         return FAIL(error, code, "cannot run '%s': %s; check the command after '--'", name,
                     strerror(code));
+    close_pipes(launch);
     return 0;
 }
 
@@ -134,12 +134,16 @@ void launch_finish(struct launch *launch, int signal)
 {
     if (!launch->pid)
         return;
+    if (launch->gate >= 0)
+        signal = 0; /* it never ran, and ends when the gate closes */
     close_pipes(launch);
     int status = 0;
     pid_t ended = waitpid(launch->pid, &status, WNOHANG);
     bool stopped_by_us = !ended && signal;
-    if (stopped_by_us)
+    if (stopped_by_us) {
+        log_note("the run is over, so the command is sent SIG%s", sigabbrev_np(signal));
         kill(launch->pid, signal);
+    }
     for (int ms = 0; !ended && ms < PATIENCE_MS; ms++) {
         usleep(1000);
         ended = waitpid(launch->pid, &status, WNOHANG);

@@ -5,9 +5,11 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/clock.h"
 #include "base/log.h"
 
 #define MAX_SCANS 3
+#define STRAGGLER_NS (50 * NS_PER_MS) /* a child that ends with its parent is no news */
 
 static int add_root(struct roots *roots, pid_t pid, struct error *error)
 {
@@ -38,6 +40,12 @@ int roots_open(struct roots *roots, const struct target *target, struct config *
         return FAIL(error, ENOENT,
                     "/proc does not show this PID namespace; mount it with 'mount -t proc proc "
                     "/proc', or use 'unshare --mount-proc'");
+    int code = target->match ? regcomp(&roots->match, target->match, REG_EXTENDED | REG_NOSUB) : 0;
+    if (code) {
+        char why[128];
+        regerror(code, &roots->match, why, sizeof(why));
+        return FAIL(error, EINVAL, "--match '%s' is no regular expression: %s", target->match, why);
+    }
     config->pid_namespace = proc_own_pid_namespace();
     if (target->all || target->cgroup)
         config->flags |= CONFIG_ALL;
@@ -56,6 +64,7 @@ void roots_close(struct roots *roots)
         close(*pidfd);
     ARRAY_FREE(roots->living);
     ARRAY_FREE(roots->pids);
+    regfree(&roots->match);
     cgroup_close(&roots->cgroup);
 }
 
@@ -105,6 +114,7 @@ static int enter_command(struct roots *roots, struct tracker *tracker, const sig
 int roots_enter(struct roots *roots, struct tracker *tracker, const sigset_t *mask,
                 struct error *error)
 {
+    tracker->match = roots->target->match ? &roots->match : NULL;
     if (roots->target->command)
         return enter_command(roots, tracker, mask, error);
     if (!roots->pids.count) {
@@ -135,18 +145,30 @@ void roots_end_one(struct roots *roots, int pidfd)
         if (roots->living.items[i] == pidfd) {
             roots->living.items[i] = roots->living.items[--roots->living.count];
             roots->pids.items[i] = roots->pids.items[--roots->pids.count];
+            roots->last_ended_ns = clock_now_ns();
             close(pidfd);
             return;
         }
     }
 }
 
-bool roots_have_ended(const struct roots *roots, const struct sampler *sampler)
+bool roots_have_ended(struct roots *roots, const struct sampler *sampler)
 {
     const struct target *target = roots->target;
     if (target->all || target->cgroup || roots->living.count)
         return false;
-    return target->command || !sampler_has_processes(sampler);
+    pid_list left = {0};
+    sampler_list_processes(sampler, &left);
+    if (left.count && target->command && !roots->has_told_of_descendants &&
+        clock_now_ns() - roots->last_ended_ns >= STRAGGLER_NS) {
+        log_note("the command has ended; waiting for what it left running, such as PID %d (Ctrl-C "
+                 "stops)",
+                 left.items[0]);
+        roots->has_told_of_descendants = true;
+    }
+    bool have_ended = !left.count;
+    ARRAY_FREE(left);
+    return have_ended;
 }
 
 char *roots_describe(const struct roots *roots)
@@ -154,7 +176,7 @@ char *roots_describe(const struct roots *roots)
     const struct target *target = roots->target;
     struct buffer text = {0};
     if (target->all)
-        buffer_append_text(&text, "all PHP on this host");
+        buffer_append_text(&text, target->match ? "some PHP on this host" : "all PHP on this host");
     if (target->cgroup)
         buffer_printf(&text, "cgroup %s", target->cgroup);
     ARRAY_FOR_EACH (pid, target->pids) {

@@ -11,6 +11,7 @@ struct target {
     bool all;
     const char *cgroup;
     char **command;
+    const char *match; /* a regular expression for command lines; it narrows any of those */
     struct php_finder_options finder;
 };
 
@@ -18,7 +19,10 @@ struct roots {
     const struct target *target;
     struct cgroup cgroup;
     struct launch launch;
+    regex_t match;
     pid_list pids;
+    int64_t last_ended_ns;
+    bool has_told_of_descendants;
     ARRAY(int) living; /* a pidfd of each root that has not ended */
 };
 
@@ -32,6 +36,7 @@ int roots_enter(struct roots *roots, struct tracker *tracker, const sigset_t *ma
 /* Repairs what lost events have left out. */
 void roots_rescan(struct roots *roots, struct tracker *tracker);
 void roots_end_one(struct roots *roots, int pidfd);
-bool roots_have_ended(const struct roots *roots, const struct sampler *sampler);
+/* And all their descendants. Of a command, it says once that it waits for those. */
+bool roots_have_ended(struct roots *roots, const struct sampler *sampler);
 /* "PID 12", "php a.php", ... The caller frees it. */
 char *roots_describe(const struct roots *roots);

@@ -56,19 +56,13 @@ struct sampled_process *sampled_add(struct sampled *sampled, const struct proces
         if (sampled->labels & WORKLOAD_LABELS)
             process->workload = find_workload(record);
         HASH_ADD_INT(sampled->by_pid, pid, process);
-        sampled->total++;
     }
     process->engine = record->engine;
     process->runtime = runtime;
     process->bias = record->bias;
     process->last.generation = 0;
-
-    static const char prefix[] = "php-fpm: pool ";
-    if (!memcmp(record->title, prefix, strlen(prefix))) {
-        snprintf(process->pool, sizeof(process->pool), "%.*s", (int)sizeof(process->pool) - 1,
-                 record->title + strlen(prefix));
-        process->pool[strcspn(process->pool, " ")] = '\0';
-    }
+    if (!strcmp(runtime->sapi, "fpm-fcgi"))
+        fpm_find_pool(process->pid, record->title, sizeof(record->title), process->pool);
     return process;
 }
 
@@ -99,18 +93,34 @@ static uint32_t make_labels(const struct sampled *sampled, const struct sampled_
     return symbol_intern_labels(symbols, set, count);
 }
 
+/* The server of `php -S` names no script when a router takes the request. */
+static uint32_t script_of(const struct sampled_process *process, const struct names *names,
+                          const struct sample_record *sample)
+{
+    const struct sample_header *header = &sample->header;
+    if (header->script || !header->frame_count || header->root != ROOT_REACHED ||
+        strcmp(process->runtime->sapi, "cli") != 0)
+        return header->script;
+    uint32_t file =
+        names_file_of_top_level(names, sample->frames[header->frame_count - 1].function);
+    const char *path = names_string(names, file, NULL);
+    return path && *path == '/' ? file : ID_NONE; /* not "Command line code" */
+}
+
 uint32_t sampled_labels(const struct sampled *sampled, struct sampled_process *process,
                         const struct names *names, struct symbols *symbols,
-                        const struct sample_header *sample)
+                        const struct sample_record *sample)
 {
-    struct labelling now = {
-        .tid = sample->tid, .script = sample->script, .generation = symbols_generation(symbols)};
-    /* A store with no room gives 0, which must not be reprocessed. */
-    if (sampled->labels &&
-        (!process->last_labels || memcmp(&now, &process->last, sizeof(now)) != 0)) {
+    if (!sampled->labels)
+        return 0;
+    struct labelling now = {.tid = sample->header.tid,
+                            .script = script_of(process, names, sample),
+                            .generation = symbols_generation(symbols)};
+    /* A store with no room gives 0, which must not be remembered. */
+    if (!process->last_labels || memcmp(&now, &process->last, sizeof(now)) != 0) {
         process->last = now;
-        process->last_labels = make_labels(sampled, process, symbols, sample,
-                                           names_string(names, sample->script, NULL));
+        process->last_labels = make_labels(sampled, process, symbols, &sample->header,
+                                           names_string(names, now.script, NULL));
     }
     return process->last_labels;
 }

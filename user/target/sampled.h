@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/hash.h"
+#include "php/fpm_title.h"
 #include "php/runtime.h"
 #include "proc/cgroup.h"
 #include "symbol/stacks.h"
@@ -13,8 +14,10 @@ struct sampled_process {
     const struct php_runtime *runtime;
     uint64_t bias, lineage;
     bool refused;
-    enum jit_presence jit;
-    char pool[48];
+    bool is_wanted, is_counted; /* by --match */
+    int64_t matched_ns;
+    bool has_no_jit;
+    char pool[FPM_POOL_SIZE];
     struct workload *workload; /* NULL unless a label needs it */
     /* Its last sample's labels, which the next one mostly shares. */
     struct labelling {
@@ -26,7 +29,7 @@ struct sampled_process {
 struct sampled {
     unsigned labels; /* LABEL_BITs; the endpoint is its request's to give */
     struct sampled_process *by_pid;
-    uint64_t total; /* how many were ever added */
+    uint64_t total; /* how many were ever wanted */
 };
 
 void sampled_free(struct sampled *sampled);
@@ -37,4 +40,4 @@ struct sampled_process *sampled_add(struct sampled *sampled, const struct proces
 void sampled_remove(struct sampled *sampled, struct sampled_process *process);
 uint32_t sampled_labels(const struct sampled *sampled, struct sampled_process *process,
                         const struct names *names, struct symbols *symbols,
-                        const struct sample_header *sample);
+                        const struct sample_record *sample);

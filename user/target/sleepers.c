@@ -1,11 +1,10 @@
 #include "target/sleepers.h"
 
-#include <stdio.h>
-
 #include "base/clock.h"
 
 /* A crafted stack takes thousands of reads, and the ring waits meanwhile. */
 #define MAX_CLAIMING_NS (50 * NS_PER_MS)
+#define MAX_GLANCED_THREADS 64
 
 int sleeper_find(struct tracker *tracker, struct sleeper *sleeper, int64_t from_ns,
                  struct proc_sleep *sleep)
@@ -60,10 +59,6 @@ static void announce(struct tracker *tracker, pid_t pid)
         .bias = process.bias,
         .lineage = process.lineage,
     };
-    struct buffer title = {0};
-    proc_read_file(pid, "cmdline", &title, sizeof(record.title));
-    snprintf(record.title, sizeof(record.title), "%s", buffer_text(&title));
-    buffer_free(&title);
     sampler_emit(tracker->sampler, &record, sizeof(record));
 }
 
@@ -127,4 +122,26 @@ size_t sleepers_claim_long(struct tracker *tracker, const struct thread_list *th
     }
     *claimed_ns = listed_ns;
     return lost;
+}
+
+enum php_activity sleepers_glance(struct tracker *tracker)
+{
+    enum php_activity activity = PHP_GONE;
+    pid_list pids = {0}, tids = {0};
+    sampler_list_processes(tracker->sampler, &pids);
+    int64_t deadline = clock_now_ns() + MAX_CLAIMING_NS;
+    for (size_t i = 0; i < pids.count && activity != PHP_BUSY && clock_now_ns() < deadline; i++) {
+        tids.count = 0;
+        proc_list_threads(pids.items[i], &tids);
+        for (size_t k = 0; k < MIN(tids.count, MAX_GLANCED_THREADS); k++) {
+            int result = sleeper_read(
+                tracker, &(struct sleeper){.pid = pids.items[i], .tid = tids.items[k]});
+            activity = MAX(activity, result == 0         ? PHP_BUSY
+                                     : result == -ENOENT ? PHP_IDLE
+                                                         : PHP_GONE);
+        }
+    }
+    ARRAY_FREE(pids);
+    ARRAY_FREE(tids);
+    return activity;
 }

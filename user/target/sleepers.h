@@ -30,3 +30,12 @@ size_t sleepers_adopt_found(struct tracker *tracker, int64_t from_ns);
 /* Takes the thinned waits that have become long after `*claimed_ns`, and moves that on. */
 size_t sleepers_claim_long(struct tracker *tracker, const struct thread_list *threads,
                            int64_t listed_ns, int64_t *claimed_ns);
+
+enum php_activity {
+    PHP_GONE,
+    PHP_IDLE, /* between requests */
+    PHP_BUSY
+};
+
+/* A glance at some threads, which is good only for a hint. */
+enum php_activity sleepers_glance(struct tracker *tracker);

@@ -5,6 +5,12 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include "base/clock.h"
+#include "php/opcache.h"
+
+#define MAX_COMMAND_LINE 65536
+#define MATCH_LASTS_NS NS_PER_S
+
 /* The exec hook may have renewed the entry between our reading and writing it. */
 static void write_back(struct tracker *tracker, pid_t pid, const struct process *process)
 {
@@ -74,8 +80,10 @@ static void apply(struct tracker *tracker, struct examination *answer)
     else
         process.engine = result == -ENOTSUP ? ENGINE_REFUSED : 0;
     write_back(tracker, answer->pid, &process);
-    if (is_new && process.engine != ENGINE_REFUSED)
+    if (is_new && process.engine != ENGINE_REFUSED) {
+        tracker->usable_seen++;
         ARRAY_PUSH(tracker->found, answer->pid);
+    }
 }
 
 void tracker_take_answers(struct tracker *tracker)
@@ -209,6 +217,36 @@ static bool get_same_process(const struct tracker *tracker, const struct sampled
            process->serial == sampled->serial;
 }
 
+bool tracker_matches(const struct tracker *tracker, pid_t pid, const char *title)
+{
+    if (!tracker->match)
+        return true;
+    struct buffer line = {0};
+    proc_read_file(pid, "cmdline", &line, MAX_COMMAND_LINE);
+    while (line.size && !line.data[line.size - 1])
+        line.size--;
+    for (size_t i = 0; i < line.size; i++)
+        line.data[i] = (char)(line.data[i] ?: ' ');
+    bool matches = regexec(tracker->match, line.size ? line.data : title, 0, NULL, 0) == 0;
+    buffer_free(&line);
+    return matches;
+}
+
+static void set_wanted(struct tracker *tracker, struct sampled_process *sampled, bool is_wanted)
+{
+    tracker->sampled.total += is_wanted && !sampled->is_counted;
+    sampled->is_counted |= is_wanted;
+    sampled->is_wanted = is_wanted;
+    sampled->matched_ns = tracker->match ? clock_now_ns() : 0;
+}
+
+bool tracker_wants(struct tracker *tracker, struct sampled_process *sampled, int64_t now_ns)
+{
+    if (tracker->match && !sampled->is_wanted && now_ns - sampled->matched_ns >= MATCH_LASTS_NS)
+        set_wanted(tracker, sampled, tracker_matches(tracker, sampled->pid, ""));
+    return sampled->is_wanted;
+}
+
 void tracker_admit(struct tracker *tracker, const struct process_record *record)
 {
     const struct known_runtime *known = runtimes_find(&tracker->runtimes, record->engine);
@@ -216,16 +254,20 @@ void tracker_admit(struct tracker *tracker, const struct process_record *record)
         return;
     tracker->runtimes.idle_sweeps[record->engine] = 0;
     struct sampled_process *sampled = sampled_add(&tracker->sampled, record, known->php);
+    char *title = xmemdup(record->title, sizeof(record->title));
+    set_wanted(tracker, sampled,
+               sampled->is_wanted || tracker_matches(tracker, sampled->pid, title));
+    free(title);
     struct process process;
     if (known->checked || !get_same_process(tracker, sampled, &process)) {
         /* One that has gone was checked by the walker alone. */
         sampled->refused = !known->checked && known->refused_lineage;
-        return;
-    }
-    sampled->refused = !runtimes_check(&tracker->runtimes, sampled->pid, &process);
-    process.engine = ENGINE_REFUSED;
-    if (sampled->refused)
+    } else if (!runtimes_check(&tracker->runtimes, sampled->pid, &process)) {
+        sampled->refused = true;
+        process.engine = ENGINE_REFUSED;
         write_back(tracker, sampled->pid, &process);
+    }
+    tracker->usable_seen += !sampled->refused;
 }
 
 void tracker_end_missing(struct tracker *tracker)
@@ -243,15 +285,16 @@ void tracker_end_missing(struct tracker *tracker)
     ARRAY_FREE(exits);
 }
 
-enum jit_presence tracker_find_jit(struct tracker *tracker, struct sampled_process *sampled)
+bool tracker_may_have_jit_code(struct tracker *tracker, struct sampled_process *sampled)
 {
     struct process process;
-    if (sampled->runtime->version[0] == '7')
-        return JIT_ABSENT;
-    if (sampled->jit == JIT_UNKNOWN && get_same_process(tracker, sampled, &process) &&
-        (process.flags & PROCESS_PROBED))
-        sampled->jit = process.flags & PROCESS_HAS_JIT ? JIT_PRESENT : JIT_ABSENT;
-    return sampled->jit;
+    if (sampled->runtime->version[0] == '7' || sampled->has_no_jit)
+        return false;
+    if (!get_same_process(tracker, sampled, &process) || !(process.flags & PROCESS_PROBED))
+        return true;
+    sampled->has_no_jit = !(process.flags & PROCESS_HAS_JIT);
+    /* This also brings the page in, for the walker. */
+    return !sampled->has_no_jit && php_jit_has_code(sampled->pid, &process.opcache) != 0;
 }
 
 void tracker_free(struct tracker *tracker)

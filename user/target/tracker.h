@@ -1,6 +1,8 @@
 /* Keeps the kernel's table of processes right, where fork, exec and exit alone cannot. */
 #pragma once
 
+#include <regex.h>
+
 #include "proc/status.h"
 #include "target/examiner.h"
 #include "target/runtimes.h"
@@ -11,11 +13,13 @@ struct tracker {
     struct examiner *examiner;
     struct runtimes runtimes;
     struct sampled sampled;
-    pid_list found;      /* PHP processes whose waiting threads have not been looked at yet */
-    uint64_t php_seen;   /* processes known to be PHP, refused ones too */
-    uint64_t not_ready;  /* ticks on PHP before it was known */
-    uint64_t over_limit; /* processes that the table had no room for */
-    uint64_t pending;    /* PHP that was still being loaded when we looked */
+    const regex_t *match; /* of the command lines that are wanted, or NULL */
+    pid_list found;       /* PHP processes whose waiting threads have not been looked at yet */
+    uint64_t php_seen;    /* processes known to be PHP, refused ones too */
+    uint64_t usable_seen; /* not 0 once some PHP was not refused */
+    uint64_t not_ready;   /* ticks on PHP before it was known */
+    uint64_t over_limit;  /* processes that the table had no room for */
+    uint64_t pending;     /* PHP that was still being loaded when we looked */
 };
 
 /*
@@ -30,10 +34,14 @@ void tracker_on_record(struct tracker *tracker, const struct process_record *rec
 void tracker_take_answers(struct tracker *tracker);
 /* Takes RECORD_PROCESS: checks the process, and stops its samples if its layout is wrong. */
 void tracker_admit(struct tracker *tracker, const struct process_record *record);
+/* Whether its command line is wanted. `title` stands for that of a process that has gone. */
+bool tracker_matches(const struct tracker *tracker, pid_t pid, const char *title);
+/* The same, remembered for a while: a process may rename itself. */
+bool tracker_wants(struct tracker *tracker, struct sampled_process *sampled, int64_t now_ns);
 /* Emits the RECORD_EXIT of each process for which that was lost. */
 void tracker_end_missing(struct tracker *tracker);
-/* Learns whether the process has a JIT, if that is known by now. */
-enum jit_presence tracker_find_jit(struct tracker *tracker, struct sampled_process *sampled);
+/* For SAMPLE_MAYBE_JIT. */
+bool tracker_may_have_jit_code(struct tracker *tracker, struct sampled_process *sampled);
 /* Lets go of binaries that no longer run. Only when the ring has been drained. */
 void tracker_sweep(struct tracker *tracker, int64_t now_ns);
 void tracker_free(struct tracker *tracker);

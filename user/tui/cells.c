@@ -14,6 +14,7 @@ size_t cells_columns(const struct profile *profile, const struct table_query *qu
     if (profile->info.mode == MODE_WALL) {
         columns[count++] = (struct table_column){"RUNNING", SORT_COUNT, CELL_RUNNING_TIME};
         columns[count++] = (struct table_column){"WAITING", SORT_WAITING, CELL_TIME};
+        columns[count++] = (struct table_column){"FOR-CPU", SORT_COUNT, CELL_RUNNABLE_TIME};
     } else {
         columns[count++] = (struct table_column){labels ? "TIME" : "SELF", SORT_SELF, CELL_TIME};
     }
@@ -27,7 +28,9 @@ size_t cells_columns(const struct profile *profile, const struct table_query *qu
 static int64_t time_in(const struct table_column *column, const struct table_row *row)
 {
     if (column->shows == CELL_RUNNING_TIME)
-        return row->self_ns - row->waiting_ns;
+        return row->self_ns - row->waiting_ns - row->runnable_ns;
+    if (column->shows == CELL_RUNNABLE_TIME)
+        return row->runnable_ns;
     if (column->sort == SORT_WAITING)
         return row->waiting_ns;
     return column->sort == SORT_TOTAL ? row->total_ns : row->self_ns;
@@ -56,7 +59,7 @@ void cells_append_load(struct buffer *out, const struct profile *profile, const 
 {
     const struct profile_info *info = &profile->info;
     double span = (double)MAX(info->duration_ns, 1);
-    double running = (double)(table->total_ns - table->waiting_ns) / span;
+    double running = (double)(table->total_ns - table->waiting_ns - table->runnable_ns) / span;
     double waiting = (double)table->waiting_ns / span;
     buffer_printf(out, "%s time, last %s: ", profile_mode_name(info->mode),
                   duration_format(info->duration_ns).text);
@@ -66,6 +69,8 @@ void cells_append_load(struct buffer *out, const struct profile *profile, const 
         buffer_printf(out, "%.2f threads running", running);
     if (info->mode == MODE_WALL)
         buffer_printf(out, ", %.2f waiting", waiting);
+    if (info->mode != MODE_CPU)
+        buffer_printf(out, ", %.2f for a CPU", (double)table->runnable_ns / span);
 }
 
 void cells_append_tally(struct buffer *out, const struct top_status *status)

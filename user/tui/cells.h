@@ -12,7 +12,7 @@ struct top_status {
     const char *loss; /* what explains most of `lost` */
 };
 
-#define MAX_COLUMNS 5
+#define MAX_COLUMNS 6
 
 struct table_column {
     const char *title;
@@ -20,7 +20,8 @@ struct table_column {
     enum {
         CELL_SHARE,
         CELL_TIME,
-        CELL_RUNNING_TIME
+        CELL_RUNNING_TIME,
+        CELL_RUNNABLE_TIME
     } shows;
 };
 

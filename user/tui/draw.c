@@ -72,7 +72,7 @@ static void draw_bar(const struct table *table, const struct table_row *row, uns
     int end = getcurx(stdscr) + BAR_WIDTH;
     for (int cell = 0; row && cell < BAR_WIDTH; cell++) {
         int64_t middle_ns = (int64_t)((cell + 0.5) / BAR_WIDTH * (double)table->total_ns);
-        if (middle_ns < row->self_ns - row->waiting_ns)
+        if (middle_ns < row->self_ns - row->waiting_ns - row->runnable_ns)
             terminal_put(terminal_glyph("■", "#"), selection ? selection : STYLE_RUNNING);
         else if (middle_ns < row->self_ns)
             terminal_put(terminal_glyph("□", "="), selection ? selection : STYLE_WAITING);

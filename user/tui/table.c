@@ -30,7 +30,7 @@ struct group {
     } key;
     const struct profile_entry *last_entry; /* a stack counts once in total_ns */
     uint32_t frame;
-    int64_t self_ns, waiting_ns, total_ns;
+    int64_t self_ns, waiting_ns, runnable_ns, total_ns;
     int64_t busiest_ns; /* of a label's function `frame` */
 };
 
@@ -90,7 +90,8 @@ static struct group *count_entry(struct intern_table *groups, struct group_key k
     struct group *group = INTERNED(struct group, *groups, id);
     if (is_self) {
         group->self_ns += entry->value;
-        group->waiting_ns += entry->state != THREAD_RUNNING ? entry->value : 0;
+        group->waiting_ns += entry->state == THREAD_BLOCKED ? entry->value : 0;
+        group->runnable_ns += entry->state == THREAD_RUNNABLE ? entry->value : 0;
     }
     if (group->last_entry != entry)
         group->total_ns += entry->value;
@@ -168,7 +169,8 @@ static void add_group_rows(struct builder *builder, const struct intern_table *g
     for (uint32_t id = 1; id < groups->count; id++) {
         const struct group *group = INTERNED(struct group, *groups, id);
         struct table_row row = {group->key.name, .self_ns = group->self_ns,
-                                .waiting_ns = group->waiting_ns, .total_ns = group->total_ns};
+                                .waiting_ns = group->waiting_ns, .runnable_ns = group->runnable_ns,
+                                .total_ns = group->total_ns};
         if (builder->query->function) {
             row.section = (enum row_section)group->key.within;
             row.kind = symbol_frame_function(profile->symbols, group->frame)->kind;
@@ -205,9 +207,13 @@ static void add_function_rows(struct builder *builder, bool by_line, enum row_se
     ARRAY_FOR_EACH (time, times) {
         const struct symbol_function *function =
             symbol_frame_function(profile->symbols, time->frame);
-        struct table_row row = {
-            name_of(profile, time->frame), NULL,          function->kind, section, time->self_ns,
-            time->self_waiting_ns,         time->total_ns};
+        struct table_row row = {.name = name_of(profile, time->frame),
+                                .kind = function->kind,
+                                .section = section,
+                                .self_ns = time->self_ns,
+                                .waiting_ns = time->self_by_state[THREAD_BLOCKED],
+                                .runnable_ns = time->self_by_state[THREAD_RUNNABLE],
+                                .total_ns = time->total_ns};
         if (only && strcmp(row.name, only) != 0)
             continue;
         if (by_line) {
@@ -215,6 +221,7 @@ static void add_function_rows(struct builder *builder, bool by_line, enum row_se
             uint32_t id = intern_record(&lines, &key);
             row.self_ns = INTERNED(struct group, lines, id)->self_ns;
             row.waiting_ns = INTERNED(struct group, lines, id)->waiting_ns;
+            row.runnable_ns = INTERNED(struct group, lines, id)->runnable_ns;
             if (!function->file && (only || !row.self_ns))
                 continue;
         }
@@ -255,7 +262,8 @@ struct table table_build(const struct profile *profile, const struct table_query
             continue;
         ARRAY_PUSH(builder.entries, entry);
         builder.table.total_ns += entry->value;
-        builder.table.waiting_ns += entry->state != THREAD_RUNNING ? entry->value : 0;
+        builder.table.waiting_ns += entry->state == THREAD_BLOCKED ? entry->value : 0;
+        builder.table.runnable_ns += entry->state == THREAD_RUNNABLE ? entry->value : 0;
     }
     if (query->function || table_shows_labels(query)) {
         struct intern_table groups =

@@ -48,14 +48,15 @@ struct table_row {
     enum function_kind kind;
     enum row_section section;
     /* A caller's times are those that the opened function spent for it. */
-    int64_t self_ns, waiting_ns, total_ns; /* waiting_ns is a part of self_ns */
+    int64_t self_ns, total_ns;
+    int64_t waiting_ns, runnable_ns; /* parts of self_ns: blocked, and waiting for a CPU */
 };
 
 struct table {
     ARRAY(struct table_row) rows;
-    int64_t total_ns, waiting_ns;        /* of the focus, whatever the filter */
-    size_t section_sizes[SECTION_COUNT]; /* as built */
-    size_t section_limit;                /* 0 unless it was fitted */
+    int64_t total_ns, waiting_ns, runnable_ns; /* of the focus, whatever the filter */
+    size_t section_sizes[SECTION_COUNT];       /* as built */
+    size_t section_limit;                      /* 0 unless it was fitted */
 };
 
 /* The table lasts no longer than the profile. */

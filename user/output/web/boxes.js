@@ -19,6 +19,7 @@ export class Box {
     this.after = 0;
     this.before = 0;
     this.waiting = 0;
+    this.runnable = 0;
     /**
      * Self time, where that has a meaning.
      * @type {number | null}
@@ -30,10 +31,11 @@ export class Box {
 
   /** @param {number} node @param {keyof Times} which */
   addTime(node, which) {
-    const { after, before, waiting } = this.view.measures;
+    const { after, before, waiting, runnable } = this.view.measures;
     this.after += after[which][node];
     this.before += before[which][node];
     this.waiting += waiting[which][node];
+    this.runnable += runnable[which][node];
   }
 
   get label() {
@@ -156,6 +158,7 @@ export class NarrowBoxes extends Box {
       this.after += member.after;
       this.before += member.before;
       this.waiting += member.waiting;
+      this.runnable += member.runnable;
     }
   }
 

@@ -56,3 +56,9 @@ export const tree = (() => {
 export function isWait(node) {
   return names[tree.name[node]].kind === "wait";
 }
+
+/** @param {number} node @returns {"running" | "waiting" | "runnable"} */
+export function activityOf(node) {
+  if (!isWait(node)) return "running";
+  return names[tree.name[node]].text === "[waiting for cpu]" ? "runnable" : "waiting";
+}

@@ -1,14 +1,14 @@
 // Sums over the call tree. Each is one pass, with no recursion.
 
-import { data, isWait, names, tree } from "./data.js";
+import { activityOf, data, isWait, names, tree } from "./data.js";
 
 /**
  * @typedef {object} Filter
  * @property {number} endpoint -1 for all.
- * @property {string} activity "all", "running" or "waiting".
+ * @property {string} activity "all", "running", "waiting" (blocked) or "runnable".
  *
  * @typedef {{self: Float64Array, total: Float64Array}} Times
- * @typedef {{after: Times, before: Times, waiting: Times}} Measures
+ * @typedef {{after: Times, before: Times, waiting: Times, runnable: Times}} Measures
  */
 
 /**
@@ -22,7 +22,7 @@ function sumNodes(entries, scale, { endpoint, activity }) {
   for (let i = 0; i < entries.length; i += 3) {
     const node = entries[i];
     if (endpoint >= 0 && entries[i + 1] !== endpoint) continue;
-    if (activity !== "all" && isWait(node) !== (activity === "waiting")) continue;
+    if (activity !== "all" && activityOf(node) !== activity) continue;
     self[node] += entries[i + 2] * scale;
   }
   const total = self.slice();
@@ -32,11 +32,17 @@ function sumNodes(entries, scale, { endpoint, activity }) {
 
 /** @param {Filter} filter @returns {Measures} */
 export function measureNodes(filter) {
-  const waits = filter.activity === "running" ? [] : data.after;
+  /** @param {string} activity */
+  const sumPart = (activity) =>
+    sumNodes(["all", activity].includes(filter.activity) ? data.after : [], 1, {
+      ...filter,
+      activity,
+    });
   return {
     after: sumNodes(data.after, 1, filter),
     before: sumNodes(data.before ?? [], data.info.beforeScale, filter),
-    waiting: sumNodes(waits, 1, { ...filter, activity: "waiting" }),
+    waiting: sumPart("waiting"),
+    runnable: sumPart("runnable"),
   };
 }
 
@@ -61,8 +67,13 @@ function sumNames(times) {
 }
 
 /** @param {Measures} nodes @returns {Measures} */
-export function measureNames({ after, before, waiting }) {
-  return { after: sumNames(after), before: sumNames(before), waiting: sumNames(waiting) };
+export function measureNames({ after, before, waiting, runnable }) {
+  return {
+    after: sumNames(after),
+    before: sumNames(before),
+    waiting: sumNames(waiting),
+    runnable: sumNames(runnable),
+  };
 }
 
 /**

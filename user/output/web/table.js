@@ -88,7 +88,7 @@ function textColumn(title, className, text) {
 }
 
 /** @param {Measures} nodes @param {Measures} byName */
-function tableColumns(nodes, { after, before, waiting }) {
+function tableColumns(nodes, { after, before, waiting, runnable }) {
   const whole = nodes.after.total[0];
   const columns = comparing
     ? [
@@ -99,6 +99,8 @@ function tableColumns(nodes, { after, before, waiting }) {
     : [timeColumn("Self", after.self, whole), timeColumn("Total", after.total, whole)];
   if (!comparing && nodes.waiting.total[0])
     columns.push(timeColumn("Self waiting", waiting.self, whole));
+  if (!comparing && nodes.runnable.total[0])
+    columns.push(timeColumn("Self waiting for CPU", runnable.self, whole));
   columns.push(textColumn("Function", "name", (name) => name.text));
   if (data.files.length > 1 && !data.sources)
     columns.push(textColumn("File", "place", formatPlace));

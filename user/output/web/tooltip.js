@@ -30,6 +30,7 @@ function boxFacts(box, zoomed) {
   const facts = [[box.self === null ? "Time" : "Total", withShare(box.after, after)]];
   if (box.self) facts.push(["Self", withShare(box.self, after)]);
   if (box.waiting) facts.push(["Waiting", withShare(box.waiting, after)]);
+  if (box.runnable) facts.push(["Waiting for CPU", withShare(box.runnable, after)]);
   if (zoomed.parent && box.depth >= zoomed.depth && box !== zoomed)
     facts.push(["In zoom", formatShare(box.after, zoomed.after)]);
   return facts;
