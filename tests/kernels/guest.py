@@ -6,6 +6,7 @@ import re
 import shutil
 import tarfile
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 from harness import CASES, ROOT
@@ -117,7 +118,9 @@ def boot(argv: list[str]) -> str:
         qemu.kill()
 
 
-def run(version: str, architecture: str, script: Path, folder: Path) -> Path:
+def run(
+    version: str, architecture: str, script: Path, folder: Path, options: Sequence[str] = ()
+) -> Path:
     """Runs `script` as the guest's only process. Returns a folder with what it left in /out."""
     program, package, console, machine = QEMU[architecture]
     root, triple, image = system_root(architecture), TRIPLES[architecture], folder / "image"
@@ -135,7 +138,7 @@ def run(version: str, architecture: str, script: Path, folder: Path) -> Path:
     console_text = boot(
         [require_program(program, package), *machine, "-accel", "tcg", "-smp", "2", "-m", "1024"]
         + ["-nic", "none", "-nographic", "-no-reboot", "-initrd", str(folder / "initramfs")]
-        + ["-kernel", str(kernel(version, architecture))]
+        + ["-kernel", str(kernel(version, architecture)), *options]
         + ["-append", f"console={console} loglevel=1 panic=-1"]
     )
     results = re.search(r"RESULTS-BEGIN(.*)RESULTS-END", console_text, re.DOTALL)
