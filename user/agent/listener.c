@@ -57,9 +57,9 @@ static int open_socket(const char *text, struct error *error)
     /* With no host it is every address, of IPv6 too where the kernel has that. */
     int fd = *text == ':' ? socket(AF_INET6, type, 0) : -1;
     if (fd >= 0) {
-        in_port_t wanted = ((struct sockaddr_in *)&address)->sin_port;
-        *(struct sockaddr_in6 *)&address =
-            (struct sockaddr_in6){.sin6_family = AF_INET6, .sin6_port = wanted};
+        char *every = xasprintf("[::]%s", text);
+        listener_parse_address(every, &address);
+        free(every);
         setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){0}, sizeof(int));
     } else {
         fd = socket(address.ss_family, type, 0);
