@@ -185,7 +185,9 @@ def test_a_slow_debuginfod_holds_up_no_native_sample(phpperf, processes, workdir
         env = {"DEBUGINFOD_URLS": f"http://127.0.0.1:{server.getsockname()[1]}", "no_proxy": "*"}
         env |= {"DEBUGINFOD_CACHE_PATH": workdir / "cache", "DEBUGINFOD_RETRY_LIMIT": "0"}
         run = phpperf.start("trace", "--native", "--debuginfod", "-p", pid, env=env)
-        server.accept()[0].close()  # the request for a layout; that for symbols gets no answer
+        # The request for a layout is reset, which is not cached. That for symbols gets no answer.
+        with server.accept()[0] as connection:
+            connection.recv(1)
         run.wait_for_output("on their way")
         run.wait_until(lambda: run.stdout.count("execute_ex") > 20, "samples meanwhile")
         assert run.stop() == 0
