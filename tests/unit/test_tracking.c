@@ -67,6 +67,21 @@ static void an_answer_counts_only_for_the_process_that_was_asked_about(void **st
     fake_finish();
 }
 
+static void a_half_started_opcache_is_looked_for_again(void **state)
+{
+    (void)state;
+    fake_start((struct pipeline_options){0});
+    fake.processes[3] = (struct process){.serial = 31};
+    fake_process(RECORD_EXAMINE, 3, 31);
+    fake.questions.items[0].php.has_jit = true;
+    answer(31, 0);
+    assert_false(fake.processes[3].flags & PROCESS_PROBED);
+    fake.questions.items[0].php.opcache.end = 1;
+    answer(31, 0);
+    assert_true(fake.processes[3].flags & PROCESS_PROBED);
+    fake_finish();
+}
+
 static void an_unknown_or_short_record_is_counted_and_nothing_else(void **state)
 {
     (void)state;
@@ -104,6 +119,7 @@ int main(void)
         cmocka_unit_test(a_reused_pid_is_a_new_process),
         cmocka_unit_test(a_process_whose_exit_was_lost_is_let_go),
         cmocka_unit_test(an_answer_counts_only_for_the_process_that_was_asked_about),
+        cmocka_unit_test(a_half_started_opcache_is_looked_for_again),
         cmocka_unit_test(an_unknown_or_short_record_is_counted_and_nothing_else),
         cmocka_unit_test(a_program_that_fills_its_share_keeps_its_known_stacks_and_harms_no_other),
     };

@@ -38,7 +38,8 @@ static void describe_php(struct tracker *tracker, const struct examination *answ
                          struct process *process)
 {
     const struct php_process *php = &answer->php;
-    bool probed = answer->kind == EXAMINE_AGAIN || php->opcache.end || php->has_jit;
+    /* A first look may catch opcache with its memory mapped, but not yet set up. */
+    bool probed = answer->kind == EXAMINE_AGAIN || php->opcache.end;
     process->engine = runtimes_add(&tracker->runtimes, php->runtime);
     process->bias = php->bias;
     process->tls = php->tls;
