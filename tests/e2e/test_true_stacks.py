@@ -12,6 +12,7 @@ from harness.oracle import Oracle
 from harness.random_programs import write_program
 
 HZ = 9973
+BLIND_US = 1000  # the most that burn() runs while timers are held back
 EVERY_MODE = pytest.mark.parametrize("php, mode", builds.with_modes(), indirect=["php"])
 
 # PHPPERF_SEEDS=500 tries that many programs instead of one for each build and mode.
@@ -31,10 +32,11 @@ def backtraces(processes, workdir):
 def check_program(phpperf, backtraces):
     def check(php, mode, script, seconds):
         oracle = Oracle(backtraces(php.command(script, 0, 0, mode=mode)))
-        burn_us = round(mean_to_find(len(oracle.seen)) / HZ * 1e6)
+        burn_us = round(mean_to_find(len(oracle.seen)) / HZ * 1e6) + BLIND_US
         command = php.command(script, seconds, burn_us, mode=mode)
         recording = phpperf.record("-F", HZ, "--lines", "--", *command)
         profile = recording.profile
+        assert recording.ticks_accounted_for() == recording.stats["ticks"]
         impossible = oracle.impossible(profile)
         assert not impossible.total(), str(impossible)
         assert oracle.missing(profile) == set(), recording.process.stderr
