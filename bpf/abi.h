@@ -75,13 +75,13 @@ enum config_flag {
     CONFIG_QUERY = 1 << 6, /* `query_keys` is set */
 };
 
-/* The one entry of `settings`. */
 /*
  * The timers of each CPU. At a high rate two could keep expiring while the other's walk runs, and
  * the kernel would answer by holding back every timer of that CPU.
  */
 #define TIMERS_AT(hz) ((hz) <= 1000 ? 2 : 1)
 
+/* The one entry of `settings`. */
 struct config {
     __u16 flags;         /* enum config_flag */
     __u16 stall_hz;      /* the timer's rate, if ticks that it skips are to count as waits */

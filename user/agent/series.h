@@ -1,5 +1,4 @@
-/* Turns one interval's profile into the uploads that a destination wants, within receivers' limits.
- */
+/* Turns one interval's profile into the uploads that a destination wants, within its limits. */
 #pragma once
 
 #include "agent/services.h"

@@ -12,8 +12,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 
-/* How soon to look at the reader again: when records wait for it, and to see whether it has left.
- */
+/* How soon to look at the reader again: when records wait for it, and to see if it has left. */
 #define RETRY_NS (2 * NS_PER_MS)
 #define WATCH_NS (200 * NS_PER_MS)
 

@@ -37,10 +37,10 @@ void findings_conclude(const struct findings *findings)
 {
     int failures = findings->counts[VERDICT_FAILURE], warnings = findings->counts[VERDICT_WARNING];
     if (failures)
-        fprintf(findings->out, "\n%d check%s failed.\n", failures, failures == 1 ? "" : "s");
+        fprintf(findings->out, "\n%d check%s failed.\n", failures, text_plural(failures));
     else if (warnings)
         fprintf(findings->out, "\nphpperf works here, with %d warning%s.\n", warnings,
-                warnings == 1 ? "" : "s");
+                text_plural(warnings));
     else
         fputs("\nphpperf works here.\n", findings->out);
 }

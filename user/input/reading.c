@@ -71,8 +71,7 @@ uint32_t reading_frame(struct reading *reading, const char *name, const char *fi
                               .line = line});
 }
 
-/* The "(" of the ")" that ends `text`. A path may hold brackets of its own, as eval'd code's does.
- */
+/* The "(" of the ")" that ends `text`. A path may hold brackets, as eval'd code's does. */
 static char *opening_bracket(char *text)
 {
     size_t size = strlen(text), depth = 0;

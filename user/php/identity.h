@@ -1,5 +1,4 @@
-/* What a binary says of itself in its constant strings. Its name is never asked, nor its code run.
- */
+/* What a binary says of itself in its constant strings. Its name is not asked, nor is it run. */
 #pragma once
 
 #include "binfile/binfile.h"

@@ -11,8 +11,8 @@ struct php_runtime {
     struct stat file; /* as it was when examined */
     char version[32];
     const char *sapi; /* "cli", "fpm-fcgi", "cgi-fcgi", "apache2handler", "embed"...; or "" */
-    char
-        *layout_source; /* for the summary: "table 8.2-nts-x86_64", "DWARF in /usr/lib/debug/..." */
+    /* For the summary: "table 8.2-nts-x86_64", "DWARF in /usr/lib/debug/..." */
+    char *layout_source;
     struct php_layout layout;
     struct php_addresses addresses;
     struct engine engine; /* the value that goes into the BPF map */

@@ -141,8 +141,7 @@ static const struct segment *segment_of(struct encoder *encoder,
     return segment;
 }
 
-/* pprof takes the first mapping for the program: for its title, and for a binary that it is given.
- */
+/* pprof takes the first mapping for the program: for its title, and for a binary given to it. */
 static void write_program_mapping(struct encoder *encoder)
 {
     for (uint32_t id = 1; id < symbol_sizes(encoder->profile->symbols).mappings; id++) {

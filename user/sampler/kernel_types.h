@@ -8,6 +8,5 @@
 
 struct btf;
 
-/* Returns a descriptor of raw BTF with the kernel's types named in `wanted`, or a negative errno.
- */
+/* Returns a descriptor of raw BTF with the kernel's types in `wanted`, or a negative errno. */
 int kernel_types_extract(const char *kernel_btf_path, const struct btf *wanted);

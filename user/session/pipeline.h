@@ -1,5 +1,4 @@
-/* Takes each record of the ring to where it belongs: a sample goes by its symbols to its request.
- */
+/* Takes each record of the ring to its place: a sample goes by its symbols to its request. */
 #pragma once
 
 #include "native/native.h"

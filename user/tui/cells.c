@@ -4,6 +4,7 @@
 #include <time.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 
 size_t cells_columns(const struct profile *profile, const struct table_query *query,
                      struct table_column columns[MAX_COLUMNS])
@@ -77,7 +78,7 @@ void cells_append_tally(struct buffer *out, const struct top_status *status)
 {
     buffer_printf(out, "%" PRIu64 " process%s, %" PRIu64 " sample%s, %" PRIu64 " lost",
                   status->processes, status->processes == 1 ? "" : "es", status->kept,
-                  status->kept == 1 ? "" : "s", status->lost);
+                  text_plural(status->kept), status->lost);
     if (status->lost)
         buffer_printf(out, " (%s)", status->loss);
 }
