@@ -56,12 +56,10 @@ static int explain_load_failure(int code, struct error *error)
         return FAIL(error, code,
                     "a seccomp profile forbids bpf, or CAP_BPF is missing; " SECCOMP_FIX);
     if (code == EPERM) {
-        /* A tiny map that needs CAP_BPF tells a lack of rights from a lack of locked memory. */
-        int probe = bpf_map_create(BPF_MAP_TYPE_LRU_HASH, NULL, 4, 4, 1, NULL);
+        /* Loading BTF needs CAP_BPF, but no locked memory, of which none may be left. */
+        bool has_rights = bpf_btf_load("", 0, NULL) != -EPERM;
         bool accounted_by_limit = libbpf_probe_bpf_map_type(BPF_MAP_TYPE_TASK_STORAGE, NULL) <= 0;
-        if (probe >= 0)
-            close(probe);
-        if (probe >= 0 && accounted_by_limit)
+        if (has_rights && accounted_by_limit)
             return FAIL(error, code,
                         "cannot load the BPF programs: before Linux 5.11 they need locked memory, "
                         "and the limit cannot be raised; start phpperf after 'ulimit -l 65536', "
