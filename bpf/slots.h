@@ -26,13 +26,6 @@ INLINE __u32 claim_slot(__u32 first, __u32 count)
     return NO_SLOT;
 }
 
-/* The upper half of the slots is for uprobes, but for the last, which user space walks with. */
-INLINE __u32 claim_probe_slot(const struct config *config)
-{
-    __u32 half = 1U << (config->id_shift & 31) >> 1;
-    return claim_slot(half, half - 1);
-}
-
 INLINE void release_slot(__u32 slot)
 {
     bpf_map_delete_elem(&claims, &slot);
