@@ -29,7 +29,8 @@ enum server {
     SERVER_NONE,
     SERVER_FASTCGI,
     SERVER_APACHE,
-    SERVER_LITESPEED
+    SERVER_LITESPEED,
+    SERVER_BUILT_IN /* the cli, which serves only under `php -S` */
 };
 
 /* Addresses are link-time ones, and 0 if unknown. */

@@ -65,6 +65,15 @@ INLINE __u64 read_endpoint(walk_handle handle, struct walk *walk, __u64 sapi)
     return path_id ? walk_uri_id(handle, method) << 32 | path_id : 0;
 }
 
+INLINE int has_true_script(struct walk *walk, __u64 sapi)
+{
+    if (walk->sample.header.flags & SAMPLE_AFTER_SCRIPT)
+        return 0; /* it may be freed */
+    /* `php -S` names the file that was asked for, even if only a router runs. */
+    return walk->engine.server != SERVER_BUILT_IN ||
+           !read_word(walk, sapi + walk->engine.layout.sg_server_context);
+}
+
 GLOBAL int walk_request(walk_handle handle)
 {
     struct walk *walk = port_walk(handle);
@@ -81,7 +90,7 @@ GLOBAL int walk_request(walk_handle handle)
     if (walk->config.flags & CONFIG_SCRIPT) {
         __u64 key = mix(walk->request_prefix, KEY_SCRIPT);
         header->script = cache_get(walk, BY_ADDRESS, key);
-        if (!header->script && !(header->flags & SAMPLE_AFTER_SCRIPT) /* it may be freed */) {
+        if (!header->script && has_true_script(walk, sapi)) {
             __u64 path = read_word(walk, sapi + walk->engine.layout.sg_path_translated);
             header->script = walk_c_string_id(handle, path);
             cache_put(walk, BY_ADDRESS, key, header->script);

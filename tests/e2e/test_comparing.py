@@ -140,6 +140,7 @@ def test_times_as_people_type_them(offline, workdir):
     }.items():
         kept = offline.run("report", "trace", "--since", when, "-o", "-", env=env).stdout
         assert set(Profile.parse(kept)) == {(f"ago{age}",) for age in hours[-count:]}, when
+    assert "is not a time" in offline.error("report", "trace", "--since", "2026-02-30")
 
 
 def columns(path, *types, values):

@@ -107,7 +107,24 @@ def test_a_pattern_chooses_processes_and_later_ones_too(phpperf, processes, php,
         "groups"
     ]
     assert [thread["pid"] for group in groups for thread in group["threads"]] == [first.pid]
-    assert "no regular expression" in phpperf.error("record", "--match", "(")
+
+
+def test_a_pattern_finds_a_title_that_is_set_later(phpperf, php):
+    code = (
+        "function work($s) { for ($end = microtime(true) + $s; microtime(true) < $end;); }"
+        "work(0.3); cli_set_process_title('mailer'); work(3);"
+    )
+    recording = phpperf.record("--match", "^mailer", "--", *php.command("-r", code))
+    assert recording.profile.under("work") and recording.stats["filtered"]
+
+
+@pytest.mark.parametrize("command", ["record", "oneshot"])
+@pytest.mark.parametrize(
+    "option, cause", [("--match=(", "no regular expression"), ("--route=/?", "has a bad query")]
+)
+def test_a_bad_pattern_is_a_bad_command_line(phpperf, command, option, cause):
+    process = phpperf.run(command, "--all", option, check=False)
+    assert process.returncode == os.EX_USAGE and cause in process.stderr
 
 
 def test_a_loop_in_step_with_the_rate_is_seen(phpperf, php, workdir):

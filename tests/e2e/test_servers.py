@@ -119,8 +119,7 @@ def test_routes_name_query_keys(phpperf, start_fpm, start_apache, workdir, serve
     assert endpoints_of(recording.profile) == {f"GET {name}" for name in asked.values()}
 
 
-def test_a_bad_query_in_a_route_is_refused(phpperf):
-    assert "has a bad query" in phpperf.error("record", "--all", "--route", "/?")
+def test_too_many_query_keys_are_refused(phpperf):
     many = "/?" + "&".join(f"k{number}" for number in range(17))
     assert "at most 16 query keys" in phpperf.error("record", "--all", "--route", many)
 
@@ -136,13 +135,15 @@ def test_plain_cgi(phpperf, php, workdir):
         assert endpoints_of(recording.profile) == {f"GET {name}"}
 
 
-def test_a_router_is_the_script_of_the_built_in_server(phpperf, processes, php, workdir):
+@pytest.mark.parametrize("path", ["/a", "/style.css"])
+def test_a_router_is_the_script_of_the_built_in_server(phpperf, processes, php, workdir, path):
     (workdir / "router.php").write_text(BURN)
+    (workdir / "style.css").touch()
     port = free_port()
     server = processes.start(php.command("-S", f"127.0.0.1:{port}", "router.php"), cwd=workdir)
     server.wait_until(lambda: accepts(port), "the server")
     with phpperf.recording("-F", 4999, "--by", "script", "-p", server.pid) as recording:
-        servers.http_get(port, "/a")
+        servers.http_get(port, path)
     assert {stack[0] for stack in recording.profile.under("burn")} == {
         f"[script {workdir}/router.php]"
     }

@@ -10,6 +10,7 @@ import pytest
 
 from harness import CASES, FIXTURES
 from harness.folded import Profile
+from harness.processes import children, cpu_seconds
 
 SHOP = FIXTURES / "live" / "shop.php"
 
@@ -78,6 +79,26 @@ def test_wall_mode_weighs_waits(phpperf, php, workdir):
     measured = dict(line.split() for line in run.stdout.splitlines())
     assert 100 * share == pytest.approx(float(measured["nap"]), abs=10)
     assert "blocked" in {one["state"] for one in naps}
+
+
+def test_a_wait_is_printed_while_it_goes_on(phpperf, php):
+    trace = phpperf.start(
+        "trace", "--json", "--mode", "wall", "--", *php.command("-r", "sleep(999);")
+    )
+    trace.wait_until(lambda: trace.stdout.count('"sleep"') >= 2, "two parts of the wait")
+    trace.stop(signal.SIGINT)
+    parts = [one for one in samples_of(trace.stdout) if '"sleep"' in json.dumps(one["frames"])]
+    first, *later = [one for one in parts if one["state"] == "blocked"]
+    assert "continued" not in first and later and all(one["continued"] for one in later)
+
+
+@pytest.mark.parametrize("flags", [(), ("--json",)])
+def test_an_interrupted_command_is_no_whole_run(phpperf, php, flags):
+    trace = phpperf.start("trace", *flags, "-F", 999, "-o", "cut", "--", *php.command(SHOP))
+    trace.wait_for_output("ready")
+    trace.wait_until(lambda: sum(map(cpu_seconds, children(trace.pid))) > 0.3, "PHP to work")
+    trace.stop(signal.SIGINT)
+    assert "whole command" not in phpperf.run("diff", "cut", "cut").stdout
 
 
 @pytest.mark.parametrize("php", ["8.1"], indirect=True)

@@ -1,6 +1,7 @@
 """Wall-clock and off-CPU time."""
 
 import os
+import time
 from pathlib import Path
 
 import pytest
@@ -51,6 +52,21 @@ def test_thinning_bounds_the_walks_and_keeps_the_shares(phpperf, php):
     seconds = recording.stats["duration_ns"] / 1e9
     assert recording.stats["waits"] < min(rounds * 1500 / 2, seconds * 8000)
     assert max(map(abs, errors_in_points(recording))) <= 5, str(recording.profile)
+
+
+def test_a_pool_that_blocks_at_once_is_all_there(phpperf, processes, php, monkeypatch):
+    monkeypatch.setenv("PHPPERF_RING_KB", "65536")
+    workers = 200
+    read_end, write_end = os.pipe()
+    pool = processes.start(php.command(FIXTURES / "herd.php", workers, 600), stdin=read_end)
+    pool.wait_until(lambda: pool.stdout.count("r") == workers, "its workers to start")
+    with phpperf.recording("--mode", "wall", "--by", "pid", "-p", pool.pid) as recording:
+        os.close(write_end)
+        pool.wait_until(lambda: pool.stdout.count("s") == workers, "its workers to block")
+        time.sleep(1)
+    os.close(read_end)
+    seen = {stack[0] for stack in recording.profile.under("stuck")}
+    assert workers - recording.stats["lost"]["waits"] <= len(seen) <= workers
 
 
 @pytest.mark.parametrize("way", WAYS)

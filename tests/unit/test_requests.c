@@ -46,6 +46,8 @@ static void only_slow_requests_pass_and_they_pass_whole(void **state)
     start((struct request_options){.slower_than_ns = SLOW_NS});
     fake_event(RECORD_REQUEST_START, 1, 100, 0);
     TICK(.time = 110, .path = "/fast", .function = "f");
+    WAIT(.time = 120, .path = "/fast", .function = "sleep");
+    fake_event(RECORD_WAKE, 1, 130, 120);
     fake_event(RECORD_REQUEST_END, 1, 99 + SLOW_NS, 0);
     fake_event(RECORD_REQUEST_START, 1, 2000, 0);
     TICK(.time = 2010, .path = "/slow", .function = "g");
@@ -61,6 +63,7 @@ static void only_slow_requests_pass_and_they_pass_whole(void **state)
     assert_int_equal(slow->slowest[0].ns, SLOW_NS);
     assert_true(slow->slowest[0].finished);
     assert_int_equal(FAKE_COUNT(FILTERED), 1);
+    assert_int_equal(FAKE_COUNT(WAITS), 1);
     fake_finish();
 }
 

@@ -7,7 +7,7 @@ static const struct tally_counter_info infos[TALLY_COUNTERS] = {
     [TALLY_KEPT] = {NULL, "kept", "ticks that are in the profile"},
     [TALLY_FILTERED] = {NULL, "filtered",
                         "ticks left out by --endpoint, --slower-than, --match or --limit"},
-    [TALLY_WAITS] = {NULL, "waits", "waits off the CPU that were measured"},
+    [TALLY_WAITS] = {NULL, "waits", "waits off the CPU that are in the profile"},
     [TALLY_LOST_RING_FULL] = {"lost", "ring_full",
                               "the ring was full; lower -F, or raise PHPPERF_RING_KB"},
     [TALLY_LOST_NOT_READY] = {"lost", "not_ready", "the process was not yet known to be PHP"},

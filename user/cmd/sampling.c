@@ -74,6 +74,16 @@ static void parse_operands(struct argp_state *state, struct target *target)
     ARRAY_PUSH(target->pids, (pid_t)pid);
 }
 
+static void check_patterns(struct argp_state *state, const struct session_options *options)
+{
+    struct error error;
+    regex_t match;
+    if (roots_compile_match(options->target.match ?: "", &match, &error) < 0 ||
+        endpoints_query_keys(&options->endpoints, &(struct query_keys){0}, &error) < 0)
+        argp_error(state, "%s", error.text);
+    regfree(&match);
+}
+
 static void finish_parsing(struct argp_state *state, struct session_options *options)
 {
     struct target *target = &options->target;
@@ -84,6 +94,7 @@ static void finish_parsing(struct argp_state *state, struct session_options *opt
         argp_error(state,
                    "give %s target: -p PID, --all, --cgroup PATH, --match PATTERN, or -- COMMAND",
                    targets ? "only one" : "a");
+    check_patterns(state, options);
     session_fill_defaults(options);
 }
 

@@ -49,6 +49,12 @@ void stream_end_record(struct stream *stream)
     }
 }
 
+void stream_correct(struct stream *stream, long offset, char byte)
+{
+    if (stream->file.temporary && pwrite(fileno(stream->file.stream), &byte, 1, offset) != 1)
+        stream->failure = errno;
+}
+
 /*
  * A pipe that polls as writable takes PIPE_BUF bytes at once and in one piece. Those are whole
  * records, unless one alone is longer. Returns the size of the chunk.

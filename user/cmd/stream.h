@@ -26,6 +26,8 @@ struct stream {
 /* Logs its own error. `stream` must not move afterwards. */
 bool stream_open(struct stream *stream, const char *path);
 void stream_end_record(struct stream *stream);
+/* Changes a byte that was sent to a file of our own. A pipe's reader has had it already. */
+void stream_correct(struct stream *stream, long offset, char byte);
 /* sampling_run(), sending what the reader will take. The run also ends when the reader leaves. */
 enum session_event stream_run(struct stream *stream, struct sampling *sampling,
                               struct session *session, int64_t deadline_ns);

@@ -20,7 +20,7 @@ static void print_counters(const struct tally *tally)
             log_note("  %" PRIu64 " %s (%s): %s", count, info->group, info->key, info->explanation);
         else if (count && (i == TALLY_FILTERED || i == TALLY_INEXACT_LINE ||
                            (i >= TALLY_PROCESSES_OVER_LIMIT && i <= TALLY_UNKNOWN_RECORDS)))
-            log_note("  %" PRIu64 " %s", count, info->explanation);
+            log_note("  %" PRIu64 " %s: %s", count, info->key, info->explanation);
     }
 }
 

@@ -4,6 +4,8 @@
 #include "cmd/stream.h"
 
 #define LATENCY_MS 50
+/* A wait that goes on is printed in parts this long. */
+#define INTERVAL_NS NS_PER_S
 
 enum {
     OPTION_JSON = 0x200
@@ -60,12 +62,21 @@ static void follow(struct trace *trace)
     const struct session_options *sampling = &trace->sampling.options;
     struct profile_info info = {.mode = sampling->mode, .period_ns = NS_PER_S / sampling->hz};
     info.whole_runs = sampling->target.command && !sampling->duration_ns && !sampling->limit;
-    trace_write_header(trace->stream.record, trace->json, &info);
+    long whole_runs_at = trace_write_header(trace->stream.record, trace->json, &info);
     stream_end_record(&trace->stream);
     session_connect(trace->session, (struct sink){.take = print_sample, .context = trace});
     trace->epoch_offset_ns = -clock_from_epoch_ns(0);
-    while (stream_run(&trace->stream, &trace->sampling, trace->session, INT64_MAX) != SESSION_ENDED)
+    int64_t due_ns = clock_now_ns() + INTERVAL_NS;
+    struct profile_info interval;
+    while (stream_run(&trace->stream, &trace->sampling, trace->session, due_ns) != SESSION_ENDED) {
         session_renew_symbols(trace->session);
+        if (clock_now_ns() >= due_ns) {
+            session_end_interval(trace->session, &interval);
+            due_ns = clock_now_ns() + INTERVAL_NS;
+        }
+    }
+    if (info.whole_runs && !session_is_whole_command(trace->session))
+        stream_correct(&trace->stream, whole_runs_at, '0');
 }
 
 static int run(int argc, char **argv)

@@ -7,16 +7,17 @@
 #include "symbol/frames.h"
 #include "symbol/labels.h"
 
-void trace_write_header(FILE *out, bool json, const struct profile_info *info)
+long trace_write_header(FILE *out, bool json, const struct profile_info *info)
 {
-    fprintf(out,
-            json ? "{\"format\":\"%s\",\"version\":%d,\"mode\":\"%s\",\"period_ns\":%" PRId64
-                 : "# %s version=%d mode=%s period_ns=%" PRId64,
-            TRACE_FORMAT_NAME, TRACE_FORMAT_VERSION, profile_mode_name(info->mode),
-            info->period_ns);
+    long size = fprintf(
+        out,
+        json ? "{\"format\":\"%s\",\"version\":%d,\"mode\":\"%s\",\"period_ns\":%" PRId64
+             : "# %s version=%d mode=%s period_ns=%" PRId64,
+        TRACE_FORMAT_NAME, TRACE_FORMAT_VERSION, profile_mode_name(info->mode), info->period_ns);
     if (info->whole_runs)
-        fprintf(out, json ? ",\"whole_runs\":%u" : " whole_runs=%u", info->whole_runs);
+        size += fprintf(out, json ? ",\"whole_runs\":%u" : " whole_runs=%u", info->whole_runs);
     fputs(json ? "}\n" : "\n", out);
+    return size - 1;
 }
 
 static void append_labels(struct buffer *out, bool json, const struct symbols *symbols,

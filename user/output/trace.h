@@ -5,6 +5,7 @@
 
 #include "profile/profile.h"
 
-void trace_write_header(FILE *out, bool json, const struct profile_info *info);
+/* Returns the offset of the digit of `whole_runs`, if there is one. */
+long trace_write_header(FILE *out, bool json, const struct profile_info *info);
 /* One fwrite(), so that a flush after it never leaves half a sample in a pipe. */
 void trace_write_sample(FILE *out, bool json, const struct sample *sample, int64_t epoch_ns);

@@ -21,7 +21,7 @@ static const struct sapi {
     {"embed", .symbol = "php_embed_module"}, /* may hold the cli too */
     {"fpm-fcgi", .text = "FPM/FastCGI", .server = SERVER_FASTCGI},
     {"cgi-fcgi", .text = "CGI/FastCGI", .server = SERVER_FASTCGI},
-    {"cli", .text = "Command Line Interface"},
+    {"cli", .text = "Command Line Interface", .server = SERVER_BUILT_IN},
     {"litespeed", .text = "LiteSpeed V", .server = SERVER_LITESPEED},
     {"phpdbg", .text = "interactive PHP debugger"},
 };

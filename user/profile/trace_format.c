@@ -36,6 +36,14 @@ struct trace_time trace_time_format(int64_t epoch_ns)
     return out;
 }
 
+/* strptime() takes 30 February, and timegm() makes March of it. */
+static bool is_in_calendar(struct tm parts)
+{
+    struct tm day = {.tm_year = parts.tm_year, .tm_mon = parts.tm_mon, .tm_mday = parts.tm_mday};
+    timegm(&day);
+    return day.tm_mday == parts.tm_mday;
+}
+
 bool trace_time_parse(const char *text, int64_t *epoch_ns)
 {
     struct tm parts = {.tm_isdst = -1};
@@ -44,7 +52,7 @@ bool trace_time_parse(const char *text, int64_t *epoch_ns)
         text = strptime(text + (*text == 'T'), " %R", &parts);
     if (text && *text == ':')
         text = strptime(text, ":%S", &parts);
-    if (!text)
+    if (!text || !is_in_calendar(parts))
         return false;
     int64_t fraction_ns = 0;
     if (*text == '.')

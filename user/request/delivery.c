@@ -50,6 +50,7 @@ void request_deliver(struct requests *requests, struct request_thread *thread, s
                             sample.request ? &thread->request : NULL)) {
         requests->delivered++;
         requests->tally->counts[TALLY_KEPT] += is_tick;
+        requests->tally->counts[TALLY_WAITS] += !is_tick && !sample.is_continued;
     } else {
         requests->tally->counts[is_tick ? TALLY_LOST_PROFILE_FULL : TALLY_LOST_WAITS]++;
     }

@@ -9,7 +9,6 @@ struct wait {
     struct sample sample; /* it is delivered up to sample.time_ns */
     int64_t since_ns;     /* as the kernel has it; 0 if there is no wait */
     uint8_t thinning;
-    bool is_counted;
 };
 
 /* What is worked out once for a request, and not for each of its samples. */

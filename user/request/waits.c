@@ -16,8 +16,6 @@ void wait_report(struct requests *requests, struct request_thread *thread, int64
     wait->sample.ns = (int64_t)((uint64_t)(until_ns - wait->sample.time_ns) << wait->thinning);
     wait->sample.time_ns = until_ns;
     thread->request.seen_ns = MAX(thread->request.seen_ns, until_ns);
-    wait->sample.is_continued = wait->is_counted;
-    requests->tally->counts[TALLY_WAITS] += !wait->is_counted && !requests_are_enough(requests);
-    wait->is_counted = true;
     slow_filter(requests, thread, &wait->sample);
+    wait->sample.is_continued = true;
 }

@@ -33,7 +33,8 @@ struct session {
     sigset_t original_mask;
     bool has_waits, stopped, is_whole_command;
     int64_t start_ns, interval_start_ns, end_ns;
-    int64_t last_pass_ns, last_rescan_ns, thinning_seen_ns, claimed_ns, cpus_listed_ns;
+    int64_t last_pass_ns, last_rescan_ns, thinning_seen_ns, cpus_listed_ns;
+    struct claimed_waits claimed;
     int64_t thread_listing_ns; /* the CPU time that the last one took */
     uint64_t missed_at_rescan;
 };
@@ -207,7 +208,8 @@ static void rescan_if_needed(struct session *session, int64_t now)
 
 static bool is_thinning(const struct session *session, int64_t now)
 {
-    return session->has_waits && now - session->thinning_seen_ns < NS_PER_S;
+    return session->has_waits && !session->stopped &&
+           (now - session->thinning_seen_ns < NS_PER_S || session->claimed.left);
 }
 
 static void claim_long_waits(struct session *session)
@@ -218,7 +220,7 @@ static void claim_long_waits(struct session *session)
     /* The ends of these threads' earlier waits must be taken first. */
     if (sampler_drain(session->sampler))
         session->pipeline->tally.counts[TALLY_LOST_WAITS] +=
-            sleepers_claim_long(&session->tracker, &session->threads, now, &session->claimed_ns);
+            sleepers_claim_long(&session->tracker, &session->threads, now, &session->claimed);
 }
 
 static void follow_cpus(struct session *session, int64_t now)
@@ -275,7 +277,7 @@ void session_stop(struct session *session)
     /* Long waits can be read from outside only while the scheduler's hook vouches for them. */
     if (session->has_waits)
         make_pass(session);
-    session->thinning_seen_ns = 0;
+    session->pipeline->tally.counts[TALLY_LOST_WAITS] += session->claimed.left;
     session->end_ns = clock_now_ns();
     sampler_stop(session->sampler);
     session->stopped = true;
@@ -304,7 +306,8 @@ static int64_t next_pass_ns(const struct session *session)
     bool orphans_remain =
         (options->target.pids.count || options->target.command) && !session->roots.living.count;
     int latency_ms = options->latency_ms ?: DEFAULT_LATENCY_MS;
-    if (session->has_waits || options->native || options->limit || orphans_remain)
+    if (session->has_waits || options->native || options->limit || options->target.match ||
+        orphans_remain)
         latency_ms = MIN(latency_ms, SHORT_LATENCY_MS);
     int64_t pause = latency_ms * NS_PER_MS;
     /* Whoever accepts a long latency adds up long runs, in which chance evens out. */
@@ -368,6 +371,11 @@ enum session_event session_run(struct session *session, int64_t deadline_ns, int
     return event;
 }
 
+bool session_is_whole_command(const struct session *session)
+{
+    return session->is_whole_command && !requests_are_enough(session->pipeline->requests);
+}
+
 struct profile *session_new_profile(struct session *session)
 {
     struct profile *profile = profile_new_in(session->pipeline->symbols);
@@ -382,9 +390,8 @@ void session_end_interval(struct session *session, struct profile_info *info)
     info->period_ns = NS_PER_S / session->hz;
     info->start_epoch_ns = session->interval_start_ns - clock_from_epoch_ns(0);
     info->duration_ns = end_ns - session->interval_start_ns;
-    info->whole_runs = session->is_whole_command &&
-                       session->interval_start_ns == session->start_ns &&
-                       !requests_are_enough(session->pipeline->requests);
+    info->whole_runs =
+        session_is_whole_command(session) && session->interval_start_ns == session->start_ns;
     session->interval_start_ns = end_ns;
     session_renew_symbols(session);
 }

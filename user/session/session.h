@@ -76,6 +76,8 @@ void session_connect(struct session *session, struct sink sink);
 enum session_event session_run(struct session *session, int64_t deadline_ns, int input_fd);
 /* Ends the run early, delivering what is left. */
 void session_stop(struct session *session);
+/* Whether the run has ended, and covered a command from its start to its end. */
+bool session_is_whole_command(const struct session *session);
 
 /* An empty profile of this run, in the generation of symbols that its samples now have. */
 struct profile *session_new_profile(struct session *session);

@@ -32,6 +32,16 @@ static int add_root(struct roots *roots, pid_t pid, struct error *error)
     return 0;
 }
 
+int roots_compile_match(const char *pattern, regex_t *match, struct error *error)
+{
+    int code = regcomp(match, pattern, REG_EXTENDED | REG_NOSUB);
+    if (!code)
+        return 0;
+    char why[128];
+    regerror(code, match, why, sizeof(why));
+    return FAIL(error, EINVAL, "--match '%s' is no regular expression: %s", pattern, why);
+}
+
 int roots_open(struct roots *roots, const struct target *target, struct config *config,
                struct error *error)
 {
@@ -40,12 +50,8 @@ int roots_open(struct roots *roots, const struct target *target, struct config *
         return FAIL(error, ENOENT,
                     "/proc does not show this PID namespace; mount it with 'mount -t proc proc "
                     "/proc', or use 'unshare --mount-proc'");
-    int code = target->match ? regcomp(&roots->match, target->match, REG_EXTENDED | REG_NOSUB) : 0;
-    if (code) {
-        char why[128];
-        regerror(code, &roots->match, why, sizeof(why));
-        return FAIL(error, EINVAL, "--match '%s' is no regular expression: %s", target->match, why);
-    }
+    if (target->match && roots_compile_match(target->match, &roots->match, error) < 0)
+        return -EINVAL;
     config->pid_namespace = proc_own_pid_namespace();
     if (target->all || target->cgroup)
         config->flags |= CONFIG_ALL;

@@ -26,6 +26,7 @@ struct roots {
     ARRAY(int) living; /* a pidfd of each root that has not ended */
 };
 
+int roots_compile_match(const char *pattern, regex_t *match, struct error *error);
 /* Checks the target, and puts in `config` what the kernel must know of it. */
 int roots_open(struct roots *roots, const struct target *target, struct config *config,
                struct error *error);

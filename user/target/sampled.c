@@ -93,13 +93,13 @@ static uint32_t make_labels(const struct sampled *sampled, const struct sampled_
     return symbol_intern_labels(symbols, set, count);
 }
 
-/* The server of `php -S` names no script when a router takes the request. */
+/* Under `php -S` the walker names no script, and the root of the stack tells it. */
 static uint32_t script_of(const struct sampled_process *process, const struct names *names,
                           const struct sample_record *sample)
 {
     const struct sample_header *header = &sample->header;
     if (header->script || !header->frame_count || header->root != ROOT_REACHED ||
-        strcmp(process->runtime->sapi, "cli") != 0)
+        process->runtime->engine.server != SERVER_BUILT_IN)
         return header->script;
     uint32_t file =
         names_file_of_top_level(names, sample->frames[header->frame_count - 1].function);

@@ -102,25 +102,47 @@ size_t sleepers_adopt_found(struct tracker *tracker, int64_t from_ns)
     return lost;
 }
 
+static int64_t became_long_ns(const struct thread *state)
+{
+    return (int64_t)state->waiting_since + LONG_WAIT_NS;
+}
+
+static int oldest_first(const void *a, const void *b)
+{
+    const struct sleeper *x = a, *y = b;
+    return ORDER(x->state.waiting_since, y->state.waiting_since);
+}
+
 /*
  * A thinned wait that is found still going on counts once, whether or not it was walked; all others
  * count by their odds. That is unbiased, and spares rare long waits from chance.
  */
 size_t sleepers_claim_long(struct tracker *tracker, const struct thread_list *threads,
-                           int64_t listed_ns, int64_t *claimed_ns)
+                           int64_t listed_ns, struct claimed_waits *claimed)
 {
+    ARRAY(struct sleeper) due = {0};
+    for (size_t i = 0; i < threads->tids.count; i++) {
+        const struct thread *state = &threads->states.items[i];
+        if (state->waiting_since && state->thinning && became_long_ns(state) > claimed->until_ns &&
+            became_long_ns(state) <= listed_ns)
+            ARRAY_PUSH(due, (struct sleeper){.pid = (pid_t)state->pid,
+                                             .tid = (pid_t)threads->tids.items[i],
+                                             .state = *state});
+    }
+    ARRAY_SORT(due, oldest_first);
+
     size_t lost = 0;
     int64_t deadline = clock_now_ns() + MAX_CLAIMING_NS;
-    for (size_t i = 0; i < threads->tids.count && clock_now_ns() < deadline; i++) {
-        const struct thread *state = &threads->states.items[i];
-        int64_t long_ns = (int64_t)state->waiting_since + LONG_WAIT_NS;
-        struct sleeper sleeper = {
-            .pid = (pid_t)state->pid, .tid = (pid_t)threads->tids.items[i], .state = *state};
-        if (state->waiting_since && state->thinning && long_ns > *claimed_ns &&
-            long_ns <= listed_ns)
-            lost += emit_wait(tracker, &sleeper);
+    claimed->left = due.count;
+    ARRAY_FOR_EACH (sleeper, due) {
+        /* The next call goes on after `until_ns`, so waits of the same age stay together. */
+        if (clock_now_ns() >= deadline && became_long_ns(&sleeper->state) > claimed->until_ns)
+            break;
+        lost += emit_wait(tracker, sleeper);
+        claimed->until_ns = became_long_ns(&sleeper->state);
+        claimed->left--;
     }
-    *claimed_ns = listed_ns;
+    ARRAY_FREE(due);
     return lost;
 }
 

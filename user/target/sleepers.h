@@ -25,11 +25,16 @@ bool sleeper_has_not_run(const struct tracker *tracker, const struct sleeper *sl
 /* Emits its sample, after a record of its process if that has had no sample yet. */
 void sleeper_emit(struct tracker *tracker, const struct sleeper *sleeper);
 
+struct claimed_waits {
+    int64_t until_ns; /* every thinned wait that had become long by then is taken */
+    size_t left;      /* those that there was no time for yet */
+};
+
 /* These emit the waits that they read, and return how many could not be read. */
 size_t sleepers_adopt_found(struct tracker *tracker, int64_t from_ns);
-/* Takes the thinned waits that have become long after `*claimed_ns`, and moves that on. */
+/* Takes the thinned waits that have become long, oldest first, for a limited time. */
 size_t sleepers_claim_long(struct tracker *tracker, const struct thread_list *threads,
-                           int64_t listed_ns, int64_t *claimed_ns);
+                           int64_t listed_ns, struct claimed_waits *claimed);
 
 enum php_activity {
     PHP_GONE,
