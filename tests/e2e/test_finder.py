@@ -141,7 +141,7 @@ def test_idle_workers_pass_the_live_check_and_share_a_runtime(processes, workdir
 @pytest.mark.parametrize(
     "path, sapi, has_server",
     [
-        ("/usr/bin/php8.2", "cli", False),
+        ("/usr/bin/php8.2", "cli", True),  # php -S
         ("/usr/bin/php-cgi8.2", "cgi-fcgi", True),
         ("/usr/sbin/php-fpm8.2", "fpm-fcgi", True),
         ("/usr/lib/apache2/modules/libphp8.2.so", "apache2handler", True),

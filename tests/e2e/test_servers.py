@@ -60,8 +60,10 @@ def test_a_request_that_blocks_with_no_frame_is_not_idle(phpperf, start_fpm, wor
             for worker in fpm.workers():
                 wait_until_asleep(worker)
             seen = look(phpperf, fpm.pid)
+            # Not the master, which runs once a second.
+            workers = [word for pid in fpm.workers() for word in ("-p", pid)]
             late = phpperf.record(
-                "--mode", "wall", "-F", 999, "--by", "endpoint", "-d", "200ms", "-p", fpm.pid
+                "--mode", "wall", "-F", 999, "--by", "endpoint", "-d", "200ms", *workers
             )
         client.close()
     stack = (f"[endpoint {method} /a/{{id}}]", "[outside php code]", phase, "[waiting]")

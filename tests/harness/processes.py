@@ -178,7 +178,10 @@ class Process:
 
     def kill(self) -> None:
         """Ends it, its process group and its descendants."""
-        strays = descendants(self.pid) if self.returncode is None else []
+        has_ended = self.returncode is not None
+        if has_ended and Path(f"/proc/{self.pid}").exists():
+            return  # its group is empty, and the number has gone to another process
+        strays = [] if has_ended else descendants(self.pid)
         with suppress(ProcessLookupError):
             os.killpg(self.pid, signal.SIGKILL)
         for pid in strays:
