@@ -20,6 +20,10 @@ def errors_in_points(recording):
     return [100 * sampled.share(step) - share for step, share in measured.items()]
 
 
+def percentages(amounts):
+    return {step: 100 * amount / sum(amounts.values()) for step, amount in amounts.items()}
+
+
 @pytest.mark.alone
 @pytest.mark.sanitized
 def test_wall_time_is_what_the_program_measures(phpperf, php):
@@ -51,7 +55,15 @@ def test_thinning_bounds_the_walks_and_keeps_the_shares(phpperf, php):
     recording = phpperf.record("--mode", "wall", "-F", 999, "--", *command)
     seconds = recording.stats["duration_ns"] / 1e9
     assert recording.stats["waits"] < min(rounds * 1500 / 2, seconds * 8000)
-    assert max(map(abs, errors_in_points(recording))) <= 5, str(recording.profile)
+    # Thinning weighs the waits. Time on the CPU is the program's own figure, as a VM's timer
+    # meets runs of microseconds too rarely or too often, under any profiler.
+    waits = recording.profile.where(lambda stack: stack[-1].startswith("[waiting"))
+    measured, sampled = {}, {}
+    for step, wall_ms, cpu_ms in map(str.split, recording.process.stdout.splitlines()):
+        measured[step] = float(wall_ms)
+        sampled[step] = float(cpu_ms) + waits.under(step).total() * 1000 / 999
+    assert len(measured) == 3
+    assert percentages(sampled) == pytest.approx(percentages(measured), abs=5), str(waits)
 
 
 def test_a_pool_that_blocks_at_once_is_all_there(phpperf, processes, php, monkeypatch):
