@@ -13,7 +13,7 @@ import pytest
 from harness import builds
 from harness.cache import run_tool
 from harness.discovery import ONE_STACK, one_stack, start_ready, start_spinning
-from harness.processes import descriptors, wait_for
+from harness.processes import descriptors, is_idle, wait_for
 
 SYMBOL_BYTES, SIZE_IN_SYMBOL = 24, 16
 LIBPHP_HOST = """
@@ -46,10 +46,10 @@ def start_variant(processes, php, folder, number, shrink):
     return process
 
 
-def spin(process, seconds):
-    process.popen.stdin.close()
+def spin_once_caught_up(process, recording, seconds):
+    """Closing deleted binaries waits for the disk, and until then phpperf takes up no new one."""
+    wait_for(lambda: is_idle(recording.process.pid), "phpperf to catch up")
     process.wait_for_cpu(seconds)
-    process.stop()
 
 
 def open_files(pid):
@@ -66,7 +66,11 @@ def test_ended_binaries_are_let_go(phpperf, processes, php, workdir, distinct, m
         for number in range(count):
             process = start_variant(processes, php, workdir, number, number * distinct)
             leaves[f"[pid {process.pid}]"] = f"work{number}"
-            spin(process, 0.3 if number == count - 1 else 0.01)
+            process.popen.stdin.close()
+            process.wait_for_cpu(0.01)
+            if number == count - 1:
+                spin_once_caught_up(process, recording, 0.3)
+            process.stop()
         assert open_files(recording.process.pid) < most_files
 
     in_loops = [stack for stack in recording.profile if re.search("work|spin", stack[-1])]
@@ -87,7 +91,9 @@ def test_ended_hosts_of_libphp_are_let_go(phpperf, processes, php, workdir):
             argv = [sys.executable, "-I", "-S", "-c", LIBPHP_HOST, library, code]
             host = start_ready(processes, argv, env={"PHP_INI_SCAN_DIR": ""})
             os.unlink(library)
-            host.wait_for_cpu(0.5 if number == count - 1 else 0.05)
+            host.wait_for_cpu(0.05)
+            if number == count - 1:
+                spin_once_caught_up(host, recording, 0.5)
             host.stop()
         assert open_files(recording.process.pid) < 60
     assert len(recording.stats["runtimes"]) > 60
@@ -111,5 +117,5 @@ def test_a_full_table_empties_when_its_builds_end(phpperf, processes, php, workd
             lambda: open_files(recording.process.pid) < at_first + 10, "the builds to be let go"
         )
         last = start_spinning(processes, [*on_one_cpu, *other.command(ONE_STACK)])
-        last.wait_for_cpu(0.5)
+        spin_once_caught_up(last, recording, 0.5)
     assert recording.profile[(f"[pid {last.pid}]", *one_stack())] > 50
