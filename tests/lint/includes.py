@@ -14,6 +14,7 @@ ALLOWED: dict[str, set[str]] = {
     "binfile": set(),
     "proc": set(),
     "push": set(),
+    "rule": {"symbol", ABI},
     "symbol": {ABI},
     "native": {"symbol", "proc", "binfile", ABI},
     "profile": {"symbol"},

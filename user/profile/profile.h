@@ -23,7 +23,16 @@ struct column {
 
 #define SAMPLES_COLUMN ((struct column){.name = "samples", .unit = "count"})
 
+/* How far the counts of calls hold. Of two profiles that are merged, the later value stands. */
+enum call_counts {
+    CALLS_NOT_ASKED, /* recorded without --calls */
+    CALLS_EXACT,
+    CALLS_AT_LEAST, /* a probe was late or dropped, or calls were lost */
+    CALLS_UNKNOWN,  /* no probe could be set */
+};
+
 struct profile_info {
+    enum call_counts calls;
     struct column column; /* a file's other columns are other profiles */
     enum profile_mode mode;
     int64_t period_ns;                   /* what one count is worth */

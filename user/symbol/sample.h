@@ -1,4 +1,4 @@
-/* What one thread did for a while: a tick of the timer, or a wait. */
+/* What one thread did: a tick of the timer, a wait, or the start of a call that is counted. */
 #pragma once
 
 #include <sys/types.h>
@@ -17,6 +17,7 @@ struct sample {
     uint32_t stack, labels;
     enum thread_state state;
     bool is_continued; /* an earlier sample has the start of this wait */
+    bool is_call;      /* it is running, its `ns` is 0, and its stack ends in the call's marker */
     int64_t ns;        /* one period, or the part of a wait that had not been reported yet */
     int64_t time_ns;   /* when that ended, by clock_now_ns() */
     pid_t pid, tid;

@@ -1,0 +1,1 @@
+phpperf_module(rule USES base)
