@@ -69,8 +69,7 @@
     OFFSET(fcgi_bucket_var, OPTIONAL, "_fcgi_hash_bucket", "var")                                  \
     OFFSET(fcgi_bucket_var_len, OPTIONAL, "_fcgi_hash_bucket", "var_len")                          \
     OFFSET(fcgi_bucket_val, OPTIONAL, "_fcgi_hash_bucket", "val")                                  \
-    NUMBER(fcgi_request_uri_slot, OPTIONAL, 0xffff,                                                \
-           "FCGI_HASH_FUNC(\"REQUEST_URI\", sizeof(\"REQUEST_URI\") - 1) & FCGI_HASH_TABLE_MASK",  \
+    NUMBER(fcgi_request_uri_slot, OPTIONAL, 0xffff, "FCGI_SLOT(\"REQUEST_URI\")",                  \
            .if_defined = "FCGI_HASH_TABLE_MASK")                                                   \
     OFFSET(apache_context_request, OPTIONAL, "php_struct", "r")                                    \
     OFFSET(apache_request_line, OPTIONAL, "request_rec", "the_request")                            \
@@ -95,8 +94,9 @@
     NUMBER(opcode_frameless_last, OPTIONAL, 0xff, "ZEND_FRAMELESS_ICALL_3", .since = 80400)
 
 /*
- * What only user space reads: the live check, opcache, arguments and FPM's scoreboard. Patch
- * releases move the scoreboard's header, so trust a slot only if worker_pid finds the PID in it.
+ * What is not in struct zend_layout: for the live check, opcache, arguments, objects, the end of a
+ * request and FPM's scoreboard. Patch releases move the scoreboard's header, so trust a slot only
+ * if worker_pid finds the PID in it.
  */
 #define PHP_READER_FIELDS(OFFSET, SIZE, NUMBER, FLAG)                                              \
     OFFSET(eg_function_table, REQUIRED, "_zend_executor_globals", "function_table")                \
@@ -114,7 +114,7 @@
     OFFSET(zval_value, REQUIRED, "_zval_struct", "value", .width = 8)                              \
     OFFSET(zval_type, REQUIRED, "_zval_struct", "u1.v.type", .width = 1)                           \
     SIZE(zval_size, REQUIRED, "_zval_struct")                                                      \
-    NUMBER(module_api, OPTIONAL, 99999999, "ZEND_MODULE_API_NO")                                   \
+    NUMBER(module_api, OPTIONAL, 99999999, "ZEND_MODULE_API_NO", .is_per_version = true)           \
     OFFSET(sg_sapi_started, OPTIONAL, "_sapi_globals_struct", "sapi_started")                      \
     OFFSET(gc_active, OPTIONAL, "_zend_gc_globals", "gc_active")                                   \
     OFFSET(smm_app_shared_globals, OPTIONAL, "_zend_smm_shared_globals", "app_shared_globals")     \
@@ -146,7 +146,50 @@
     OFFSET(worker_used, OPTIONAL, "fpm_scoreboard_proc_s", "used", .width = 4)                     \
     OFFSET(worker_pid, OPTIONAL, "fpm_scoreboard_proc_s", "pid", .width = 4)                       \
     OFFSET(worker_accepted, OPTIONAL, "fpm_scoreboard_proc_s", "accepted", .width = 16)            \
-    SIZE(worker_size, OPTIONAL, "fpm_scoreboard_proc_s")
+    SIZE(worker_size, OPTIONAL, "fpm_scoreboard_proc_s")                                           \
+    OFFSET(cg_class_table, OPTIONAL, "_zend_compiler_globals", "class_table")                      \
+    OFFSET(class_function_table, OPTIONAL, "_zend_class_entry", "function_table")                  \
+    OFFSET(class_properties_info, OPTIONAL, "_zend_class_entry", "properties_info")                \
+    OFFSET(func_handler, OPTIONAL, "_zend_function", "internal_function.handler")                  \
+    OFFSET(property_offset, OPTIONAL, "_zend_property_info", "offset")                             \
+    OFFSET(property_flags, OPTIONAL, "_zend_property_info", "flags")                               \
+    FLAG(acc_static, OPTIONAL, "ZEND_ACC_STATIC")                                                  \
+    OFFSET(object_handle, OPTIONAL, "_zend_object", "handle")                                      \
+    OFFSET(object_handlers, OPTIONAL, "_zend_object", "handlers")                                  \
+    OFFSET(object_properties, OPTIONAL, "_zend_object", "properties")                              \
+    OFFSET(handlers_offset, OPTIONAL, "_zend_object_handlers", "offset")                           \
+    OFFSET(resource_ptr, OPTIONAL, "_zend_resource", "ptr")                                        \
+    OFFSET(array_mask, OPTIONAL, "_zend_array", "nTableMask")                                      \
+    OFFSET(bucket_hash, OPTIONAL, "_Bucket", "h", .width = 8)                                      \
+    OFFSET(zval_next, OPTIONAL, "_zval_struct", "u2.next", .width = 4)                             \
+    OFFSET(eg_objects_top, OPTIONAL, "_zend_executor_globals", "objects_store.top")                \
+    OFFSET(eg_objects_free, OPTIONAL, "_zend_executor_globals", "objects_store.free_list_head")    \
+    OFFSET(eg_objects_buckets, OPTIONAL, "_zend_executor_globals", "objects_store.object_buckets") \
+    OFFSET(pdo_dbh_driver, OPTIONAL, "_pdo_dbh_t", "driver", .is_per_version = true)               \
+    OFFSET(pdo_stmt_dbh, OPTIONAL, "_pdo_stmt_t", "dbh", .is_per_version = true)                   \
+    /* An offset, but its struct has no tag to be found by. */                                     \
+    NUMBER(pdo_driver_name, OPTIONAL, 0xffff, "offsetof(pdo_driver_t, driver_name)",               \
+           .if_defined = "PDO_DRIVER_API", .is_per_version = true)                                 \
+    OFFSET(sg_response_code, OPTIONAL, "_sapi_globals_struct", "sapi_headers.http_response_code")  \
+    OFFSET(pg_error_type, OPTIONAL, "_php_core_globals", "last_error_type",                        \
+           .is_per_version = true)                                                                 \
+    OFFSET(pg_error_message, OPTIONAL, "_php_core_globals", "last_error_message",                  \
+           .is_per_version = true)                                                                 \
+    OFFSET(pg_error_file, OPTIONAL, "_php_core_globals", "last_error_file",                        \
+           .is_per_version = true)                                                                 \
+    OFFSET(pg_error_line, OPTIONAL, "_php_core_globals", "last_error_lineno",                      \
+           .is_per_version = true)                                                                 \
+    /* How far into what pg_error_message and pg_error_file point to the characters start. */      \
+    NUMBER(pg_error_text_at, OPTIONAL, 0xff, "TEXT_AT(PG(last_error_message))",                    \
+           .is_per_version = true)                                                                 \
+    NUMBER(pg_error_file_at, OPTIONAL, 0xff, "TEXT_AT(PG(last_error_file))",                       \
+           .is_per_version = true)                                                                 \
+    NUMBER(fcgi_traceparent_slot, OPTIONAL, 0xffff, "FCGI_SLOT(\"HTTP_TRACEPARENT\")",             \
+           .if_defined = "FCGI_HASH_TABLE_MASK")                                                   \
+    NUMBER(fcgi_request_id_slot, OPTIONAL, 0xffff, "FCGI_SLOT(\"HTTP_X_REQUEST_ID\")",             \
+           .if_defined = "FCGI_HASH_TABLE_MASK")                                                   \
+    OFFSET(apache_request_status, OPTIONAL, "request_rec", "status")                               \
+    OFFSET(apache_request_headers, OPTIONAL, "request_rec", "headers_in")
 
 // clang-format on
 

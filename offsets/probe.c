@@ -11,6 +11,9 @@
 #if PHP_VERSION_ID >= 80000
 #include "Zend/zend_attributes.h"
 #endif
+#if __has_include("ext/pdo/php_pdo_driver.h")
+#include "ext/pdo/php_pdo_driver.h"
+#endif
 
 /* A source tree also has the private structs. */
 #if __has_include("main/fastcgi.c")
@@ -80,6 +83,12 @@ _Static_assert(sizeof(struct _zend_vm_stack) > 16 && sizeof(struct _zend_vm_stac
 
 /* Zend/zend_hash.h: from 8.2 a packed array holds bare zvals. */
 #define PACKED_STRIDE (PHP_VERSION_ID >= 80200 ? sizeof(zval) : sizeof(Bucket))
+
+/* main/php_globals.h: the last error's texts changed from C strings to PHP's, one at a time. */
+#define TEXT_AT(pointer) _Generic(pointer, char *: 0, zend_string *: offsetof(zend_string, val))
+
+/* main/fastcgi.c: the chain of its hash table that holds a variable. */
+#define FCGI_SLOT(name) (FCGI_HASH_FUNC(name, sizeof(name) - 1) & FCGI_HASH_TABLE_MASK)
 
 FOLDED(phpperf_version, PHP_VERSION_ID); // NOLINT(readability-identifier-naming)
 #ifdef ZTS

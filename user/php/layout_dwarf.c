@@ -21,6 +21,7 @@
 static const char *const key_sources[] = {
     "zend_execute.c", "zend_attributes.c", "zend_gc.c",         "SAPI.c",
     "fastcgi.c",      "fpm_scoreboard.c",  "ZendAccelerator.c", "sapi_apache2.c",
+    "main.c",         "pdo_dbh.c",
 };
 
 struct layout_scan {
@@ -259,10 +260,10 @@ static void borrow(struct layout_scan *scan)
 
     if (!php_layout_nearest_table(&layout->build, &table))
         return;
-    if (!php_build_matches(&table.build, &layout->build))
-        table.module_api = ABSENT; /* each version has its own */
+    bool is_own_table = php_build_matches(&table.build, &layout->build);
     for (size_t i = 0; i < LAYOUT_FIELD_COUNT; i++) {
-        if (scan->known[i] || table.values[i] == ABSENT)
+        if (scan->known[i] || table.values[i] == ABSENT ||
+            (layout_fields[i].is_per_version && !is_own_table))
             continue;
         layout->values[i] = table.values[i];
         php_build_name(&table.build, layout->borrowed_from);

@@ -15,6 +15,7 @@ struct layout_field {
     const char *macro;      /* the expression of a number or flag */
     uint32_t since;         /* the first PHP_VERSION_ID that has it */
     const char *if_defined; /* headers that lack this macro do not tell */
+    bool is_per_version;    /* never borrowed from another minor version's table */
 };
 
 extern const struct layout_field layout_fields[LAYOUT_FIELD_COUNT];
