@@ -85,7 +85,7 @@ _Static_assert(sizeof(struct _zend_vm_stack) > 16 && sizeof(struct _zend_vm_stac
 #define PACKED_STRIDE (PHP_VERSION_ID >= 80200 ? sizeof(zval) : sizeof(Bucket))
 
 /* main/php_globals.h: the last error's texts changed from C strings to PHP's, one at a time. */
-#define TEXT_AT(pointer) _Generic(pointer, char *: 0, zend_string *: offsetof(zend_string, val))
+#define TEXT_AT(pointer) _Generic(pointer, char * : 0, zend_string * : offsetof(zend_string, val))
 
 /* main/fastcgi.c: the chain of its hash table that holds a variable. */
 #define FCGI_SLOT(name) (FCGI_HASH_FUNC(name, sizeof(name) - 1) & FCGI_HASH_TABLE_MASK)

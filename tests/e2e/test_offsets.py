@@ -79,6 +79,9 @@ def test_offsets_agree_with_gdb(offline, php):
         ("generator", "parent"): "_zend_generator*)0)->node.parent",
         ("fcgi", "hash_table"): "_fcgi_request*)0)->env.hash_table",
         ("gc", "active"): "_zend_gc_globals*)0)->gc_active",
+        ("eg", "objects_free"): "_zend_executor_globals*)0)->objects_store.free_list_head",
+        ("pg", "error_line"): "_php_core_globals*)0)->last_error_lineno",
+        ("pdo", "dbh_driver"): "_pdo_dbh_t*)0)->driver",
     }
     cgi = php.binary.with_name("php-cgi")
     commands = [f"-ex=output/d (long)&((struct {member}\n" for member in members.values()]
@@ -97,7 +100,10 @@ def test_a_table_agrees_with_a_real_builds_headers(offline, php):
     layout = offsets(offline, "--headers", php.include_dir, env=NO_TABLES)
     assert "borrowed_from" not in layout
     assert layout["zts"] == ("zts" in php.name)
-    assert public(layout["fields"]) == public(table_of(php))
+    expected = public(table_of(php))
+    if not (php.include_dir / "ext/pdo").exists():
+        del expected["pdo"]
+    assert public(layout["fields"]) == expected
 
 
 def test_the_other_architectures_table_agrees_with_debians_headers(offline):
@@ -140,7 +146,8 @@ def test_a_new_release_gets_its_macros_from_the_nearest_table(offline, debug_fil
     newest = max(path.name for path in (ROOT / "offsets").glob(f"8*-zts-{platform.machine()}.*"))
     assert (layout["php"], layout["borrowed_from"] + ".json") == ("8.99.1", newest)
     assert layout["fields"]["eg"] == table((8, 2))["eg"]
-    assert "module" not in layout["fields"]
+    assert not {"module", "pdo"} & set(layout["fields"])
+    assert "error_text_at" not in layout["fields"]["pg"]
 
 
 def test_a_stripped_binary_and_its_process_give_the_table(offline, processes, php):

@@ -19,9 +19,8 @@
 
 /* Between them, these sources see every struct. Reading the hundreds of others would be slow. */
 static const char *const key_sources[] = {
-    "zend_execute.c", "zend_attributes.c", "zend_gc.c",         "SAPI.c",
-    "fastcgi.c",      "fpm_scoreboard.c",  "ZendAccelerator.c", "sapi_apache2.c",
-    "main.c",         "pdo_dbh.c",
+    "zend_execute.c",   "zend_attributes.c", "zend_gc.c",      "SAPI.c", "fastcgi.c",
+    "fpm_scoreboard.c", "ZendAccelerator.c", "sapi_apache2.c", "main.c", "pdo_dbh.c",
 };
 
 struct layout_scan {
