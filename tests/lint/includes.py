@@ -18,9 +18,10 @@ ALLOWED: dict[str, set[str]] = {
     "symbol": {ABI},
     "native": {"symbol", "proc", "binfile", ABI},
     "profile": {"symbol"},
+    "analysis": {"profile", "symbol"},
     "pprof": {"profile", "symbol"},
     "input": {"pprof", "profile", "symbol"},
-    "output": {"pprof", "profile", "symbol"},
+    "output": {"analysis", "pprof", "profile", "symbol"},
     "tui": {"profile", "symbol"},
     "rebase": {"binfile", "pprof"},
     "sampler": {"proc", ABI, "bpf"},  # it builds the walker for the host

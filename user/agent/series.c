@@ -138,7 +138,9 @@ void series_free(struct series *series)
 
 static void name_upload(struct upload *upload, const struct profile *profile, uint32_t set)
 {
-    upload_add_label(upload, "__name__", profile->info.mode == MODE_CPU ? "process_cpu" : "wall");
+    const char *of_time = profile->info.mode == MODE_CPU ? "process_cpu" : "wall";
+    upload_add_label(upload, "__name__",
+                     profile_is_calls(&profile->info) ? CALLS_COLUMN.name : of_time);
     size_t count;
     const struct symbol_label *labels = symbol_labels(profile->symbols, set, &count);
     for (size_t i = 0; i < count; i++)
@@ -167,7 +169,7 @@ static size_t pack_some(const struct packer *packer, uint32_t labels,
     const char *service = symbol_label_value(profile->symbols, labels, SERVICE_KEY) ?: "";
     upload->service = XXH3_64bits(service, strlen(service));
     upload->start_epoch_ns = profile->info.start_epoch_ns;
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count && profile_is_time(&profile->info); i++)
         upload->profiled_ns += entries[i].value;
     packer->take(packer->context, upload);
     return count;
@@ -188,10 +190,12 @@ static void pack_rows(const struct packer *packer, const struct row *rows, size_
 {
     ARRAY(struct profile_entry) entries = {0};
     for (size_t i = 0; i < count; i++) {
-        if (entries.count && !compare_rows(&rows[i - 1], &rows[i]))
+        if (entries.count && !compare_rows(&rows[i - 1], &rows[i])) {
             entries.items[entries.count - 1].value += rows[i].entry.value;
-        else
+            entries.items[entries.count - 1].calls += rows[i].entry.calls;
+        } else {
             ARRAY_PUSH(entries, rows[i].entry);
+        }
         if (i + 1 < count && rows[i + 1].upload_labels == rows[i].upload_labels)
             continue;
         int64_t *start_ns = &packer->profile->info.start_epoch_ns, first_ns = *start_ns;
@@ -207,13 +211,14 @@ static void pack_rows(const struct packer *packer, const struct row *rows, size_
 
 static void pack_mode(const struct series *series, const struct packer *packer)
 {
-    const struct profile *profile = series->profile;
+    const struct profile *profile = packer->profile;
     bool cpu_only = profile->info.mode == MODE_CPU;
     size_t count, kept = 0;
     const struct profile_entry *entries = profile_entries(profile, &count);
     struct row *rows = xcalloc(count, sizeof(*rows));
     for (size_t i = 0; i < count; i++) {
-        if (cpu_only && entries[i].state != THREAD_RUNNING)
+        if ((cpu_only && entries[i].state != THREAD_RUNNING) ||
+            (!entries[i].value && packer->destination->is_receiver))
             continue;
         const struct relabeled *set = &series->sets[entries[i].labels];
         rows[kept] =
@@ -232,14 +237,26 @@ static void pack_mode(const struct series *series, const struct packer *packer)
 void series_pack(struct series *series, const struct destination *destination,
                  void (*take)(void *context, struct upload *upload), void *context)
 {
-    const struct packer packer = {
+    struct packer packer = {
         .profile = series->profile, .destination = destination, .take = take, .context = context};
-    pack_mode(series, &packer);
-    /* A folder's files are read as one, where that would count CPU time twice. */
-    struct profile_info *info = &series->profile->info;
-    if (info->mode == MODE_WALL && destination->is_receiver) {
-        profile_set_time(info, MODE_CPU, info->period_ns);
+    /* A folder's files are read as one, so each thing is in them once. */
+    if (!destination->is_receiver) {
         pack_mode(series, &packer);
-        profile_set_time(info, MODE_WALL, info->period_ns);
+        return;
+    }
+    /* A receiver gets a series for each measure. This view has the same entries, but no counts. */
+    struct profile times = *series->profile;
+    times.info.calls = CALLS_NOT_ASKED;
+    times.total_calls = 0;
+    packer.profile = &times;
+    pack_mode(series, &packer);
+    if (times.info.mode == MODE_WALL) {
+        profile_set_time(&times.info, MODE_CPU, times.info.period_ns);
+        pack_mode(series, &packer);
+    }
+    if (series->profile->total_calls) {
+        packer.profile = profile_of_calls(series->profile);
+        pack_mode(series, &packer);
+        profile_free(packer.profile);
     }
 }

@@ -47,6 +47,13 @@ int input_check_columns(const struct profile *one, const struct profile *other, 
                 a->name, a->unit, b->name, b->unit);
 }
 
+/* Markers with no counts, as a folded file has them, spoil those of another file. */
+static enum call_counts counts_beside(const struct profile *profile, const struct profile *other)
+{
+    bool lacks_counts = !profile->info.calls && other->info.calls && profile_has_markers(profile);
+    return lacks_counts ? CALLS_UNKNOWN : profile->info.calls;
+}
+
 /* Takes over `profile`. */
 static int merge(struct profile **into, struct profile *profile, struct error *error)
 {
@@ -54,9 +61,12 @@ static int merge(struct profile **into, struct profile *profile, struct error *e
         *into = profile;
         return 0;
     }
-    bool fits = profile_total(*into) <= INT64_MAX / 2 - profile_total(profile);
+    bool fits = profile_total(*into) <= INT64_MAX / 2 - profile_total(profile) &&
+                (*into)->total_calls <= INT64_MAX / 2 - profile->total_calls;
     struct profile_info *info = &(*into)->info;
     const struct profile_info *added = &profile->info;
+    enum call_counts ours = counts_beside(*into, profile), theirs = counts_beside(profile, *into);
+    info->calls = MAX(ours, theirs);
     info->period_ns = MIN(info->period_ns, added->period_ns);
     info->whole_runs =
         info->whole_runs && added->whole_runs ? info->whole_runs + added->whole_runs : 0;
@@ -96,7 +106,7 @@ static int add_input(struct collection *collection, const char *path, struct inp
 {
     const struct profile_info *info = &input.profile->info;
     /* An idle interval has no samples, but is a part of the run. */
-    bool holds_nothing = !profile_total(input.profile) && !info->duration_ns;
+    bool holds_nothing = profile_is_empty(input.profile) && !info->duration_ns;
     int result = holds_nothing ? 0 : check_fit(collection, path, input.profile);
     if (holds_nothing || result < 0) {
         profile_free(input.profile);

@@ -134,6 +134,19 @@ static int read_text(struct reading *reading)
     return 0;
 }
 
+static int show_calls(struct reading *reading)
+{
+    struct profile *timed = reading->profile;
+    reading->line_number = 0;
+    if (!profile_counts_calls(timed))
+        return FAIL(reading->error, ENODATA,
+                    "it has no counts of calls; record with --calls to a pprof file, a page or a "
+                    "trace, or leave out --value");
+    reading->profile = profile_of_calls(timed);
+    profile_free(timed);
+    return 0;
+}
+
 static int read_any(struct reading *reading)
 {
     struct buffer *content = reading->content;
@@ -151,11 +164,13 @@ static int read_any(struct reading *reading)
     if (!strncasecmp(start + strspn(start, "\xef\xbb\xbf \t\r\n"), "<!DOCTYPE html",
                      strlen("<!DOCTYPE html")))
         return read_page(reading);
-    if (reading->options->value)
+    const char *value = reading->options->value;
+    if (value && strcmp(value, CALLS_COLUMN.name) != 0)
         return FAIL(reading->error, EINVAL, "only a pprof file has columns; leave out --value");
     if (strlen(start) < content->size)
         mend_anonymous_classes(content);
-    return strlen(start) < content->size ? refuse_nul(reading) : read_text(reading);
+    result = strlen(start) < content->size ? refuse_nul(reading) : read_text(reading);
+    return result == 0 && value ? show_calls(reading) : result;
 }
 
 int input_parse(const char *name, struct buffer *content, const struct input_options *options,

@@ -23,6 +23,7 @@ struct decoder {
     struct pprof_file file;
     bool ours;
     size_t value_index;
+    size_t calls_index; /* past the last column if there is none */
     int64_t ns_per_value;
     /* Each is made at its first use, so that a long name that is used often costs once. */
     uint32_t *strings, *functions;
@@ -126,7 +127,9 @@ static int read_sample(struct decoder *decoder, const Pprof__Sample *sample)
 {
     struct reading *reading = decoder->reading;
     int64_t ns;
-    if (sample->values[decoder->value_index] < 0)
+    reading->calls =
+        decoder->calls_index < sample->n_values ? sample->values[decoder->calls_index] : 0;
+    if (sample->values[decoder->value_index] < 0 || reading->calls < 0)
         return FAIL(reading->error, EBADMSG,
                     "it has negative values, as a difference has; give phpperf diff the originals");
     if (__builtin_mul_overflow(sample->values[decoder->value_index], decoder->ns_per_value, &ns))
@@ -186,15 +189,20 @@ static int choose_value(struct decoder *decoder)
     const char *wanted = reading->options->value, *chosen = NULL;
     struct buffer names = {0};
     int best_rank = -1, choices = 0;
+    decoder->calls_index = file->message->n_sample_types;
     for (size_t i = 0; i < file->message->n_sample_types; i++) {
         const char *name = pprof_string(file, file->message->sample_types[i]->type);
-        int rank = wanted && strcmp(name, wanted) != 0 ? -1 : rank_column(file, i);
+        /* Our counts are read beside the main column, even if that is empty. */
+        bool is_calls = decoder->ours && !strcmp(name, CALLS_COLUMN.name);
+        if (is_calls)
+            decoder->calls_index = i;
+        int rank = wanted && strcmp(name, wanted) != 0 ? -1 : is_calls ? 0 : rank_column(file, i);
         if (rank >= MAX(best_rank, 0)) {
             decoder->value_index = i;
             best_rank = rank;
             chosen = name;
         }
-        choices += strcmp(name, SAMPLES_COLUMN.name) != 0;
+        choices += !is_calls && strcmp(name, SAMPLES_COLUMN.name) != 0;
         if (i < MAX_LISTED_COLUMNS)
             buffer_printf(&names, " %.40s", name);
     }
@@ -264,6 +272,8 @@ static int read_comments(struct decoder *decoder, struct profile_info *info)
         const char *comment = pprof_string(&decoder->file, message->comments[i]);
         if (text_starts_with(comment, PPROF_TITLE_COMMENT))
             title = comment + strlen(PPROF_TITLE_COMMENT);
+        if (text_starts_with(comment, PPROF_CALLS_COMMENT))
+            info->calls = call_counts_parse(comment + strlen(PPROF_CALLS_COMMENT));
         long runs;
         if (text_starts_with(comment, PPROF_RUNS_COMMENT) &&
             text_to_long(comment + strlen(PPROF_RUNS_COMMENT), 1, UINT16_MAX, &runs))

@@ -158,21 +158,29 @@ static enum thread_state state_of_leaf(const struct reading *reading, enum frame
 int reading_add_sample(struct reading *reading, enum frame_order order, int64_t ns)
 {
     struct profile *profile = reading->profile;
-    if (ns > INT64_MAX / 2 - profile_total(profile))
+    if (ns > INT64_MAX / 2 - profile_total(profile) ||
+        reading->calls > INT64_MAX / 2 - profile->total_calls)
         return FAIL(reading->error, EOVERFLOW, "its values add up to more than can be counted");
-    if (ns) {
+    if (ns || reading->calls) {
         if (!reading->frames.count)
             ARRAY_PUSH(reading->frames, symbol_intern_named_frame(
                                             profile->symbols, UNKNOWN_FRAME_NAME, FUNCTION_MARKER));
-        struct profile_entry entry = {.state = state_of_leaf(reading, order), .value = ns};
+        struct profile_entry entry = {
+            .state = state_of_leaf(reading, order), .value = ns, .calls = reading->calls};
         entry.stack =
             intern_stack(reading, order, reading->frames.count - (entry.state != THREAD_RUNNING));
         entry.labels =
             symbol_intern_labels(profile->symbols, reading->labels.items, reading->labels.count);
         profile_add(profile, entry);
     }
-    reading->frames.count = reading->labels.count = 0;
+    reading_forget_sample(reading);
     return 0;
+}
+
+void reading_forget_sample(struct reading *reading)
+{
+    reading->frames.count = reading->labels.count = 0;
+    reading->calls = 0;
 }
 
 bool reading_has_window(const struct reading *reading)

@@ -22,6 +22,8 @@ struct reading {
 
     frame_list frames; /* of the sample that is being read */
     ARRAY(struct symbol_label) labels;
+    int64_t calls;
+    bool calls_await_statement; /* a trace has yet to say how far its counts hold */
     size_t frames_so_far;
     ARRAY(uint32_t) last_stacks; /* by depth */
 };
@@ -55,8 +57,9 @@ enum frame_order {
     ROOT_FIRST,
     LEAF_FIRST
 };
-/* Adds the frames and labels pushed since the last sample. With 0 ns it only forgets them. */
+/* Adds the frames, labels and calls that were given since the last sample. */
 int reading_add_sample(struct reading *reading, enum frame_order order, int64_t ns);
+void reading_forget_sample(struct reading *reading);
 
 bool reading_has_window(const struct reading *reading);
 /* Whether this span of time touches the one that was asked for. */

@@ -6,6 +6,14 @@
 #include "profile/trace_format.h"
 #include "symbol/labels.h"
 
+void trace_end(struct reading *reading)
+{
+    struct profile_info *info = &reading->profile->info;
+    if (reading->calls_await_statement)
+        info->calls = MAX(info->calls, CALLS_AT_LEAST);
+    reading->calls_await_statement = false;
+}
+
 int trace_take_header(struct reading *reading, const struct trace_header *header)
 {
     struct profile_info *info = &reading->profile->info;
@@ -22,6 +30,7 @@ int trace_take_header(struct reading *reading, const struct trace_header *header
     if (!first && mode != info->mode)
         return FAIL(reading->error, EINVAL, "a %s trace follows a %s one; keep them in two files",
                     header->mode, profile_mode_name(info->mode));
+    trace_end(reading);
     info->whole_runs =
         header->whole_runs == 1 && (first || info->whole_runs) ? info->whole_runs + 1 : 0;
     profile_set_time(info, mode,
@@ -60,9 +69,21 @@ int trace_take_sample(struct reading *reading, const struct trace_fields *fields
     if (fields->weight_ns < 0 || fields->weight_ns >= end_ns)
         return FAIL(reading->error, EBADMSG,
                     "a sample's weight_ns is missing or out of range; correct or remove it");
+    if (fields->calls < 0)
+        return FAIL(reading->error, EBADMSG,
+                    "a sample's calls must be a number from 0; correct or remove it");
+    reading->calls = fields->calls;
+    reading->calls_await_statement |= fields->calls > 0;
+    if (fields->call_counts) {
+        enum call_counts stated = call_counts_parse(fields->call_counts);
+        info->calls = MAX(info->calls, stated);
+        reading->calls_await_statement &= stated == CALLS_NOT_ASKED;
+    }
     int64_t start_ns = end_ns - fields->weight_ns;
-    if (!reading_wants(reading, start_ns, end_ns))
-        return reading_add_sample(reading, LEAF_FIRST, 0);
+    if (fields->call_counts || !reading_wants(reading, start_ns, end_ns)) {
+        reading_forget_sample(reading);
+        return 0;
+    }
     extend_run(info, start_ns, end_ns);
     push_id(reading, LABEL_PID, fields->pid);
     push_id(reading, LABEL_THREAD, fields->tid);
@@ -73,5 +94,6 @@ int trace_drop_last_sample(struct reading *reading)
 {
     log_warning("%s:%zu: the last sample is cut short, and is left out", reading->name,
                 reading->line_number);
-    return reading_add_sample(reading, LEAF_FIRST, 0);
+    reading_forget_sample(reading);
+    return 0;
 }

@@ -43,9 +43,10 @@ static int read_sample(struct reading *reading, json_t *object)
     struct trace_fields fields = {0};
     json_t *frames, *labels = NULL, *item;
     json_error_t cause;
-    if (json_unpack_ex(object, &cause, 0, "{s:s, s?I, s?I, s:I, s?o, s:o, s:[]}", "time",
+    if (json_unpack_ex(object, &cause, 0, "{s:s, s?I, s?I, s:I, s?I, s?s, s?o, s:o, s:[]}", "time",
                        &fields.time, "pid", &fields.pid, "tid", &fields.tid, "weight_ns",
-                       &fields.weight_ns, "labels", &labels, "frames", &frames, "frames") < 0)
+                       &fields.weight_ns, "calls", &fields.calls, "call_counts",
+                       &fields.call_counts, "labels", &labels, "frames", &frames, "frames") < 0)
         return refuse(reading, "a trace's sample", &cause);
     const char *key;
     json_object_foreach (labels, key, item)
@@ -83,5 +84,6 @@ int read_trace_json(struct reading *reading)
     int result = 0;
     for (char *line; result == 0 && (line = reading_next_content(reading));)
         result = read_line(reading, line);
+    trace_end(reading);
     return result;
 }

@@ -76,7 +76,8 @@ static int read_frames(struct reading *reading, long long count, const struct tr
         /* A last line with no line end may be whole: an editor saves it so. */
         if (!line || (count > 1 && reading->line_is_cut))
             return trace_drop_last_sample(reading);
-        if (strstr(line, " weight_ns=") && strstr(line, " frames="))
+        /* A marker's text may hold anything. */
+        if (line[0] != '[' && strstr(line, " weight_ns=") && strstr(line, " frames="))
             return FAIL(reading->error, EBADMSG,
                         "the sample of line %zu lacks %lld of its frames; correct or remove it",
                         first_line, count);
@@ -116,6 +117,9 @@ static int read_sample(struct reading *reading, char *line)
         take_number(&field, "tid", &fields.tid);
         take_number(&field, "weight_ns", &fields.weight_ns);
         take_number(&field, "frames", &frame_count);
+        take_number(&field, "calls", &fields.calls);
+        if (!strcmp(field.key, "call_counts"))
+            fields.call_counts = field.value;
     }
     if (result == 0 && (frame_count < 0 || fields.pid < 0 || fields.tid < 0))
         return FAIL(reading->error, EBADMSG,
@@ -132,5 +136,6 @@ int read_trace_text(struct reading *reading)
         else if (line[0] != '#')
             result = read_sample(reading, line);
     }
+    trace_end(reading);
     return result;
 }

@@ -1,3 +1,3 @@
-phpperf_module(output USES pprof profile base PACKAGES jansson)
+phpperf_module(output USES analysis pprof profile base PACKAGES jansson)
 include(web/page.cmake)
 phpperf_protobuf(output otlp)

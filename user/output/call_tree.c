@@ -142,6 +142,8 @@ void call_tree_add(struct call_tree *tree, const struct profile *profile, enum c
     size_t count;
     const struct profile_entry *entries = profile_entries(profile, &count);
     for (size_t i = 0; i < count; i++) {
+        if (!entries[i].value)
+            continue;
         uint32_t root = place_labels(&builder, entries[i].labels);
         uint32_t node =
             place_state(&builder, place_stack(&builder, root, entries[i].stack), entries[i].state);

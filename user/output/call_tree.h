@@ -36,7 +36,7 @@ struct call_tree {
 
 struct call_tree call_tree_new(void);
 void call_tree_free(struct call_tree *tree);
-/* `profile` must outlive the tree. `entry_nodes`, unless NULL, gets the node of each entry. */
+/* `profile` must outlive the tree. `entry_nodes`, unless NULL, gets each valued entry's node. */
 void call_tree_add(struct call_tree *tree, const struct profile *profile, enum call_side side,
                    const struct output_options *options, uint32_t *entry_nodes);
 /* Links and sums the nodes. Call it once, after the last profile. */

@@ -87,12 +87,16 @@ static void write_entries(FILE *out, const struct flame *flame, enum call_side s
     size_t count;
     const struct profile_entry *entries = profile_entries(profile, &count);
     fprintf(out, ",\n\"%s\":[", side == SIDE_BEFORE ? "before" : "after");
+    const char *comma = "";
     for (size_t i = 0; i < count; i++) {
+        if (!entries[i].value)
+            continue;
         const char *endpoint =
             symbol_label_value(profile->symbols, entries[i].labels, label_key(LABEL_ENDPOINT));
-        fprintf(out, "%s%u,%u,%" PRId64, i ? "," : "", positions[flame->entry_nodes[side][i]],
+        fprintf(out, "%s%u,%u,%" PRId64, comma, positions[flame->entry_nodes[side][i]],
                 endpoint ? intern_blob(endpoints, endpoint, strlen(endpoint)) : 0,
                 entries[i].value);
+        comma = ",";
     }
     fputc(']', out);
 }

@@ -135,14 +135,14 @@ static void write_empty_rows(struct encoder *encoder)
 /* Pyroscope takes only samples/count for "process_cpu". */
 static bool has_counts(const struct encoder *encoder)
 {
-    return encoder->profile->info.mode == MODE_CPU;
+    return encoder->profile->info.mode == MODE_CPU && profile_is_time(&encoder->profile->info);
 }
 
 static void write_header(struct encoder *encoder, const uint8_t *id, struct pieces *out)
 {
     const struct profile_info *info = &encoder->profile->info;
     Otlp__ValueType type = {BASE(value_type), .type = text_row(encoder, info->column.name)};
-    type.unit = text_row(encoder, "nanoseconds");
+    type.unit = text_row(encoder, info->column.unit);
     Otlp__ValueType counts = {BASE(value_type), .type = text_row(encoder, SAMPLES_COLUMN.name)};
     counts.unit = text_row(encoder, SAMPLES_COLUMN.unit);
     Otlp__Profile header = {BASE(profile),

@@ -83,6 +83,8 @@ static void print_groups(FILE *out, const struct profile *profile,
     ARRAY(struct group) groups = {0};
     struct buffer name = {0};
     PROFILE_FOR_EACH (entry, profile) {
+        if (!entry->value)
+            continue;
         uint32_t *id = &of_labels[entry->labels];
         buffer_clear(&name);
         for (size_t i = 0; !*id && i < options->by_count; i++) {

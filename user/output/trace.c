@@ -91,6 +91,8 @@ void trace_write_sample(FILE *out, bool json, const struct sample *sample, int64
         sample->ns);
     if (sample->is_continued)
         buffer_append_text(&text, json ? ",\"continued\":true" : " continued=1");
+    if (sample->is_call)
+        buffer_append_text(&text, json ? ",\"calls\":1" : " calls=1");
     frame_list frames = {0};
     if (sample->state != THREAD_RUNNING)
         ARRAY_PUSH(frames, symbol_intern_wait_frame(sample->symbols, sample->state));
@@ -100,4 +102,14 @@ void trace_write_sample(FILE *out, bool json, const struct sample *sample, int64
     fwrite(text.data, 1, text.size, out);
     ARRAY_FREE(frames);
     buffer_free(&text);
+}
+
+/* It has the form of a sample with no weight, which readers that know no counts pass over. */
+void trace_write_call_counts(FILE *out, bool json, enum call_counts counts, int64_t epoch_ns)
+{
+    if (counts != CALLS_NOT_ASKED)
+        fprintf(out,
+                json ? "{\"time\":\"%s\",\"weight_ns\":0,\"call_counts\":\"%s\",\"frames\":[]}\n"
+                     : "%s weight_ns=0 call_counts=%s frames=0\n",
+                trace_time_format(epoch_ns).text, call_counts_name(counts));
 }

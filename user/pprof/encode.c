@@ -193,6 +193,11 @@ static void collect_labels(struct encoder *encoder, uint32_t set)
         ARRAY_PUSH(encoder->label_pointers, label);
 }
 
+static bool has_column_of_calls(const struct profile *profile)
+{
+    return profile_counts_calls(profile) && !profile_is_calls(&profile->info);
+}
+
 static void write_sample(struct encoder *encoder, const struct profile_entry *entry, int64_t count)
 {
     encoder->stack.count = 0;
@@ -204,11 +209,18 @@ static void write_sample(struct encoder *encoder, const struct profile_entry *en
         id = stack->caller;
     }
     collect_labels(encoder, entry->labels);
-    Pprof__Sample message = MESSAGE(
-        sample, .n_location_ids = encoder->stack.count, .location_ids = encoder->stack.items,
-        .n_values = profile_is_time(&encoder->profile->info) ? 2 : 1,
-        .values = (int64_t[]){count, entry->value}, .n_labels = encoder->label_pointers.count,
-        .labels = encoder->label_pointers.items);
+    bool is_time = profile_is_time(&encoder->profile->info);
+    int64_t values[3];
+    size_t columns = 0;
+    if (is_time)
+        values[columns++] = count;
+    if (has_column_of_calls(encoder->profile))
+        values[columns++] = entry->calls;
+    values[columns++] = is_time ? entry->value : count;
+    Pprof__Sample message =
+        MESSAGE(sample, .n_location_ids = encoder->stack.count,
+                .location_ids = encoder->stack.items, .n_values = columns, .values = values,
+                .n_labels = encoder->label_pointers.count, .labels = encoder->label_pointers.items);
     EMIT_ONE(encoder, samples, message);
 }
 
@@ -234,12 +246,17 @@ static void write_header(struct encoder *encoder)
     bool is_time = profile_is_time(info);
     if (is_time)
         write_sample_type(encoder, SAMPLES_COLUMN);
+    /* Not last: readers take the last column for the main one. */
+    if (has_column_of_calls(encoder->profile))
+        write_sample_type(encoder, CALLS_COLUMN);
     Pprof__ValueType period_type = write_sample_type(encoder, info->column);
     EMIT(encoder, .start_epoch_ns = info->start_epoch_ns, .duration_ns = info->duration_ns,
          .period_type = &period_type, .period = is_time ? info->period_ns : 1);
     write_comment(encoder, xasprintf(PPROF_VERSION_COMMENT "%d", PPROF_FORMAT_VERSION));
     if (info->whole_runs)
         write_comment(encoder, xasprintf(PPROF_RUNS_COMMENT "%u", info->whole_runs));
+    if (info->calls)
+        write_comment(encoder, xasprintf(PPROF_CALLS_COMMENT "%s", call_counts_name(info->calls)));
     if (info->title)
         write_comment(encoder, xasprintf(PPROF_TITLE_COMMENT "%s",
                                          symbol_string(encoder->profile->symbols, info->title)));

@@ -9,6 +9,7 @@
 #define PPROF_VERSION_COMMENT "phpperf format "
 #define PPROF_TITLE_COMMENT "phpperf title "
 #define PPROF_RUNS_COMMENT "phpperf whole runs "
+#define PPROF_CALLS_COMMENT "phpperf calls "
 /* In a page, the base64 of its profile follows this. */
 #define PPROF_IN_PAGE "<script id=\"pprof\" type=\"application/octet-stream\">"
 /* The mapping of frames that have no machine code. */

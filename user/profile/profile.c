@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "base/array.h"
 #include "symbol/copy.h"
+#include "symbol/markers.h"
 
 /* Without the padding that follows it. */
 #define ENTRY_KEY_SIZE (offsetof(struct profile_entry, state) + sizeof(enum thread_state))
@@ -17,6 +18,11 @@ bool profile_is_time(const struct profile_info *info)
 bool profile_is_bytes(const struct profile_info *info)
 {
     return !strcmp(info->column.unit, "bytes");
+}
+
+bool profile_is_calls(const struct profile_info *info)
+{
+    return !strcmp(info->column.name, CALLS_COLUMN.name);
 }
 
 void profile_set_time(struct profile_info *info, enum profile_mode mode, int64_t period_ns)
@@ -59,6 +65,19 @@ struct profile *profile_new_like(const struct profile *from)
     return profile;
 }
 
+struct profile *profile_of_calls(const struct profile *from)
+{
+    struct profile *profile = profile_new_like(from);
+    profile->info.column = CALLS_COLUMN;
+    profile->info.period_ns = 1;
+    PROFILE_FOR_EACH (each, from) {
+        struct profile_entry entry = *each;
+        entry.value = entry.calls;
+        profile_add(profile, entry);
+    }
+    return profile;
+}
+
 void profile_free(struct profile *profile)
 {
     if (!profile)
@@ -70,12 +89,15 @@ void profile_free(struct profile *profile)
 
 void profile_add(struct profile *profile, struct profile_entry entry)
 {
-    int64_t value = MIN(entry.value, INT64_MAX - profile->total_ns);
-    if (value <= 0)
+    int64_t value = MIN(MAX(entry.value, 0), INT64_MAX - profile->total_ns);
+    int64_t calls = MIN(MAX(entry.calls, 0), INT64_MAX - profile->total_calls);
+    if (!value && !calls)
         return;
     uint32_t id = intern_record(&profile->entries, &entry);
     INTERNED(struct profile_entry, profile->entries, id)->value += value;
+    INTERNED(struct profile_entry, profile->entries, id)->calls += calls;
     profile->total_ns += value;
+    profile->total_calls += calls;
 }
 
 bool profile_add_sample(struct profile *profile, const struct sample *sample)
@@ -83,7 +105,8 @@ bool profile_add_sample(struct profile *profile, const struct sample *sample)
     struct profile_entry entry = {.stack = sample->stack,
                                   .labels = sample->labels,
                                   .state = sample->state,
-                                  .value = sample->ns};
+                                  .value = sample->ns,
+                                  .calls = sample->is_call};
     if (!symbols_has_room(profile->symbols, sample->lineage) &&
         !intern_find(&profile->entries, &entry, ENTRY_KEY_SIZE))
         return false;
@@ -112,7 +135,7 @@ const struct profile_entry *profile_entries(const struct profile *profile, size_
 {
     /* The entry with no stack and no labels is in every table, but is seldom used. */
     const struct profile_entry *entries = profile->entries.records;
-    size_t first = entries[0].value ? 0 : 1;
+    size_t first = entries[0].value || entries[0].calls ? 0 : 1;
     *count = profile->entries.count - first;
     return entries + first;
 }
@@ -120,6 +143,27 @@ const struct profile_entry *profile_entries(const struct profile *profile, size_
 int64_t profile_total(const struct profile *profile)
 {
     return profile->total_ns;
+}
+
+bool profile_is_empty(const struct profile *profile)
+{
+    return !profile->total_ns && !profile->total_calls;
+}
+
+bool profile_counts_calls(const struct profile *profile)
+{
+    return profile->total_calls || profile->info.calls == CALLS_EXACT ||
+           profile->info.calls == CALLS_AT_LEAST;
+}
+
+bool profile_has_markers(const struct profile *profile)
+{
+    const struct symbols *symbols = profile->symbols;
+    for (uint32_t id = 1; id < symbol_sizes(symbols).functions; id++)
+        if (call_marker_parse(symbol_string(symbols, symbol_function(symbols, id)->name),
+                              &(struct call_marker){0}))
+            return true;
+    return false;
 }
 
 int64_t profile_count(const struct profile *profile, int64_t ns)
@@ -152,4 +196,22 @@ bool profile_mode_parse(const char *name, enum profile_mode *mode)
         }
     }
     return false;
+}
+
+static const char *const call_counts_names[] = {[CALLS_NOT_ASKED] = "not_asked",
+                                                [CALLS_EXACT] = "exact",
+                                                [CALLS_AT_LEAST] = "at_least",
+                                                [CALLS_UNKNOWN] = "unknown"};
+
+const char *call_counts_name(enum call_counts counts)
+{
+    return call_counts_names[counts];
+}
+
+enum call_counts call_counts_parse(const char *name)
+{
+    enum call_counts counts = CALLS_NOT_ASKED;
+    while (counts < CALLS_UNKNOWN && strcmp(name, call_counts_names[counts]) != 0)
+        counts++;
+    return counts;
 }

@@ -14,6 +14,7 @@ struct profile_entry {
     uint32_t stack, labels;
     enum thread_state state;
     int64_t value;
+    int64_t calls; /* of the marker that its stack ends in; with these, the value may be 0 */
 };
 
 /* What the values are, in pprof's terms: "cpu" in "nanoseconds", "inuse_space" in "bytes". */
@@ -22,6 +23,7 @@ struct column {
 };
 
 #define SAMPLES_COLUMN ((struct column){.name = "samples", .unit = "count"})
+#define CALLS_COLUMN ((struct column){.name = "calls", .unit = "count"})
 
 /* How far the counts of calls hold. Of two profiles that are merged, the later value stands. */
 enum call_counts {
@@ -45,13 +47,14 @@ struct profile {
     struct symbols *symbols; /* other profiles may share it, so it can hold more than this uses */
     struct profile_info info;
     struct intern_table entries;
-    int64_t total_ns;
+    int64_t total_ns, total_calls;
 };
 
 bool profile_is_time(const struct profile_info *info);
 /* Whether it is the time that its mode stands for, and not such as another tool's "lock_time". */
 bool profile_is_time_of_mode(const struct profile_info *info);
 bool profile_is_bytes(const struct profile_info *info);
+bool profile_is_calls(const struct profile_info *info);
 /* Makes the column that of a mode's time. */
 void profile_set_time(struct profile_info *info, enum profile_mode mode, int64_t period_ns);
 
@@ -60,11 +63,13 @@ struct profile *profile_new(enum profile_mode mode, int64_t period_ns);
 struct profile *profile_new_in(struct symbols *symbols);
 /* A profile with the store and the info of `from`, and no entries. */
 struct profile *profile_new_like(const struct profile *from);
+/* The same, with the counts of calls of `from` as its values. */
+struct profile *profile_of_calls(const struct profile *from);
 void profile_free(struct profile *profile);
 
 /*
- * Adds its value, if positive, to the entry of the same stack, labels and state. The total stops at
- * INT64_MAX, so no sum of entries overflows.
+ * Adds its value and its calls, if positive, to the entry of the same stack, labels and state. Each
+ * total stops at INT64_MAX, so no sum of entries overflows.
  */
 void profile_add(struct profile *profile, struct profile_entry entry);
 /* Its ids are those of the profile's store. Returns false if that has no room for a new entry. */
@@ -76,6 +81,12 @@ const struct profile_entry *profile_entries(const struct profile *profile, size_
          (entry) < INTERNED(struct profile_entry, (profile)->entries, (profile)->entries.count);   \
          (entry)++)
 int64_t profile_total(const struct profile *profile);
+/* It has neither values nor calls. */
+bool profile_is_empty(const struct profile *profile);
+/* Whether calls were counted, even if there were none. */
+bool profile_counts_calls(const struct profile *profile);
+/* Whether its store holds a call's marker. */
+bool profile_has_markers(const struct profile *profile);
 
 /* `ns` in periods, to the nearest. */
 int64_t profile_count(const struct profile *profile, int64_t ns);
@@ -105,3 +116,7 @@ void profile_merge(struct profile *into, const struct profile *from,
 /* "cpu", "wall", "offcpu" */
 const char *profile_mode_name(enum profile_mode mode);
 bool profile_mode_parse(const char *name, enum profile_mode *mode);
+/* "not_asked", "exact", "at_least", "unknown" */
+const char *call_counts_name(enum call_counts counts);
+/* A name from a later release is CALLS_UNKNOWN. */
+enum call_counts call_counts_parse(const char *name);

@@ -9,6 +9,15 @@ static int64_t duration_of(const struct profile *profile)
     return profile->info.duration_ns;
 }
 
+/* The table shows no counts, so their stacks would only fill the slices. */
+static bool has_time(const struct profile *profile, const struct profile_entry *entry,
+                     void *context)
+{
+    (void)profile;
+    (void)context;
+    return entry->value;
+}
+
 static void append(struct profile **into, const struct profile *from, int64_t duration_ns)
 {
     if (!*into) {
@@ -17,7 +26,7 @@ static void append(struct profile **into, const struct profile *from, int64_t du
         (*into)->info.title =
             symbol_intern_text((*into)->symbols, symbol_string(from->symbols, from->info.title));
     }
-    profile_merge(*into, from, NULL);
+    profile_merge(*into, from, &(struct profile_filter){.keeps = has_time});
     (*into)->info.duration_ns += duration_ns;
 }
 

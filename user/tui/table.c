@@ -258,7 +258,7 @@ struct table table_build(const struct profile *profile, const struct table_query
     struct builder builder = {
         .profile = profile, .query = query, .focus = {is_in_focus, (void *)query}};
     PROFILE_FOR_EACH (entry, profile) {
-        if (!profile_filter_keeps(&builder.focus, profile, entry))
+        if (!entry->value || !profile_filter_keeps(&builder.focus, profile, entry))
             continue;
         ARRAY_PUSH(builder.entries, entry);
         builder.table.total_ns += entry->value;

@@ -1,0 +1,1 @@
+phpperf_module(analysis USES profile symbol base)
