@@ -8,6 +8,8 @@ from xml.etree import ElementTree
 import pytest
 from selenium.webdriver.common.keys import Keys
 
+from harness import call_traces
+from harness.call_traces import COUNTS, LONG, SELECT, TIMES
 from harness.page import Browser
 
 PERIOD_NS = 10_000_000
@@ -345,3 +347,63 @@ def test_difference(page, offline, workdir):
 
     offline.run("diff", f"{before}.folded", f"{after}.folded", "--absolute", "-o", "d.svg")
     assert svg_frames(workdir / "d.svg")[0][1] == "200 → 100 samples, -50.0%"
+
+
+@pytest.fixture
+def open_calls(page, offline, workdir):
+    def open_trace(records, counts="exact"):
+        trace = call_traces.write(workdir / "calls.trace", records, counts)
+        offline.run("report", trace, "-o", "calls.html")
+        page.open(workdir / "calls.html")
+
+    return open_trace
+
+
+def test_the_table_of_calls_follows_the_controls_and_shows_callers(page, open_calls):
+    open_calls(TIMES + COUNTS)
+    assert page.rows("#call-rows") == [
+        ["hook", "init", "?", "50.0 ms 50.0%", "-", "app/index.php:4"],
+        ["sql", SELECT, "4", "40.0 ms 40.0%", "10.0 ms", "app/cart.php:12"],
+        ["sql", LONG, "2", "-", "-", "app/save.php:2"],
+    ]
+    assert not any("save" in row for row in page.rows())
+    assert page.run("return document.documentElement.scrollWidth <= innerWidth")
+    assert not page.find("#callers").is_displayed()
+    page.find("#call-rows tr:nth-child(2)").click()
+    assert page.text("#callers-of") == f"[sql {SELECT}]"
+    assert page.rows("#caller-rows") == [
+        ["3", "10.0 ms", "app/cart.php:12", "cart", "[hook init]"],
+        ["1", "30.0 ms", "app/user.php:7", "user", "main"],
+    ]
+    page.find("#calls th.count button").click()
+    assert [row[2] for row in page.rows("#call-rows")] == ["4", "2", "?"]
+
+    page.click("GET / ")
+    page.find("[value=waiting]").click()
+    assert page.rows("#call-rows") == [
+        ["sql", SELECT, "1", "20.0 ms 100.0%", "20.0 ms", "app/user.php:7"]
+    ]
+    assert [row[3] for row in page.rows("#caller-rows")] == ["user"]
+    page.click("POST /save")
+    assert [row[1] for row in page.rows("#call-rows")] == [LONG]
+    page.click("All endpoints")
+    page.find("#search").send_keys("* from t")
+    assert [row[1] for row in page.rows("#call-rows")] == [SELECT]
+    page.press(Keys.ESCAPE)
+    assert len(page.rows("#call-rows")) == 3 and not page.find("#callers").is_displayed()
+
+
+def test_a_page_shows_counts_that_have_no_time(page, open_calls):
+    open_calls(COUNTS, "at_least")
+    assert page.text("#empty") == "" and "at least" in page.text("#calls-note")
+    assert [row[2] for row in page.rows("#call-rows")] == ["4+", "2+"]
+
+
+def test_a_long_marker_leaves_its_tooltip_in_the_window(page, open_calls):
+    open_calls([([f"[sql {LONG}]"], 5, 0, "GET /")])
+    assert "5.0 ms · 100.0%" in page.hover(1, 0.5)
+    assert page.run("return arguments[0].offsetHeight < innerHeight / 2", page.find("#tooltip"))
+
+
+def test_a_page_without_markers_has_no_table_of_calls(shop):
+    assert shop.run("return document.getElementById('calls')") is None

@@ -31,6 +31,9 @@ static inline void write_and_read_back(const struct profile *profile,
             if (profile_is_time(&profile->info) &&
                 profile_total(again.profile) != profile_total(profile))
                 abort();
+            if (again.profile->total_calls != profile->total_calls &&
+                !profile_is_calls(&profile->info))
+                abort();
             profile_free(again.profile);
         }
         buffer_free(&written);

@@ -48,7 +48,7 @@ def pprof(*arguments: object) -> str:
 
 
 def pprof_stacks(path: Path, sample_type: str = "samples") -> Profile:
-    unit = () if sample_type == "samples" else ("-unit=ns",)
+    unit = () if sample_type in ("samples", "calls") else ("-unit=ns",)
     text = pprof("-traces", f"-sample_index={sample_type}", *unit, path)
     profile = Profile()
     for trace in re.split(r"^-+\+-+\n", text, flags=re.MULTILINE)[1:-1]:

@@ -18,6 +18,8 @@ from .servers import require_program
 
 Labels = dict[str, str]
 
+UNITS = {"cpu": "nanoseconds", "wall": "nanoseconds", "calls": "count"}
+
 # OpenTelemetry's names for three of the labels.
 CONVENTIONS = {
     "service.name": "service_name",
@@ -31,7 +33,7 @@ CONVENTIONS = {
 class Upload:
     """One profile. The labels of a sample include those of its series."""
 
-    kind: str  # "cpu" or "wall"
+    kind: str  # "cpu", "wall" or "calls"
     start_ns: int
     duration_ns: int
     samples: list[tuple[Stack, Labels, int]]
@@ -39,7 +41,7 @@ class Upload:
 
 
 def merged(uploads: Iterable[Upload], kind: str = "cpu", **wanted: str) -> Profile:
-    """Nanoseconds by stack, of the samples that have the wanted labels."""
+    """Nanoseconds or calls by stack, of the samples that have the wanted labels."""
     profile = Profile()
     for upload in uploads:
         for stack, labels, ns in upload.samples:
@@ -101,7 +103,8 @@ def read_pprof(data: bytes, series: Iterable[tuple[str, str]] = ()) -> Upload:
     for table in (profile.mapping, profile.function, profile.location):
         assert [row.id for row in table] == list(range(1, len(table) + 1)), "Parca counts ids up"
     types = [(text[each.type], text[each.unit]) for each in profile.sample_type]
-    assert types[-1] == (text[profile.period_type.type], "nanoseconds")
+    kind = text[profile.period_type.type]
+    assert types[-1] == (kind, UNITS[kind]) and text[profile.period_type.unit] == UNITS[kind]
     assert all(re.fullmatch(r"\w+", name) for name, _ in types)
     return pprof_upload(profile, series)
 
@@ -123,7 +126,7 @@ def pprof_upload(profile: Any, series: Iterable[tuple[str, str]] = ()) -> Upload
 def _read_series(pairs: Any, sample: Any) -> Upload:
     labels = [(pair.name, pair.value) for pair in pairs]
     upload = read_pprof(sample.raw_profile, labels)
-    assert dict(labels)["__name__"] == {"cpu": "process_cpu", "wall": "wall"}[upload.kind]
+    assert dict(labels)["__name__"] == {"cpu": "process_cpu"}.get(upload.kind, upload.kind)
     assert "service_name" in dict(labels)
     return _within_limits(upload, len(gzip.decompress(sample.raw_profile)))
 
@@ -179,7 +182,7 @@ def otlp_upload(request: Any) -> Upload:
     series = [(CONVENTIONS.get(key, key), value) for key, value in described]
     kind, unit = text[profile.period_type.type_strindex], text[profile.period_type.unit_strindex]
     values = text[profile.sample_type.type_strindex], text[profile.sample_type.unit_strindex]
-    assert unit == "nanoseconds" and profile.period > 0
+    assert unit == UNITS[kind] and profile.period > 0
     # Pyroscope takes nothing else for process_cpu.
     assert values == (("samples", "count") if kind == "cpu" else (kind, unit))
     assert len(profile.profile_id) == 16 and any(profile.profile_id)

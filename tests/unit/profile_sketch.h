@@ -16,6 +16,7 @@ static inline uint32_t sketch_frame(struct profile *profile, char *text)
     struct symbol_function function = {
         .name = symbol_intern_text(profile->symbols, name),
         .file = symbol_intern_text(profile->symbols, file),
+        .kind = *name == '[' ? FUNCTION_MARKER : FUNCTION_PHP,
     };
     struct symbol_frame frame = {.function = symbol_intern_function(profile->symbols, function),
                                  .line = text ? strtoul(text, NULL, 10) : 0};

@@ -11,6 +11,8 @@
 #include "agent/budget.h"
 #include "agent/series.h"
 #include "base/alloc.h"
+#include "input/input.h"
+#include "pprof/gzip.h"
 
 struct fixture {
     struct agent_config *config;
@@ -165,6 +167,65 @@ static void series_keep_to_the_limits_on_entries_and_labels(void **state)
     free(pool);
 }
 
+/* Each upload as its name and its time, the last first. */
+static void assert_uploads(struct series *series, enum destination_kind kind, const char *expected)
+{
+    struct upload *last = NULL;
+    series_pack(series, &destinations[kind], keep_upload, (void *)&last);
+    struct buffer text = {0};
+    for (struct upload *before; last; last = before) {
+        struct error error;
+        buffer_printf(&text, "%s %d", last->labels.items[0].value, (int)last->profiled_ns);
+        assert_int_equal(gzip_expand(&last->payload, 1 << 20, &error), 0);
+        if (kind == DESTINATION_OTLP) {
+            const struct buffer *body = &last->payload;
+            buffer_printf(&text, "%s%s; ",
+                          memmem(body->data, body->size, "calls", 5) ? " calls" : "",
+                          memmem(body->data, body->size, "nanoseconds", 11) ? " ns" : "");
+        } else {
+            struct input input;
+            assert_int_equal(input_parse("upload", &last->payload,
+                                         &(struct input_options){.max_size = 1 << 20}, &input,
+                                         &error),
+                             0);
+            const struct profile *read = input.profile;
+            buffer_printf(&text, " %s=%d, %d %s; ", read->info.column.name,
+                          (int)profile_total(read), (int)read->total_calls,
+                          call_counts_name(read->info.calls));
+            profile_free(input.profile);
+        }
+        before = last->prev;
+        upload_free(last);
+    }
+    assert_string_equal(buffer_text(&text), expected);
+    buffer_free(&text);
+}
+
+static void a_receiver_gets_counts_as_a_series_and_a_folder_as_a_column(void **state)
+{
+    struct fixture *fixture = *state;
+    struct profile *profile = profile_new(MODE_WALL, 10);
+    profile->info.calls = CALLS_EXACT;
+    uint32_t stack = symbol_intern_stack(
+        profile->symbols, 0, symbol_intern_named_frame(profile->symbols, "[sql]", FUNCTION_MARKER));
+    uint32_t a = LABELS(profile, [LABEL_POOL] = "www", [LABEL_SCRIPT] = "a"),
+             b = LABELS(profile, [LABEL_POOL] = "www", [LABEL_SCRIPT] = "b"),
+             idle = LABELS(profile, [LABEL_POOL] = "idle");
+    profile_add(profile, (struct profile_entry){stack, a, THREAD_RUNNING, .value = 10, .calls = 2});
+    profile_add(profile, (struct profile_entry){stack, b, THREAD_RUNNING, .calls = 3});
+    profile_add(profile, (struct profile_entry){stack, a, THREAD_BLOCKED, .value = 30});
+    profile_add(profile, (struct profile_entry){stack, idle, THREAD_RUNNING, .calls = 1});
+    struct series *series = series_new(profile, fixture->config, &fixture->services);
+    const char *apart = "calls 0 calls=1, 1 exact; calls 0 calls=5, 5 exact; "
+                        "process_cpu 10 cpu=10, 0 not_asked; wall 40 wall=40, 0 not_asked; ";
+    assert_uploads(series, DESTINATION_PYROSCOPE, apart);
+    assert_uploads(series, DESTINATION_PARCA, apart);
+    assert_uploads(series, DESTINATION_OTLP,
+                   "calls 0 calls; calls 0 calls; process_cpu 10 ns; wall 40 ns; ");
+    assert_uploads(series, DESTINATION_FOLDER, "wall 40 wall=40, 6 exact; ");
+    series_free(series);
+}
+
 static void review_often(struct budget *budget, double fixed_cost, double cost_of_a_hertz)
 {
     for (int i = 0; i < 20; i++)
@@ -200,6 +261,7 @@ int main(void)
         WITH_FIXTURE(made_up_services_are_capped_until_forgotten),
         cmocka_unit_test(a_pods_name_comes_from_the_kubelets_folder),
         WITH_FIXTURE(series_keep_to_the_limits_on_entries_and_labels),
+        WITH_FIXTURE(a_receiver_gets_counts_as_a_series_and_a_folder_as_a_column),
         cmocka_unit_test(the_rate_settles_within_the_budget_and_comes_back),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -50,6 +50,14 @@ static struct profile *shop(void)
     add(profile, "main;tree:1;tree:3;Query;[waiting]", "GET /a", 20);
     add(profile, "main;Query", "GET /b", 5);
     add(profile, "main;cron;tree:2", "", 16);
+    /* A call with no time makes no row in any view. */
+    uint32_t marker = symbol_intern_named_frame(profile->symbols, "[sql]", FUNCTION_MARKER);
+    profile_add(profile,
+                (struct profile_entry){
+                    .stack = symbol_intern_stack(
+                        profile->symbols, profile_entries(profile, &(size_t){0})->stack, marker),
+                    .labels = symbol_add_label(profile->symbols, 0, "endpoint", "GET /c"),
+                    .calls = 1});
     return profile;
 }
 

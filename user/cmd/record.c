@@ -8,6 +8,7 @@
 #include "cmd/command.h"
 #include "cmd/outputs.h"
 #include "cmd/sampling.h"
+#include "output/calls_table.h"
 #include "sink/profile.h"
 
 #define PROGRESS_INTERVAL_NS (250 * NS_PER_MS)
@@ -77,6 +78,18 @@ static void sample_to_the_end(struct sampling *sampling, struct session *session
     log_progress("");
 }
 
+static void print_tables(const struct profile *profile, const struct output_options *options)
+{
+    if (profile_total(profile))
+        output_top_functions(stderr, profile, options, TOP_ROWS);
+    call_rows rows = profile->info.calls ? calls_by_marker(profile) : (call_rows){0};
+    if (rows.count) {
+        fputs(profile_total(profile) ? "\n" : "", stderr);
+        calls_table_print(stderr, profile, &rows, TOP_ROWS);
+    }
+    ARRAY_FREE(rows);
+}
+
 static int run(int argc, char **argv)
 {
     static struct record record;
@@ -104,8 +117,8 @@ static int run(int argc, char **argv)
     profile_free(sink.profile);
 
     int written = outputs_write(outputs, profile, &error);
-    if (*record.default_path && profile_total(profile))
-        output_top_functions(stderr, profile, &outputs->options, TOP_ROWS);
+    if (*record.default_path)
+        print_tables(profile, &outputs->options);
     profile_free(profile);
     int status = sampling_finish(&record.sampling, session);
     if (written < 0)

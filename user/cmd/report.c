@@ -8,9 +8,11 @@
 #include "cmd/outputs.h"
 #include "input/collect.h"
 #include "output/annotate.h"
+#include "output/calls_table.h"
 
 enum {
-    OPTION_ANNOTATE = 0x5200
+    OPTION_ANNOTATE = 0x5200,
+    OPTION_CALLS
 };
 
 struct report {
@@ -19,10 +21,13 @@ struct report {
     char **paths;
     size_t path_count;
     const char *annotate;
+    bool calls;
 };
 
 static const struct argp_option options[] = {
     {"annotate", OPTION_ANNOTATE, "FUNCTION", .doc = "Print its source with time by line"},
+    {"calls", OPTION_CALLS,
+     .doc = "Print the table of queries, URLs, keys and hooks of a run with --calls"},
     {0},
 };
 
@@ -37,6 +42,17 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         return 0;
     case OPTION_ANNOTATE:
         report->annotate = argument;
+        return 0;
+    case OPTION_CALLS:
+        report->calls = true;
+        return 0;
+    case ARGP_KEY_END:
+        if (report->calls && report->annotate)
+            argp_error(state, "give --calls or --annotate, not both");
+        else if (report->calls && report->outputs.options.by_count && !report->outputs.count)
+            argp_error(
+                state,
+                "--calls prints one table; instead of --by, choose with --label or --endpoint");
         return 0;
     case ARGP_KEY_ARGS:
         report->paths = state->argv + state->next;
@@ -102,19 +118,53 @@ static int explain_emptiness(const struct report *report, bool had_samples, stru
                 report->path_count > 1 ? "the files hold" : "the input holds");
 }
 
+/* Whether all that was asked for can show a profile that has counts of calls and no time. */
+static bool shows_counts(const struct report *report)
+{
+    bool shows = report->calls || (report->outputs.count && !report->annotate);
+    for (size_t i = 0; i < report->outputs.count; i++)
+        shows &= report->outputs.items[i].format->carries_calls;
+    return shows;
+}
+
+static int print_calls(const struct report *report, const struct profile *profile,
+                       struct error *error)
+{
+    call_rows rows = calls_by_marker(profile);
+    if (rows.count) {
+        print_summary(profile);
+        calls_table_print(stdout, profile, &rows, report->inputs.rows);
+        ARRAY_FREE(rows);
+        return 0;
+    }
+    if (report->inputs.filter.count && profile_has_markers(profile))
+        return FAIL(error, ENODATA, "no call passes the filters; loosen them");
+    if (profile->info.calls)
+        return FAIL(error, ENODATA,
+                    "the run met no call that a rule describes; record while PHP makes some, or "
+                    "describe yours with --rules");
+    return FAIL(error, ENODATA, "the profile names no calls; record it with --calls");
+}
+
 static int present(struct report *report, struct input *input, struct error *error)
 {
-    bool had_samples = profile_total(input->profile);
+    bool had_samples = !profile_is_empty(input->profile);
     if (had_samples && inputs_check(&report->inputs, &report->outputs.options, input->profile,
                                     input->profile, error) < 0)
         return -EINVAL;
     inputs_filter(&report->inputs, &input->profile);
     const struct profile *profile = input->profile;
     struct outputs *outputs = &report->outputs;
-    if (!profile_total(profile))
+    if (profile_is_empty(profile))
         return explain_emptiness(report, had_samples, error);
+    if (!profile_total(profile) && !shows_counts(report))
+        return FAIL(error, ENODATA,
+                    "there are counts of calls but no samples; see them with --calls, or in a "
+                    "graph with --value calls");
     int result = 0;
-    if (report->annotate) {
+    if (report->calls) {
+        result = print_calls(report, profile, error);
+    } else if (report->annotate) {
         result = annotate_functions(stdout, profile, matches, report->annotate, error);
         if (result < 0)
             error_prefix(error, "cannot annotate '%s'", report->annotate);

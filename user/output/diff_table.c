@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "output/call_tree.h"
+#include "output/fit.h"
 #include "profile/times.h"
 #include "symbol/frames.h"
 
@@ -62,14 +63,15 @@ static int compare_changes(const void *left, const void *right)
     return order ? order : strcmp(a->name, b->name);
 }
 
-static void print_columns(FILE *out, const struct profile *after, const int64_t ns[SIDE_COUNT])
+/* Returns their width. */
+static size_t print_columns(FILE *out, const struct profile *after, const int64_t ns[SIDE_COUNT])
 {
     char change[1 + sizeof(struct amount_text)] = ".";
     if (profile_count(after, llabs(growth(ns))))
         snprintf(change, sizeof(change), "%c%s", growth(ns) < 0 ? '-' : '+',
                  output_amount(after, llabs(growth(ns))).text);
-    fprintf(out, "%10s %9s %9s  ", change, output_amount(after, ns[SIDE_BEFORE]).text,
-            output_amount(after, ns[SIDE_AFTER]).text);
+    return fprintf(out, "%10s %9s %9s  ", change, output_amount(after, ns[SIDE_BEFORE]).text,
+                   output_amount(after, ns[SIDE_AFTER]).text);
 }
 
 static size_t print_section(FILE *out, const struct table *table, const struct profile *after,
@@ -83,9 +85,9 @@ static size_t print_section(FILE *out, const struct table *table, const struct p
             fprintf(out, "\n%s\n%10s %9s %9s  %10s %9s %9s  function\n",
                     sign > 0 ? "Grew" : "Shrank", "self", "before", "after", "total", "before",
                     "after");
-        print_columns(out, after, change->self_ns);
-        print_columns(out, after, change->total_ns);
-        fprintf(out, "%s\n", change->name);
+        size_t used = print_columns(out, after, change->self_ns);
+        used += print_columns(out, after, change->total_ns);
+        fit_print_name(out, change->name, used);
     }
     return printed;
 }

@@ -6,12 +6,14 @@
 #include "base/base64.h"
 #include "base/embed.h"
 #include "output/flame.h"
+#include "output/html_calls.h"
 #include "output/html_source.h"
 #include "output/writers.h"
 #include "pprof/encode.h"
 #include "symbol/labels.h"
 
 EMBEDDED(flame_graph_page);
+EMBEDDED(flame_graph_page_with_calls);
 #define DATA_PLACEHOLDER "{PROFILE}"
 
 /* With no "<" in it, the JSON can neither end its script element nor open a comment. */
@@ -115,6 +117,8 @@ static void write_data(FILE *out, const struct flame *flame, bool embed_source)
     struct intern_table endpoints = intern_table_of_blobs();
     for (enum call_side side = 0; side < SIDE_COUNT && flame->profiles[side]; side++)
         write_entries(out, flame, side, positions, &endpoints);
+    if (!flame->profiles[SIDE_BEFORE] && profile_has_markers(profile))
+        write_json(out, ",\n\"calls\":", html_calls(profile, &endpoints));
     write_blobs(out, "endpoints", &endpoints);
     if (embed_source)
         write_json(out, ",\n\"sources\":", html_source_files(profile));
@@ -138,9 +142,12 @@ static void write_profile(FILE *out, const struct profile *profile)
 
 void html_write(FILE *out, const struct profile *profile, const struct output_options *options)
 {
-    const char *placeholder = strstr(flame_graph_page, DATA_PLACEHOLDER);
+    bool has_markers =
+        profile_has_markers(profile) || (options->before && profile_has_markers(options->before));
+    const char *page = has_markers ? flame_graph_page_with_calls : flame_graph_page;
+    const char *placeholder = strstr(page, DATA_PLACEHOLDER);
     struct flame flame = flame_new(options->before, profile, options);
-    fwrite(flame_graph_page, 1, placeholder - flame_graph_page, out);
+    fwrite(page, 1, placeholder - page, out);
     write_data(out, &flame, options->embed_source);
     if (!options->before)
         write_profile(out, profile);

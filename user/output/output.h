@@ -29,6 +29,7 @@ struct output_format {
     const char *endings[3]; /* of file names */
     bool binary;
     bool carries_lines; /* even without options.lines */
+    bool carries_calls; /* their counts, beside the values */
     unsigned labels;    /* LABEL_BITs that it can show even without options.by */
     bool compares;      /* it can show options.before */
     profile_writer *write;

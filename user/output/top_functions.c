@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "output/fit.h"
 #include "profile/times.h"
 #include "symbol/frames.h"
 
@@ -32,6 +33,7 @@ static void print_table(FILE *out, const struct profile *profile,
     struct buffer name = {0};
     for (size_t line = 0; times.count && line <= MIN(rows, times.count); line++) {
         const struct time_row *row = line ? &times.items[line - 1] : NULL;
+        size_t used = 2 * strlen("100.0% 1234.5 ms  ");
         buffer_clear(&name);
         if (row) {
             output_print_time(out, profile, row->self_ns);
@@ -43,12 +45,12 @@ static void print_table(FILE *out, const struct profile *profile,
         for (size_t i = 0; i < COUNT_OF(waits); i++) {
             int64_t ns = row ? row->self_by_state[waits[i].state] : 0;
             if (is_shown[i])
-                fprintf(out, "%9s  ",
-                        !row ? waits[i].title
-                        : ns ? output_amount(profile, ns).text
-                             : "-");
+                used += fprintf(out, "%9s  ",
+                                !row ? waits[i].title
+                                : ns ? output_amount(profile, ns).text
+                                     : "-");
         }
-        fprintf(out, "%s\n", row ? buffer_text(&name) : "function");
+        fit_print_name(out, row ? buffer_text(&name) : "function", used);
     }
     buffer_free(&name);
     ARRAY_FREE(times);

@@ -2,6 +2,7 @@
 
 #include <curses.h>
 
+#include "symbol/markers.h"
 #include "tui/terminal.h"
 
 enum {
@@ -111,6 +112,11 @@ static void draw_name(const struct browser *browser, const struct table_row *row
     terminal_put("  ", selection);
     if (row->section == SECTION_LINES) {
         terminal_put_tail(row->detail, COLS, selection);
+        return;
+    }
+    /* The start of a call's text tells most. */
+    if (call_marker_parse(row->name, &(struct call_marker){0}) && !row->detail[0]) {
+        terminal_put(row->name, selection ? selection : style_of_kind(row->kind));
         return;
     }
     /* By line, the place is what tells the rows apart, so it keeps up to half of the room. */

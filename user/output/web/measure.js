@@ -17,7 +17,7 @@ import { activityOf, data, isWait, names, tree } from "./data.js";
  * @param {number} scale
  * @param {Filter} filter
  */
-function sumNodes(entries, scale, { endpoint, activity }) {
+export function sumNodes(entries, scale, { endpoint, activity }) {
   const self = new Float64Array(tree.size);
   for (let i = 0; i < entries.length; i += 3) {
     const node = entries[i];

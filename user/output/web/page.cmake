@@ -24,14 +24,21 @@ function(join_files result)
   set(${result} "${joined}" PARENT_SCOPE)
 endfunction()
 
-join_files(STYLE page.css)
-join_files(SCRIPT data.js text.js measure.js boxes.js colors.js tooltip.js graph.js table.js
-           source.js main.js)
-# A lone file cannot import: the modules become one, so each comes after those that it uses, and
-# their top-level names must differ.
-string(REGEX REPLACE "\nimport [^;]*;" "" SCRIPT "${SCRIPT}")
-string(REPLACE "\nexport " "\n" SCRIPT "${SCRIPT}")
-policy_hash(STYLE_HASH "${STYLE}")
-policy_hash(SCRIPT_HASH "${SCRIPT}")
-configure_file(${CMAKE_CURRENT_LIST_DIR}/page.html page.html @ONLY)
-phpperf_embed(output flame_graph_page ${CMAKE_CURRENT_BINARY_DIR}/page.html)
+function(embed_page symbol styles scripts)
+  join_files(STYLE ${styles})
+  join_files(SCRIPT ${scripts})
+  # A lone file cannot import: the modules become one, so each comes after those that it uses, and
+  # their top-level names must differ.
+  string(REGEX REPLACE "\nimport [^;]*;" "" SCRIPT "${SCRIPT}")
+  string(REPLACE "\nexport " "\n" SCRIPT "${SCRIPT}")
+  policy_hash(STYLE_HASH "${STYLE}")
+  policy_hash(SCRIPT_HASH "${SCRIPT}")
+  configure_file(${CMAKE_CURRENT_FUNCTION_LIST_DIR}/page.html ${symbol}.html @ONLY)
+  phpperf_embed(output ${symbol} ${CMAKE_CURRENT_BINARY_DIR}/${symbol}.html)
+endfunction()
+
+set(styles page.css)
+set(scripts data.js text.js measure.js boxes.js colors.js tooltip.js graph.js table.js source.js
+            main.js)
+embed_page(flame_graph_page "${styles}" "${scripts}")
+embed_page(flame_graph_page_with_calls "${styles};calls.css" "${scripts};calls.js")
