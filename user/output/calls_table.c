@@ -102,7 +102,9 @@ static void print_notes(FILE *out, const struct profile *profile, const struct c
     else if (any_uncounted && !profile_counts_calls(profile))
         fputs("? not counted: only a pprof file, a page or a trace keeps counts\n", out);
     else if (any_uncounted)
-        fputs("? not counted: only calls of built-in functions are\n", out);
+        fputs(
+            "? not counted: a hook or another PHP function, or a call that began before the run\n",
+            out);
 }
 
 void calls_table_print(FILE *out, const struct profile *profile, const call_rows *rows,

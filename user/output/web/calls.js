@@ -54,7 +54,7 @@ function callCell(className, whole, shown = whole) {
   return cell;
 }
 
-/** The end of a path tells most. @param {string} place */
+/** @param {string} place Its end tells most. */
 function placeCell(place) {
   return callCell("place", place, place.split("/").slice(-2).join("/"));
 }
