@@ -54,7 +54,7 @@ static bool is_id_word(struct span word, enum shape shape)
         return false;
     return (mix.size >= 6 && mix.digit_breaks >= 3) ||
            (mix.size >= 8 && !mix.lower && mix.digits) ||
-           (mix.size >= 24 && (!mix.lower || !mix.upper || mix.digits >= 2));
+           (mix.size >= 24 && (shape == SHAPE_URL || !mix.lower || mix.digits));
 }
 
 /* Digits go from a word such as "user123", and stay in "oauth2" and the template "error404". */
@@ -88,11 +88,11 @@ static const char *find_id_end(struct span rest, enum shape shape, bool may_star
     return is_id_word(word, shape) ? word.end : NULL;
 }
 
-/* As in "404.html.twig" and "errors.503". */
+/* As in "500.html.twig", "errors.503" and "pre_handle_404". */
 static bool is_status(struct span word, struct span segment)
 {
     return span_size(word) == 3 && span_digits(word) == 3 && byte_in(*word.start, "45") &&
-           (word.start == segment.start || word.start[-1] == '.');
+           (word.start == segment.start || word.start[-1] == '.' || span_is(word, "404"));
 }
 
 static void append_words(struct buffer *out, struct span segment, enum shape shape)

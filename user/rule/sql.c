@@ -6,8 +6,7 @@
 
 struct statement {
     struct sql_tokens tokens, shown;
-    /* For each token: the bracket that closes it, or the count of tokens if none does; for any
-     * other than an opening bracket, itself. */
+    /* Where each token's bracket closes, or the count of tokens. Other tokens close themselves. */
     size_t *closes;
     bool *is_dropped;
 };
@@ -66,7 +65,7 @@ static bool are_alike(const struct sql_tokens *tokens, size_t a, size_t b, size_
     return true;
 }
 
-/* Drops each item that is like the one before. True if an item that is cut short went too. */
+/* Drops each item that is like the one before. True if it is cut, but what stays is whole. */
 static bool collapse_list(struct statement *statement, size_t open)
 {
     const struct sql_tokens *tokens = &statement->tokens;
@@ -77,7 +76,8 @@ static bool collapse_list(struct statement *statement, size_t open)
         if (end == tokens->list.count && tokens->is_partial) {
             if (before)
                 drop(statement, start - 1, end);
-            return before || (end == start + 1 && is_constant(tokens, start));
+            return before || (start < end && statement->closes[start] == end - 1 &&
+                              (is_constant(tokens, start) || is_mark(tokens, start, "([")));
         }
         if (before && end - start == before_size && are_alike(tokens, before, start, before_size))
             drop(statement, start - 1, end);
