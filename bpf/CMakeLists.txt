@@ -19,6 +19,8 @@ set(BPF_FLAGS -target bpf -mcpu=v2 -O2 -g -fno-strict-aliasing -Wall -Wextra -We
     CACHE INTERNAL "")
 file(GLOB WALKER_SOURCES CONFIGURE_DEPENDS walker/*.c)
 set(WALKER_SOURCES ${WALKER_SOURCES} CACHE INTERNAL "")
+file(GLOB RULE_SOURCES CONFIGURE_DEPENDS rules/*.c)
+set(RULE_SOURCES ${RULE_SOURCES} CACHE INTERNAL "")
 
 # phpperf_bpf_object(NAME PORT SOURCE...) links the sources and the walker, built for the port with
 # the header PORT, into NAME.bpf.o in the calling folder's build folder.
@@ -43,7 +45,7 @@ function(phpperf_bpf_object name port)
 endfunction()
 
 file(GLOB programs CONFIGURE_DEPENDS *.bpf.c)
-phpperf_bpf_object(phpperf bpf/kernel_port.h ${programs})
+phpperf_bpf_object(phpperf bpf/kernel_port.h ${programs} ${RULE_SOURCES})
 add_custom_command(
   OUTPUT phpperf.skel.h
   COMMAND ${BPFTOOL} gen skeleton phpperf.bpf.o name phpperf_bpf > phpperf.skel.h

@@ -7,7 +7,7 @@
 #include "bpf/layout_fields.h"
 
 /* Raise this with the first change after a release, and only add: older pins must still work. */
-#define ABI_VERSION 2
+#define ABI_VERSION 3
 
 /* ---- The engine: where one PHP binary keeps things ---- */
 
@@ -74,6 +74,7 @@ enum config_flag {
     CONFIG_SCRIPT = 1 << 4,
     CONFIG_ENDPOINT = 1 << 5,
     CONFIG_QUERY = 1 << 6, /* `query_keys` is set */
+    CONFIG_CALLS = 1 << 7, /* the maps of rules are set */
 };
 
 /*
@@ -110,6 +111,7 @@ enum process_flag {
     PROCESS_PROBED = 1 << 0, /* `opcache` and PROCESS_HAS_JIT are known */
     PROCESS_HAS_JIT = 1 << 1,
     PROCESS_SEEN_FROM_EXEC = 1 << 2,
+    PROCESS_HAS_STARTED = 1 << 3, /* its RECORD_STARTED was sent */
 };
 
 /* In `processes`, by PID. A fork copies it, an exec renews it, an exit removes it. */
@@ -163,6 +165,72 @@ struct counters {
     __u64 run_ns;
 };
 
+/* ---- Rules: which functions get a marker, and where its text is ---- */
+
+#define MAX_CALL_RULES 255 /* they count from 1 */
+#define MAX_RULE_VALUES 8
+#define MAX_PATH_STEPS 4
+#define MAX_RULE_NAME_BYTES 248
+#define STEP_NAME_WORDS 4
+
+/* From a name's size, for each word of it and one more, padded with zeros. Case is ignored. */
+#define NAME_HASH(hash, word) QUERY_KEY_HASH((hash)*0x9e3779b97f4a7c15ULL, (word) | ANY_CASE)
+#define ANY_CASE 0x2020202020202020ULL
+/* The key in `rule_numbers`. A function with no class has a `class_hash` of 0. */
+#define FUNCTION_KEY(class_hash, name_hash) ((class_hash)*31 + (name_hash))
+
+enum path_start {
+    PATH_ARGUMENT,      /* counted from the first, which is 0 */
+    PATH_LAST_ARGUMENT, /* counted back from the last, which is 0 */
+    PATH_THIS,
+    PATH_NEXT_OBJECT,   /* the handle that PHP will give it */
+    PATH_UNUSED_OBJECT, /* the one that it gives instead while it shuts down */
+};
+
+enum step_kind {
+    STEP_PROPERTY,
+    STEP_KEY,
+    STEP_INDEX,      /* `hash` is the index */
+    STEP_PDO_DRIVER, /* from a PDO or its statement to the driver's name */
+    STEP_LIBRARY,    /* from an object or resource to the C library's handle that it wraps */
+    STEP_STREAM,     /* from a stream to the path that it was opened with */
+};
+
+struct path_step {
+    __u32 kind, size;
+    __u64 hash;                  /* Zend's, of the whole name */
+    __u64 name[STEP_NAME_WORDS]; /* its start, padded with zeros */
+};
+
+struct value_path {
+    __u16 start, argument; /* enum path_start */
+    __u32 step_count;
+    struct path_step steps[MAX_PATH_STEPS];
+};
+
+/* In `rule_paths`, by the rule's number. */
+struct rule_paths {
+    __u32 count, unused;
+    struct value_path paths[MAX_RULE_VALUES];
+};
+
+/* In `value_layouts`, by engine. What is ABSENT leads to memory that cannot be read. */
+struct value_layout {
+    PHP_VALUE_FIELDS(LAYOUT_MEMBER)
+};
+
+/* The one entry of `probing`. */
+struct probing {
+    __u32 first_slot, slot_count; /* those of `walks` that probes may claim */
+    __u32 held_pid;               /* our own child, which stops before its script; or 0 */
+    __u32 unused;
+};
+
+/* What one thread may call of one probed function: so many a second, and a second's more at once.
+ */
+#define MAX_CALLS_PER_S 5000
+#define MAX_OPTIONS_PER_S 25000
+
 /* ---- Ring records ---- */
 
 /* Each record starts with one of these, as a __u16. */
@@ -179,6 +247,11 @@ enum record_type {
     RECORD_EXAMINE, /* is this process PHP? */
     RECORD_PROBE,   /* what we know of it is not enough: examine it, and its parent, again */
     RECORD_EXIT,    /* an exit, or an exec, of a process with an engine */
+    RECORD_STARTED, /* with CONFIG_CALLS: its first request starts, so its extensions are loaded */
+    RECORD_HELD,    /* the same, and it has been sent SIGSTOP */
+    RECORD_VALUES,
+    RECORD_CURL_OPTION,
+    RECORD_TOO_FREQUENT,
 };
 
 #define MAX_FRAMES 4096
@@ -214,6 +287,12 @@ struct frame {
     __u32 function, line;
 };
 
+/* With CONFIG_CALLS the bits of a line from here up number the sample's calls, from 1; 0: none. */
+#define CALL_SHIFT_IN_LINE 24
+#define LINE_MASK ((1U << CALL_SHIFT_IN_LINE) - 1)
+#define MAX_MARKED_CALLS 255
+#define MAX_CALLS_WITH_VALUES 32
+
 enum sample_flag {
     SAMPLE_WAIT = 1 << 0, /* the thread is leaving the CPU, or was stalled on it */
     SAMPLE_RUNNABLE = 1 << 1,
@@ -226,6 +305,8 @@ enum sample_flag {
     SAMPLE_STALE = 1 << 8,     /* it is in a C function that code from the JIT may have called */
     SAMPLE_BEFORE_SCRIPT = 1 << 9, /* it has no frame, but is in a request */
     SAMPLE_AFTER_SCRIPT = 1 << 10,
+    SAMPLE_VALUES = 1 << 11, /* a values_record of the same `cpu` came before */
+    SAMPLE_CALL = 1 << 12,   /* no tick: a probe saw the leaf function start */
 };
 
 /* Why the walk ended. */
@@ -266,7 +347,7 @@ struct thread_record {
     __u64 waiting_since; /* RECORD_WAKE; 0 if the wait began before we watched */
 };
 
-/* RECORD_PROCESS, RECORD_EXAMINE, RECORD_PROBE, RECORD_EXIT */
+/* RECORD_PROCESS, RECORD_EXAMINE, RECORD_PROBE, RECORD_EXIT, RECORD_STARTED, RECORD_HELD */
 struct process_record {
     __u16 type;
     __u16 from_exec; /* `file` is set */
@@ -292,4 +373,68 @@ struct native_record {
     __u64 kernel[MAX_KERNEL_FRAMES]; /* leaf first */
     __u64 stack_address;             /* where `stack` was copied from: at or just below sp */
     __u8 stack[MAX_NATIVE_STACK];
+};
+
+#define MAX_VALUE_TEXT 8192
+#define MAX_VALUES_BYTES 16384
+
+enum value_form {
+    VALUE_IS_UNKNOWN, /* it cannot be read, or the path does not fit */
+    VALUE_IS_EMPTY,   /* null, a boolean, an array, or an argument or key that is not there */
+    VALUE_IS_TEXT,
+    VALUE_IS_NUMBER,
+    VALUE_IS_OBJECT, /* `number` is its handle, and the text its class */
+    VALUE_IS_RESOURCE,
+};
+
+/* Its text follows it, padded to whole words. */
+struct value {
+    __u8 call, type; /* enum value_form */
+    __u8 is_cut, unused;
+    __u32 size;
+    __u64 number;
+};
+
+/* The values of a sample's calls, leaf first, and for each in the order of its rule's paths. */
+struct values_record {
+    __u16 type, cpu;
+    __u32 size;                       /* of `values`; no more is sent */
+    __u64 losses;                     /* the entry of `call_losses` at that time */
+    __u8 rules[MAX_MARKED_CALLS + 1]; /* by call */
+    __u64 values[(MAX_VALUES_BYTES + 2 * sizeof(struct value) + MAX_VALUE_TEXT) / 8];
+};
+
+/* libcurl's numbers of the options that tell a handle's method and URL. */
+enum curl_option {
+    CURL_NO_BODY = 44,
+    CURL_UPLOAD = 46,
+    CURL_POST = 47,
+    CURL_PUT = 54,
+    CURL_GET = 80,
+    CURL_URL = 10002,
+    CURL_ERROR_BUFFER = 10010, /* PHP sets it in each handle that is new, reset or copied */
+    CURL_POST_FIELDS = 10015,
+    CURL_FORM = 10024,
+    CURL_METHOD = 10036,
+    CURL_COPIED_POST_FIELDS = 10165,
+    CURL_MIME = 10269,
+    CURL_WRITER = 20011, /* and this one next, unless it is a copy */
+};
+
+/* Only `size` bytes of `text` are sent. */
+struct curl_record {
+    __u16 type;
+    __u8 value_type,
+        is_cut; /* of a URL or a method; otherwise whether it is 0 is all that is told */
+    __u32 pid, serial, option;
+    __u64 handle, losses;
+    __u32 size, unused;
+    char text[MAX_VALUE_TEXT];
+};
+
+/* A thread hits the probe at `address` too often. */
+struct probe_record {
+    __u16 type, unused;
+    __u32 pid;
+    __u64 address;
 };

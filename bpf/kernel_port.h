@@ -40,3 +40,26 @@ INLINE long port_send(struct walk *walk, void *record, __u32 size)
     walk->unqueried_bytes = 0;
     return send_record(&walk->config, record, size);
 }
+
+#define PORT_HAS_RULES
+
+INLINE __u32 port_rule_number(struct walk *walk, __u64 key)
+{
+    const __u32 *number = bpf_map_lookup_elem(&rule_numbers, &key);
+    return number ? *number : 0;
+}
+
+INLINE const struct rule_paths *port_rule_paths(struct walk *walk, __u32 number)
+{
+    return array_entry(&rule_paths, number);
+}
+
+INLINE const struct value_layout *port_value_layout(struct walk *walk)
+{
+    return array_entry(&value_layouts, walk->process.engine);
+}
+
+INLINE struct values_record *port_values(struct walk *walk)
+{
+    return array_entry(&call_values, walk->slot);
+}

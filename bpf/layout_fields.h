@@ -189,7 +189,23 @@
     NUMBER(fcgi_request_id_slot, OPTIONAL, 0xffff, "FCGI_SLOT(\"HTTP_X_REQUEST_ID\")",             \
            .if_defined = "FCGI_HASH_TABLE_MASK")                                                   \
     OFFSET(apache_request_status, OPTIONAL, "request_rec", "status")                               \
-    OFFSET(apache_request_headers, OPTIONAL, "request_rec", "headers_in")
+    OFFSET(apache_request_headers, OPTIONAL, "request_rec", "headers_in")                          \
+    OFFSET(stream_resource, OPTIONAL, "_php_stream", "res", .is_per_version = true)                \
+    OFFSET(stream_path, OPTIONAL, "_php_stream", "orig_path", .is_per_version = true)
+
+/* Those of them that are the members of struct value_layout: a new one here is a new ABI. */
+#define PHP_VALUE_FIELDS(FIELD)                                                                    \
+    FIELD(zval_value) FIELD(zval_type) FIELD(zval_size) FIELD(zval_next) FIELD(is_long)            \
+    FIELD(is_string) FIELD(is_array) FIELD(is_object) FIELD(is_resource) FIELD(is_reference)       \
+    FIELD(reference_val) FIELD(array_flags) FIELD(array_data) FIELD(array_used) FIELD(array_count) \
+    FIELD(array_mask) FIELD(array_packed) FIELD(array_packed_stride) FIELD(bucket_hash)            \
+    FIELD(bucket_key) FIELD(bucket_size) FIELD(frame_num_args) FIELD(frame_first_slot)             \
+    FIELD(func_num_args) FIELD(func_last_var) FIELD(func_temporaries) FIELD(func_handler)          \
+    FIELD(object_class) FIELD(object_handle) FIELD(object_handlers) FIELD(object_properties)       \
+    FIELD(handlers_offset) FIELD(class_properties_info) FIELD(property_offset)                     \
+    FIELD(property_flags) FIELD(acc_static) FIELD(resource_handle) FIELD(resource_ptr)             \
+    FIELD(eg_objects_top) FIELD(eg_objects_free) FIELD(pdo_dbh_driver) FIELD(pdo_stmt_dbh)         \
+    FIELD(pdo_driver_name) FIELD(stream_resource) FIELD(stream_path)
 
 // clang-format on
 

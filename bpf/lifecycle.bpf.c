@@ -20,7 +20,7 @@ int on_fork(struct bpf_raw_tracepoint_args *context)
     process.serial = new_serial();
     process.announced = process.probe_asked = 0;
     process.unknown_ticks = 0;
-    process.flags &= ~PROCESS_SEEN_FROM_EXEC;
+    process.flags &= ~(PROCESS_SEEN_FROM_EXEC | PROCESS_HAS_STARTED);
     add_process(pid, &process);
     return 0;
 }

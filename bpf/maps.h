@@ -7,6 +7,11 @@
 /* User space sizes a map that has a default here; bpftool leaves it as it is. */
 #define DEFAULT_CPUS 64
 
+/* See probes.h. */
+struct probe_rate {
+    __u64 mark, told_at;
+};
+
 /* The version is the size, so that it can be had from a pin without trusting any other part. */
 MAP(ARRAY, abi_version, __u32, __u32, ABI_VERSION);
 MAP(ARRAY, settings, __u32, struct config, 1);
@@ -17,7 +22,15 @@ MAP(HASH, threads, __u32, struct thread, 16384);
 MAP(ARRAY, name_cache, __u32, struct cache_bucket, 65536);
 MAP(PERCPU_ARRAY, counters, __u32, struct counters, 1);
 MAP(ARRAY, query_keys, __u32, struct query_keys, 1);
+MAP(HASH, rule_numbers, __u64, __u32, 4096);
+MAP(ARRAY, rule_paths, __u32, struct rule_paths, MAX_CALL_RULES + 1);
+MAP(ARRAY, value_layouts, __u32, struct value_layout, MAX_ENGINES);
+MAP(ARRAY, probing, __u32, struct probing, 1);
+/* How often a probe's record was not sent. What was remembered before then may be out of date. */
+MAP(ARRAY, call_losses, __u32, __u64, 1);
+MAP(ARRAY, probe_rates, __u32, struct probe_rate, 4096);
 /* By slot: see slots.h. */
+MAP(ARRAY, call_values, __u32, struct values_record, DEFAULT_CPUS);
 MAP(ARRAY, walks, __u32, struct walk, DEFAULT_CPUS);
 MAP(ARRAY, native_stacks, __u32, struct native_record, DEFAULT_CPUS);
 

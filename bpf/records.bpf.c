@@ -4,7 +4,8 @@
 
 /* Nothing calls it, so its code is never loaded. */
 int describe_records(enum record_type type, const struct process_record *process,
-                     const struct thread_record *thread)
+                     const struct thread_record *thread, const struct curl_record *curl,
+                     const struct probe_record *probe)
 {
     return 0;
 }

@@ -7,6 +7,9 @@ enum {
     REGISTER_OPLINE = 0,           /* r15 in GCC builds */
     REGISTER_TAIL_CALL_OPLINE = 2, /* r13 in the tail-call VM of Clang builds */
     REGISTER_TAIL_CALL_FRAME = 3,  /* r12 */
+    REGISTER_FIRST_ARGUMENT = 14,  /* rdi */
+    REGISTER_SECOND_ARGUMENT = 13,
+    REGISTER_THIRD_ARGUMENT = 12,
     REGISTER_IP = 16,
     REGISTER_MODE = 17, /* cs */
     REGISTER_SP = 19,
@@ -16,6 +19,9 @@ enum {
 #define RED_ZONE 128
 #else
 enum {
+    REGISTER_FIRST_ARGUMENT = 0,
+    REGISTER_SECOND_ARGUMENT = 1,
+    REGISTER_THIRD_ARGUMENT = 2,
     REGISTER_TAIL_CALL_FRAME = 20,
     REGISTER_TAIL_CALL_OPLINE = 21,
     REGISTER_OPLINE = 28,

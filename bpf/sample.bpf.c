@@ -33,6 +33,21 @@ GLOBAL int capture_native(walk_handle handle)
                             __builtin_offsetof(struct native_record, stack) + size);
 }
 
+GLOBAL int send_values(walk_handle handle)
+{
+    struct walk *walk = port_walk(handle);
+    struct values_record *record = walk ? port_values(walk) : 0;
+    const __u64 *losses = array_entry(&call_losses, 0);
+    if (!record || !losses)
+        return -1;
+    record->losses = *losses;
+    __u64 size = record->size;
+    OPAQUE(size);
+    if (size > sizeof(record->values))
+        return -1;
+    return (int)port_send(walk, record, __builtin_offsetof(struct values_record, values) + size);
+}
+
 GLOBAL int prepare_sample(walk_handle handle, __u32 pid)
 {
     struct walk *walk = port_walk(handle);
@@ -94,6 +109,8 @@ GLOBAL int send_sample(walk_handle handle, __u32 pid)
             return WALK_RING_FULL;
         header->flags |= SAMPLE_NATIVE;
     }
+    if ((header->flags & SAMPLE_VALUES) && send_values(handle) != 0)
+        return WALK_RING_FULL;
     __u64 frames = header->frame_count;
     OPAQUE(frames);
     if (frames > MAX_FRAMES)

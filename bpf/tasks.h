@@ -17,6 +17,7 @@ int prepare_sample(walk_handle handle, __u32 pid);
 int send_sample(walk_handle handle, __u32 pid);
 int add_unknown_process(__u32 pid);
 int capture_native(walk_handle handle);
+int send_values(walk_handle handle);
 
 INLINE int has_engine(const struct process *process)
 {
@@ -88,9 +89,9 @@ INLINE struct walk *begin_sample(void *context, __u32 slot, const struct config 
     return walk;
 }
 
-/* Walks the current task and sends its sample. Returns an enum walk_result. */
-INLINE int sample_current(struct walk *walk, __u32 pid, __u64 time, __u32 period_ns, __u16 flags,
-                          __u8 thinning)
+/* Returns an enum walk_result. */
+INLINE int walk_current(struct walk *walk, __u32 pid, __u64 time, __u32 period_ns, __u16 flags,
+                        __u8 thinning)
 {
     walk->sample.header.time = time;
     walk->sample.header.period_ns = period_ns;
@@ -99,6 +100,16 @@ INLINE int sample_current(struct walk *walk, __u32 pid, __u64 time, __u32 period
     int result = prepare_sample(walk->slot, pid);
     if (result == WALK_DONE)
         result = walk_stack(walk->slot);
+    if (result == WALK_DONE && walk->call_count)
+        walk_values(walk->slot);
+    return result;
+}
+
+/* Walks the current task and sends its sample. */
+INLINE int sample_current(struct walk *walk, __u32 pid, __u64 time, __u32 period_ns, __u16 flags,
+                          __u8 thinning)
+{
+    int result = walk_current(walk, pid, time, period_ns, flags, thinning);
     return result == WALK_DONE ? send_sample(walk->slot, pid) : result;
 }
 

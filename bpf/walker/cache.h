@@ -18,7 +18,8 @@ enum key_kind {
     KEY_STRING = 1,
     KEY_FUNCTION,
     KEY_SCRIPT,
-    KEY_ENDPOINT
+    KEY_ENDPOINT,
+    KEY_RULE
 };
 
 /* Keys made from content have a half of their own, which a stream of requests cannot flush. */
@@ -120,3 +121,5 @@ INLINE int is_missing(__u64 id)
 #define STRING_STAYS (1ULL << 33)
 /* Above the id in a function's value: its opcodes live as long as the prefix of its key. */
 #define FUNCTION_STAYS (1ULL << 32)
+/* The same: from this bit up is the number of its rule. */
+#define FUNCTION_RULE_SHIFT 56

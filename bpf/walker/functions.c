@@ -33,6 +33,25 @@ INLINE __u32 define_function(struct walk *walk)
     return id ? id : define(walk, key, record, sizeof(*record), &record->id);
 }
 
+/* Returns the function's value with its rule, or ID_UNREADABLE. */
+INLINE __u64 add_rule(walk_handle handle, struct walk *walk, __u32 id, __u64 name, __u64 class)
+{
+#ifdef PORT_HAS_RULES
+    if (name && !is_missing(id) && (walk->config.flags & CONFIG_CALLS)) {
+        __u64 key = mix(walk->content_prefix + KEY_RULE, id);
+        __u64 found = cache_get(walk, BY_CONTENT, key);
+        if (!found) {
+            found = (__u32)walk_find_rule(handle, name, class);
+            if (!found)
+                return ID_UNREADABLE;
+            cache_put(walk, BY_CONTENT, key, found);
+        }
+        return (found - 1) << FUNCTION_RULE_SHIFT | id;
+    }
+#endif
+    return id;
+}
+
 GLOBAL __u64 walk_function_id(walk_handle handle)
 {
     struct walk *walk = port_walk(handle);
@@ -74,7 +93,7 @@ GLOBAL __u64 walk_function_id(walk_handle handle)
     if (missing)
         return missing;
 
-    value = define_function(walk);
+    value = add_rule(handle, walk, define_function(walk), name, class);
     /* Outside opcache, the code of files, evals and closures is freed while the request goes on. */
     int stays = internal ? (name_value & STRING_STAYS) != 0
                          : shared || (name && !(name_value & STRING_NAMES_CLOSURE));
@@ -190,6 +209,14 @@ INLINE int is_stack_base(struct walk *walk, int internal)
     return internal;
 }
 
+/* Of the opline in walk.scratch. */
+INLINE __u32 line_of_opline(const struct walk *walk)
+{
+    __u32 flags = walk->config.flags;
+    __u32 line = flags & CONFIG_LINES ? field32(walk->scratch, walk->engine.layout.op_lineno) : 0;
+    return line > LINE_MASK && (flags & CONFIG_CALLS) ? 0 : line;
+}
+
 INLINE int name_frame(walk_handle handle, struct walk *walk)
 {
     const struct zend_layout *layout = &walk->engine.layout;
@@ -215,8 +242,10 @@ INLINE int name_frame(walk_handle handle, struct walk *walk)
     __u64 value = walk_function_id(handle);
     if (is_missing(value))
         return push_missing(walk, value);
+    /* A line carries the rule, so that a call site in the cache has it too. */
+    __u32 line = value >> FUNCTION_RULE_SHIFT << CALL_SHIFT_IN_LINE;
     if (internal)
-        return push_frame(walk, value, 0);
+        return push_frame(walk, value, line);
 
     int cached = !field64(walk->func, layout->func_refcount);
     walk->runs_cached_code |= cached;
@@ -228,9 +257,9 @@ INLINE int name_frame(walk_handle handle, struct walk *walk)
     }
     /* While an exception unwinds, the opline is a shared one with no line. */
     if (!is_own_opline(walk, opline) || !read_struct(walk, walk->scratch, layout->op_size, opline))
-        return push_frame(walk, value, 0);
+        return push_frame(walk, value, line);
 
-    __u32 line = walk->config.flags & CONFIG_LINES ? field32(walk->scratch, layout->op_lineno) : 0;
+    line |= line_of_opline(walk);
     __u32 opcode = field8(walk->scratch, layout->op_opcode);
     if (walk->at_leaf)
         walk->may_be_compiling = opcode == layout->opcode_include;

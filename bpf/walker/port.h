@@ -9,6 +9,8 @@
  *                                                     the size with its NUL, or negative
  *   long port_send(struct walk *, void *record, __u32 size);          0, or negative
  *
+ * One that defines PORT_HAS_RULES links bpf/rules/ too: see values.h there.
+ *
  * Here are the ways of reading that the walker builds on them.
  */
 #pragma once
@@ -83,6 +85,19 @@ INLINE int end_walk(struct walk *walk, enum sample_root why)
     return 1;
 }
 
+/* Puts the number of the call in place of its rule's, and notes where its frame is. */
+INLINE __u32 number_call(struct walk *walk, __u32 line)
+{
+    __u32 call = walk->call_count + 1;
+    if (call > MAX_MARKED_CALLS)
+        return line & LINE_MASK;
+    walk->call_count = call;
+    walk->call_rules[call & MAX_MARKED_CALLS] = line >> CALL_SHIFT_IN_LINE;
+    if (call <= MAX_CALLS_WITH_VALUES)
+        walk->call_frames[call % MAX_CALLS_WITH_VALUES] = walk->inner_frame;
+    return call << CALL_SHIFT_IN_LINE | (line & LINE_MASK);
+}
+
 /* Returns non-zero if the sample is full. */
 INLINE int push_frame(struct walk *walk, __u32 function, __u32 line)
 {
@@ -90,6 +105,10 @@ INLINE int push_frame(struct walk *walk, __u32 function, __u32 line)
     OPAQUE(count);
     if (count >= MAX_FRAMES)
         return end_walk(walk, ROOT_TOO_DEEP);
+#ifdef PORT_HAS_RULES
+    if (line > LINE_MASK && (walk->config.flags & CONFIG_CALLS))
+        line = number_call(walk, line);
+#endif
     walk->sample.frames[count] = (struct frame){.function = function, .line = line};
 #ifndef __bpf__
     walk->addresses[count] = walk->inner_frame;

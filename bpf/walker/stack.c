@@ -122,7 +122,7 @@ INLINE void reset(struct walk *walk)
     walk->result = WALK_DONE;
     walk->bytes_left = MAX_WALK_BYTES;
     walk->at_leaf = walk->may_be_compiling = 1;
-    walk->runs_cached_code = walk->in_gc = walk->was_long = 0;
+    walk->runs_cached_code = walk->in_gc = walk->was_long = walk->call_count = 0;
     walk->inner_frame = walk->delegation.innermost = 0;
     walk->main.size = walk->side.size = 0;
 }

@@ -73,6 +73,12 @@ struct uri_filter {
     } part;
 };
 
+/* A zval's two halves. */
+struct zval_copy {
+    __u64 value;
+    __u32 type;
+};
+
 struct walk {
     /* The caller sets these, and the sample's header. */
     struct config config;
@@ -94,6 +100,7 @@ struct walk {
     __u8 at_leaf, in_interpreter, runs_cached_code, may_be_compiling, in_gc;
     __u8 has_included;    /* some file, in this request or the last */
     __u8 was_long;        /* in steps or in bytes, so that it is worth timing */
+    __u8 call_count;      /* of frames that have a rule */
     __u64 thread_globals; /* tsrm_ls_cache */
     __u64 vm_stack, vm_stack_end;
     __u64 frame, inner_frame;
@@ -113,6 +120,10 @@ struct walk {
     struct sample_record sample;
     struct cache_entry recent_sites[RECENT_SITES];
     __u64 stack_copy[(MAIN_WINDOW + SIDE_WINDOW + 2 * STRUCT_BYTES) / 8];
+    __u64 call_frames[MAX_CALLS_WITH_VALUES];
+    __u8 call_rules[MAX_MARKED_CALLS + 1];
+    struct zval_copy zval; /* where a rule's path has got to */
+    struct path_step step;
     __u64 string_header[8]; /* a zend_string's, as it is read just ahead of string.text */
     union {
         struct string_record string;
@@ -135,6 +146,9 @@ typedef struct walk *walk_handle;
 int walk_stack(walk_handle handle);
 /* After walk_stack(): fills in the script and the endpoint, as far as the config asks. */
 int walk_request(walk_handle handle);
+
+/* After walk_stack(), with CONFIG_CALLS: fills in the port's values_record. */
+int walk_values(walk_handle handle);
 
 /* The rest is for the walker's own files. Those that walk return non-zero to end the walk. */
 int walk_steps(walk_handle handle);
@@ -162,3 +176,5 @@ __u64 walk_search(walk_handle handle, __u32 search, __u64 argument);
 __u64 walk_search_step(walk_handle handle, __u32 search, __u64 argument);
 int walk_phase(walk_handle handle);
 int walk_note_jit(walk_handle handle);
+/* The number of a function's rule, plus one; 0 if its name cannot be read. */
+int walk_find_rule(walk_handle handle, __u64 name, __u64 class);

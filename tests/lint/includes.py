@@ -27,10 +27,10 @@ ALLOWED: dict[str, set[str]] = {
     "sampler": {"proc", ABI, "bpf"},  # it builds the walker for the host
     "php": {"proc", "binfile", ABI},
     "request": {"symbol", ABI},
-    "target": {"sampler", "php", "proc", "symbol"},
-    "session": {"target", "request", "symbol", "native", "profile"},
+    "target": {"sampler", "php", "proc", "binfile", "rule", "symbol"},
+    "session": {"target", "request", "rule", "symbol", "native", "profile"},
     "sink": {"session", "target", "php", "profile", "symbol"},
-    "agent": {"sink", "profile", "symbol", "pprof", "output", "push"},
+    "agent": {"sink", "rule", "profile", "symbol", "pprof", "output", "push"},
     "kit": {"php", ABI},
     "doctor": {"sink", "session", "sampler", "php", "proc", "profile", "symbol"},
 }

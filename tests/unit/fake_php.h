@@ -21,6 +21,7 @@ struct fake_php {
     struct engine engine;
     struct process process;
     struct config config;
+    struct walker_rules rules;
     struct decoder decoder;
     struct outside *outside;
     struct names *names;
@@ -68,7 +69,7 @@ static inline struct fake_php *fake_php_new(uint32_t version, size_t max_depth)
     php->process.flags = PROCESS_PROBED;
     php->config = (struct config){.flags = CONFIG_LINES, .seed = 1};
     php->decoder = (struct decoder){.on_record = fake_define, .context = php};
-    php->outside = outside_new(0, &(struct query_keys){0}, &php->decoder);
+    php->outside = outside_new(0, &(struct query_keys){0}, &php->rules, &php->decoder);
     php->names = names_new();
     php->stacks = stacks_new(php->names, max_depth, true);
     php->symbols = symbols_new();
@@ -146,7 +147,8 @@ static inline const char *fake_walk(struct fake_php *php)
     unsigned flaws;
     frame_list frames = {0};
     symbol_stack_frames(php->symbols,
-                        stacks_build(php->stacks, php->symbols, sample, false, &flaws), &frames);
+                        stacks_build(php->stacks, php->symbols, sample, false, NULL, &flaws),
+                        &frames);
     buffer_clear(&php->text);
     ARRAY_FOR_EACH (frame, frames) {
         buffer_append_text(&php->text, frame == frames.items ? "" : ";");

@@ -169,7 +169,7 @@ static void only_named_parts_of_a_query_leave_the_walker(void **state)
                              &keys, NULL),
         0);
     outside_free(php->outside);
-    php->outside = outside_new(0, &keys, &php->decoder);
+    php->outside = outside_new(0, &keys, &php->rules, &php->decoder);
     set_request(php, "/a?action=x");
     assert_string_equal(path_sent(php), "/a");
 

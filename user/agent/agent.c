@@ -51,6 +51,7 @@ int agent_open(const struct config_source *source, struct agent_config *config,
     options->endpoints.memory_ns = SERIES_MEMORY_NS;
     ARRAY_FOR_EACH (route, config->routes)
         ARRAY_PUSH(options->endpoints.routes, *route);
+    options->calls.rules = config->call_rules.files ? &config->call_rules : NULL;
     options->latency_ms = RING_LATENCY_MS;
     options->hangup_reloads = true;
     *opened = agent;
@@ -165,7 +166,8 @@ static void apply_config(struct agent *agent)
 static bool needs_restart(const struct agent_config *first, const struct agent_config *now)
 {
     bool differs = first->mode != now->mode || first->max_endpoints != now->max_endpoints ||
-                   strcmp(first->metrics, now->metrics) != 0 ||
+                   strcmp(first->metrics, now->metrics) != 0 || first->calls != now->calls ||
+                   strcmp(first->rules_path, now->rules_path) != 0 ||
                    first->routes.count != now->routes.count;
     for (size_t i = 0; i < now->routes.count && !differs; i++)
         differs = strcmp(first->routes.items[i], now->routes.items[i]) != 0;
@@ -188,7 +190,8 @@ static void reload(struct agent *agent)
     agent->next_cut_ns = MIN(agent->next_cut_ns, clock_now_ns() + config->interval_ns);
     agent->reloads++;
     if (needs_restart(agent->first_config, config))
-        log_warning("mode, max_endpoints, route and metrics change only with a restart");
+        log_warning(
+            "mode, max_endpoints, route, calls, rules and metrics change only with a restart");
     log_note("reloaded the configuration");
 }
 

@@ -61,6 +61,8 @@ static const struct setting {
      OF_AGENT(metrics),
      KIND(ADDRESS, "an IP address and a port, such as 127.0.0.1:9464, [::1]:9464 or :9464 for "
                    "every address")},
+    {.key = "calls", OF_AGENT(calls), KIND(SWITCH, "on or off")},
+    {.key = "rules", OF_AGENT(rules_path), TEXT},
     {.key = "flush_timeout", OF_AGENT(flush_timeout_ns), TIMEOUT},
     {.key = "path", OF(FOLDER, address), TEXT},
     {.key = "max_age",
@@ -139,6 +141,7 @@ void config_free(struct agent_config *config)
         free(rule->service);
         free(rule->pattern);
     }
+    rules_free(&config->call_rules);
     ARRAY_FREE(config->routes);
     ARRAY_FREE(config->labels);
     ARRAY_FREE(config->rules);

@@ -5,6 +5,7 @@
 
 #include "profile/profile.h"
 #include "push/destination.h"
+#include "rule/rules.h"
 #include "symbol/labels.h"
 
 #define CONFIG_VERSION 1
@@ -36,6 +37,9 @@ struct agent_config {
     enum profile_mode mode;
     double cpu_budget; /* a share of one core; 0 for no limit */
     char host[SETTING_SIZE], service[SETTING_SIZE], metrics[SETTING_SIZE];
+    bool calls;
+    char rules_path[SETTING_SIZE];
+    struct rules call_rules; /* from config_load() */
     ARRAY(char *) routes;
     ARRAY(struct upload_label) labels;
     ARRAY(struct service_rule) rules;

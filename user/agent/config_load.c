@@ -5,6 +5,7 @@
 
 #include "push/http.h"
 #include "push/secret.h"
+#include "rule/rule_files.h"
 
 #define MAX_CA_FILE_SIZE (16 << 20)
 
@@ -103,6 +104,15 @@ static int check_destinations(struct agent_config *config, struct error *error)
     return 0;
 }
 
+static int load_rules(struct agent_config *config, struct error *error)
+{
+    const char *path = *config->rules_path ? config->rules_path : NULL;
+    int result = config->calls || path ? rule_files_add(&config->call_rules, path, error) : 0;
+    if (result < 0)
+        config_locate_error(config, SECTION_AGENT, "rules", error);
+    return result;
+}
+
 int config_load(const struct config_source *source, struct agent_config **loaded,
                 struct error *error)
 {
@@ -114,6 +124,8 @@ int config_load(const struct config_source *source, struct agent_config **loaded
                 config_set(config, override->section, override->key, override->value, 0, error);
     if (result == 0)
         result = check_destinations(config, error);
+    if (result == 0)
+        result = load_rules(config, error);
     if (result < 0)
         config_free(config);
     else

@@ -109,6 +109,11 @@ bool value_parse(const struct value_kind *kind, const char *text, void *value)
     case VALUE_MODE:
         *(enum profile_mode *)value = strcasecmp(text, "wall") ? MODE_CPU : MODE_WALL;
         return !strcasecmp(text, profile_mode_name(*(enum profile_mode *)value));
+    case VALUE_SWITCH:
+        *(bool *)value =
+            !strcasecmp(text, "on") || !strcasecmp(text, "yes") || !strcasecmp(text, "true");
+        return *(bool *)value || !strcasecmp(text, "off") || !strcasecmp(text, "no") ||
+               !strcasecmp(text, "false");
     default:
         return (kind->type != VALUE_URL || is_url(text)) &&
                (kind->type != VALUE_PROXY || !strchr(text, ' ')) &&
@@ -136,6 +141,8 @@ void value_format(enum value_type type, const void *value, struct buffer *out)
         buffer_append_text(out, "off");
     else if (type == VALUE_MODE)
         buffer_append_text(out, profile_mode_name(*(const enum profile_mode *)value));
+    else if (type == VALUE_SWITCH)
+        buffer_append_text(out, *(const bool *)value ? "on" : "");
     else if (type == VALUE_URL && strchr(text, '?')) /* a query may hold a key */
         buffer_printf(out, "%.*s?[secret]", (int)strcspn(text, "?"), text);
     else if (type == VALUE_PROXY && strchr(text, '@'))

@@ -10,9 +10,10 @@ enum value_type {
     VALUE_DURATION, /* int64_t */
     VALUE_SIZE,
     VALUE_COUNT,
-    VALUE_SHARE, /* double */
-    VALUE_MODE,  /* enum profile_mode */
-    VALUE_TEXT,  /* char[SETTING_SIZE] */
+    VALUE_SHARE,  /* double */
+    VALUE_MODE,   /* enum profile_mode */
+    VALUE_SWITCH, /* bool */
+    VALUE_TEXT,   /* char[SETTING_SIZE] */
     VALUE_ADDRESS,
     VALUE_SECRET_SOURCE, /* from here on one may hold a secret, so a bad one is not quoted */
     VALUE_URL,

@@ -32,6 +32,11 @@ enum tally_counter {
 
 struct tally {
     uint64_t counts[TALLY_COUNTERS];
+    struct {
+        uint64_t kept, lost;   /* of those that probes saw */
+        uint64_t without_text; /* whose marker has only its kind */
+        uint64_t past_limit;   /* markers, of samples too, that were put together */
+    } calls;
     int64_t duration_ns;
     int64_t first_sample_ns; /* from the start of phpperf; 0 if there was none */
 };

@@ -17,7 +17,9 @@ enum {
     OPTION_METRICS,
     OPTION_HOST,
     OPTION_SERVICE,
+    OPTION_RULES,
     OPTION_LABEL,
+    OPTION_CALLS,
     OPTION_CHECK,
 };
 
@@ -34,6 +36,8 @@ static const struct argp_option options[] = {
     {"interval", OPTION_INTERVAL, "TIME", .doc = "The length of each profile (15s)"},
     {"frequency", 'F', "HZ", .doc = "Samples a second (19)"},
     {"mode", OPTION_MODE, "MODE", .doc = "cpu, or wall for both CPU and wall time (cpu)"},
+    {"calls", OPTION_CALLS, .doc = "Say which query, URL, key or hook, and count the calls"},
+    {"rules", OPTION_RULES, "FILE", .doc = "--calls, with your own rules too"},
     {"cpu-budget", OPTION_CPU_BUDGET, "SHARE",
      .doc = "Lower the rate past this share of a core (1%)"},
     {"metrics", OPTION_METRICS, "ADDR", .doc = "Serve /metrics and /healthz, as at 127.0.0.1:9464"},
@@ -56,11 +60,12 @@ static const struct config_override shorthands[OPTION_LABEL] = {
     [OPTION_METRICS] = {.section = SECTION_AGENT, .key = "metrics"},
     [OPTION_HOST] = {.section = SECTION_AGENT, .key = "host"},
     [OPTION_SERVICE] = {.section = SECTION_AGENT, .key = "service"},
+    [OPTION_RULES] = {.section = SECTION_AGENT, .key = "rules"},
 };
 
 /* The options of the other sampling commands that hold here too. */
-static const char *const borrowed[] = {"all",      "pid",   "cgroup",
-                                       "duration", "stats", "max-processes"};
+static const char *const borrowed[] = {"all",   "pid",           "cgroup",      "duration",
+                                       "stats", "max-processes", "max-markers", "no-probes"};
 
 struct arguments {
     struct config_source source;
@@ -100,6 +105,9 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
         break;
     case 'c':
         arguments->source.path = value;
+        break;
+    case OPTION_CALLS:
+        add_override(state, SECTION_AGENT, "calls", "on");
         break;
     case OPTION_CHECK:
         arguments->check = true;

@@ -103,7 +103,7 @@ static int run(int argc, char **argv)
         log_error("%s", error.text);
         return EXIT_FAILURE;
     }
-    options->lines = outputs_need_lines(outputs);
+    options->lines = outputs_need_lines(outputs) || options->calls.rules;
     options->labels = outputs_labels(outputs);
     struct session *session = sampling_start(&record.sampling);
     if (!session) {

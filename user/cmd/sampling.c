@@ -8,9 +8,11 @@
 #include "cmd/hints.h"
 #include "cmd/options.h"
 #include "cmd/summary.h"
+#include "rule/rule_files.h"
 
 #define MAX_PROCESSES 1048576
 #define MAX_ENDPOINTS 100000
+#define MAX_MARKERS 100000
 #define HINT_AFTER_NS (3 * NS_PER_S)
 
 enum {
@@ -28,6 +30,10 @@ enum {
     OPTION_SLOWER_THAN,
     OPTION_PINNED,
     OPTION_STATS,
+    OPTION_CALLS,
+    OPTION_RULES,
+    OPTION_MAX_MARKERS,
+    OPTION_NO_PROBES,
 };
 
 static const struct argp_option option_table[] = {
@@ -53,6 +59,12 @@ static const struct argp_option option_table[] = {
     {"route", OPTION_ROUTE, "PATTERN",
      .doc = "Make one endpoint of '/users/{name}', or split by '/?action=*'; repeatable"},
     {"max-endpoints", OPTION_MAX_ENDPOINTS, "N", .doc = "Put further ones together (default 200)"},
+    {.doc = "Calls:", .group = 3},
+    {"calls", OPTION_CALLS, .doc = "Say which query, URL, key or hook, and count the calls"},
+    {"rules", OPTION_RULES, "FILE", .doc = "--calls, with your own rules too; repeatable"},
+    {"max-markers", OPTION_MAX_MARKERS, "N",
+     .doc = "Put further ones of a kind together (default 1000)"},
+    {"no-probes", OPTION_NO_PROBES, .doc = "Set no uprobe: no counts, and less exact requests"},
     {0},
 };
 
@@ -96,6 +108,16 @@ static void finish_parsing(struct argp_state *state, struct session_options *opt
                    targets ? "only one" : "a");
     check_patterns(state, options);
     session_fill_defaults(options);
+}
+
+static void add_rules(struct argp_state *state, struct sampling *sampling, const char *path)
+{
+    struct error error;
+    if (rule_files_add(&sampling->rules, path, &error) < 0) {
+        log_error("%s", error.text);
+        argp_state_help(state, stderr, ARGP_HELP_EXIT_ERR);
+    }
+    sampling->options.calls.rules = &sampling->rules;
 }
 
 static error_t parse_option(int key, char *text, struct argp_state *state)
@@ -161,6 +183,16 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
     case OPTION_MAX_ENDPOINTS:
         options->endpoints.limit = parse_number(state, "--max-endpoints", text, 1, MAX_ENDPOINTS);
         break;
+    case OPTION_CALLS:
+    case OPTION_RULES:
+        add_rules(state, sampling, text);
+        break;
+    case OPTION_MAX_MARKERS:
+        options->calls.limit = parse_number(state, "--max-markers", text, 1, MAX_MARKERS);
+        break;
+    case OPTION_NO_PROBES:
+        options->has_no_probes = true;
+        break;
     case ARGP_KEY_ARGS:
         parse_operands(state, target);
         break;
@@ -192,6 +224,7 @@ void sampling_discard(struct sampling *sampling, struct session *session)
 {
     session_free(session);
     outfile_discard(&sampling->stats);
+    rules_free(&sampling->rules);
     ARRAY_FREE(sampling->options.target.pids);
     ARRAY_FREE(sampling->options.endpoints.routes);
 }

@@ -8,6 +8,7 @@
 
 struct sampling {
     struct session_options options; /* a command may set its own defaults before parsing */
+    struct rules rules;
     const char *stats_path;
     struct outfile stats;
     int64_t hint_ns;

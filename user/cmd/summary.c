@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cmd/hints.h"
+#include "symbol/markers.h"
 
 #define STATS_FORMAT_VERSION 1
 
@@ -36,6 +37,31 @@ static void print_slowest(const struct summary *summary)
                  slowest[i].pid, slowest[i].finished ? "" : ", not seen to end");
 }
 
+static void print_calls(const struct summary *summary)
+{
+    const struct tally *tally = &summary->tally;
+    if (summary->calls == CALLS_UNKNOWN)
+        log_note("no probe saw the calls, so their counts are unknown");
+    else if (summary->calls != CALLS_NOT_ASKED)
+        log_note("%" PRIu64 " call%s counted%s", tally->calls.kept, text_plural(tally->calls.kept),
+                 summary->calls == CALLS_EXACT
+                     ? ", exactly"
+                     : "; there may have been more, as a probe was late, dropped or missing, or "
+                       "calls were lost");
+    if (tally->calls.lost)
+        log_note("  %" PRIu64
+                 " lost: they came too fast, the ring was full, or their PHP was not yet known",
+                 tally->calls.lost);
+    if (tally->calls.without_text)
+        log_note("  %" PRIu64
+                 " with no text: it could not be read, or was given before phpperf looked",
+                 tally->calls.without_text);
+    if (tally->calls.past_limit)
+        log_note("  over %d markers of one kind, so the rest are " OTHER_CALLS
+                 "; raise --max-markers",
+                 summary->options->calls.limit);
+}
+
 void summary_print(const struct summary *summary)
 {
     const struct tally *tally = &summary->tally;
@@ -51,6 +77,7 @@ void summary_print(const struct summary *summary)
              tally_lost(tally), processes, processes == 1 ? "" : "es",
              duration_format(tally->duration_ns).text);
     print_counters(tally);
+    print_calls(summary);
     print_slowest(summary);
     hint_print(summary);
 }
@@ -107,6 +134,13 @@ void summary_write_json(const struct summary *summary, FILE *out)
                   (json_int_t)tally->first_sample_ns, "empty_reason", hint_why_empty(summary));
     add_counters(stats, tally);
     add_lists(stats, summary);
+    if (summary->calls != CALLS_NOT_ASKED)
+        json_object_set_new(
+            stats, "calls",
+            json_pack("{ss sI sI sI sI}", "counts", call_counts_name(summary->calls), "kept",
+                      (json_int_t)tally->calls.kept, "lost", (json_int_t)tally->calls.lost,
+                      "without_text", (json_int_t)tally->calls.without_text, "past_limit",
+                      (json_int_t)tally->calls.past_limit));
     json_dumpf(stats, out, JSON_INDENT(2));
     fputc('\n', out);
     json_decref(stats);

@@ -75,6 +75,13 @@ static void follow(struct trace *trace)
             due_ns = clock_now_ns() + INTERVAL_NS;
         }
     }
+    enum call_counts counts = session_summary(trace->session).calls;
+    if (counts != CALLS_NOT_ASKED) {
+        trace_write_call_counts(trace->stream.record, trace->json,
+                                MAX(counts, trace->stream.dropped ? CALLS_AT_LEAST : CALLS_EXACT),
+                                clock_epoch_ns());
+        stream_end_record(&trace->stream);
+    }
     if (info.whole_runs && !session_is_whole_command(trace->session))
         stream_correct(&trace->stream, whole_runs_at, '0');
 }

@@ -5,8 +5,6 @@
 #include "doctor/doctor.h"
 #include "sampler/sampler.h"
 
-#define INSTRUCTION_BYTES 4
-
 /* On a file that no process maps, so that no breakpoint is ever written. */
 static int try_uprobes(struct sampler *sampler, struct error *error)
 {
@@ -14,10 +12,10 @@ static int try_uprobes(struct sampler *sampler, struct error *error)
     if (file < 0)
         return FAIL(error, errno, "cannot make a file to try them on: %s", strerror(errno));
     int result = ftruncate(file, getpagesize()) == 0
-                     ? sampler_watch_requests(sampler, file, 0, INSTRUCTION_BYTES, error)
+                     ? sampler_add_probe(sampler, PROBE_REQUEST_START, file, 0, error)
                      : FAIL(error, errno, "cannot size a file to try them on: %s", strerror(errno));
     close(file);
-    return result;
+    return result < 0 ? result : close(result);
 }
 
 static int try_sampler(struct sampler_options options, struct error *error)
@@ -27,7 +25,7 @@ static int try_sampler(struct sampler_options options, struct error *error)
     int result = sampler_open(&options, &sampler, error);
     if (result < 0)
         return result;
-    result = options.requests ? try_uprobes(sampler, error) : sampler_start(sampler, error);
+    result = options.probes ? try_uprobes(sampler, error) : sampler_start(sampler, error);
     sampler_free(sampler);
     return result;
 }
@@ -47,7 +45,7 @@ bool doctor_try_kernel(struct findings *findings)
     else
         findings_add(findings, VERDICT_OK, "wall time", "the scheduler's hook attaches");
 
-    if (try_sampler((struct sampler_options){.requests = true}, &error) < 0)
+    if (try_sampler((struct sampler_options){.probes = true}, &error) < 0)
         findings_add(findings, VERDICT_WARNING, "uprobes",
                      "%s; only --slower-than uses them: for exact request times, run it as root on "
                      "a kernel with uprobes",

@@ -199,7 +199,7 @@ static const char *check_threads(const struct php_process *process)
     return fault;
 }
 
-static int check_started(const struct php_process *process, struct error *error)
+int php_check_started(const struct php_process *process, struct error *error)
 {
     const struct php_addresses *addresses = &process->runtime->addresses;
     uint64_t flag = addresses->module_initialized;
@@ -222,7 +222,7 @@ int php_check_process(const struct php_process *process, struct error *error)
     const struct php_runtime *runtime = process->runtime;
     const char *fault = NULL;
     for (int tries = 0;; tries++) {
-        int status = check_started(process, error);
+        int status = php_check_started(process, error);
         if (status < 0)
             return status;
         if (tries == TRIES)

@@ -159,3 +159,10 @@ void php_layout_to_zend(const struct php_layout *layout, struct zend_layout *zen
     if (zend->opcode_frameless_first == ABSENT || zend->opcode_frameless_last == ABSENT)
         zend->opcode_frameless_first = zend->opcode_frameless_last = ABSENT;
 }
+
+#define INITIALIZE(field) .field = layout->field,
+
+struct value_layout php_layout_of_values(const struct php_layout *layout)
+{
+    return (struct value_layout){PHP_VALUE_FIELDS(INITIALIZE)};
+}

@@ -73,3 +73,4 @@ int php_layout_read_file(const char *path, struct php_layout *layout, struct err
 void php_layout_to_json(const struct php_layout *layout, struct buffer *json);
 
 void php_layout_to_zend(const struct php_layout *layout, struct zend_layout *zend);
+struct value_layout php_layout_of_values(const struct php_layout *layout);

@@ -73,6 +73,8 @@ int php_find_in_file(struct php_finder *finder, const char *path,
 int php_find_in_process(struct php_finder *finder, pid_t pid, struct php_process *process,
                         struct error *error);
 
+/* -EAGAIN until PHP has loaded its extensions, and -ESRCH once it has gone. */
+int php_check_started(const struct php_process *process, struct error *error);
 /*
  * Checks the layout against live memory, while the process runs or idles. Returns 0 if it is
  * right, -ENOTSUP if it is wrong, -EAGAIN if PHP has not started yet, -ESRCH if it has gone.

@@ -37,9 +37,17 @@ static uint32_t labels_with_endpoint(struct requests *requests, struct request_t
     return cache->labels;
 }
 
+void requests_lose(struct requests *requests, const struct sample *sample, enum tally_counter cause)
+{
+    if (sample->is_call)
+        requests->tally->calls.lost++;
+    else
+        requests->tally->counts[sample_is_tick(sample) ? cause : TALLY_LOST_WAITS]++;
+}
+
 void request_deliver(struct requests *requests, struct request_thread *thread, struct sample sample)
 {
-    bool is_tick = sample.state == THREAD_RUNNING;
+    bool is_tick = sample_is_tick(&sample);
     if (requests_are_enough(requests)) {
         requests->tally->counts[TALLY_FILTERED] += is_tick;
         return;
@@ -48,11 +56,13 @@ void request_deliver(struct requests *requests, struct request_thread *thread, s
         sample.labels = labels_with_endpoint(requests, thread, &sample);
     if (requests->sink.take(requests->sink.context, &sample,
                             sample.request ? &thread->request : NULL)) {
-        requests->delivered++;
+        requests->delivered += !sample.is_call;
+        requests->tally->calls.kept += sample.is_call;
         requests->tally->counts[TALLY_KEPT] += is_tick;
-        requests->tally->counts[TALLY_WAITS] += !is_tick && !sample.is_continued;
+        requests->tally->counts[TALLY_WAITS] +=
+            sample.state != THREAD_RUNNING && !sample.is_continued;
     } else {
-        requests->tally->counts[is_tick ? TALLY_LOST_PROFILE_FULL : TALLY_LOST_WAITS]++;
+        requests_lose(requests, &sample, TALLY_LOST_PROFILE_FULL);
     }
 }
 

@@ -45,6 +45,9 @@ struct request_thread *requests_enter(struct requests *requests,
 /* Takes the sample that was just entered. A wait stands for 1 << `thinning` like it. */
 void requests_add(struct requests *requests, struct request_thread *thread, struct sample sample,
                   uint8_t thinning);
+/* Counts a sample that there is no room for. `cause` is for a tick. */
+void requests_lose(struct requests *requests, const struct sample *sample,
+                   enum tally_counter cause);
 /* Takes a wake, a request's start or end, or a thread's exit. */
 void requests_on_record(struct requests *requests, const struct thread_record *record);
 void requests_end_process(struct requests *requests, pid_t pid);

@@ -1,11 +1,6 @@
 /* --slower-than: holds each request's samples until it is known how long the request takes. */
 #include "request/state.h"
 
-static bool is_tick(const struct sample *sample)
-{
-    return sample->state == THREAD_RUNNING;
-}
-
 static void let_go(struct requests *requests, struct request_thread *thread)
 {
     struct request *request = &thread->request;
@@ -13,7 +8,7 @@ static void let_go(struct requests *requests, struct request_thread *thread)
         if (request->is_slow)
             request_deliver(requests, thread, *sample);
         else
-            requests->tally->counts[TALLY_FILTERED] += is_tick(sample);
+            requests->tally->counts[TALLY_FILTERED] += sample_is_tick(sample);
     }
     requests->held -= request->held.count;
     ARRAY_FREE(request->held);
@@ -43,12 +38,12 @@ void slow_filter(struct requests *requests, struct request_thread *thread,
     if (!requests->options.slower_than_ns || request->is_slow) {
         request_deliver(requests, thread, *sample);
     } else if (!request->id || has_lasted(requests, request)) {
-        counts[TALLY_FILTERED] += is_tick(sample);
+        counts[TALLY_FILTERED] += sample_is_tick(sample);
     } else if (requests->held < MAX_HELD) {
         ARRAY_PUSH(request->held, *sample);
         requests->held++;
     } else {
-        counts[is_tick(sample) ? TALLY_LOST_HELD_TOO_MANY : TALLY_LOST_WAITS]++;
+        requests_lose(requests, sample, TALLY_LOST_HELD_TOO_MANY);
     }
 }
 

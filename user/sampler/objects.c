@@ -15,18 +15,22 @@
 #include "phpperf.skel.h"
 #include "sampler/kernel_types.h"
 #include "sampler/triggers.h"
+#include "sampler/uprobes.h"
 
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 #define VERIFIER_LOG_COUNTS 4 /* BPF_LOG_STATS */
 #define RELOAD_FIX "; remove the pins and load the phpperf.bpf.o that came with this phpperf"
 
 static const char *const map_names[MAP_COUNT] = {
-    "abi_version", "settings", "engines", "processes",     "binaries", "threads",
-    "name_cache",  "counters", "walks",   "native_stacks", "ring",     "query_keys",
+    "abi_version", "settings",    "engines",      "processes",   "binaries",
+    "threads",     "name_cache",  "counters",     "walks",       "native_stacks",
+    "ring",        "query_keys",  "rule_numbers", "rule_paths",  "value_layouts",
+    "probing",     "call_losses", "probe_rates",  "call_values",
 };
 
 static const char *const program_names[PROGRAM_COUNT] = {
-    "on_fork", "on_exec", "on_exit", "on_tick", "on_switch", "on_request_start", "on_request_end",
+    "on_fork",          "on_exec",        "on_exit", "on_tick",        "on_switch",
+    "on_request_start", "on_request_end", "on_call", "on_curl_option",
 };
 
 static __attribute__((format(printf, 2, 0))) int print_libbpf(enum libbpf_print_level level,
@@ -48,6 +52,7 @@ static void start(struct objects *objects)
     libbpf_set_print(getenv("PHPPERF_DEBUG_BPF") ? print_libbpf : NULL);
     memset(objects, -1, sizeof(*objects));
     objects->abi_version = ABI_VERSION;
+    objects->has_probe_links = false;
 }
 
 static int explain_load_failure(int code, struct error *error)
@@ -86,6 +91,17 @@ static struct phpperf_bpf *open_skeleton(int *types)
     return phpperf_bpf__open_opts(&options);
 }
 
+static void adapt_probes(struct objects *objects, struct phpperf_bpf *skeleton,
+                         struct bpf_program *const *programs)
+{
+    objects->has_probe_links = uprobes_have_links();
+    for (int i = PROGRAM_REQUEST_START; i < PROGRAM_COUNT && objects->has_probe_links; i++)
+        bpf_program__set_expected_attach_type(programs[i], (enum bpf_attach_type)PROBE_LINK_TYPE);
+    skeleton->rodata->may_sleep = uprobes_may_sleep();
+    if (skeleton->rodata->may_sleep)
+        bpf_program__set_flags(programs[PROGRAM_CALL], BPF_F_SLEEPABLE);
+}
+
 int objects_load(struct objects *objects, const struct objects_plan *plan, struct error *error)
 {
     start(objects);
@@ -112,6 +128,8 @@ int objects_load(struct objects *objects, const struct objects_plan *plan, struc
         if (debug && !strcmp(debug, "counts"))
             bpf_program__set_log_level(programs[i], VERIFIER_LOG_COUNTS);
     }
+    if (!plan->unwanted[PROGRAM_REQUEST_START])
+        adapt_probes(objects, skeleton, programs);
     int result = phpperf_bpf__load(skeleton);
     if (result == 0) {
         for (int i = 0; i < MAP_COUNT; i++) {

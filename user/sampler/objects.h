@@ -19,6 +19,13 @@ enum map_id {
     MAP_NATIVE_STACKS,
     MAP_RING,
     MAP_QUERY_KEYS,
+    MAP_RULE_NUMBERS,
+    MAP_RULE_PATHS,
+    MAP_VALUE_LAYOUTS,
+    MAP_PROBING,
+    MAP_CALL_LOSSES,
+    MAP_PROBE_RATES,
+    MAP_CALL_VALUES,
     MAP_COUNT
 };
 
@@ -30,6 +37,8 @@ enum program_id {
     PROGRAM_SWITCH,
     PROGRAM_REQUEST_START,
     PROGRAM_REQUEST_END,
+    PROGRAM_CALL,
+    PROGRAM_CURL_OPTION,
     PROGRAM_COUNT
 };
 
@@ -42,7 +51,8 @@ struct objects {
     int maps[MAP_COUNT];
     uint32_t entries[MAP_COUNT];
     int programs[PROGRAM_COUNT];
-    int lock; /* on the folder of pins */
+    bool has_probe_links; /* see uprobes.h */
+    int lock;             /* on the folder of pins */
 };
 
 struct objects_plan {

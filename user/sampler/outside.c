@@ -13,7 +13,10 @@
 struct outside {
     struct walk walk; /* first, so that the port can get here from it */
     struct decoder *decoder;
+    const struct walker_rules *rules;
+    const struct value_layout *value_layout;
     uint32_t walks;
+    struct values_record values;
     struct cache_bucket cache[CACHE_BUCKETS];
 };
 
@@ -42,11 +45,37 @@ long port_send(struct walk *walk, void *record, __u32 size)
     return 0;
 }
 
-struct outside *outside_new(uint32_t slot, const struct query_keys *keys, struct decoder *decoder)
+__u32 port_rule_number(struct walk *walk, __u64 key)
+{
+    ARRAY_FOR_EACH (function, ((struct outside *)walk)->rules->functions)
+        if (function->key == key)
+            return function->number;
+    return 0;
+}
+
+const struct rule_paths *port_rule_paths(struct walk *walk, __u32 number)
+{
+    const struct walker_rules *rules = ((struct outside *)walk)->rules;
+    return number - 1 < rules->paths.count ? &rules->paths.items[number - 1] : NULL;
+}
+
+const struct value_layout *port_value_layout(struct walk *walk)
+{
+    return ((struct outside *)walk)->value_layout;
+}
+
+struct values_record *port_values(struct walk *walk)
+{
+    return &((struct outside *)walk)->values;
+}
+
+struct outside *outside_new(uint32_t slot, const struct query_keys *keys,
+                            const struct walker_rules *rules, struct decoder *decoder)
 {
     struct outside *outside = xcalloc(1, sizeof(*outside));
     outside->walk.slot = slot;
     outside->walk.query_keys = *keys;
+    outside->rules = rules;
     outside->decoder = decoder;
     return outside;
 }
@@ -64,6 +93,7 @@ int outside_walk(struct outside *outside, const struct config *config,
     walk->config.cache_mask = CACHE_BUCKETS / 2 - 1;
     walk->process = *thread->process;
     walk->engine = *thread->engine;
+    outside->value_layout = thread->value_layout;
     walk->thread_pointer = thread->thread_pointer;
     walk->sample.header = (struct sample_header){
         .type = RECORD_SAMPLE,
@@ -73,8 +103,11 @@ int outside_walk(struct outside *outside, const struct config *config,
         /* This walk may be torn, so no later one shares its prefix in the cache. */
         .serial = ++outside->walks,
         .time = clock_now_ns(),
+        .cpu = walk->slot,
     };
     int result = walk_stack(walk);
+    if (result == WALK_DONE && walk->call_count)
+        walk_values(walk);
     if (result == WALK_DONE)
         result = walk_request(walk);
     walk->sample.header.serial = thread->process->serial;
@@ -82,6 +115,16 @@ int outside_walk(struct outside *outside, const struct config *config,
     if (result == WALK_DONE)
         return 0;
     return result == WALK_IDLE ? -ENOENT : result == WALK_NO_PHP ? -ENOEXEC : -EFAULT;
+}
+
+void outside_emit(struct outside *outside, uint64_t losses)
+{
+    const struct sample_record *sample = &outside->walk.sample;
+    outside->values.losses = losses;
+    if (sample->header.flags & SAMPLE_VALUES)
+        decoder_take(outside->decoder, &outside->values,
+                     offsetof(struct values_record, values) + outside->values.size);
+    decoder_take(outside->decoder, sample, sizeof(*sample));
 }
 
 uint64_t outside_frame_address(const struct outside *outside, size_t index)

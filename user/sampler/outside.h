@@ -10,13 +10,26 @@ struct outside_thread {
     pid_t pid, tid;
     const struct process *process;
     const struct engine *engine;
-    uint64_t thread_pointer; /* ZTS only */
+    const struct value_layout *value_layout; /* with CONFIG_CALLS */
+    uint64_t thread_pointer;                 /* ZTS only */
+};
+
+struct ruled_function {
+    uint64_t key;
+    uint32_t number;
+};
+
+/* Rules as the walker needs them. */
+struct walker_rules {
+    ARRAY(struct rule_paths) paths; /* from number 1 */
+    ARRAY(struct ruled_function) functions;
 };
 
 struct outside;
 
-/* Definitions of names go to `decoder`, with ids of the series `slot`. */
-struct outside *outside_new(uint32_t slot, const struct query_keys *keys, struct decoder *decoder);
+/* Definitions of names go to `decoder`, with ids of the series `slot`. `rules` must last. */
+struct outside *outside_new(uint32_t slot, const struct query_keys *keys,
+                            const struct walker_rules *rules, struct decoder *decoder);
 void outside_free(struct outside *outside);
 
 /*
@@ -26,5 +39,7 @@ void outside_free(struct outside *outside);
  */
 int outside_walk(struct outside *outside, const struct config *config,
                  const struct outside_thread *thread, struct sample_record **sample);
+/* Passes the last sample on, with its values. */
+void outside_emit(struct outside *outside, uint64_t losses);
 /* Where a frame of the last sample lies in the target; 0 for a call that has no frame. */
 uint64_t outside_frame_address(const struct outside *outside, size_t index);

@@ -12,3 +12,9 @@ struct cache_bucket *port_bucket(struct walk *walk, __u32 index);
 long port_read(struct walk *walk, void *to, __u32 size, __u64 from);
 long port_read_text(struct walk *walk, void *to, __u32 size, __u64 from);
 long port_send(struct walk *walk, void *record, __u32 size);
+
+#define PORT_HAS_RULES
+__u32 port_rule_number(struct walk *walk, __u64 key);
+const struct rule_paths *port_rule_paths(struct walk *walk, __u32 number);
+const struct value_layout *port_value_layout(struct walk *walk);
+struct values_record *port_values(struct walk *walk);

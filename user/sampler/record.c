@@ -22,8 +22,18 @@ static bool is_whole(const struct ring_record *record)
                size <= sizeof(struct native_record);
     case RECORD_WAKE ... RECORD_THREAD_EXIT:
         return size >= sizeof(struct thread_record);
-    case RECORD_PROCESS ... RECORD_EXIT:
+    case RECORD_PROCESS ... RECORD_HELD:
         return size >= sizeof(struct process_record);
+    case RECORD_VALUES:
+        return size >= offsetof(struct values_record, values) &&
+               size <= sizeof(struct values_record) &&
+               ((const struct values_record *)record->bytes)->size <=
+                   size - offsetof(struct values_record, values);
+    case RECORD_CURL_OPTION:
+        return size >= offsetof(struct curl_record, text) &&
+               record->curl->size <= size - offsetof(struct curl_record, text);
+    case RECORD_TOO_FREQUENT:
+        return size >= sizeof(struct probe_record);
     }
     return false;
 }
@@ -33,6 +43,14 @@ static void keep_native(struct decoder *decoder, const struct native_record *rec
     while (decoder->natives.count <= record->cpu)
         ARRAY_PUSH(decoder->natives, NULL);
     struct native_record **kept = &decoder->natives.items[record->cpu];
+    *kept = memcpy(*kept ?: xcalloc(1, sizeof(**kept)), record, size);
+}
+
+static void keep_values(struct decoder *decoder, const struct values_record *record, size_t size)
+{
+    while (decoder->values.count <= record->cpu)
+        ARRAY_PUSH(decoder->values, NULL);
+    struct values_record **kept = &decoder->values.items[record->cpu];
     *kept = memcpy(*kept ?: xcalloc(1, sizeof(**kept)), record, size);
 }
 
@@ -47,8 +65,13 @@ void decoder_take(struct decoder *decoder, const void *bytes, size_t size)
     if (record.type == RECORD_SAMPLE && (record.sample->header.flags & SAMPLE_NATIVE) &&
         record.sample->header.cpu < decoder->natives.count)
         record.native = decoder->natives.items[record.sample->header.cpu];
+    if (record.type == RECORD_SAMPLE && (record.sample->header.flags & SAMPLE_VALUES) &&
+        record.sample->header.cpu < decoder->values.count)
+        record.values = decoder->values.items[record.sample->header.cpu];
     if (record.type == RECORD_NATIVE)
         keep_native(decoder, bytes, size);
+    else if (record.type == RECORD_VALUES)
+        keep_values(decoder, bytes, size);
     else if (decoder->on_record)
         decoder->on_record(decoder->context, &record);
 }
@@ -56,4 +79,5 @@ void decoder_take(struct decoder *decoder, const void *bytes, size_t size)
 void decoder_free(struct decoder *decoder)
 {
     ARRAY_FREE_ALL(decoder->natives);
+    ARRAY_FREE_ALL(decoder->values);
 }

@@ -14,8 +14,11 @@ struct ring_record {
         const struct sample_record *sample;
         const struct thread_record *thread;
         const struct process_record *process;
+        const struct curl_record *curl;
+        const struct probe_record *probe;
     };
     const struct native_record *native; /* of a sample that came with one */
+    const struct values_record *values; /* likewise */
     int64_t tick_ns; /* what a tick is worth; its period_ns is that of one of several timers */
 };
 
@@ -26,6 +29,7 @@ struct decoder {
     void *context;
     int64_t tick_ns;
     ARRAY(struct native_record *) natives; /* the last of each slot */
+    ARRAY(struct values_record *) values;
 };
 
 void decoder_take(struct decoder *decoder, const void *bytes, size_t size);

@@ -16,7 +16,9 @@
 #define USUAL_SAMPLE_BYTES 256
 #define USUAL_NATIVE_BYTES 4096
 #define USUAL_WAITS_PER_S 2000
+#define CALLS_RING_KB 1024
 #define NAME_CACHE_SLOTS 131072
+#define SPARE_SLOTS 8
 #define BYTES_PER_DRAIN (2 << 20)
 #define RECORD_OVERHEAD 64
 #define ONLINE_CPUS "/sys/devices/system/cpu/online"
@@ -30,6 +32,13 @@ static uint32_t power_of_two(uint64_t least)
     return power;
 }
 
+/* A probe's program can be preempted, so there are more of these than CPUs. */
+static uint32_t probe_slots(const struct sampler *sampler)
+{
+    bool probes_walk = sampler->options.probes && (sampler->config.flags & CONFIG_CALLS);
+    return probes_walk ? sampler->cpus + SPARE_SLOTS : 0;
+}
+
 static int load(struct sampler *sampler, struct error *error)
 {
     const struct sampler_options *options = &sampler->options;
@@ -37,6 +46,10 @@ static int load(struct sampler *sampler, struct error *error)
     long per_second = sampler->cpus * (options->hz + (options->waits ? USUAL_WAITS_PER_S : 0L));
     long ring_kb = per_second * (native ? USUAL_NATIVE_BYTES : USUAL_SAMPLE_BYTES) / 1024;
     ring_kb = MIN(MAX(ring_kb, native ? 4 * LEAST_RING_KB : LEAST_RING_KB), MOST_RING_KB);
+    bool calls = options->config.flags & CONFIG_CALLS;
+    if (calls)
+        ring_kb = MIN(ring_kb + (long)sampler->cpus * CALLS_RING_KB, MOST_RING_KB);
+    uint32_t walks = sampler->cpus + probe_slots(sampler);
     long slots = NAME_CACHE_SLOTS;
     if (setting_from_environment("PHPPERF_RING_KB", 4, 1 << 20, &ring_kb, error) < 0 ||
         setting_from_environment("PHPPERF_NAME_CACHE", 1, 1 << 24, &slots, error) < 0)
@@ -46,13 +59,20 @@ static int load(struct sampler *sampler, struct error *error)
         .entries[MAP_PROCESSES] = options->max_processes,
         .entries[MAP_THREADS] = options->waits ? options->max_processes : 1,
         .entries[MAP_NAME_CACHE] = power_of_two(MAX(slots / 2, 2)),
-        .entries[MAP_WALKS] = sampler->cpus,
+        .entries[MAP_WALKS] = walks,
+        .entries[MAP_CALL_VALUES] = calls ? walks : 1,
+        .entries[MAP_RULE_NUMBERS] = options->rules.functions.count + 1,
+        .entries[MAP_RULE_PATHS] = options->rules.paths.count + 1,
+        .entries[MAP_VALUE_LAYOUTS] = !calls,
+        .entries[MAP_PROBE_RATES] = !calls,
         .entries[MAP_NATIVE_STACKS] = native ? sampler->cpus : 1,
         .entries[MAP_RING] = power_of_two(ring_kb * 1024),
         .unwanted[PROGRAM_TICK] = !options->hz,
         .unwanted[PROGRAM_SWITCH] = !options->waits,
-        .unwanted[PROGRAM_REQUEST_START] = !options->requests,
-        .unwanted[PROGRAM_REQUEST_END] = !options->requests,
+        .unwanted[PROGRAM_REQUEST_START] = !options->probes,
+        .unwanted[PROGRAM_REQUEST_END] = !options->probes,
+        .unwanted[PROGRAM_CALL] = !options->probes || !calls,
+        .unwanted[PROGRAM_CURL_OPTION] = !options->probes || !calls,
     };
     return objects_load(&sampler->objects, &plan, error);
 }
@@ -116,8 +136,9 @@ void sampler_emit(struct sampler *sampler, const void *record, size_t size)
 struct outside *sampler_outside(struct sampler *sampler)
 {
     if (!sampler->outside)
-        sampler->outside = outside_new((1U << sampler->config.id_shift) - 1,
-                                       &sampler->options.query_keys, &sampler->decoder);
+        sampler->outside =
+            outside_new((1U << sampler->config.id_shift) - 1, &sampler->options.query_keys,
+                        &sampler->options.rules, &sampler->decoder);
     return sampler->outside;
 }
 
@@ -143,8 +164,9 @@ static int set_up(struct sampler *sampler, struct error *error)
     sampler->decoder.context = sampler->options.context;
 
     sampler->config.cache_mask = objects->entries[MAP_NAME_CACHE] / 2 - 1;
-    /* As many slots again as CPUs: see bpf/slots.h. */
-    sampler->config.id_shift = __builtin_ctz(2 * power_of_two(MAX(sampler->cpus, 2)));
+    /* The last series of ids is that of user space: see bpf/slots.h. */
+    uint32_t slots = MIN(sampler->cpus + probe_slots(sampler), objects->entries[MAP_WALKS]);
+    sampler->config.id_shift = __builtin_ctz(power_of_two(MAX(slots + 1, 4)));
     sampler->config.wake_bytes = objects->entries[MAP_RING] / 4;
     sampler_forget_names(sampler);
     if ((sampler->config.flags & CONFIG_QUERY) &&
@@ -152,6 +174,11 @@ static int set_up(struct sampler *sampler, struct error *error)
                             &sampler->options.query_keys, BPF_ANY) != 0)
         return FAIL(error, ENOTSUP,
                     "the pinned object is too old for a --route with a query; load this phpperf's");
+
+    sampler->probing =
+        (struct probing){.first_slot = sampler->cpus, .slot_count = slots - sampler->cpus};
+    if ((sampler->config.flags & CONFIG_CALLS) && sampler_load_rules(sampler, error) < 0)
+        return -ENOTSUP;
 
     /* Exit first, so that no process that is entered can end unseen. */
     static const struct {
@@ -193,15 +220,18 @@ void sampler_free(struct sampler *sampler)
     if (!sampler)
         return;
     sampler_stop(sampler);
-    triggers_close(&sampler->uprobes);
     triggers_close(&sampler->lifecycle);
     ring_buffer__free(sampler->ring);
     outside_free(sampler->outside);
     buffer_free(&sampler->online_cpus);
     decoder_free(&sampler->decoder);
     objects_close(&sampler->objects);
-    for (int i = 0; i < MAX_ENGINES; i++)
+    for (int i = 0; i < MAX_ENGINES; i++) {
         free(sampler->engines[i]);
+        free(sampler->value_layouts[i]);
+    }
+    ARRAY_FREE(sampler->options.rules.paths);
+    ARRAY_FREE(sampler->options.rules.functions);
     free(sampler);
 }
 
@@ -267,17 +297,6 @@ int sampler_follow_cpus(struct sampler *sampler, struct error *error)
                         strcmp(buffer_text(&online), buffer_text(&sampler->online_cpus)) != 0;
     buffer_free(&online);
     return have_changed ? sampler_set_hz(sampler, sampler->options.hz, error) : 0;
-}
-
-int sampler_watch_requests(struct sampler *sampler, int file, uint64_t start_offset,
-                           uint64_t end_offset, struct error *error)
-{
-    const int *programs = sampler->objects.programs;
-    int result = triggers_add_uprobe(&sampler->uprobes, programs[PROGRAM_REQUEST_END], file,
-                                     end_offset, error);
-    return result < 0 ? result
-                      : triggers_add_uprobe(&sampler->uprobes, programs[PROGRAM_REQUEST_START],
-                                            file, start_offset, error);
 }
 
 int sampler_fd(const struct sampler *sampler)

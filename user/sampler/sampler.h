@@ -13,9 +13,10 @@
 struct sampler_options {
     struct config config; /* its flags, PID namespace and cgroup; the sampler sets the rest */
     struct query_keys query_keys;
-    int hz;        /* 0: no timer */
-    bool waits;    /* follow the scheduler */
-    bool requests; /* sampler_watch_requests() will be called */
+    int hz;                    /* 0: no timer */
+    bool waits;                /* follow the scheduler */
+    bool probes;               /* sampler_add_probe() will be called */
+    struct walker_rules rules; /* with CONFIG_CALLS; the sampler frees them */
     uint32_t max_processes;
     const char *pinned;
     record_handler *on_record;
@@ -39,9 +40,21 @@ void sampler_stop(struct sampler *sampler);
 int sampler_set_hz(struct sampler *sampler, int hz, struct error *error);
 /* Gives timers to the CPUs that have come online. */
 int sampler_follow_cpus(struct sampler *sampler, struct error *error);
-/* Reports the start and end of each request of the PHP in this file. */
-int sampler_watch_requests(struct sampler *sampler, int file, uint64_t start_offset,
-                           uint64_t end_offset, struct error *error);
+
+enum probe_kind {
+    PROBE_REQUEST_START,
+    PROBE_REQUEST_END,
+    PROBE_CALL,
+    PROBE_CURL_OPTION,
+};
+
+/* In every process that maps the file, now or later. Returns a descriptor: see uprobes.h. */
+int sampler_add_probe(struct sampler *sampler, enum probe_kind kind, int file, uint64_t offset,
+                      struct error *error);
+/* Has this process stop, and send RECORD_HELD, as its first request starts; 0 for none. */
+void sampler_hold(struct sampler *sampler, pid_t pid);
+/* How many records of probes the kernel could not send. */
+uint64_t sampler_call_losses(const struct sampler *sampler);
 
 /* Readable when the ring wants draining. */
 int sampler_fd(const struct sampler *sampler);
@@ -60,6 +73,9 @@ void sampler_read_counters(const struct sampler *sampler, struct counters *total
 
 /* Returns the engine's index, which equal engines share, or 0 past MAX_ENGINES. */
 uint32_t sampler_add_engine(struct sampler *sampler, const struct engine *engine);
+void sampler_set_value_layout(struct sampler *sampler, uint32_t index,
+                              const struct value_layout *layout);
+const struct value_layout *sampler_value_layout(const struct sampler *sampler, uint32_t index);
 /* Only once no process and no binary has it. */
 void sampler_remove_engine(struct sampler *sampler, uint32_t index);
 const struct engine *sampler_engine(const struct sampler *sampler, uint32_t index);

@@ -13,11 +13,16 @@ struct sampler {
     struct ring_buffer *ring;
     struct decoder decoder;
     struct outside *outside; /* NULL until it is needed */
-    trigger_list lifecycle, timers, scheduler, uprobes;
+    trigger_list lifecycle, timers, scheduler;
     struct engine *engines[MAX_ENGINES];
+    struct value_layout *value_layouts[MAX_ENGINES]; /* with CONFIG_CALLS */
+    struct probing probing;
     bool has_removed_engine;
     int cpus;
     struct buffer online_cpus; /* when the timers were opened */
     long bytes_left;
     long old_bytes; /* at most this much of the ring is from before the names were forgotten */
 };
+
+/* probing.c */
+int sampler_load_rules(struct sampler *sampler, struct error *error);

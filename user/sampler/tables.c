@@ -34,6 +34,21 @@ uint32_t sampler_add_engine(struct sampler *sampler, const struct engine *engine
     return vacant;
 }
 
+void sampler_set_value_layout(struct sampler *sampler, uint32_t index,
+                              const struct value_layout *layout)
+{
+    if (!(sampler->config.flags & CONFIG_CALLS))
+        return;
+    bpf_map_update_elem(sampler->objects.maps[MAP_VALUE_LAYOUTS], &index, layout, BPF_ANY);
+    free(sampler->value_layouts[index]);
+    sampler->value_layouts[index] = xmemdup(layout, sizeof(*layout));
+}
+
+const struct value_layout *sampler_value_layout(const struct sampler *sampler, uint32_t index)
+{
+    return sampler->value_layouts[index];
+}
+
 void sampler_remove_engine(struct sampler *sampler, uint32_t index)
 {
     free(sampler->engines[index]);

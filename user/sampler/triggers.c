@@ -102,28 +102,6 @@ int triggers_add_tracepoint(trigger_list *triggers, int program, const char *nam
     return 0;
 }
 
-int triggers_add_uprobe(trigger_list *triggers, int program, int file, uint64_t offset,
-                        struct error *error)
-{
-    long type;
-    if (!setting_read_number("/sys/bus/event_source/devices/uprobe/type", &type))
-        return FAIL(error, ENOENT, "this kernel has no uprobes (CONFIG_UPROBE_EVENTS)");
-    char path[32];
-    snprintf(path, sizeof(path), "/proc/self/fd/%d", file);
-    struct perf_event_attr attributes = {
-        .type = type,
-        .config1 = (uintptr_t)path,
-        .config2 = offset,
-    };
-    /* The program runs on every CPU, whichever one the event is opened on. */
-    int result = add_event(triggers, &attributes, 0, program);
-    if (result < 0)
-        return FAIL(error, -result, "cannot set a uprobe: %s%s", strerror(-result),
-                    result == -EACCES ? " (it needs CAP_SYS_ADMIN)" : "");
-    triggers_enable(triggers);
-    return 0;
-}
-
 void triggers_close(trigger_list *triggers)
 {
     ARRAY_FOR_EACH (fd, *triggers)

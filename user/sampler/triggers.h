@@ -18,7 +18,4 @@ bool triggers_is_filtered(long call);
 bool triggers_may_skip_ticks(int hz);
 int triggers_add_tracepoint(trigger_list *triggers, int program, const char *name,
                             struct error *error);
-/* In every process that maps the file, now or later. */
-int triggers_add_uprobe(trigger_list *triggers, int program, int file, uint64_t offset,
-                        struct error *error);
 void triggers_close(trigger_list *triggers);

@@ -13,6 +13,8 @@ struct pipeline *pipeline_new(const struct pipeline_options *options, struct tra
         .options = *options, .tracker = tracker, .names = names_new(), .symbols = symbols_new()};
     pipeline->stacks = stacks_new(pipeline->names, options->max_depth, options->lines);
     pipeline->requests = requests_new(&options->requests, pipeline->names, &pipeline->tally);
+    if (options->calls.rules)
+        pipeline->calls = calls_new(&options->calls, pipeline->names, &pipeline->tally);
     symbols_set_limit(pipeline->symbols, options->max_symbol_bytes);
     return pipeline;
 }
@@ -24,6 +26,7 @@ void pipeline_free(struct pipeline *pipeline)
     if (pipeline->native)
         native_symbolizer_free(pipeline->native);
     requests_free(pipeline->requests);
+    calls_free(pipeline->calls);
     stacks_free(pipeline->stacks);
     names_free(pipeline->names);
     symbols_release(pipeline->symbols);
@@ -63,13 +66,14 @@ static void touch_page(struct pipeline *pipeline, const struct sample_header *he
 }
 
 static uint32_t build_stack(struct pipeline *pipeline, struct sampled_process *process,
-                            const struct ring_record *record, unsigned *flaws)
+                            const struct ring_record *record, const char *const *markers,
+                            unsigned *flaws)
 {
     bool has_jit_code = (record->sample->header.flags & SAMPLE_MAYBE_JIT) &&
                         tracker_may_have_jit_code(pipeline->tracker, process);
-    uint32_t stack =
-        stacks_build(pipeline->stacks, pipeline->symbols, record->sample, has_jit_code, flaws);
-    if (!pipeline->native)
+    uint32_t stack = stacks_build(pipeline->stacks, pipeline->symbols, record->sample, has_jit_code,
+                                  markers, flaws);
+    if (!pipeline->native || (record->sample->header.flags & SAMPLE_CALL))
         return stack;
     const struct engine *engine = &process->runtime->engine;
     struct native_stack native = {
@@ -84,36 +88,58 @@ static uint32_t build_stack(struct pipeline *pipeline, struct sampled_process *p
 
 /* Returns false if the store has no room for them. */
 static bool give_symbols(struct pipeline *pipeline, struct sampled_process *process,
-                         const struct ring_record *record, struct sample *sample)
+                         const struct ring_record *record, const char *const *markers,
+                         struct sample *sample)
 {
     const struct sample_header *header = &record->sample->header;
     unsigned flaws;
     symbols_begin_sample(pipeline->symbols, process->lineage);
     sample->labels = sampled_labels(&pipeline->tracker->sampled, process, pipeline->names,
                                     pipeline->symbols, record->sample);
-    sample->stack = build_stack(pipeline, process, record, &flaws);
+    sample->stack = build_stack(pipeline, process, record, markers, &flaws);
     if (!symbols_end_sample(pipeline->symbols, process->lineage))
         return false;
-    count_flaws(&pipeline->tally, flaws);
-    if (flaws & FLAW_UNREADABLE)
+    if (!sample->is_call)
+        count_flaws(&pipeline->tally, flaws);
+    if ((flaws & FLAW_UNREADABLE) || markers)
         touch_page(pipeline, header);
     return true;
+}
+
+/* A function with no name may have been one to count, or one that sets up a handle. */
+static void pass_over_call(struct pipeline *pipeline, const struct sample_record *sample)
+{
+    if (!pipeline->calls || (sample->header.frame_count && sample->frames[0].function >= FIRST_ID))
+        return;
+    pipeline->tally.calls.lost++;
+    calls_forget_handles(pipeline->calls);
+    touch_page(pipeline, &sample->header);
 }
 
 static void on_sample(struct pipeline *pipeline, const struct ring_record *record)
 {
     const struct sample_header *header = &record->sample->header;
     uint64_t *counts = pipeline->tally.counts;
-    bool is_tick = !(header->flags & SAMPLE_WAIT);
+    bool is_tick = !(header->flags & (SAMPLE_WAIT | SAMPLE_CALL));
+    bool is_call = header->flags & SAMPLE_CALL;
     struct sampled_process *process = sampled_find(&pipeline->tracker->sampled, (pid_t)header->pid);
     if (!process || process->serial != header->serial || process->refused) {
         counts[TALLY_LOST_REFUSED] += is_tick;
         return;
     }
-    if (!is_tick && !pipeline->options.waits)
+    if ((header->flags & SAMPLE_WAIT) && !pipeline->options.waits)
         return;
     if (!tracker_wants(pipeline->tracker, process, (int64_t)header->time)) {
         counts[TALLY_FILTERED] += is_tick;
+        return;
+    }
+    const char *const *markers =
+        record->values && pipeline->calls
+            ? calls_take_sample(pipeline->calls, record->sample, record->values)
+            : NULL;
+    if (is_call &&
+        !(markers && calls_is_counted(pipeline->calls, record->sample, record->values))) {
+        pass_over_call(pipeline, record->sample);
         return;
     }
     if (!pipeline->tally.first_sample_ns)
@@ -121,8 +147,9 @@ static void on_sample(struct pipeline *pipeline, const struct ring_record *recor
     enum thread_state waiting = header->flags & SAMPLE_RUNNABLE ? THREAD_RUNNABLE : THREAD_BLOCKED;
     struct sample sample = {
         .symbols = pipeline->symbols,
-        .state = is_tick ? THREAD_RUNNING : waiting,
-        .ns = record->tick_ns,
+        .state = header->flags & SAMPLE_WAIT ? waiting : THREAD_RUNNING,
+        .is_call = is_call,
+        .ns = is_call ? 0 : record->tick_ns,
         .time_ns = (int64_t)header->time,
         .pid = process->pid,
         .tid = (pid_t)header->tid,
@@ -131,10 +158,10 @@ static void on_sample(struct pipeline *pipeline, const struct ring_record *recor
     struct request_thread *thread = requests_enter(pipeline->requests, header);
     if (!thread)
         counts[TALLY_FILTERED] += is_tick;
-    else if (give_symbols(pipeline, process, record, &sample))
+    else if (give_symbols(pipeline, process, record, markers, &sample))
         requests_add(pipeline->requests, thread, sample, header->thinning);
     else
-        counts[is_tick ? TALLY_LOST_PROFILE_FULL : TALLY_LOST_WAITS]++;
+        requests_lose(pipeline->requests, &sample, TALLY_LOST_PROFILE_FULL);
 }
 
 static void on_name(struct pipeline *pipeline, const struct ring_record *record)
@@ -166,6 +193,31 @@ static void on_process(struct pipeline *pipeline, const struct process_record *r
         tracker_admit(tracker, record);
 }
 
+void pipeline_review_probes(struct pipeline *pipeline, int64_t now_ns)
+{
+    struct probes *probes = &pipeline->tracker->runtimes.probes;
+    probes_revive(probes, now_ns);
+    if (pipeline->calls)
+        calls_set_remembering(pipeline->calls, !probes->resting_setup && !probes->lacks_setup);
+}
+
+static void on_probe_record(struct pipeline *pipeline, const struct ring_record *record)
+{
+    struct tracker *tracker = pipeline->tracker;
+    if (record->type == RECORD_CURL_OPTION && pipeline->calls) {
+        calls_take_curl_option(pipeline->calls, record->curl);
+    } else if (record->type == RECORD_TOO_FREQUENT && pipeline->calls) {
+        probes_drop(&tracker->runtimes.probes, record->probe, clock_now_ns());
+        if (tracker->runtimes.probes.resting_setup)
+            calls_set_remembering(pipeline->calls, false);
+    } else if (record->type == RECORD_STARTED) {
+        tracker_find_places(tracker, (pid_t)record->process->pid, IN_BACKGROUND);
+    } else if (record->type == RECORD_HELD) {
+        tracker_find_places(tracker, (pid_t)record->process->pid, WHILE_HELD);
+        launch_resume(pipeline->options.launch);
+    }
+}
+
 void pipeline_take(void *context, const struct ring_record *record)
 {
     struct pipeline *pipeline = context;
@@ -187,6 +239,9 @@ void pipeline_take(void *context, const struct ring_record *record)
     case RECORD_EXAMINE:
     case RECORD_PROBE:
         tracker_on_record(pipeline->tracker, record->process);
+        break;
+    case RECORD_STARTED ... RECORD_TOO_FREQUENT:
+        on_probe_record(pipeline, record);
         break;
     default:
         pipeline->tally.counts[TALLY_UNKNOWN_RECORDS]++;

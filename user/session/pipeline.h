@@ -3,10 +3,14 @@
 
 #include "native/native.h"
 #include "request/requests.h"
+#include "rule/calls.h"
+#include "target/launch.h"
 #include "target/tracker.h"
 
 struct pipeline_options {
     struct request_options requests;
+    struct call_options calls;
+    const struct launch *launch;
     int max_depth;
     bool lines, waits;
     size_t max_symbol_bytes;
@@ -17,6 +21,7 @@ struct pipeline {
     struct tracker *tracker;
     struct native_symbolizer *native; /* NULL without --native; the pipeline frees it */
     struct names *names;
+    struct calls *calls; /* NULL without --calls */
     struct stacks *stacks;
     struct symbols *symbols;
     struct requests *requests;
@@ -27,5 +32,7 @@ struct pipeline {
 struct pipeline *pipeline_new(const struct pipeline_options *options, struct tracker *tracker);
 void pipeline_free(struct pipeline *pipeline);
 record_handler pipeline_take;
+/* Sets dropped probes again when that is due. The ring must have been drained. */
+void pipeline_review_probes(struct pipeline *pipeline, int64_t now_ns);
 /* Goes on in a new generation of symbols, if this one has grown large. */
 void pipeline_renew_symbols(struct pipeline *pipeline);

@@ -37,6 +37,8 @@ struct session {
     struct claimed_waits claimed;
     int64_t thread_listing_ns; /* the CPU time that the last one took */
     uint64_t missed_at_rescan;
+    uint64_t calls_lost_before; /* this interval */
+    bool had_gap_in_calls;      /* in an earlier one */
 };
 
 void session_fill_defaults(struct session_options *options)
@@ -44,6 +46,7 @@ void session_fill_defaults(struct session_options *options)
     options->hz = options->hz ?: DEFAULT_HZ;
     options->max_depth = options->max_depth ?: DEFAULT_MAX_DEPTH;
     options->endpoints.limit = options->endpoints.limit ?: DEFAULT_MAX_ENDPOINTS;
+    options->calls.limit = options->calls.limit ?: DEFAULT_MAX_MARKERS;
     options->max_processes = options->max_processes ?: DEFAULT_MAX_PROCESSES;
     options->max_profile_mb = options->max_profile_mb ?: DEFAULT_PROFILE_MB;
 }
@@ -54,7 +57,7 @@ static unsigned config_flags(const struct session_options *options)
                     options->slower_than_ns;
     return (options->lines ? CONFIG_LINES : 0) | (options->native ? CONFIG_NATIVE : 0) |
            (options->labels & LABEL_BIT(LABEL_SCRIPT) ? CONFIG_SCRIPT : 0) |
-           (endpoint ? CONFIG_ENDPOINT : 0);
+           (endpoint ? CONFIG_ENDPOINT : 0) | (options->calls.rules ? CONFIG_CALLS : 0);
 }
 
 static void take_signals(struct session *session)
@@ -84,11 +87,14 @@ static int make_pipeline(struct session *session, struct error *error)
         .requests.label_endpoints =
             (options->labels & LABEL_BIT(LABEL_ENDPOINT)) || options->slower_than_ns,
         .requests.limit = options->limit,
+        .calls = options->calls,
+        .launch = &session->roots.launch,
         .max_depth = options->max_depth,
         .lines = options->lines,
         .waits = session->has_waits,
         .max_symbol_bytes = (size_t)megabytes << 20,
     };
+    stages.calls.memory_ns = options->endpoints.memory_ns;
     session->pipeline = pipeline_new(&stages, &session->tracker);
     const struct php_finder_options *finder = &options->target.finder;
     if (options->native)
@@ -106,6 +112,17 @@ static void adopt_found(struct session *session, int64_t from_ns)
         session->tracker.found.count = 0;
 }
 
+static struct walker_rules rules_for_walker(const struct rules *rules)
+{
+    struct walker_rules copy = {0};
+    for (size_t i = 0; rules && i < rules->list.count; i++)
+        ARRAY_PUSH(copy.paths, rules->list.items[i].paths);
+    for (size_t i = 0; rules && i < rules->functions.count; i++)
+        ARRAY_PUSH(copy.functions, (struct ruled_function){rules->functions.items[i].key,
+                                                           rules->functions.items[i].rule});
+    return copy;
+}
+
 static int start(struct session *session, struct error *error)
 {
     const struct session_options *options = session->options;
@@ -114,7 +131,7 @@ static int start(struct session *session, struct error *error)
         .config.flags = config_flags(options),
         .hz = options->mode == MODE_OFFCPU ? 0 : options->hz,
         .waits = session->has_waits || options->reads_sleepers,
-        .requests = options->slower_than_ns,
+        .probes = !options->has_no_probes && (options->slower_than_ns || options->calls.rules),
         .max_processes = options->max_processes,
         .pinned = options->pinned,
         .on_record = pipeline_take,
@@ -128,12 +145,16 @@ static int start(struct session *session, struct error *error)
         result = roots_open(&session->roots, &options->target, &sampling.config, error);
     if (result == 0)
         result = examiner_new(&options->target.finder, &session->tracker.examiner, error);
-    if (result == 0)
-        result = sampler_open(&sampling, &session->sampler, error);
+    if (result < 0)
+        return result;
+    sampling.rules = rules_for_walker(options->calls.rules);
+    result = sampler_open(&sampling, &session->sampler, error);
     if (result < 0)
         return result;
     session->tracker.sampler = session->tracker.runtimes.sampler = session->sampler;
-    session->tracker.runtimes.mark_requests = sampling.requests;
+    session->tracker.runtimes.probes.sampler = sampling.probes ? session->sampler : NULL;
+    session->tracker.runtimes.times_requests = options->slower_than_ns;
+    session->tracker.rules = options->calls.rules;
     session->tracker.sampled.labels = options->labels & ~LABEL_BIT(LABEL_ENDPOINT);
     session->title = roots_describe(&session->roots);
 
@@ -141,6 +162,7 @@ static int start(struct session *session, struct error *error)
     if (result < 0)
         return result;
     session->start_ns = session->interval_start_ns = session->last_pass_ns = clock_now_ns();
+    session->tracker.runtimes.probes.has_gap = false;
     result = sampler_start(session->sampler, error);
     if (result == 0 && options->target.command)
         result = launch_release(&session->roots.launch, options->target.command[0], error);
@@ -240,6 +262,7 @@ static void make_pass(struct session *session)
     if (drained) {
         session->last_pass_ns = now;
         tracker_sweep(&session->tracker, now);
+        pipeline_review_probes(session->pipeline, now);
     }
     uint64_t thinned = session->counters.waits_thinned;
     sampler_read_counters(session->sampler, &session->counters);
@@ -376,6 +399,24 @@ bool session_is_whole_command(const struct session *session)
     return session->is_whole_command && !requests_are_enough(session->pipeline->requests);
 }
 
+static uint64_t calls_lost(const struct session *session)
+{
+    return session->pipeline->tally.calls.lost + sampler_call_losses(session->sampler);
+}
+
+/* Of the interval that goes on. */
+static enum call_counts judge_counts(const struct session *session, uint64_t lost)
+{
+    const struct probes *probes = &session->tracker.runtimes.probes;
+    if (!session->options->calls.rules)
+        return CALLS_NOT_ASKED;
+    if (!probes->sampler || (!probes->counting && (probes->is_lacking || probes->has_gap)))
+        return CALLS_UNKNOWN;
+    bool has_gap = probes->has_gap || probes->is_lacking || probes->resting ||
+                   lost != session->calls_lost_before;
+    return has_gap ? CALLS_AT_LEAST : CALLS_EXACT;
+}
+
 struct profile *session_new_profile(struct session *session)
 {
     struct profile *profile = profile_new_in(session->pipeline->symbols);
@@ -392,6 +433,11 @@ void session_end_interval(struct session *session, struct profile_info *info)
     info->duration_ns = end_ns - session->interval_start_ns;
     info->whole_runs =
         session_is_whole_command(session) && session->interval_start_ns == session->start_ns;
+    uint64_t lost = calls_lost(session);
+    info->calls = judge_counts(session, lost);
+    session->had_gap_in_calls |= info->calls > CALLS_EXACT;
+    session->calls_lost_before = lost;
+    session->tracker.runtimes.probes.has_gap &= session->stopped;
     session->interval_start_ns = end_ns;
     session_renew_symbols(session);
 }
@@ -428,6 +474,10 @@ struct summary session_summary(struct session *session)
     };
     summary.tally.duration_ns =
         (session->stopped ? session->end_ns : clock_now_ns()) - session->start_ns;
+    summary.tally.calls.lost = calls_lost(session);
+    summary.calls = judge_counts(session, summary.tally.calls.lost);
+    if (summary.calls == CALLS_EXACT && session->had_gap_in_calls)
+        summary.calls = CALLS_AT_LEAST;
     uint64_t *counts = summary.tally.counts;
     counts[TALLY_TICKS] = kernel.ticks + tracker->not_ready;
     counts[TALLY_LOST_NOT_READY] = tracker->not_ready;

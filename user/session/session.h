@@ -3,6 +3,7 @@
 
 #include "profile/profile.h"
 #include "request/requests.h"
+#include "rule/calls.h"
 #include "symbol/labels.h"
 #include "target/roots.h"
 #include "target/sleepers.h"
@@ -25,6 +26,8 @@ struct session_options {
     bool native;
     unsigned labels; /* LABEL_BITs to put on samples */
     struct endpoint_options endpoints;
+    struct call_options calls;
+    bool has_no_probes; /* so nothing in a target is changed */
     int max_processes;
     int max_profile_mb; /* of one interval, with its symbols */
     int64_t slower_than_ns;
@@ -48,6 +51,7 @@ struct summary {
     struct tally tally;
     const struct runtimes *runtimes;
     const struct slow_requests *slow;
+    enum call_counts calls; /* over the whole run */
     int hz, command_status;
     bool has_ended, has_seen_php, has_usable_php;
     enum php_activity activity; /* only from session_explain() */

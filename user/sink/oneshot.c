@@ -68,28 +68,29 @@ static int64_t request_age(struct oneshot *oneshot, const struct sample *sample,
     return start ? MAX(sample->time_ns - start, 1) : 0;
 }
 
-static size_t count_markers_on_top(const struct symbols *symbols, uint32_t stack)
+/* Moves on to the next frame that is no marker, going from the leaf. */
+static void skip_markers(const struct symbols *symbols, uint32_t *stack, size_t *depth)
 {
-    size_t count = 0;
-    for (; stack && symbol_frame_function(symbols, symbol_stack(symbols, stack)->frame)->kind ==
-                        FUNCTION_MARKER;
-         count++)
-        stack = symbol_stack(symbols, stack)->caller;
-    return count;
+    for (; *stack && symbol_frame_function(symbols, symbol_stack(symbols, *stack)->frame)->kind ==
+                         FUNCTION_MARKER;
+         ++*depth)
+        *stack = symbol_stack(symbols, *stack)->caller;
 }
 
 static void read_arguments(struct oneshot *oneshot, const struct php_runtime *php,
                            struct snapshot_thread *thread)
 {
     const struct sample_record *sample = oneshot->sleeper->sample;
-    /* [compile] and [gc] lie above the leaf, and a frame with no name is a marker too. */
-    size_t depth = count_markers_on_top(oneshot->snapshot->symbols, thread->stack);
-    for (size_t i = 0; i < sample->header.frame_count && sample->frames[i].function < FIRST_ID; i++)
-        depth--;
+    const struct symbols *symbols = oneshot->snapshot->symbols;
+    uint32_t stack = thread->stack;
+    size_t depth = 0;
     size_t count = MIN(sample->header.frame_count, MAX_CALLS_WITH_ARGUMENTS);
     if (sample->header.frame_count > oneshot->options->max_depth)
         count = MIN(count, (size_t)oneshot->options->max_depth / 2);
     for (size_t i = 0; i < count; i++) {
+        if (sample->frames[i].function < FIRST_ID) /* with no name, it is a marker too */
+            continue;
+        skip_markers(symbols, &stack, &depth);
         uint64_t frame = outside_frame_address(sampler_outside(oneshot->tracker->sampler), i);
         argument_list arguments = {0};
         if (frame)
@@ -97,7 +98,9 @@ static void read_arguments(struct oneshot *oneshot, const struct php_runtime *ph
         if (arguments.count)
             ARRAY_PUSH(thread->calls,
                        (struct snapshot_call){
-                           depth + i, {arguments.items, arguments.count, arguments.capacity}});
+                           depth, {arguments.items, arguments.count, arguments.capacity}});
+        stack = symbol_stack(symbols, stack)->caller;
+        depth++;
     }
 }
 
@@ -202,7 +205,8 @@ void oneshot_take_options(struct oneshot_options *options, struct session_option
     session->slower_than_ns = 0;
     session->endpoints.filter = NULL;
     session->endpoints.limit = INT_MAX; /* a thread has only one */
-    session->reads_sleepers = true;
+    session->calls.limit = INT_MAX;
+    session->has_no_probes = session->reads_sleepers = true;
 }
 
 void oneshot_run(struct session *session, const struct oneshot_options *options,

@@ -195,10 +195,15 @@ uint32_t names_function(struct names *names, struct symbols *symbols, uint32_t i
     return definition->function;
 }
 
-bool names_is_destructor(const struct names *names, uint32_t id)
+const char *names_bare_function(const struct names *names, uint32_t id)
 {
     const struct definition *definition = find(names, RECORD_FUNCTION, id);
-    const char *name = definition ? names_string(names, function_of(definition).name, NULL) : NULL;
+    return definition ? names_string(names, function_of(definition).name, NULL) : NULL;
+}
+
+bool names_is_destructor(const struct names *names, uint32_t id)
+{
+    const char *name = names_bare_function(names, id);
     return name && !strcasecmp(name, "__destruct");
 }
 

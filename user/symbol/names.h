@@ -26,6 +26,8 @@ uint32_t names_retirements(const struct names *names);
 const char *names_string(const struct names *names, uint32_t id, size_t *size);
 /* The function's id in the store, or 0 for an unknown id. */
 uint32_t names_function(struct names *names, struct symbols *symbols, uint32_t id);
+/* Its name without its class, or NULL. */
+const char *names_bare_function(const struct names *names, uint32_t id);
 bool names_is_destructor(const struct names *names, uint32_t id);
 /* The string that names the file of file-level code; ID_NONE for any other function. */
 uint32_t names_file_of_top_level(const struct names *names, uint32_t id);

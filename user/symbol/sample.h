@@ -24,3 +24,8 @@ struct sample {
     uint64_t lineage; /* the same for all forks of one exec */
     uint64_t request; /* the id of the request that it belongs to; 0 between requests */
 };
+
+static inline bool sample_is_tick(const struct sample *sample)
+{
+    return sample->state == THREAD_RUNNING && !sample->is_call;
+}

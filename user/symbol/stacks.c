@@ -37,6 +37,7 @@ struct building {
     struct stacks *stacks;
     struct symbols *symbols;
     struct lane *lane;
+    const char *const *markers;
     uint32_t stack;
     unsigned flaws;
     size_t depth;
@@ -106,6 +107,8 @@ static const struct memo *look_up(const struct building *building, struct frame 
 
 static inline void push_frame(struct building *building, struct frame frame)
 {
+    uint32_t call = building->markers ? frame.line >> CALL_SHIFT_IN_LINE : 0;
+    frame.line -= call << CALL_SHIFT_IN_LINE;
     struct memo *last = &building->lane->by_depth[building->depth++];
     const struct memo *memo =
         recalls(last, building->stack, frame) ? last : look_up(building, frame);
@@ -117,6 +120,8 @@ static inline void push_frame(struct building *building, struct frame frame)
     } else {
         push_marker(building, "[invalid frame]", FLAW_INVALID);
     }
+    if (call && building->markers[call])
+        push_marker(building, building->markers[call], 0);
 }
 
 static void push_root(struct building *building, enum sample_root root)
@@ -164,7 +169,7 @@ static void push_callers(struct building *building, const struct frame *frames, 
 /* The collector also calls destructors, whose time is their own. */
 static bool is_collecting(const struct stacks *stacks, const struct sample_record *sample)
 {
-    if (!(sample->header.flags & SAMPLE_GC))
+    if (!(sample->header.flags & SAMPLE_GC) || (sample->header.flags & SAMPLE_CALL))
         return false;
     for (size_t i = 0; i < sample->header.frame_count; i++)
         if (names_is_destructor(stacks->names, sample->frames[i].function))
@@ -184,7 +189,8 @@ static void push_php_frames(struct building *building, const struct sample_recor
     push_callers(building, frames, sample->header.frame_count - skipped);
 
     bool drop_line = stale && building->stacks->lines;
-    push_frame(building, (struct frame){frames[0].function, drop_line ? 0 : frames[0].line});
+    uint32_t kept = !drop_line ? UINT32_MAX : building->markers ? ~LINE_MASK : 0;
+    push_frame(building, (struct frame){frames[0].function, frames[0].line & kept});
     if (drop_line)
         building->flaws |= FLAW_INEXACT_LINE;
     if (drop_line && (flags & SAMPLE_JIT) && !(flags & (SAMPLE_GC | SAMPLE_COMPILING)))
@@ -192,11 +198,14 @@ static void push_php_frames(struct building *building, const struct sample_recor
 }
 
 uint32_t stacks_build(struct stacks *stacks, struct symbols *symbols,
-                      const struct sample_record *sample, bool has_jit_code, unsigned *flaws)
+                      const struct sample_record *sample, bool has_jit_code,
+                      const char *const *markers, unsigned *flaws)
 {
     drop_stale_memos(stacks, symbols);
-    struct building building = {
-        .stacks = stacks, .symbols = symbols, .lane = &stacks->lanes[sample->header.cpu % LANES]};
+    struct building building = {.stacks = stacks,
+                                .symbols = symbols,
+                                .markers = markers,
+                                .lane = &stacks->lanes[sample->header.cpu % LANES]};
     push_root(&building, sample->header.root);
     if (sample->header.frame_count) {
         push_php_frames(&building, sample, has_jit_code);
@@ -210,7 +219,7 @@ uint32_t stacks_build(struct stacks *stacks, struct symbols *symbols,
         push_marker(
             &building,
             sample->header.flags & SAMPLE_BEFORE_SCRIPT ? "[before script]" : "[after script]", 0);
-    if (sample->header.flags & SAMPLE_COMPILING)
+    if ((sample->header.flags & SAMPLE_COMPILING) && !(sample->header.flags & SAMPLE_CALL))
         push_marker(&building, "[compile]", 0);
     if (is_collecting(stacks, sample))
         push_marker(&building, "[gc]", 0);

@@ -1,1 +1,1 @@
-phpperf_module(target USES sampler php proc symbol base)
+phpperf_module(target USES sampler rule php proc symbol base)

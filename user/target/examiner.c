@@ -7,6 +7,7 @@
 #include <utlist.h>
 
 #include "base/alloc.h"
+#include "base/intern.h"
 #include "proc/memory.h"
 #include "proc/status.h"
 
@@ -14,6 +15,7 @@
 /* For PHP that its loader is still at work on. */
 #define MAX_ATTEMPTS 500
 #define RETRY_US 500
+#define MAX_SIGNATURES 65536
 
 struct job {
     struct examination examination;
@@ -27,6 +29,7 @@ struct examiner {
     pthread_mutex_t lock;
     pthread_cond_t work;
     struct job *waiting, *answered;
+    struct intern_table signatures; /* of the processes whose places were found */
     size_t waiting_count;
     int answers_fd;
     bool started, working, stopping;
@@ -41,6 +44,7 @@ int examiner_new(const struct php_finder_options *options, struct examiner **cre
         return result;
     struct examiner *examiner = xcalloc(1, sizeof(*examiner));
     examiner->finder = finder;
+    examiner_forget_places(examiner);
     pthread_mutex_init(&examiner->lock, NULL);
     pthread_cond_init(&examiner->work, NULL);
     examiner->answers_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
@@ -53,6 +57,7 @@ static void free_jobs(struct job *jobs)
     while (jobs) {
         struct job *next = jobs->next;
         free(jobs->examination.reason);
+        places_free(&jobs->examination.places);
         free(jobs);
         jobs = next;
     }
@@ -75,6 +80,7 @@ void examiner_free(struct examiner *examiner)
     free_jobs(examiner->waiting);
     free_jobs(examiner->answered);
     close(examiner->answers_fd);
+    intern_table_free(&examiner->signatures);
     php_finder_free(examiner->finder);
     free(examiner);
 }
@@ -92,8 +98,44 @@ struct php_finder *examiner_finder(struct examiner *examiner)
     return examiner->finder;
 }
 
+void examiner_forget_places(struct examiner *examiner)
+{
+    intern_table_free(&examiner->signatures);
+    examiner->signatures = intern_table_of_records(sizeof(uint64_t), sizeof(uint64_t));
+}
+
+static int find_places(struct examiner *examiner, struct examination *job)
+{
+    struct proc_maps maps;
+    if (proc_maps_read(job->pid, &maps) < 0)
+        return -ESRCH;
+    uint64_t signature = places_signature(&job->php, &maps, job->lineage);
+    pthread_mutex_lock(&examiner->lock);
+    bool is_known = intern_find(&examiner->signatures, &signature, sizeof(signature));
+    pthread_mutex_unlock(&examiner->lock);
+    int result =
+        is_known && !job->is_held ? 0 : places_find(&job->php, &maps, job->rules, &job->places);
+    proc_maps_free(&maps);
+    struct proc_status status;
+    if (proc_status_read(job->pid, &status) < 0 || status.start_stack != job->lineage) {
+        places_free(&job->places);
+        return -ESRCH;
+    }
+    pthread_mutex_lock(&examiner->lock);
+    if (examiner->signatures.count == MAX_SIGNATURES)
+        examiner_forget_places(examiner);
+    if (result == 0)
+        intern_record(&examiner->signatures, &signature);
+    pthread_mutex_unlock(&examiner->lock);
+    return result;
+}
+
 void examiner_run(struct examiner *examiner, struct examination *job)
 {
+    if (job->kind == EXAMINE_PLACES) {
+        job->result = find_places(examiner, job);
+        return;
+    }
     if (job->kind == EXAMINE_TOUCH) {
         job->result = proc_read_memory(job->pid, job->address, &(char){0}, 1);
         return;

@@ -1,12 +1,13 @@
 /* Finds out whether a process is PHP. That may mean reading DWARF, so it has its own thread. */
 #pragma once
 
-#include "php/runtime.h"
+#include "target/places.h"
 
 enum examination_kind {
     EXAMINE_NEW,
-    EXAMINE_AGAIN, /* PHP has started, so its opcache is there if it has one */
-    EXAMINE_TOUCH, /* only read `address`, which brings its page in for the BPF program */
+    EXAMINE_AGAIN,  /* PHP has started, so its opcache is there if it has one */
+    EXAMINE_TOUCH,  /* only read `address`, which brings its page in for the BPF program */
+    EXAMINE_PLACES, /* where probes go in `php`; none, if a process like it was examined before */
 };
 
 struct examination {
@@ -17,12 +18,15 @@ struct examination {
     uint64_t address;
     bool from_exec;
     struct file_key file;
+    const struct rules *rules;
+    bool is_held; /* it waits for the answer, which an earlier one on its way cannot stand for */
 
     int result; /* as from php_find_in_process() */
     struct php_process php;
     uint64_t opcache_started;
     bool is_the_executable; /* so that an exec of `file` is an exec of this runtime */
     char *reason;           /* for -ENOTSUP and -EACCES; the taker frees it */
+    struct places places;   /* these too */
 };
 
 struct examiner;
@@ -33,8 +37,9 @@ void examiner_free(struct examiner *examiner);
 
 /* Every answer has been taken. That holds until the next examiner_submit(). */
 bool examiner_is_idle(struct examiner *examiner);
-/* These two are for an idle examiner. */
+/* These are for an idle examiner, but EXAMINE_PLACES may be run at any time. */
 struct php_finder *examiner_finder(struct examiner *examiner);
+void examiner_forget_places(struct examiner *examiner);
 void examiner_run(struct examiner *examiner, struct examination *job);
 
 /* False if too many are waiting. */

@@ -76,7 +76,8 @@ static bool become_caller(void)
     return grouped == 0 && setgid(gid) == 0 && setuid(uid) == 0;
 }
 
-static _Noreturn void run_child(char *const *command, const sigset_t *mask, int gate, int failure)
+static _Noreturn void run_child(char *const *command, const sigset_t *mask, bool may_be_held,
+                                int gate, int failure)
 {
     char go;
     if (read(gate, &go, 1) != 1)
@@ -84,13 +85,17 @@ static _Noreturn void run_child(char *const *command, const sigset_t *mask, int 
     sigprocmask(SIG_SETMASK, mask, NULL);
     /* Capabilities that phpperf was given are not the command's. */
     prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0);
-    if (become_caller())
+    bool has_its_rights = become_caller();
+    /* Should phpperf be killed while it holds the command, that goes on. */
+    if (may_be_held)
+        prctl(PR_SET_PDEATHSIG, SIGCONT);
+    if (has_its_rights)
         execvp(command[0], command);
     int code = errno;
     _exit(write(failure, &code, sizeof(code)) > 0 ? STATUS_NOT_RUN : EXIT_FAILURE);
 }
 
-int launch_fork(struct launch *launch, char *const *command, const sigset_t *mask,
+int launch_fork(struct launch *launch, char *const *command, const sigset_t *mask, bool may_be_held,
                 struct error *error)
 {
     int gate[2], failure[2];
@@ -101,7 +106,7 @@ int launch_fork(struct launch *launch, char *const *command, const sigset_t *mas
         return FAIL(error, errno, "cannot start '%s': %s", command[0], strerror(errno));
     if (pid == 0) {
         close(gate[1]);
-        run_child(command, mask, gate[0], failure[1]);
+        run_child(command, mask, may_be_held, gate[0], failure[1]);
     }
     close(gate[0]);
     close(failure[1]);
@@ -128,6 +133,19 @@ int launch_release(struct launch *launch, const char *name, struct error *error)
                     strerror(code));
     close_pipes(launch);
     return 0;
+}
+
+void launch_resume(const struct launch *launch)
+{
+    /* The news that it is held can come just ahead of the signal that stops it. */
+    siginfo_t change = {0};
+    for (int tries = 0; launch->pid && !change.si_pid && tries < 10 * PATIENCE_MS; tries++) {
+        waitid(P_PID, launch->pid, &change, WSTOPPED | WEXITED | WNOHANG | WNOWAIT);
+        if (!change.si_pid)
+            usleep(100);
+    }
+    if (launch->pid)
+        kill(launch->pid, SIGCONT);
 }
 
 void launch_finish(struct launch *launch, int signal)

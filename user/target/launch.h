@@ -18,8 +18,10 @@ typedef ARRAY(char *) path_list;
 /* Appends the files that running `command` may exec: itself, and a script's interpreter. */
 void launch_list_programs(char *const *command, path_list *paths);
 /* The child will run with `mask` as its signal mask. */
-int launch_fork(struct launch *launch, char *const *command, const sigset_t *mask,
+int launch_fork(struct launch *launch, char *const *command, const sigset_t *mask, bool may_be_held,
                 struct error *error);
 int launch_release(struct launch *launch, const char *name, struct error *error);
+/* After RECORD_HELD. */
+void launch_resume(const struct launch *launch);
 /* Sends `signal`, unless it is 0, and waits. Dying of a signal of ours counts as success. */
 void launch_finish(struct launch *launch, int signal);

@@ -108,8 +108,11 @@ static int enter_command(struct roots *roots, struct tracker *tracker, const sig
         free(*path);
     }
     ARRAY_FREE(programs);
+    bool may_be_held = tracker->rules && tracker->runtimes.probes.sampler;
     if (result == 0)
-        result = launch_fork(&roots->launch, roots->target->command, mask, error);
+        result = launch_fork(&roots->launch, roots->target->command, mask, may_be_held, error);
+    if (result == 0 && may_be_held)
+        sampler_hold(tracker->sampler, roots->launch.pid);
     if (result == 0)
         result = add_root(roots, roots->launch.pid, error);
     if (result == 0)

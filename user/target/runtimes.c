@@ -15,6 +15,7 @@ void runtimes_free(struct runtimes *runtimes)
         free(summary->path);
         free(summary->layout_source);
     }
+    probes_free(&runtimes->probes);
     ARRAY_FREE(runtimes->summaries);
     ARRAY_FREE_ALL(runtimes->refusals);
     ARRAY_FREE(runtimes->known);
@@ -35,18 +36,18 @@ void runtimes_show_refusals(struct runtimes *runtimes)
         log_warning("not sampled: %s", runtimes->refusals.items[runtimes->refusals_shown]);
 }
 
-static bool mark_requests(const struct runtimes *runtimes, const struct php_runtime *php)
+/* From the file alone, so that a command's very first request is seen. */
+static void mark_requests(struct runtimes *runtimes, const struct php_runtime *php)
 {
-    ARRAY_FOR_EACH (known, runtimes->known)
-        if (known->php->fd == php->fd)
-            return known->requests_marked;
+    const struct place places[] = {
+        {.kind = PROBE_REQUEST_END, .offset = php->request_end_offset},
+        {.kind = PROBE_REQUEST_START, .offset = php->request_start_offset}};
     struct error error = {"it does not export php_request_startup()"};
-    if (php->request_start_offset && php->request_end_offset &&
-        sampler_watch_requests(runtimes->sampler, php->fd, php->request_start_offset,
-                               php->request_end_offset, &error) == 0)
-        return true;
-    log_warning("requests of %s are timed by their samples alone: %s", php->path, error.text);
-    return false;
+    int result = php->request_start_offset && php->request_end_offset ? 0 : -ENOENT;
+    for (size_t i = 0; i < COUNT_OF(places) && result >= 0; i++)
+        result = probes_add(&runtimes->probes, php->fd, 0, &places[i], &error);
+    if (result < 0 && runtimes->times_requests)
+        log_warning("requests of %s are timed by their samples alone: %s", php->path, error.text);
 }
 
 static size_t summarize(struct runtimes *runtimes, const struct php_runtime *php)
@@ -70,7 +71,10 @@ static uint32_t engine_of(struct runtimes *runtimes, const struct php_runtime *p
     struct known_runtime added = {.php = php,
                                   .engine = sampler_add_engine(runtimes->sampler, &php->engine)};
     if (added.engine) {
-        added.requests_marked = runtimes->mark_requests && mark_requests(runtimes, php);
+        struct value_layout values = php_layout_of_values(&php->layout);
+        sampler_set_value_layout(runtimes->sampler, added.engine, &values);
+        if (runtimes->probes.sampler)
+            mark_requests(runtimes, php);
         added.summary = summarize(runtimes, php);
         ARRAY_PUSH(runtimes->known, added);
     }

@@ -1,8 +1,7 @@
 /* The PHP runtimes of a run: which engine in the kernel each is, and which were refused. */
 #pragma once
 
-#include "php/runtime.h"
-#include "sampler/sampler.h"
+#include "target/probes.h"
 
 #define MAX_REFUSALS 16
 
@@ -15,15 +14,15 @@ struct runtime_summary {
 struct known_runtime {
     const struct php_runtime *php;
     uint32_t engine;
-    size_t summary;       /* its index, which may be past the last */
-    bool checked;         /* against some live process */
-    bool requests_marked; /* by uprobes */
+    size_t summary; /* its index, which may be past the last */
+    bool checked;   /* against some live process */
     uint64_t refused_lineage;
 };
 
 struct runtimes {
     struct sampler *sampler;
-    bool mark_requests;
+    struct probes probes;
+    bool times_requests;
     ARRAY(struct known_runtime) known;
     ARRAY(struct runtime_summary) summaries; /* of the first MAX_SUMMARIES */
     ARRAY(char *) refusals;                  /* distinct reasons */

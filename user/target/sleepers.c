@@ -30,7 +30,8 @@ int sleeper_read(struct tracker *tracker, struct sleeper *sleeper)
     struct outside_thread thread = {.pid = sleeper->pid,
                                     .tid = sleeper->tid,
                                     .process = &process,
-                                    .engine = sampler_engine(sampler, process.engine)};
+                                    .engine = sampler_engine(sampler, process.engine),
+                                    .value_layout = sampler_value_layout(sampler, process.engine)};
     if (thread.engine->threading != THREADING_NONE) {
         struct php_process php = runtimes_process(&tracker->runtimes, sleeper->pid, &process);
         thread.thread_pointer = php_thread_pointer(&php, sleeper->tid);
@@ -67,7 +68,7 @@ void sleeper_emit(struct tracker *tracker, const struct sleeper *sleeper)
     const struct sampled_process *known = sampled_find(&tracker->sampled, sleeper->pid);
     if (!known || known->serial != sleeper->sample->header.serial)
         announce(tracker, sleeper->pid);
-    sampler_emit(tracker->sampler, sleeper->sample, sizeof(*sleeper->sample));
+    outside_emit(sampler_outside(tracker->sampler), sampler_call_losses(tracker->sampler));
 }
 
 /* Returns whether the wait is lost. */

@@ -2,6 +2,8 @@
  * Lets go of PHP binaries that no longer run. Each start of a container can bring a new file, so a
  * long run would otherwise reach its limits, and keep every one of them open.
  */
+#include <string.h>
+
 #include "base/clock.h"
 #include "target/tracker.h"
 
@@ -44,9 +46,15 @@ static bool is_due(const struct runtimes *runtimes, size_t held, int64_t now)
 void tracker_sweep(struct tracker *tracker, int64_t now_ns)
 {
     struct runtimes *runtimes = &tracker->runtimes;
-    /* A uprobe belongs to one file, so with those every runtime stays. */
-    if (runtimes->mark_requests || !examiner_is_idle(tracker->examiner))
+    if (!examiner_is_idle(tracker->examiner))
         return;
+    if (probes_sweep(&runtimes->probes)) {
+        /* A file that has lost its probes gets them again once a process of it is examined. */
+        struct engine_set all;
+        memset(&all, true, sizeof(all));
+        sampler_remove_binaries(tracker->sampler, &all);
+        examiner_forget_places(tracker->examiner);
+    }
     struct php_finder *finder = examiner_finder(tracker->examiner);
     if (!is_due(runtimes, php_finder_count(finder), now_ns))
         return;

@@ -45,13 +45,19 @@ static void describe_php(struct tracker *tracker, const struct examination *answ
     process->tls = php->tls;
     process->opcache = php->opcache;
     process->opcache_started = answer->opcache_started;
-    process->flags &= PROCESS_SEEN_FROM_EXEC;
+    process->flags &= PROCESS_SEEN_FROM_EXEC | PROCESS_HAS_STARTED;
     process->flags |= (probed ? PROCESS_PROBED : 0) | (php->has_jit ? PROCESS_HAS_JIT : 0);
     if (!runtimes_check(&tracker->runtimes, answer->pid, process))
         process->engine = ENGINE_REFUSED;
 }
 
-static void apply(struct tracker *tracker, struct examination *answer)
+static void add_found(struct tracker *tracker, pid_t pid, bool at_once)
+{
+    ARRAY_PUSH(tracker->found, pid);
+    tracker_find_places(tracker, pid, at_once ? AT_ONCE : IN_BACKGROUND);
+}
+
+static void apply(struct tracker *tracker, struct examination *answer, bool at_once)
 {
     int result = answer->result;
     bool scanning_all = sampler_config(tracker->sampler)->flags & CONFIG_ALL;
@@ -83,15 +89,19 @@ static void apply(struct tracker *tracker, struct examination *answer)
     write_back(tracker, answer->pid, &process);
     if (is_new && process.engine != ENGINE_REFUSED) {
         tracker->usable_seen++;
-        ARRAY_PUSH(tracker->found, answer->pid);
+        add_found(tracker, answer->pid, at_once);
     }
 }
 
 void tracker_take_answers(struct tracker *tracker)
 {
     struct examination answer;
-    while (examiner_take(tracker->examiner, &answer))
-        apply(tracker, &answer);
+    while (examiner_take(tracker->examiner, &answer)) {
+        if (answer.kind == EXAMINE_PLACES)
+            tracker_apply_places(tracker, &answer);
+        else
+            apply(tracker, &answer, false);
+    }
 }
 
 static struct examination question(enum examination_kind kind, pid_t pid,
@@ -139,11 +149,10 @@ static bool take_after_master(struct tracker *tracker, pid_t pid, struct process
     parent.serial = process->serial;
     parent.announced = parent.probe_asked = 0;
     parent.unknown_ticks = 0;
-    parent.flags &= ~PROCESS_SEEN_FROM_EXEC;
+    parent.flags &= ~(PROCESS_SEEN_FROM_EXEC | PROCESS_HAS_STARTED);
     write_back(tracker, pid, &parent);
     tracker->php_seen++;
     tracker->not_ready += process->unknown_ticks;
-    ARRAY_PUSH(tracker->found, pid);
     return true;
 }
 
@@ -156,13 +165,16 @@ size_t tracker_enter(struct tracker *tracker, const pid_list *pids, bool at_once
             continue;
         if (!sampler_get_process(tracker->sampler, *pid, &process))
             added += add_process(tracker, *pid);
-        if (!sampler_get_process(tracker->sampler, *pid, &process) || process.engine ||
-            take_after_master(tracker, *pid, &process))
+        if (!sampler_get_process(tracker->sampler, *pid, &process) || process.engine)
             continue;
+        if (take_after_master(tracker, *pid, &process)) {
+            add_found(tracker, *pid, at_once);
+            continue;
+        }
         struct examination examination = question(EXAMINE_NEW, *pid, &process);
         if (at_once) {
             examiner_run(tracker->examiner, &examination);
-            apply(tracker, &examination);
+            apply(tracker, &examination, true);
         } else {
             examiner_submit(tracker->examiner, &examination);
         }

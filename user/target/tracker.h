@@ -13,13 +13,14 @@ struct tracker {
     struct examiner *examiner;
     struct runtimes runtimes;
     struct sampled sampled;
-    const regex_t *match; /* of the command lines that are wanted, or NULL */
-    pid_list found;       /* PHP processes whose waiting threads have not been looked at yet */
-    uint64_t php_seen;    /* processes known to be PHP, refused ones too */
-    uint64_t usable_seen; /* not 0 once some PHP was not refused */
-    uint64_t not_ready;   /* ticks on PHP before it was known */
-    uint64_t over_limit;  /* processes that the table had no room for */
-    uint64_t pending;     /* PHP that was still being loaded when we looked */
+    const struct rules *rules; /* NULL without --calls */
+    const regex_t *match;      /* of the command lines that are wanted, or NULL */
+    pid_list found;            /* PHP processes whose waiting threads have not been looked at yet */
+    uint64_t php_seen;         /* processes known to be PHP, refused ones too */
+    uint64_t usable_seen;      /* not 0 once some PHP was not refused */
+    uint64_t not_ready;        /* ticks on PHP before it was known */
+    uint64_t over_limit;       /* processes that the table had no room for */
+    uint64_t pending;          /* PHP that was still being loaded when we looked */
 };
 
 /*
@@ -42,6 +43,16 @@ bool tracker_wants(struct tracker *tracker, struct sampled_process *sampled, int
 void tracker_end_missing(struct tracker *tracker);
 /* For SAMPLE_MAYBE_JIT. */
 bool tracker_may_have_jit_code(struct tracker *tracker, struct sampled_process *sampled);
+
+enum urgency {
+    IN_BACKGROUND,
+    AT_ONCE,
+    WHILE_HELD
+};
+
+/* Sets the probes that this process needs, if the run has any. */
+void tracker_find_places(struct tracker *tracker, pid_t pid, enum urgency urgency);
+void tracker_apply_places(struct tracker *tracker, struct examination *answer);
 /* Lets go of binaries that no longer run. Only when the ring has been drained. */
 void tracker_sweep(struct tracker *tracker, int64_t now_ns);
 void tracker_free(struct tracker *tracker);

@@ -1,0 +1,35 @@
+/* The uprobes of a run, by file. */
+#pragma once
+
+#include "target/places.h"
+
+#define MAX_PROBES 16384
+
+struct probed_file;
+
+/* A zeroed one sets no probe. */
+struct probes {
+    struct sampler *sampler; /* NULL if none is wanted */
+    ARRAY(struct probed_file *) files;
+    size_t count, counting;        /* all, and those ever set on a call */
+    size_t resting, resting_setup; /* dropped for now; of those, the ones that set up handles */
+    size_t left_by_sweep;
+    bool has_gap;    /* since this was last cleared, calls may have gone unseen */
+    bool is_lacking; /* some function cannot be probed at all */
+    bool lacks_setup;
+    ARRAY(char *) warnings; /* that were given */
+};
+
+/* Returns 1 if it is new, and 0 if it was there. `inode` is the file's as maps have it, or 0. */
+int probes_add(struct probes *probes, int file, uint64_t inode, const struct place *place,
+               struct error *error);
+/* Returns whether any on a call was new. */
+bool probes_add_places(struct probes *probes, const struct places *places);
+/* Takes RECORD_TOO_FREQUENT. */
+void probes_drop(struct probes *probes, const struct probe_record *record, int64_t now_ns);
+/* Sets again those that were dropped long enough ago. */
+void probes_revive(struct probes *probes, int64_t now_ns);
+/* Once files have piled up, removes the probes of those that no PHP maps. Returns whether it did.
+ */
+bool probes_sweep(struct probes *probes);
+void probes_free(struct probes *probes);

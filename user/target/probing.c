@@ -1,0 +1,37 @@
+/* Has each PHP process looked at for what to probe, as pools can load different extensions. */
+#include "php/handlers.h"
+#include "target/tracker.h"
+
+void tracker_apply_places(struct tracker *tracker, struct examination *answer)
+{
+    struct probes *probes = &tracker->runtimes.probes;
+    if (answer->result == 0 && probes_add_places(probes, &answer->places))
+        probes->has_gap |= !answer->is_held && !php_is_unused(&answer->php);
+    /* It may have made calls that no probe was on, and have ended before that could be seen. */
+    probes->has_gap |= answer->result == -ESRCH && !probes->counting;
+    places_free(&answer->places);
+}
+
+void tracker_find_places(struct tracker *tracker, pid_t pid, enum urgency urgency)
+{
+    struct process process;
+    if (!tracker->runtimes.probes.sampler)
+        return;
+    if (!sampler_get_process(tracker->sampler, pid, &process) ||
+        !runtimes_find(&tracker->runtimes, process.engine)) {
+        tracker_apply_places(tracker, &(struct examination){.result = -ESRCH});
+        return;
+    }
+    struct examination job = {.kind = EXAMINE_PLACES,
+                              .pid = pid,
+                              .lineage = process.lineage,
+                              .php = runtimes_process(&tracker->runtimes, pid, &process),
+                              .rules = tracker->rules,
+                              .is_held = urgency == WHILE_HELD};
+    if (urgency == IN_BACKGROUND) {
+        tracker->runtimes.probes.has_gap |= !examiner_submit(tracker->examiner, &job);
+        return;
+    }
+    examiner_run(tracker->examiner, &job);
+    tracker_apply_places(tracker, &job);
+}
