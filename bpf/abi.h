@@ -73,8 +73,9 @@ enum config_flag {
     CONFIG_NATIVE = 1 << 3,
     CONFIG_SCRIPT = 1 << 4,
     CONFIG_ENDPOINT = 1 << 5,
-    CONFIG_QUERY = 1 << 6, /* `query_keys` is set */
-    CONFIG_CALLS = 1 << 7, /* the maps of rules are set */
+    CONFIG_QUERY = 1 << 6,    /* `query_keys` is set */
+    CONFIG_CALLS = 1 << 7,    /* the maps of rules are set */
+    CONFIG_REQUESTS = 1 << 8, /* with CONFIG_CALLS: each request's facts and outcome are sent */
 };
 
 /*
@@ -216,6 +217,7 @@ struct rule_paths {
 
 /* In `value_layouts`, by engine. What is ABSENT leads to memory that cannot be read. */
 struct value_layout {
+    __u64 core_globals; /* as the addresses in struct engine */
     PHP_VALUE_FIELDS(LAYOUT_MEMBER)
 };
 
@@ -252,6 +254,7 @@ enum record_type {
     RECORD_VALUES,
     RECORD_CURL_OPTION,
     RECORD_TOO_FREQUENT,
+    RECORD_OUTCOME,
 };
 
 #define MAX_FRAMES 4096
@@ -307,6 +310,9 @@ enum sample_flag {
     SAMPLE_AFTER_SCRIPT = 1 << 10,
     SAMPLE_VALUES = 1 << 11, /* a values_record of the same `cpu` came before */
     SAMPLE_CALL = 1 << 12,   /* no tick: a probe saw the leaf function start */
+    SAMPLE_FACTS =
+        1 << 13, /* no tick: it tells a request's endpoint, and its values may tell more */
+    SAMPLE_REQUEST_START = 1 << 14, /* with SAMPLE_FACTS, in place of RECORD_REQUEST_START */
 };
 
 /* Why the walk ended. */
@@ -387,10 +393,27 @@ enum value_form {
     VALUE_IS_RESOURCE,
 };
 
+/* What a value is that belongs to no call. */
+enum fact {
+    FACT_TRACE_PARENT = 1,
+    FACT_REQUEST_ID,
+    FACT_FAILURE, /* enum failure */
+    FACT_CLASS,
+    FACT_FILE,
+    FACT_LINE,
+};
+
+enum failure {
+    FAILED_BY_EXCEPTION,
+    FAILED_BY_MEMORY,
+    FAILED_BY_TIME,
+    FAILED_OTHERWISE,
+};
+
 /* Its text follows it, padded to whole words. */
 struct value {
-    __u8 call, type; /* enum value_form */
-    __u8 is_cut, unused;
+    __u8 call, type;   /* enum value_form */
+    __u8 is_cut, fact; /* enum fact */
     __u32 size;
     __u64 number;
 };
@@ -437,4 +460,17 @@ struct probe_record {
     __u16 type, unused;
     __u32 pid;
     __u64 address;
+};
+
+/* With CONFIG_REQUESTS, in place of RECORD_REQUEST_END. */
+struct outcome_record {
+    __u16 type;
+    __u8 is_exit; /* its thread has ended, and `status` is as wait() gives it */
+    __u8 has_lost_calls;
+    __u32 pid, tid, status;
+    __u64 time, peak_bytes;
+    /* These are 0 if it began before we watched. */
+    __u64 started, answered;
+    __u64 off_cpu_ns, runnable_ns;
+    __u32 dropped, unused; /* of its samples */
 };

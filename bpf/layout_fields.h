@@ -16,6 +16,8 @@
 /* These are alike in every version, and offsets/probe.c refuses one in which they are not. */
 #define INCLUDED_COUNT_AFTER_LIMIT 100 /* EG(included_files)'s, from EG(symtable_cache_limit) */
 #define VM_STACK_HEADER 32
+#define HEADERS_BEFORE_CODE 56 /* in SG(sapi_headers): the list, from http_response_code */
+#define STATUS_LINE_AFTER_CODE 16
 
 // clang-format off
 
@@ -205,7 +207,10 @@
     FIELD(handlers_offset) FIELD(class_properties_info) FIELD(property_offset)                     \
     FIELD(property_flags) FIELD(acc_static) FIELD(resource_handle) FIELD(resource_ptr)             \
     FIELD(eg_objects_top) FIELD(eg_objects_free) FIELD(pdo_dbh_driver) FIELD(pdo_stmt_dbh)         \
-    FIELD(pdo_driver_name) FIELD(stream_resource) FIELD(stream_path)
+    FIELD(pdo_driver_name) FIELD(stream_resource) FIELD(stream_path)                               \
+    FIELD(sg_response_code) FIELD(pg_error_type) FIELD(pg_error_message) FIELD(pg_error_file)      \
+    FIELD(pg_error_line) FIELD(pg_error_text_at) FIELD(pg_error_file_at)                           \
+    FIELD(fcgi_traceparent_slot) FIELD(fcgi_request_id_slot) FIELD(apache_request_headers)
 
 // clang-format on
 

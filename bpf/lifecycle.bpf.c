@@ -70,6 +70,11 @@ int on_exit(struct bpf_raw_tracepoint_args *context)
     if (!process)
         return 0;
     bpf_map_delete_elem(&threads, &tid);
+    if (config->flags & CONFIG_REQUESTS) {
+        if (open_request_of(config, tid))
+            send_outcome(pid, bpf_ktime_get_ns(), BPF_CORE_READ(current_task(), exit_code), 0, 1);
+        bpf_map_delete_elem(&open_requests, &tid);
+    }
     if (BPF_CORE_READ(current_task(), signal, live.counter)) {
         if (process->announced && !send_thread_record(config, RECORD_THREAD_EXIT, pid, tid, process,
                                                       bpf_ktime_get_ns(), 0))

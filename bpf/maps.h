@@ -12,6 +12,15 @@ struct probe_rate {
     __u64 mark, told_at;
 };
 
+/* See open_requests.h. */
+struct open_request {
+    __u64 started; /* 0 once it has ended */
+    __u64 answered;
+    __u64 off_cpu_ns, preempted_ns;
+    __u64 run_delay, losses; /* at its start */
+    __u32 dropped, is_told;
+};
+
 /* The version is the size, so that it can be had from a pin without trusting any other part. */
 MAP(ARRAY, abi_version, __u32, __u32, ABI_VERSION);
 MAP(ARRAY, settings, __u32, struct config, 1);
@@ -29,6 +38,7 @@ MAP(ARRAY, probing, __u32, struct probing, 1);
 /* How often a probe's record was not sent. What was remembered before then may be out of date. */
 MAP(ARRAY, call_losses, __u32, __u64, 1);
 MAP(ARRAY, probe_rates, __u32, struct probe_rate, 4096);
+MAP(HASH, open_requests, __u32, struct open_request, 16384); /* by thread id */
 /* By slot: see slots.h. */
 MAP(ARRAY, call_values, __u32, struct values_record, DEFAULT_CPUS);
 MAP(ARRAY, walks, __u32, struct walk, DEFAULT_CPUS);

@@ -76,12 +76,27 @@ GLOBAL int prepare_sample(walk_handle handle, __u32 pid)
     return WALK_DONE;
 }
 
+/* The ring's second half is kept for what counts each request. */
+INLINE int yields_to_totals(struct walk *walk)
+{
+    const struct sample_header *header = &walk->sample.header;
+    if (!(walk->config.flags & CONFIG_REQUESTS) || (header->flags & SAMPLE_FACTS) ||
+        bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) <= 2ULL * walk->config.wake_bytes)
+        return 0;
+    struct open_request *request = open_request_of(&walk->config, header->tid);
+    if (request)
+        request->dropped++;
+    return 1;
+}
+
 GLOBAL int send_sample(walk_handle handle, __u32 pid)
 {
     struct walk *walk = port_walk(handle);
     if (!walk)
         return WALK_UNREADABLE;
     struct sample_header *header = &walk->sample.header;
+    if (yields_to_totals(walk))
+        return WALK_RING_FULL;
     if (walk->config.flags & (CONFIG_SCRIPT | CONFIG_ENDPOINT)) {
         int result = walk_request(handle);
         if (result != WALK_DONE)

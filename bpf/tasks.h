@@ -3,6 +3,7 @@
 #pragma once
 
 #include "bpf/kernel_port.h"
+#include "bpf/open_requests.h"
 #include "bpf/task_fields.h"
 #include "bpf/time_limit.h"
 #include "bpf/walker/port.h"
@@ -15,6 +16,8 @@ int report_process(__u32 type, __u32 pid, __u32 wake, __u32 from_exec);
 /* The halves of sample_current(), before and after the walk. */
 int prepare_sample(walk_handle handle, __u32 pid);
 int send_sample(walk_handle handle, __u32 pid);
+/* Ends the current thread's request. */
+int send_outcome(__u32 pid, __u64 now, __u32 status, __u64 peak, __u32 is_exit);
 int add_unknown_process(__u32 pid);
 int capture_native(walk_handle handle);
 int send_values(walk_handle handle);

@@ -12,6 +12,7 @@
 #define INTERVAL_NS 40000000
 #define SYSCALL_COUNTERS 64
 #define SYSCALL_WALKS_PER_HALVING 8
+#define WALKS_FOR_TIMELINES 64 /* in its place, where single requests are looked at */
 #define CPU_WALKS_PER_HALVING 256
 #define MAX_THINNING 20
 
@@ -23,7 +24,7 @@ struct thinning {
 
 MAP(PERCPU_ARRAY, thinnings, __u32, struct thinning, 1);
 
-INLINE int should_walk(struct thread *thread, __u32 tid, __u64 now)
+INLINE int should_walk(const struct config *config, struct thread *thread, __u32 tid, __u64 now)
 {
     struct thinning *state = array_entry(&thinnings, 0);
     if (!state)
@@ -36,8 +37,9 @@ INLINE int should_walk(struct thread *thread, __u32 tid, __u64 now)
     bpf_probe_read_kernel(&ip, sizeof(ip), saved_user_registers() + REGISTER_IP);
     __u8 *syscall_walks =
         &state->syscall_walks[((ip + tid) * 0x9e3779b97f4a7c15ULL >> 32) % SYSCALL_COUNTERS];
-    __u64 thinning =
-        *syscall_walks / SYSCALL_WALKS_PER_HALVING + state->cpu_walks / CPU_WALKS_PER_HALVING;
+    __u32 per_halving =
+        config->flags & CONFIG_REQUESTS ? WALKS_FOR_TIMELINES : SYSCALL_WALKS_PER_HALVING;
+    __u64 thinning = *syscall_walks / per_halving + state->cpu_walks / CPU_WALKS_PER_HALVING;
     thread->thinning = thinning < MAX_THINNING ? thinning : MAX_THINNING;
     if (thinning)
         COUNT(waits_thinned);
@@ -81,7 +83,7 @@ INLINE void leave_cpu(struct bpf_raw_tracepoint_args *context, const struct conf
     __u64 now = bpf_ktime_get_ns();
     thread->reported = 0;
     thread->runnable = (__u8)context->args[0] || is_runnable(task); /* args[0]: preempted */
-    int wanted = should_walk(thread, tid, now);
+    int wanted = should_walk(config, thread, tid, now);
     thread->waiting_since = now;
     __u64 stall = measure_stall(config, now, 0);
     if (!wanted && !stall)
@@ -122,6 +124,11 @@ GLOBAL int take_cpu(__u64 next)
     if (thread) {
         since = thread->waiting_since;
         thread->waiting_since = 0;
+        struct open_request *request = since ? open_request_of(config, tid) : 0;
+        if (request) {
+            request->off_cpu_ns += now - since;
+            request->preempted_ns += thread->runnable ? now - since : 0;
+        }
         /* User space reads a long wait's stack from outside, if thinning has passed it over. */
         if (!since || !(thread->reported || (thread->thinning && now - since >= LONG_WAIT_NS)))
             return 0;

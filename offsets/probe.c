@@ -47,6 +47,9 @@ _Static_assert(offsetof(zend_executor_globals, included_files.nNumOfElements) -
                "INCLUDED_COUNT_AFTER_LIMIT");
 _Static_assert(sizeof(struct _zend_vm_stack) > 16 && sizeof(struct _zend_vm_stack) <= 32,
                "VM_STACK_HEADER");
+_Static_assert(offsetof(sapi_headers_struct, http_response_code) == 56, "HEADERS_BEFORE_CODE");
+_Static_assert(offsetof(sapi_headers_struct, http_status_line) == 56 + 16,
+               "STATUS_LINE_AFTER_CODE");
 
 #define ABSENT 0xffffffffU
 

@@ -108,11 +108,16 @@ struct thread_struct {
 #endif
 };
 
+struct sched_info {
+    unsigned long long run_delay;
+};
+
 struct task_struct {
     unsigned int __state; /* from Linux 5.14 */
     unsigned int flags;
     void *stack;
-    int pid, tgid;
+    int pid, tgid, exit_code;
+    struct sched_info sched_info; /* with CONFIG_SCHED_INFO */
     struct mm_struct *mm;
     struct task_struct *real_parent, *group_leader;
     struct pid *thread_pid;

@@ -111,7 +111,7 @@ INLINE enum value_form fill_value(struct walk *walk, const struct value_layout *
     return type <= layout->is_array ? VALUE_IS_EMPTY : VALUE_IS_UNKNOWN;
 }
 
-GLOBAL int walk_put_value(walk_handle handle, __u32 call)
+GLOBAL int walk_put_value(walk_handle handle, __u32 owner)
 {
     struct walk *walk = port_walk(handle);
     const struct value_layout *layout = walk ? port_value_layout(walk) : 0;
@@ -121,7 +121,7 @@ GLOBAL int walk_put_value(walk_handle handle, __u32 call)
     if (!record || used > MAX_VALUES_BYTES)
         return 1;
     struct value *value = (struct value *)((char *)record->values + used);
-    *value = (struct value){.call = call};
+    *value = (struct value){.call = owner, .fact = owner >> FACT_SHIFT};
     value->type = fill_value(walk, layout, value);
     record->size = used + sizeof(*value) + ((value->size + 7) & ~7U);
     return 0;

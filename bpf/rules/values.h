@@ -50,8 +50,9 @@ int walk_take_step(walk_handle handle);
 /* The address of the zval in this table that walk.step names; 0 if there is none. */
 __u64 walk_find_entry(walk_handle handle, __u64 table);
 int walk_is_key(walk_handle handle, __u64 string);
-/* Appends walk.zval to the port's record. */
-int walk_put_value(walk_handle handle, __u32 call);
+/* Appends walk.zval to the port's record, for a call or for a fact << FACT_SHIFT. */
+#define FACT_SHIFT 8
+int walk_put_value(walk_handle handle, __u32 owner);
 int walk_path_start(walk_handle handle, __u64 frame, __u32 start, __u32 argument);
 int walk_call_value(walk_handle handle, __u32 call, __u32 index);
 __u64 walk_name_hash(walk_handle handle, __u64 string);

@@ -101,6 +101,7 @@ static void find_globals(const struct search *search, bool zts)
     find_global(search, GLOBAL_EXECUTOR, "executor_globals", suffix);
     find_global(search, GLOBAL_COMPILER, "compiler_globals", suffix);
     find_global(search, GLOBAL_SAPI, "sapi_globals", suffix);
+    find_global(search, GLOBAL_CORE, "core_globals", suffix);
     find_global(search, GLOBAL_GC, "gc_globals", suffix);
     find_global(search, GLOBAL_FRAMELESS, "zend_flf_functions", "");
     find_global(search, GLOBAL_GENERATOR_CLASS, "zend_ce_generator", "");
@@ -158,6 +159,8 @@ static void find_code_and_data(const struct search *search)
     addresses->interpreter_end = interpreter.address + interpreter.size;
     addresses->request_start = find_symbol(search, "php_request_startup").address;
     addresses->request_end = find_symbol(search, "zend_deactivate").address;
+    addresses->uncaught = find_symbol(search, "zend_exception_error").address;
+    addresses->bailout = find_symbol(search, "_zend_bailout").address;
     ARRAY_FOR_EACH (segment, search->file->segments) {
         if (segment->p_type == PT_LOAD && (segment->p_flags & PF_W) && segment->p_filesz) {
             addresses->data_address = segment->p_vaddr + segment->p_filesz - 1;

@@ -13,6 +13,7 @@ enum php_global {
     GLOBAL_GC,
     GLOBAL_FRAMELESS,
     GLOBAL_GENERATOR_CLASS,
+    GLOBAL_CORE,
     GLOBAL_COUNT
 };
 
@@ -25,6 +26,7 @@ struct php_addresses {
     uint64_t gc_flag; /* NTS from 7.3, in place of GLOBAL_GC: gc_globals.gc_active itself */
     uint64_t module_initialized;
     uint64_t interpreter_start, interpreter_end, request_start, request_end;
+    uint64_t uncaught, bailout; /* zend_exception_error() and _zend_bailout() */
     /* A byte that stays mapped from the file, and writable, whatever becomes of the code. */
     uint64_t data_address, data_offset;
     /* Where zend_is_executing() looks for current_execute_data; 0 if its code does not tell. */

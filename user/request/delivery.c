@@ -10,8 +10,8 @@ static void ask_for_place(struct requests *requests, struct request_thread *thre
 {
     const struct request *request = &thread->request;
     struct request_cache *cache = &thread->cache;
-    bool is_notable =
-        request->is_slow || request->seen_ns - request->start_ns >= NOTABLE_REQUEST_NS;
+    bool is_notable = request->is_slow || request->record.failure ||
+                      request->seen_ns - request->start_ns >= NOTABLE_REQUEST_NS;
     if (cache->place != PLACE_UNASKED && (cache->place != PLACE_REFUSED_WHILE_SHORT || !is_notable))
         return;
     if (endpoints_admit(requests->endpoints, request->endpoint, is_notable, request->seen_ns))
@@ -21,18 +21,34 @@ static void ask_for_place(struct requests *requests, struct request_thread *thre
     cache->generation = 0;
 }
 
+const char *request_endpoint_label(struct requests *requests, struct request_thread *thread)
+{
+    ask_for_place(requests, thread);
+    return thread->cache.place == PLACE_GIVEN ? thread->request.endpoint : OTHER_ENDPOINTS;
+}
+
+static uint32_t add_trace(const struct request *request, const struct sample *sample,
+                          uint32_t labels)
+{
+    struct symbols *symbols = sample->symbols;
+    if (!request->is_traced || !symbols_has_room(symbols, sample->lineage))
+        return labels;
+    labels = symbol_add_label(symbols, labels, TRACE_ID_KEY, request->record.trace_id);
+    return symbol_add_label(symbols, labels, SPAN_ID_KEY, request->record.span_id);
+}
+
 static uint32_t labels_with_endpoint(struct requests *requests, struct request_thread *thread,
                                      const struct sample *sample)
 {
     struct request_cache *cache = &thread->cache;
-    ask_for_place(requests, thread);
+    const char *name = request_endpoint_label(requests, thread);
     uint32_t generation = symbols_generation(sample->symbols);
     if (cache->generation != generation || cache->plain_labels != sample->labels) {
-        const char *name = cache->place == PLACE_GIVEN ? thread->request.endpoint : OTHER_ENDPOINTS;
         cache->generation = generation;
         cache->plain_labels = sample->labels;
         cache->labels =
             symbol_add_label(sample->symbols, sample->labels, label_key(LABEL_ENDPOINT), name);
+        cache->labels = add_trace(&thread->request, sample, cache->labels);
     }
     return cache->labels;
 }
@@ -52,10 +68,10 @@ void request_deliver(struct requests *requests, struct request_thread *thread, s
         requests->tally->counts[TALLY_FILTERED] += is_tick;
         return;
     }
-    if (thread->request.endpoint && requests->options.label_endpoints)
+    if (thread->request.endpoint && requests->options.label_endpoints && requests->sink.take)
         sample.labels = labels_with_endpoint(requests, thread, &sample);
-    if (requests->sink.take(requests->sink.context, &sample,
-                            sample.request ? &thread->request : NULL)) {
+    if (!requests->sink.take || requests->sink.take(requests->sink.context, &sample,
+                                                    sample.request ? &thread->request : NULL)) {
         requests->delivered += !sample.is_call;
         requests->tally->calls.kept += sample.is_call;
         requests->tally->counts[TALLY_KEPT] += is_tick;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/array.h"
-#include "symbol/sample.h"
+#include "request/record.h"
 
 struct request {
     uint64_t id; /* never 0 */
@@ -14,6 +14,13 @@ struct request {
     bool has_ended;            /* by that probe; its samples may go on while it is torn down */
     bool has_finished_script, is_slow;
     ARRAY(struct sample) held; /* until it is known to be slow */
+
+    /* For its record, if those are asked for. */
+    struct request_record record;
+    int64_t ns_by_state[THREAD_STATES];
+    int64_t next_showing_ns; /* while it hangs */
+    bool has_run_code, has_lost_calls, is_handed_over;
+    bool is_traced; /* its caller has sampled its trace */
 };
 
 /* The end of a sample's path. */

@@ -20,6 +20,7 @@ struct requests *requests_new(const struct request_options *options, const struc
 static void free_thread(struct request_thread *thread)
 {
     ARRAY_FREE(thread->request.held);
+    ARRAY_FREE(thread->request.record.events);
     free(thread->request.endpoint);
     free(thread);
 }
@@ -41,8 +42,15 @@ void requests_connect(struct requests *requests, struct sink sink)
     requests->sink = sink;
 }
 
+void requests_watch(struct requests *requests, struct request_sink sink, struct symbols *symbols)
+{
+    requests->records = sink;
+    requests->symbols = symbols;
+}
+
 static void end_request(struct requests *requests, struct request_thread *thread, bool finished)
 {
+    record_close(requests, thread);
     slow_settle(requests, thread, finished || thread->request.has_ended);
     free(thread->request.endpoint);
     thread->request = (struct request){0};
@@ -147,6 +155,7 @@ static void follow_request(struct requests *requests, struct request_thread *thr
     if (epoch_ns && !request->epoch_ns && !request->is_marked)
         request->start_ns = MIN(request->start_ns, clock_from_epoch_ns(epoch_ns));
     request->epoch_ns = epoch_ns;
+    request->has_run_code |= header->frame_count > 0;
     request->has_finished_script |=
         (header->flags & SAMPLE_AFTER_SCRIPT) && !is_between_marks(request);
 }
@@ -159,9 +168,25 @@ static void note_running(struct request_thread *thread, int64_t time_ns)
     thread->request.seen_ns = MAX(thread->request.seen_ns, time_ns);
 }
 
+static void mark_start(struct requests *requests, struct request_thread *thread, int64_t time_ns)
+{
+    begin_request(requests, thread, time_ns);
+    thread->request.is_marked = true;
+    note_running(thread, time_ns);
+}
+
+static void mark_end(struct requests *requests, struct request_thread *thread, int64_t time_ns)
+{
+    thread->request.has_ended = true;
+    note_running(thread, time_ns);
+    slow_review(requests, thread);
+}
+
 struct request_thread *requests_enter(struct requests *requests, const struct sample_header *header)
 {
     struct request_thread *thread = thread_of(requests, (pid_t)header->pid, (pid_t)header->tid);
+    if (header->flags & SAMPLE_REQUEST_START)
+        mark_start(requests, thread, (int64_t)header->time);
     follow_request(requests, thread, header);
     note_running(thread, (int64_t)header->time);
     return thread->cache.is_wanted || !requests->options.endpoints.filter ? thread : NULL;
@@ -189,14 +214,35 @@ void requests_on_record(struct requests *requests, const struct thread_record *r
         if (thread->wait.since_ns <= time_ns)
             thread->wait.since_ns = 0;
     } else if (record->type == RECORD_REQUEST_START) {
-        begin_request(requests, thread, time_ns);
-        thread->request.is_marked = true;
-        note_running(thread, time_ns);
+        mark_start(requests, thread, time_ns);
     } else if (thread->request.id) {
-        thread->request.has_ended = true;
-        note_running(thread, time_ns);
-        slow_review(requests, thread);
+        mark_end(requests, thread, time_ns);
     }
+}
+
+void requests_on_outcome(struct requests *requests, const struct outcome_record *outcome)
+{
+    struct request_thread *thread = find_thread(requests, (pid_t)outcome->pid, (pid_t)outcome->tid);
+    if (!thread || !thread->request.id)
+        return;
+    /* With a full ring, one request's end and the next one's start may both have been lost. */
+    if (thread->request.is_marked && (int64_t)outcome->started > thread->request.start_ns)
+        return;
+    record_take_outcome(requests, thread, outcome);
+    mark_end(requests, thread, (int64_t)outcome->time);
+}
+
+void requests_doubt_calls(struct requests *requests, int64_t until_ns)
+{
+    requests->calls_exact_since_ns = until_ns;
+}
+
+bool requests_have_hanging(const struct requests *requests, int64_t now_ns)
+{
+    FOR_EACH_THREAD (thread, requests)
+        if (record_is_due(requests, &thread->request, now_ns))
+            return true;
+    return false;
 }
 
 void requests_end_process(struct requests *requests, pid_t pid)
@@ -224,6 +270,7 @@ void requests_flush(struct requests *requests, int64_t now_ns, bool is_last)
     FOR_EACH_THREAD (thread, requests) {
         if (is_between_marks(&thread->request))
             thread->request.seen_ns = MAX(thread->request.seen_ns, now_ns);
+        record_review(requests, thread, now_ns, is_last);
         if (is_last)
             end_request(requests, thread, false);
         else
@@ -241,7 +288,9 @@ static void move_sample(struct sample *sample, struct symbols *into, struct symb
 void requests_move(struct requests *requests, struct symbols *into, const struct symbols *from)
 {
     struct symbol_copier *copier = symbol_copier_new(into, from);
+    requests->symbols = into;
     FOR_EACH_THREAD (thread, requests) {
+        record_move(&thread->request.record, into, from, copier);
         if (thread->wait.since_ns)
             move_sample(&thread->wait.sample, into, copier);
         ARRAY_FOR_EACH (sample, thread->request.held)

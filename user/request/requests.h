@@ -38,6 +38,8 @@ struct requests *requests_new(const struct request_options *options, const struc
                               struct tally *tally);
 void requests_free(struct requests *requests);
 void requests_connect(struct requests *requests, struct sink sink);
+/* Has a record made of each request, with symbols of this generation until the next move. */
+void requests_watch(struct requests *requests, struct request_sink sink, struct symbols *symbols);
 
 /* Finds the request of a tick, or of a wait that begins. NULL if --endpoint leaves it out. */
 struct request_thread *requests_enter(struct requests *requests,
@@ -50,6 +52,14 @@ void requests_lose(struct requests *requests, const struct sample *sample,
                    enum tally_counter cause);
 /* Takes a wake, a request's start or end, or a thread's exit. */
 void requests_on_record(struct requests *requests, const struct thread_record *record);
+/* Takes the sample with SAMPLE_FACTS that was just entered. `values` may be NULL. */
+void requests_take_facts(struct request_thread *thread, const struct sample *sample,
+                         const struct values_record *values);
+void requests_on_outcome(struct requests *requests, const struct outcome_record *outcome);
+/* Calls up to then may have gone unseen. */
+void requests_doubt_calls(struct requests *requests, int64_t until_ns);
+/* Whether requests_flush() would hand over a request that hangs. */
+bool requests_have_hanging(const struct requests *requests, int64_t now_ns);
 void requests_end_process(struct requests *requests, pid_t pid);
 
 /* Delivers a wait up to `now_ns`, when the kernel showed it as going on. */

@@ -34,6 +34,7 @@ void slow_filter(struct requests *requests, struct request_thread *thread,
 {
     struct request *request = &thread->request;
     uint64_t *counts = requests->tally->counts;
+    record_note(requests, thread, sample);
     slow_review(requests, thread);
     if (!requests->options.slower_than_ns || request->is_slow) {
         request_deliver(requests, thread, *sample);

@@ -37,11 +37,14 @@ struct requests {
     const struct names *names;
     struct tally *tally;
     struct sink sink;
+    struct request_sink records;
+    struct symbols *symbols; /* the generation of what is held */
     struct endpoints *endpoints;
     /* Main threads, then the others: apart, so that a process's exit seldom needs a search. */
     struct request_thread *threads[2];
     uint64_t last_id, delivered;
-    size_t held;
+    size_t held, events;
+    int64_t calls_exact_since_ns;
     struct slow_requests slow;
 };
 
@@ -55,6 +58,21 @@ void slow_filter(struct requests *requests, struct request_thread *thread,
 void slow_review(struct requests *requests, struct request_thread *thread);
 void slow_settle(struct requests *requests, struct request_thread *thread, bool finished);
 
+/* records.c */
+void record_note(struct requests *requests, struct request_thread *thread,
+                 const struct sample *sample);
+void record_take_outcome(struct requests *requests, struct request_thread *thread,
+                         const struct outcome_record *outcome);
+bool record_is_due(const struct requests *requests, const struct request *request, int64_t now_ns);
+/* Hands over one that hangs, or that seems to have ended. */
+void record_review(struct requests *requests, struct request_thread *thread, int64_t now_ns,
+                   bool is_last);
+void record_close(struct requests *requests, struct request_thread *thread);
+void record_move(struct request_record *record, struct symbols *into, const struct symbols *from,
+                 struct symbol_copier *copier);
+
 /* delivery.c */
+/* Its endpoint, or OTHER_ENDPOINTS if that has no place. */
+const char *request_endpoint_label(struct requests *requests, struct request_thread *thread);
 void request_deliver(struct requests *requests, struct request_thread *thread,
                      struct sample sample);

@@ -25,12 +25,12 @@ static const char *const map_names[MAP_COUNT] = {
     "abi_version", "settings",    "engines",      "processes",   "binaries",
     "threads",     "name_cache",  "counters",     "walks",       "native_stacks",
     "ring",        "query_keys",  "rule_numbers", "rule_paths",  "value_layouts",
-    "probing",     "call_losses", "probe_rates",  "call_values",
+    "probing",     "call_losses", "probe_rates",  "call_values", "open_requests",
 };
 
 static const char *const program_names[PROGRAM_COUNT] = {
-    "on_fork",          "on_exec",        "on_exit", "on_tick",        "on_switch",
-    "on_request_start", "on_request_end", "on_call", "on_curl_option",
+    "on_fork",        "on_exec", "on_exit",        "on_tick",     "on_switch",  "on_request_start",
+    "on_request_end", "on_call", "on_curl_option", "on_uncaught", "on_bailout", "on_answer",
 };
 
 static __attribute__((format(printf, 2, 0))) int print_libbpf(enum libbpf_print_level level,

@@ -32,6 +32,8 @@ static bool is_whole(const struct ring_record *record)
     case RECORD_CURL_OPTION:
         return size >= offsetof(struct curl_record, text) &&
                record->curl->size <= size - offsetof(struct curl_record, text);
+    case RECORD_OUTCOME:
+        return size >= sizeof(struct outcome_record);
     case RECORD_TOO_FREQUENT:
         return size >= sizeof(struct probe_record);
     }

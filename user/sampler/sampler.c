@@ -47,6 +47,7 @@ static int load(struct sampler *sampler, struct error *error)
     long ring_kb = per_second * (native ? USUAL_NATIVE_BYTES : USUAL_SAMPLE_BYTES) / 1024;
     ring_kb = MIN(MAX(ring_kb, native ? 4 * LEAST_RING_KB : LEAST_RING_KB), MOST_RING_KB);
     bool calls = options->config.flags & CONFIG_CALLS;
+    bool outcomes = options->probes && (options->config.flags & CONFIG_REQUESTS);
     if (calls)
         ring_kb = MIN(ring_kb + (long)sampler->cpus * CALLS_RING_KB, MOST_RING_KB);
     uint32_t walks = sampler->cpus + probe_slots(sampler);
@@ -64,6 +65,7 @@ static int load(struct sampler *sampler, struct error *error)
         .entries[MAP_RULE_NUMBERS] = options->rules.functions.count + 1,
         .entries[MAP_RULE_PATHS] = options->rules.paths.count + 1,
         .entries[MAP_VALUE_LAYOUTS] = !calls,
+        .entries[MAP_OPEN_REQUESTS] = outcomes ? options->max_processes : 1,
         .entries[MAP_PROBE_RATES] = !calls,
         .entries[MAP_NATIVE_STACKS] = native ? sampler->cpus : 1,
         .entries[MAP_RING] = power_of_two(ring_kb * 1024),
@@ -71,6 +73,9 @@ static int load(struct sampler *sampler, struct error *error)
         .unwanted[PROGRAM_SWITCH] = !options->waits,
         .unwanted[PROGRAM_REQUEST_START] = !options->probes,
         .unwanted[PROGRAM_REQUEST_END] = !options->probes,
+        .unwanted[PROGRAM_UNCAUGHT] = !outcomes,
+        .unwanted[PROGRAM_BAILOUT] = !outcomes,
+        .unwanted[PROGRAM_ANSWER] = !outcomes,
         .unwanted[PROGRAM_CALL] = !options->probes || !calls,
         .unwanted[PROGRAM_CURL_OPTION] = !options->probes || !calls,
     };
@@ -99,6 +104,7 @@ static int adopt_pinned(struct sampler *sampler, struct error *error)
     empty_map(maps[MAP_PROCESSES]);
     empty_map(maps[MAP_BINARIES]);
     empty_map(maps[MAP_THREADS]);
+    empty_map(maps[MAP_OPEN_REQUESTS]);
     struct counters *zeros = xcalloc(sampler->cpus, sizeof(*zeros));
     bpf_map_update_elem(maps[MAP_COUNTERS], &(uint32_t){0}, zeros, BPF_ANY);
     free(zeros);

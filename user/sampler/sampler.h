@@ -46,6 +46,9 @@ enum probe_kind {
     PROBE_REQUEST_END,
     PROBE_CALL,
     PROBE_CURL_OPTION,
+    PROBE_UNCAUGHT,
+    PROBE_BAILOUT,
+    PROBE_ANSWER,
 };
 
 /* In every process that maps the file, now or later. Returns a descriptor: see uprobes.h. */

@@ -73,7 +73,7 @@ static uint32_t build_stack(struct pipeline *pipeline, struct sampled_process *p
                         tracker_may_have_jit_code(pipeline->tracker, process);
     uint32_t stack = stacks_build(pipeline->stacks, pipeline->symbols, record->sample, has_jit_code,
                                   markers, flaws);
-    if (!pipeline->native || (record->sample->header.flags & SAMPLE_CALL))
+    if (!pipeline->native || (record->sample->header.flags & (SAMPLE_CALL | SAMPLE_FACTS)))
         return stack;
     const struct engine *engine = &process->runtime->engine;
     struct native_stack native = {
@@ -99,7 +99,7 @@ static bool give_symbols(struct pipeline *pipeline, struct sampled_process *proc
     sample->stack = build_stack(pipeline, process, record, markers, &flaws);
     if (!symbols_end_sample(pipeline->symbols, process->lineage))
         return false;
-    if (!sample->is_call)
+    if (!(header->flags & (SAMPLE_CALL | SAMPLE_FACTS)))
         count_flaws(&pipeline->tally, flaws);
     if ((flaws & FLAW_UNREADABLE) || markers)
         touch_page(pipeline, header);
@@ -120,7 +120,7 @@ static void on_sample(struct pipeline *pipeline, const struct ring_record *recor
 {
     const struct sample_header *header = &record->sample->header;
     uint64_t *counts = pipeline->tally.counts;
-    bool is_tick = !(header->flags & (SAMPLE_WAIT | SAMPLE_CALL));
+    bool is_tick = !(header->flags & (SAMPLE_WAIT | SAMPLE_CALL | SAMPLE_FACTS));
     bool is_call = header->flags & SAMPLE_CALL;
     struct sampled_process *process = sampled_find(&pipeline->tracker->sampled, (pid_t)header->pid);
     if (!process || process->serial != header->serial || process->refused) {
@@ -156,9 +156,14 @@ static void on_sample(struct pipeline *pipeline, const struct ring_record *recor
         .lineage = process->lineage,
     };
     struct request_thread *thread = requests_enter(pipeline->requests, header);
-    if (!thread)
+    if (!thread) {
         counts[TALLY_FILTERED] += is_tick;
-    else if (give_symbols(pipeline, process, record, markers, &sample))
+        return;
+    }
+    bool has_symbols = give_symbols(pipeline, process, record, markers, &sample);
+    if (header->flags & SAMPLE_FACTS)
+        requests_take_facts(thread, &sample, record->values);
+    else if (has_symbols)
         requests_add(pipeline->requests, thread, sample, header->thinning);
     else
         requests_lose(pipeline->requests, &sample, TALLY_LOST_PROFILE_FULL);
@@ -218,6 +223,14 @@ static void on_probe_record(struct pipeline *pipeline, const struct ring_record 
     }
 }
 
+static void on_outcome(struct pipeline *pipeline, const struct outcome_record *outcome)
+{
+    const struct probes *probes = &pipeline->tracker->runtimes.probes;
+    bool is_lacking = probes->is_lacking || probes->resting;
+    requests_doubt_calls(pipeline->requests, is_lacking ? INT64_MAX : probes->last_gap_ns);
+    requests_on_outcome(pipeline->requests, outcome);
+}
+
 void pipeline_take(void *context, const struct ring_record *record)
 {
     struct pipeline *pipeline = context;
@@ -239,6 +252,9 @@ void pipeline_take(void *context, const struct ring_record *record)
     case RECORD_EXAMINE:
     case RECORD_PROBE:
         tracker_on_record(pipeline->tracker, record->process);
+        break;
+    case RECORD_OUTCOME:
+        on_outcome(pipeline, record->outcome);
         break;
     case RECORD_STARTED ... RECORD_TOO_FREQUENT:
         on_probe_record(pipeline, record);

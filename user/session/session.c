@@ -33,12 +33,11 @@ struct session {
     sigset_t original_mask;
     bool has_waits, stopped, is_whole_command;
     int64_t start_ns, interval_start_ns, end_ns;
-    int64_t last_pass_ns, last_rescan_ns, thinning_seen_ns, cpus_listed_ns;
+    int64_t last_pass_ns, last_rescan_ns, thinning_seen_ns, cpus_listed_ns, hanging_sought_ns;
     struct claimed_waits claimed;
     int64_t thread_listing_ns; /* the CPU time that the last one took */
     uint64_t missed_at_rescan;
     uint64_t calls_lost_before; /* this interval */
-    bool had_gap_in_calls;      /* in an earlier one */
 };
 
 void session_fill_defaults(struct session_options *options)
@@ -54,8 +53,9 @@ void session_fill_defaults(struct session_options *options)
 static unsigned config_flags(const struct session_options *options)
 {
     bool endpoint = (options->labels & LABEL_BIT(LABEL_ENDPOINT)) || options->endpoints.filter ||
-                    options->slower_than_ns;
-    return (options->lines ? CONFIG_LINES : 0) | (options->native ? CONFIG_NATIVE : 0) |
+                    options->slower_than_ns || options->requests;
+    return (options->requests ? CONFIG_REQUESTS : 0) | (options->lines ? CONFIG_LINES : 0) |
+           (options->native ? CONFIG_NATIVE : 0) |
            (options->labels & LABEL_BIT(LABEL_SCRIPT) ? CONFIG_SCRIPT : 0) |
            (endpoint ? CONFIG_ENDPOINT : 0) | (options->calls.rules ? CONFIG_CALLS : 0);
 }
@@ -162,7 +162,6 @@ static int start(struct session *session, struct error *error)
     if (result < 0)
         return result;
     session->start_ns = session->interval_start_ns = session->last_pass_ns = clock_now_ns();
-    session->tracker.runtimes.probes.has_gap = false;
     result = sampler_start(session->sampler, error);
     if (result == 0 && options->target.command)
         result = launch_release(&session->roots.launch, options->target.command[0], error);
@@ -208,6 +207,11 @@ void session_free(struct session *session)
 void session_connect(struct session *session, struct sink sink)
 {
     requests_connect(session->pipeline->requests, sink);
+}
+
+void session_watch_requests(struct session *session, struct request_sink sink)
+{
+    requests_watch(session->pipeline->requests, sink, session->pipeline->symbols);
 }
 
 static void rescan_if_needed(struct session *session, int64_t now)
@@ -373,6 +377,15 @@ static enum session_event wait_for_work(struct session *session, int64_t deadlin
     return watched[INPUT].revents ? SESSION_INPUT : SESSION_CONTINUES;
 }
 
+static bool has_hanging_requests(struct session *session)
+{
+    int64_t now = clock_now_ns();
+    if (!session->options->requests || now - session->hanging_sought_ns < NS_PER_S / 2)
+        return false;
+    session->hanging_sought_ns = now;
+    return requests_have_hanging(session->pipeline->requests, now);
+}
+
 enum session_event session_run(struct session *session, int64_t deadline_ns, int input_fd)
 {
     if (session->stopped)
@@ -390,6 +403,8 @@ enum session_event session_run(struct session *session, int64_t deadline_ns, int
         session_stop(session);
         return SESSION_ENDED;
     }
+    if (has_hanging_requests(session))
+        flush(session);
     runtimes_show_refusals(&session->tracker.runtimes);
     return event;
 }
@@ -404,17 +419,15 @@ static uint64_t calls_lost(const struct session *session)
     return session->pipeline->tally.calls.lost + sampler_call_losses(session->sampler);
 }
 
-/* Of the interval that goes on. */
-static enum call_counts judge_counts(const struct session *session, uint64_t lost)
+static enum call_counts judge_counts(const struct session *session, int64_t from_ns, bool has_lost)
 {
     const struct probes *probes = &session->tracker.runtimes.probes;
+    bool has_gap = probes->last_gap_ns > from_ns || probes->is_lacking || probes->resting;
     if (!session->options->calls.rules)
         return CALLS_NOT_ASKED;
-    if (!probes->sampler || (!probes->counting && (probes->is_lacking || probes->has_gap)))
+    if (!probes->sampler || (!probes->counting && has_gap))
         return CALLS_UNKNOWN;
-    bool has_gap = probes->has_gap || probes->is_lacking || probes->resting ||
-                   lost != session->calls_lost_before;
-    return has_gap ? CALLS_AT_LEAST : CALLS_EXACT;
+    return has_gap || has_lost ? CALLS_AT_LEAST : CALLS_EXACT;
 }
 
 struct profile *session_new_profile(struct session *session)
@@ -434,10 +447,9 @@ void session_end_interval(struct session *session, struct profile_info *info)
     info->whole_runs =
         session_is_whole_command(session) && session->interval_start_ns == session->start_ns;
     uint64_t lost = calls_lost(session);
-    info->calls = judge_counts(session, lost);
-    session->had_gap_in_calls |= info->calls > CALLS_EXACT;
+    info->calls =
+        judge_counts(session, session->interval_start_ns, lost != session->calls_lost_before);
     session->calls_lost_before = lost;
-    session->tracker.runtimes.probes.has_gap &= session->stopped;
     session->interval_start_ns = end_ns;
     session_renew_symbols(session);
 }
@@ -475,9 +487,7 @@ struct summary session_summary(struct session *session)
     summary.tally.duration_ns =
         (session->stopped ? session->end_ns : clock_now_ns()) - session->start_ns;
     summary.tally.calls.lost = calls_lost(session);
-    summary.calls = judge_counts(session, summary.tally.calls.lost);
-    if (summary.calls == CALLS_EXACT && session->had_gap_in_calls)
-        summary.calls = CALLS_AT_LEAST;
+    summary.calls = judge_counts(session, session->start_ns, summary.tally.calls.lost);
     uint64_t *counts = summary.tally.counts;
     counts[TALLY_TICKS] = kernel.ticks + tracker->not_ready;
     counts[TALLY_LOST_NOT_READY] = tracker->not_ready;

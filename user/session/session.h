@@ -27,6 +27,7 @@ struct session_options {
     unsigned labels; /* LABEL_BITs to put on samples */
     struct endpoint_options endpoints;
     struct call_options calls;
+    bool requests;      /* session_watch_requests() will be called; needs wall mode and calls */
     bool has_no_probes; /* so nothing in a target is changed */
     int max_processes;
     int max_profile_mb; /* of one interval, with its symbols */
@@ -72,6 +73,7 @@ int session_open(const struct session_options *options, struct session **opened,
 void session_free(struct session *session);
 /* Before the first session_run(). */
 void session_connect(struct session *session, struct sink sink);
+void session_watch_requests(struct session *session, struct request_sink sink);
 
 /*
  * Works until `deadline_ns` (clock_now_ns), an event, or one pass over the ring, whichever is

@@ -127,8 +127,27 @@ static int add_calls(struct search *search, const struct rules *rules)
     return result == -ENOTSUP ? 0 : result;
 }
 
+static void add_outcomes(struct search *search)
+{
+    const struct php_process *process = search->process;
+    const struct php_addresses *addresses = &process->runtime->addresses;
+    if (addresses->uncaught)
+        add_place(search, process->bias + addresses->uncaught,
+                  (struct place){.kind = PROBE_UNCAUGHT, .function = "zend_exception_error"});
+    if (addresses->bailout)
+        add_place(search, process->bias + addresses->bailout,
+                  (struct place){.kind = PROBE_BAILOUT, .function = "_zend_bailout"});
+    struct php_handler answers[] = {{.class_name = "", .name = "fastcgi_finish_request"},
+                                    {.class_name = "", .name = "litespeed_finish_request"}};
+    php_find_handlers(process, answers, COUNT_OF(answers));
+    for (size_t i = 0; i < COUNT_OF(answers); i++)
+        if (answers[i].address)
+            add_place(search, answers[i].address,
+                      (struct place){.kind = PROBE_ANSWER, .function = answers[i].name});
+}
+
 int places_find(const struct php_process *process, const struct proc_maps *maps,
-                const struct rules *rules, struct places *places)
+                const struct rules *rules, bool with_outcomes, struct places *places)
 {
     const struct php_addresses *addresses = &process->runtime->addresses;
     struct search search = {.process = process,
@@ -136,6 +155,8 @@ int places_find(const struct php_process *process, const struct proc_maps *maps,
                             .engine = proc_maps_find(maps, process->bias + addresses->data_address),
                             .places = places};
     int result = rules ? add_calls(&search, rules) : 0;
+    if (result == 0 && with_outcomes)
+        add_outcomes(&search);
     if (result == 0 && addresses->request_start && addresses->request_end) {
         add_place(&search, process->bias + addresses->request_end,
                   (struct place){.kind = PROBE_REQUEST_END, .function = "zend_deactivate"});

@@ -35,5 +35,5 @@ uint64_t places_signature(const struct php_process *process, const struct proc_m
                           uint64_t lineage);
 /* `rules` may be NULL. Returns -EAGAIN while PHP starts, and -ESRCH once it has gone. */
 int places_find(const struct php_process *process, const struct proc_maps *maps,
-                const struct rules *rules, struct places *places);
+                const struct rules *rules, bool with_outcomes, struct places *places);
 void places_free(struct places *places);

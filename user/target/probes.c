@@ -132,7 +132,7 @@ static void rest(struct probes *probes, struct probe *probe, int64_t now_ns)
     probe->dropped_ns = now_ns;
     probes->resting++;
     probes->resting_setup += probe->place.sets_up_handles;
-    probes->has_gap = true;
+    probes->last_gap_ns = clock_now_ns();
     bool is_call = probe->place.kind == PROBE_CALL;
     warn_once(probes,
               xasprintf("a thread calls %s() over %d times a second, so its probe is dropped for a "
@@ -164,7 +164,7 @@ static void end_rest(struct probes *probes, const struct probe *probe)
 {
     probes->resting--;
     probes->resting_setup -= probe->place.sets_up_handles;
-    probes->has_gap = true;
+    probes->last_gap_ns = clock_now_ns();
 }
 
 void probes_revive(struct probes *probes, int64_t now_ns)

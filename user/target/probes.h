@@ -14,8 +14,8 @@ struct probes {
     size_t count, counting;        /* all, and those ever set on a call */
     size_t resting, resting_setup; /* dropped for now; of those, the ones that set up handles */
     size_t left_by_sweep;
-    bool has_gap;    /* since this was last cleared, calls may have gone unseen */
-    bool is_lacking; /* some function cannot be probed at all */
+    int64_t last_gap_ns; /* calls up to then may have gone unseen */
+    bool is_lacking;     /* some function cannot be probed at all */
     bool lacks_setup;
     ARRAY(char *) warnings; /* that were given */
 };

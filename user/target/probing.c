@@ -1,14 +1,16 @@
 /* Has each PHP process looked at for what to probe, as pools can load different extensions. */
+#include "base/clock.h"
 #include "php/handlers.h"
 #include "target/tracker.h"
 
 void tracker_apply_places(struct tracker *tracker, struct examination *answer)
 {
     struct probes *probes = &tracker->runtimes.probes;
-    if (answer->result == 0 && probes_add_places(probes, &answer->places))
-        probes->has_gap |= !answer->is_held && !php_is_unused(&answer->php);
+    bool is_late = answer->result == 0 && probes_add_places(probes, &answer->places) &&
+                   !answer->is_held && !php_is_unused(&answer->php);
     /* It may have made calls that no probe was on, and have ended before that could be seen. */
-    probes->has_gap |= answer->result == -ESRCH && !probes->counting;
+    if (is_late || (answer->result == -ESRCH && !probes->counting))
+        probes->last_gap_ns = clock_now_ns();
     places_free(&answer->places);
 }
 
@@ -27,9 +29,12 @@ void tracker_find_places(struct tracker *tracker, pid_t pid, enum urgency urgenc
                               .lineage = process.lineage,
                               .php = runtimes_process(&tracker->runtimes, pid, &process),
                               .rules = tracker->rules,
+                              .with_outcomes =
+                                  sampler_config(tracker->sampler)->flags & CONFIG_REQUESTS,
                               .is_held = urgency == WHILE_HELD};
     if (urgency == IN_BACKGROUND) {
-        tracker->runtimes.probes.has_gap |= !examiner_submit(tracker->examiner, &job);
+        if (!examiner_submit(tracker->examiner, &job))
+            tracker->runtimes.probes.last_gap_ns = clock_now_ns();
         return;
     }
     examiner_run(tracker->examiner, &job);

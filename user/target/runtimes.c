@@ -72,6 +72,7 @@ static uint32_t engine_of(struct runtimes *runtimes, const struct php_runtime *p
                                   .engine = sampler_add_engine(runtimes->sampler, &php->engine)};
     if (added.engine) {
         struct value_layout values = php_layout_of_values(&php->layout);
+        values.core_globals = php->addresses.globals[GLOBAL_CORE];
         sampler_set_value_layout(runtimes->sampler, added.engine, &values);
         if (runtimes->probes.sampler)
             mark_requests(runtimes, php);
