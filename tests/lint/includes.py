@@ -21,7 +21,7 @@ ALLOWED: dict[str, set[str]] = {
     "analysis": {"profile", "symbol"},
     "pprof": {"profile", "symbol"},
     "input": {"pprof", "profile", "symbol"},
-    "output": {"analysis", "pprof", "profile", "symbol"},
+    "output": {"analysis", "pprof", "profile", "request", "symbol"},
     "tui": {"profile", "symbol"},
     "rebase": {"binfile", "pprof"},
     "sampler": {"proc", ABI, "bpf"},  # it builds the walker for the host

@@ -8,6 +8,7 @@
 #include "output/flame.h"
 #include "output/html_calls.h"
 #include "output/html_source.h"
+#include "output/script_json.h"
 #include "output/writers.h"
 #include "pprof/encode.h"
 #include "symbol/labels.h"
@@ -16,54 +17,14 @@ EMBEDDED(flame_graph_page);
 EMBEDDED(flame_graph_page_with_calls);
 #define DATA_PLACEHOLDER "{PROFILE}"
 
-/* With no "<" in it, the JSON can neither end its script element nor open a comment. */
-static int write_without_tags(const char *bytes, size_t size, void *out)
-{
-    for (const char *tag; (tag = memchr(bytes, '<', size)); bytes = tag + 1) {
-        fwrite(bytes, 1, tag - bytes, out);
-        fputs("\\u003c", out);
-        size -= tag + 1 - bytes;
-    }
-    fwrite(bytes, 1, size, out);
-    return 0;
-}
-
-/* Releases `value`. */
-static void write_json(FILE *out, const char *prefix, json_t *value)
-{
-    fputs(prefix, out);
-    if (json_dump_callback(value, write_without_tags, out, JSON_COMPACT | JSON_ENCODE_ANY) != 0)
-        out_of_memory();
-    json_decref(value);
-}
-
-static void write_blobs(FILE *out, const char *key, const struct intern_table *table)
-{
-    fprintf(out, ",\n\"%s\":[", key);
-    for (uint32_t id = 0; id < table->count; id++)
-        write_json(out, id ? "," : "", json_string(INTERNED(struct blob, *table, id)->bytes));
-    fputc(']', out);
-}
-
 static void write_names(FILE *out, const struct call_tree *tree)
 {
     struct intern_table files = intern_table_of_blobs();
-    struct buffer brief = {0};
     fputs(",\n\"names\":[", out);
-    for (uint32_t id = 0; id < tree->texts.count; id++) {
-        const struct call_name *name = &tree->names[id];
-        buffer_clear(&brief);
-        flame_append_short_name(&brief, name);
-        json_int_t file = intern_blob(&files, name->file, strlen(name->file));
-        write_json(out, id ? "," : "",
-                   json_pack("[sssIIi]", name->text,
-                             strcmp(buffer_text(&brief), name->text) ? buffer_text(&brief) : "",
-                             flame_kind_key(name->kind), file, (json_int_t)name->line,
-                             (int)flame_shade(name)));
-    }
+    for (uint32_t id = 0; id < tree->texts.count; id++)
+        script_json_write(out, id ? "," : "", script_json_name(&tree->names[id], &files));
     fputc(']', out);
-    write_blobs(out, "files", &files);
-    buffer_free(&brief);
+    script_json_write_blobs(out, "files", &files);
     intern_table_free(&files);
 }
 
@@ -107,21 +68,21 @@ static void write_data(FILE *out, const struct flame *flame, bool embed_source)
 {
     const struct profile *profile = flame->profiles[SIDE_AFTER];
     const struct profile_info *info = &profile->info;
-    write_json(out, "{\"version\":1,\"info\":",
-               json_pack("{ss ss sI ss ss sf}", "title", flame->title, "summary",
-                         buffer_text(&flame->summary), "period", (json_int_t)info->period_ns,
-                         "column", info->column.name, "unit", info->column.unit, "beforeScale",
-                         flame->before_scale));
+    script_json_write(out, "{\"version\":1,\"info\":",
+                      json_pack("{ss ss sI ss ss sf}", "title", flame->title, "summary",
+                                buffer_text(&flame->summary), "period", (json_int_t)info->period_ns,
+                                "column", info->column.name, "unit", info->column.unit,
+                                "beforeScale", flame->before_scale));
     write_names(out, &flame->tree);
     uint32_t *positions = write_nodes(out, &flame->tree);
     struct intern_table endpoints = intern_table_of_blobs();
     for (enum call_side side = 0; side < SIDE_COUNT && flame->profiles[side]; side++)
         write_entries(out, flame, side, positions, &endpoints);
     if (!flame->profiles[SIDE_BEFORE] && profile_has_markers(profile))
-        write_json(out, ",\n\"calls\":", html_calls(profile, &endpoints));
-    write_blobs(out, "endpoints", &endpoints);
+        script_json_write(out, ",\n\"calls\":", html_calls(profile, &endpoints));
+    script_json_write_blobs(out, "endpoints", &endpoints);
     if (embed_source)
-        write_json(out, ",\n\"sources\":", html_source_files(profile));
+        script_json_write(out, ",\n\"sources\":", html_source_files(profile));
     fputc('}', out);
     intern_table_free(&endpoints);
     free(positions);

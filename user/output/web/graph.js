@@ -1,6 +1,7 @@
 // The flame graph. The canvas is only as large as its window, and shows the rows scrolled to.
 
 import { NarrowBoxes } from "./boxes.js";
+import { ROW_HEIGHT, drawLabel, fillFrame, resetCanvas } from "./canvas.js";
 import { boxColor, themeValue } from "./colors.js";
 import { comparing } from "./data.js";
 import { byId, formatGrowth, typedById } from "./text.js";
@@ -8,14 +9,10 @@ import { hideTooltip, showTooltip } from "./tooltip.js";
 
 /** @typedef {import("./boxes.js").Box} Box */
 
-const ROW_HEIGHT = 20;
-const CORNER_RADIUS = 2.5;
 const NARROWEST_BOX = 0.75;
 // A group of narrow boxes is full once it has both this many members and this width.
 const GROUP_SIZE = 50;
 const GROUP_WIDTH = 8;
-const NARROWEST_LABEL = 26;
-const LABEL_COLOR = "#17181c";
 // The line under a frame that shows how much of its time was spent waiting.
 const WAITING_HEIGHT = 3;
 const WAITING_COLOR = "#2f7fe0";
@@ -57,22 +54,6 @@ function layOut(zoomed, width) {
     for (const { box, x } of parents) placeSiblings(row, box.children, x, scale);
   }
   return rows;
-}
-
-/** @param {CanvasRenderingContext2D} context @param {string[]} choices @param {number} width */
-function fitLabel(context, choices, width) {
-  /** @param {string} text */
-  const fits = (text) => text.length < width && context.measureText(text).width <= width;
-  const whole = choices.find(fits);
-  if (whole) return whole;
-  const characters = [...choices[choices.length - 1].slice(0, width)];
-  let [low, high] = [0, characters.length];
-  while (low < high) {
-    const middle = (low + high + 1) >> 1;
-    if (fits(`${characters.slice(0, middle).join("")}…`)) low = middle;
-    else high = middle - 1;
-  }
-  return low > 1 ? `${characters.slice(0, low).join("")}…` : "";
 }
 
 export class Graph {
@@ -183,15 +164,8 @@ export class Graph {
   }
 
   draw() {
-    const { canvas, context } = this;
     const { scrollTop, clientHeight: height } = this.scroller;
-    const width = this.extent.clientWidth;
-    canvas.width = Math.round(width * devicePixelRatio);
-    canvas.height = Math.round(height * devicePixelRatio);
-    canvas.style.width = `${width}px`;
-    canvas.style.height = `${height}px`;
-    context.scale(devicePixelRatio, devicePixelRatio);
-    context.font = `12px ${themeValue("--sans")}`;
+    const context = resetCanvas(this.canvas, this.extent.clientWidth, height);
     const inks = { text: themeValue("--text"), muted: themeValue("--muted") };
     if (!this.rows.length) {
       context.fillStyle = inks.muted;
@@ -203,31 +177,13 @@ export class Graph {
         this.drawCell(cell, depth * ROW_HEIGHT - scrollTop, inks);
   }
 
-  /** @param {number} x @param {number} y @param {number} width @param {string} color */
-  fill(x, y, width, color) {
-    const { context } = this;
-    context.fillStyle = color;
-    if (width < 2 * CORNER_RADIUS) {
-      context.fillRect(x, y, width, ROW_HEIGHT - 1);
-      return;
-    }
-    context.beginPath();
-    const [right, bottom] = [x + width, y + ROW_HEIGHT - 1];
-    context.moveTo(x + CORNER_RADIUS, y);
-    context.arcTo(right, y, right, bottom, CORNER_RADIUS);
-    context.arcTo(right, bottom, x, bottom, CORNER_RADIUS);
-    context.arcTo(x, bottom, x, y, CORNER_RADIUS);
-    context.arcTo(x, y, right, y, CORNER_RADIUS);
-    context.fill();
-  }
-
   /** @param {Cell} cell @param {number} y @param {{text: string, muted: string}} inks */
   drawCell({ box, x, width: fullWidth }, y, inks) {
     const { context } = this;
     const width = fullWidth - Math.min(1, fullWidth / 4);
     const faded = this.marked ? !box.isMarked(this.marked) : box.depth < this.zoomed.depth;
     context.globalAlpha = faded ? 0.22 : 1;
-    this.fill(x, y, width, boxColor(box));
+    fillFrame(context, x, y, width, boxColor(box));
     if (box.waiting && !comparing) {
       const top = y + ROW_HEIGHT - 1 - WAITING_HEIGHT;
       context.fillStyle = WAITING_COLOR;
@@ -235,13 +191,10 @@ export class Graph {
     }
 
     context.globalAlpha = 1;
-    if (width >= NARROWEST_LABEL) {
-      const { text, short } = box.label;
-      const growth = comparing ? `  ${formatGrowth(box.before, box.after)}` : "";
-      context.fillStyle = faded ? inks.muted : LABEL_COLOR;
-      const label = fitLabel(context, [text + growth, short + growth, short], width - 8);
-      context.fillText(label, x + 5, y + 13);
-    }
+    const { text, short } = box.label;
+    const growth = comparing ? `  ${formatGrowth(box.before, box.after)}` : "";
+    const labels = [text + growth, short + growth, short];
+    drawLabel(context, labels, x, y, width, faded ? inks.muted : undefined);
     if (box === this.current) {
       context.strokeStyle = inks.text;
       context.lineWidth = 1.5;

@@ -1,7 +1,7 @@
 // Ties the controls to the graph, the table and the source.
 
 import { CalleeBox, CallerBox } from "./boxes.js";
-import { isDark, showLegend } from "./colors.js";
+import { showLegend } from "./colors.js";
 import { comparing, data, names, tree } from "./data.js";
 import { Graph } from "./graph.js";
 import { measureNodes, searchNames, sumEndpoints, sumMarked, wholeTime } from "./measure.js";
@@ -15,6 +15,7 @@ import {
   formatShare,
   typedById,
 } from "./text.js";
+import { onThemeChange, startTheme, switchTheme } from "./theme.js";
 
 /** @typedef {import("./boxes.js").Box} Box */
 
@@ -25,13 +26,6 @@ function radios(name) {
   return /** @type {RadioNodeList} */ (
     typedById("controls", HTMLFormElement).elements.namedItem(name)
   );
-}
-
-/** @param {boolean} dark */
-function setTheme(dark) {
-  document.documentElement.dataset.theme = dark ? "dark" : "light";
-  byId("theme").textContent = dark ? "Light" : "Dark";
-  showLegend();
 }
 
 function listEndpoints() {
@@ -81,10 +75,10 @@ class Page {
       const taken = event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey;
       if (!taken && this.press(event)) event.preventDefault();
     });
-    new MutationObserver(() => {
+    onThemeChange(() => {
       this.graph.draw();
       this.table.show();
-    }).observe(document.documentElement, { attributeFilter: ["data-theme"] });
+    });
   }
 
   /** @param {Box} zoomed */
@@ -185,7 +179,7 @@ class Page {
       actions["/"] = () => this.searchBox.focus();
       actions["?"] = () => byId("help").toggleAttribute("open");
       actions.i = actions.I = () => this.invert();
-      actions.t = actions.T = () => setTheme(!isDark());
+      actions.t = actions.T = switchTheme;
       actions.Backspace = () => this.zoom(graph.zoomed.parent ?? this.root);
     }
     if (target === graph.scroller || target === document.body) {
@@ -201,10 +195,8 @@ function start() {
   document.title = `${data.info.title} · phpperf`;
   byId("title").textContent = byId("title").title = data.info.title;
   byId("summary").textContent = data.info.summary;
-  const prefersDark = matchMedia("(prefers-color-scheme: dark)");
-  prefersDark.addEventListener("change", () => setTheme(prefersDark.matches));
-  byId("theme").addEventListener("click", () => setTheme(!isDark()));
-  setTheme(prefersDark.matches);
+  onThemeChange(showLegend);
+  startTheme();
 
   const empty = tree.size === 1;
   byId(empty ? "empty" : "main").hidden = false;

@@ -1,4 +1,4 @@
-# Assembles page.html with its style sheet and scripts, and links it into the output module.
+# Assembles each page with its style sheets and scripts, and links it into the output module.
 
 # The base64 SHA-256 by which the page's Content-Security-Policy admits `text` and nothing else.
 function(policy_hash result text)
@@ -24,7 +24,7 @@ function(join_files result)
   set(${result} "${joined}" PARENT_SCOPE)
 endfunction()
 
-function(embed_page symbol styles scripts)
+function(embed_page symbol html styles scripts)
   join_files(STYLE ${styles})
   join_files(SCRIPT ${scripts})
   # A lone file cannot import: the modules become one, so each comes after those that it uses, and
@@ -33,12 +33,18 @@ function(embed_page symbol styles scripts)
   string(REPLACE "\nexport " "\n" SCRIPT "${SCRIPT}")
   policy_hash(STYLE_HASH "${STYLE}")
   policy_hash(SCRIPT_HASH "${SCRIPT}")
-  configure_file(${CMAKE_CURRENT_FUNCTION_LIST_DIR}/page.html ${symbol}.html @ONLY)
+  configure_file(${CMAKE_CURRENT_FUNCTION_LIST_DIR}/${html} ${symbol}.html @ONLY)
   phpperf_embed(output ${symbol} ${CMAKE_CURRENT_BINARY_DIR}/${symbol}.html)
 endfunction()
 
 set(styles page.css)
-set(scripts data.js text.js measure.js boxes.js colors.js tooltip.js graph.js table.js source.js
-            main.js)
-embed_page(flame_graph_page "${styles}" "${scripts}")
-embed_page(flame_graph_page_with_calls "${styles};calls.css" "${scripts};calls.js")
+set(shared data.js text.js colors.js theme.js tooltip.js canvas.js sorted_table.js)
+set(scripts ${shared} measure.js boxes.js graph.js table.js source.js main.js)
+embed_page(flame_graph_page page.html "${styles}" "${scripts}")
+embed_page(flame_graph_page_with_calls page.html "${styles};calls.css" "${scripts};calls.js")
+
+set(scripts records.js words.js request_calls.js axis.js plot.js columns.js facts.js lanes.js
+            timeline.js main.js)
+list(TRANSFORM scripts PREPEND requests/)
+embed_page(requests_page requests/page.html "${styles};requests/page.css"
+           "${shared};url_state.js;${scripts}")

@@ -3,8 +3,8 @@
 import { kindColor, swatch } from "./colors.js";
 import { comparing, data, names } from "./data.js";
 import { measureNames } from "./measure.js";
+import { SortedTable } from "./sorted_table.js";
 import {
-  byId,
   element,
   formatAmount,
   formatGrowth,
@@ -15,16 +15,7 @@ import {
 
 /** @typedef {import("./data.js").Name} Name */
 /** @typedef {import("./measure.js").Measures} Measures */
-
-const MOST_ROWS = 200;
-
-/**
- * @typedef {object} Column
- * @property {string} title
- * @property {string} className
- * @property {(name: number) => number | string} value What it sorts by.
- * @property {(name: number) => HTMLElement} cell
- */
+/** @typedef {import("./sorted_table.js").TableColumn<number>} Column Its items are names. */
 
 /** @param {string} title @param {Float64Array} times @param {number} whole @returns {Column} */
 function timeColumn(title, times, whole) {
@@ -125,8 +116,16 @@ export class FunctionTable {
     this.found = null;
     /** 0 for none. */
     this.chosen = 0;
-    this.sortTitle = "";
-    this.descending = true;
+    this.order = "";
+    /** @type {SortedTable<number>} */
+    this.table = new SortedTable(
+      "function",
+      (order) => {
+        this.order = order;
+        this.show();
+      },
+      (name) => this.choose(name === this.chosen ? 0 : name),
+    );
   }
 
   /** @param {Measures} nodes */
@@ -137,64 +136,18 @@ export class FunctionTable {
     this.timed = [...names.keys()].filter((name) => after.total[name] || before.total[name]);
   }
 
-  /** @param {Column} column @param {boolean} sorted */
-  heading(column, sorted) {
-    const button = element("button", "", column.title);
-    const heading = element("th", column.className, button);
-    if (sorted) heading.setAttribute("aria-sort", this.descending ? "descending" : "ascending");
-    button.addEventListener("click", () => {
-      this.descending = sorted ? !this.descending : column.className === "number";
-      this.sortTitle = column.title;
-      this.show();
-      byId("function-columns").querySelectorAll("button")[this.columns.indexOf(column)].focus();
-    });
-    return heading;
-  }
-
-  /** @param {number} name @param {number} position */
-  row(name, position) {
-    const cells = this.columns.map((column) => column.cell(name));
-    const row = element("tr", name === this.chosen ? "chosen" : "", ...cells);
-    row.tabIndex = position ? -1 : 0;
-    row.addEventListener("click", () => {
-      this.choose(name === this.chosen ? 0 : name);
-      row.classList.toggle("chosen", name === this.chosen);
-    });
-    row.addEventListener("keydown", (event) => {
-      const { previousElementSibling: ArrowUp, nextElementSibling: ArrowDown } = row;
-      const neighbour = { ArrowUp, ArrowDown }[event.key];
-      if (neighbour instanceof HTMLElement) neighbour.focus();
-      else if (event.key === "Enter") row.click();
-      else return;
-      event.preventDefault();
-    });
-    return row;
-  }
-
   /** @param {number} name */
   choose(name) {
     this.chosen = name;
-    byId("function-rows").querySelector(".chosen")?.classList.remove("chosen");
+    this.table.mark((shown) => shown === name);
     this.onChoose(name);
   }
 
   /** @returns {number[]} The names shown. */
   show() {
-    const sorted = this.columns.find(({ title }) => title === this.sortTitle) ?? this.columns[0];
-    const sign = this.descending ? -1 : 1;
-    const listed = this.timed
-      .filter((name) => this.found?.[name] ?? true)
-      .map((name) => ({ name, value: sorted.value(name) }))
-      .sort((a, b) => sign * (Number(a.value > b.value) - Number(a.value < b.value)));
-    const shown = listed.slice(0, MOST_ROWS).map(({ name }) => name);
-    const more = listed.length - shown.length;
-    byId("function-columns").replaceChildren(
-      ...this.columns.map((column) => this.heading(column, column === sorted)),
-    );
-    byId("function-rows").replaceChildren(...shown.map((name, at) => this.row(name, at)));
-    byId("function-note").textContent = more
-      ? `${more.toLocaleString("en")} more: search to find them.`
-      : "";
-    return shown;
+    const listed = this.timed.filter((name) => this.found?.[name] ?? true);
+    this.table.show(this.columns, listed, this.order);
+    this.table.mark((name) => name === this.chosen);
+    return this.table.shown;
   }
 }

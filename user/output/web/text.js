@@ -4,14 +4,17 @@ import { data } from "./data.js";
 
 /** @typedef {import("./data.js").Name} Name */
 
+/** @param {number} bytes */
+export function formatBytes(bytes) {
+  if (bytes < 1000) return `${Math.round(bytes)} B`;
+  const power = Math.floor(Math.log10(bytes) / 3);
+  return `${(bytes / 1024 ** power).toFixed(1)} ${"KMGTPE"[power - 1]}iB`;
+}
+
 /** @param {number} ns */
 export function formatAmount(ns) {
   const { unit, period } = data.info;
-  if (unit === "bytes" && ns >= 1000) {
-    const power = Math.floor(Math.log10(ns) / 3);
-    return `${(ns / 1024 ** power).toFixed(1)} ${"KMGTPE"[power - 1]}iB`;
-  }
-  if (unit === "bytes") return `${Math.round(ns)} B`;
+  if (unit === "bytes") return formatBytes(ns);
   if (unit !== "nanoseconds") return Math.round(ns / period).toLocaleString("en");
   if (ns === 0) return "0";
   if (ns < 1e6) return `${(ns / 1e3).toFixed(0)} µs`;

@@ -39,15 +39,26 @@ function boxFacts(box, zoomed) {
 /** @param {Box} box @param {Box} zoomed @param {number} x @param {number} y In the window. */
 export function showTooltip(box, zoomed, x, y) {
   const name = box.label;
+  const title = [swatch(boxColor(box)), name.text];
+  placeTooltip(title, formatPlace(name), boxFacts(box, zoomed), x, y);
+}
+
+/**
+ * @param {(Node | string)[]} title
+ * @param {string} place
+ * @param {string[][]} facts Pairs of a label and a value.
+ * @param {number} x @param {number} y In the window.
+ */
+export function placeTooltip(title, place, facts, x, y) {
   const tooltip = byId("tooltip");
-  const facts = boxFacts(box, zoomed).flatMap(([label, value]) => [
+  const terms = facts.flatMap(([label, value]) => [
     element("dt", "", label),
     element("dd", "", value),
   ]);
   tooltip.replaceChildren(
-    element("p", "name", swatch(boxColor(box)), name.text),
-    element("p", "place", formatPlace(name)),
-    element("dl", "", ...facts),
+    element("p", "name", ...title),
+    element("p", "place", place),
+    element("dl", "", ...terms),
   );
   tooltip.hidden = false;
   const { offsetWidth: width, offsetHeight: height } = tooltip;
