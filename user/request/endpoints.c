@@ -174,8 +174,10 @@ const char *endpoints_name(struct endpoints *endpoints, const char *method, cons
 
 bool endpoint_matches(const char *filter, const char *name)
 {
-    return !filter || fnmatch(filter, name, 0) == 0 ||
-           fnmatch(filter, strchr(name, ' ') + 1, 0) == 0;
+    if (!filter || fnmatch(filter, name, 0) == 0)
+        return true;
+    const char *space = strchr(name, ' ');
+    return space && fnmatch(filter, space + 1, 0) == 0;
 }
 
 bool endpoints_admit(struct endpoints *endpoints, const char *name, bool is_notable, int64_t now_ns)
