@@ -18,9 +18,10 @@ ALLOWED: dict[str, set[str]] = {
     "symbol": {ABI},
     "native": {"symbol", "proc", "binfile", ABI},
     "profile": {"symbol"},
-    "analysis": {"profile", "symbol"},
+    "analysis": {"profile", "request", "symbol"},
+    "reqfile": {"request", "symbol"},
     "pprof": {"profile", "symbol"},
-    "input": {"pprof", "profile", "symbol"},
+    "input": {"pprof", "profile", "reqfile", "request", "symbol"},
     "output": {"analysis", "pprof", "profile", "request", "symbol"},
     "tui": {"profile", "symbol"},
     "rebase": {"binfile", "pprof"},
@@ -30,7 +31,8 @@ ALLOWED: dict[str, set[str]] = {
     "target": {"sampler", "php", "proc", "binfile", "rule", "symbol"},
     "session": {"target", "request", "rule", "symbol", "native", "profile"},
     "sink": {"session", "target", "php", "profile", "symbol"},
-    "agent": {"sink", "rule", "profile", "symbol", "pprof", "output", "push"},
+    "agent": {"sink", "rule", "profile", "symbol", "pprof", "output", "push"}
+    | {"analysis", "reqfile", "request"},
     "kit": {"php", ABI},
     "doctor": {"sink", "session", "sampler", "php", "proc", "profile", "symbol"},
 }

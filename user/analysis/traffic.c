@@ -109,7 +109,6 @@ static void add_failure(struct traffic *traffic, struct activities *activities,
         HASH_ADD_STR(traffic->failure_kinds, key, kind);
     }
     traffic->failures++;
-    traffic->unlisted_failures += !kind;
     if (kind && (!kind->count++ || request->start_epoch_ns >= kind->latest.request.start_epoch_ns)) {
         if (!cause.size)
             cause_append_largest(&cause, activities, request);

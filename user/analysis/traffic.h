@@ -51,7 +51,7 @@ struct traffic {
     size_t rows; /* of the slowest to keep */
     uint64_t requests, failures, approximate, unfinished, lacking_calls;
     uint64_t dropped_events, with_dropped_events;
-    uint64_t unlisted_failures, unlisted_repeats, in_other_endpoints; /* past the limits above */
+    uint64_t unlisted_repeats, in_other_endpoints; /* past the limits above */
     int64_t first_epoch_ns, last_epoch_ns;
     struct endpoint_totals *endpoints;
     ARRAY(struct notable) slowest; /* slowest first */

@@ -101,7 +101,7 @@ static bool parse_recent_day(const char *text, int64_t *ns)
     return false;
 }
 
-static int64_t parse_when(struct argp_state *state, const char *text)
+int64_t parse_when(struct argp_state *state, const char *text)
 {
     int64_t ns = 0;
     if (duration_parse(text, &ns))

@@ -22,6 +22,9 @@ extern const struct argp inputs_argp;
 /* Only --max-size, whose input is a size_t. inputs_argp includes it. */
 extern const struct argp max_size_argp;
 
+/* The time since 1970 that --since or --until names. A bad one ends the program. */
+int64_t parse_when(struct argp_state *state, const char *text);
+
 /* Replaces the profile with the part of it that the filters keep. */
 void inputs_filter(const struct inputs *inputs, struct profile **profile);
 /* Fails if --file or --by asks for what the profiles lack. The two may be the same. */

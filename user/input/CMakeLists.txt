@@ -1,1 +1,1 @@
-phpperf_module(input USES base profile pprof PACKAGES jansson)
+phpperf_module(input USES base profile pprof reqfile PACKAGES jansson)

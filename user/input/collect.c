@@ -10,6 +10,8 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "input/requests.h"
+#include "reqfile/format.h"
 
 struct run {
     int64_t start_ns, duration_ns;
@@ -21,6 +23,7 @@ struct collection {
     struct profile *timed, *counted; /* files that give a period, and files that do not */
     char *first_timed_path;
     ARRAY(struct run) runs;
+    ARRAY(char *) request_paths; /* they are read last, and together */
     bool is_in_folder, any_run_unknown, any_name_lacks_lines;
 };
 
@@ -142,6 +145,32 @@ static int is_pprof_name(const struct dirent *entry)
     return name[0] != '.' && (text_ends_with(name, ".pb.gz") || text_ends_with(name, ".pprof"));
 }
 
+static int is_requests_name(const struct dirent *entry)
+{
+    return text_ends_with(entry->d_name, REQFILE_ENDING);
+}
+
+static bool has_any(const char *folder, int (*is_wanted)(const struct dirent *entry))
+{
+    DIR *listing = opendir(folder);
+    const struct dirent *entry = NULL;
+    while (listing && (entry = readdir(listing)) && !is_wanted(entry))
+        continue;
+    if (listing)
+        closedir(listing);
+    return entry;
+}
+
+static int add_requests(struct collection *collection)
+{
+    struct input input;
+    char **paths = collection->request_paths.items;
+    int result = input_read_requests(paths, collection->request_paths.count, collection->options,
+                                     &input, collection->error);
+    collection->is_in_folder = false;
+    return result < 0 ? result : add_input(collection, *paths, input);
+}
+
 static int add_folder(struct collection *collection, const char *folder)
 {
     struct dirent **entries;
@@ -152,7 +181,7 @@ static int add_folder(struct collection *collection, const char *folder)
     int result =
         count ? 0
               : FAIL(collection->error, ENOENT,
-                     "%s holds no .pb.gz or .pprof file; name other files one by one", folder);
+                     "%s holds no .pb.gz, .pprof or .requests file; name other files one by one", folder);
     for (int i = 0; i < count; i++) {
         char *path = xasprintf("%s/%s", folder, entries[i]->d_name);
         if (result == 0)
@@ -243,8 +272,15 @@ int input_collect(char *const *paths, size_t count, const struct input_options *
     for (size_t i = 0; result == 0 && i < count; i++) {
         struct stat status;
         collection.is_in_folder = stat(paths[i], &status) == 0 && S_ISDIR(status.st_mode);
-        result = (collection.is_in_folder ? add_folder : add_file)(&collection, paths[i]);
+        if (collection.is_in_folder
+                ? !has_any(paths[i], is_pprof_name) && has_any(paths[i], is_requests_name)
+                : text_ends_with(paths[i], REQFILE_ENDING))
+            ARRAY_PUSH(collection.request_paths, paths[i]);
+        else
+            result = (collection.is_in_folder ? add_folder : add_file)(&collection, paths[i]);
     }
+    if (result == 0 && collection.request_paths.count)
+        result = add_requests(&collection);
     if (result == 0)
         result = merge_counts(&collection);
     if (result == 0) {
@@ -259,5 +295,6 @@ int input_collect(char *const *paths, size_t count, const struct input_options *
     profile_free(collection.counted);
     free(collection.first_timed_path);
     ARRAY_FREE(collection.runs);
+    ARRAY_FREE(collection.request_paths);
     return result;
 }

@@ -4,7 +4,7 @@
 #include "input/input.h"
 
 /*
- * A folder stands for the pprof files in it. Times add up, whatever their periods; the result has
+ * A folder stands for the pprof files in it, or else its .requests files. Times add up, whatever their periods; the result has
  * the shortest period, and its duration is the time that any of the files covers.
  */
 int input_collect(char *const *paths, size_t count, const struct input_options *options,

@@ -13,14 +13,17 @@
 #include "pprof/encode.h"
 #include "pprof/gzip.h"
 #include "profile/trace_format.h"
+#include "reqfile/reader.h"
 
 #define BINARY_PROBE_SIZE 32
 
 static int explain_at(const char *path, size_t line, int result, struct error *error)
 {
-    const char *name = strcmp(path, "-") != 0 ? path : "standard input";
     const char *fix = result == -EFBIG ? "; if you trust the file, raise --max-size" : "";
     struct error cause = *error;
+    if (!path)
+        return FAIL(error, -result, "%s%s", cause.text, fix);
+    const char *name = strcmp(path, "-") != 0 ? path : "standard input";
     if (line)
         return FAIL(error, -result, "%s:%zu: %s%s", name, line, cause.text, fix);
     return FAIL(error, -result, "%s: %s%s", name, cause.text, fix);
@@ -151,6 +154,8 @@ static int read_any(struct reading *reading)
 {
     struct buffer *content = reading->content;
     const char *start = buffer_text(content);
+    if (reqfile_detect(start, content->size))
+        return read_requests(reading);
     bool is_utf16 = text_starts_with(start, "\xff\xfe") || text_starts_with(start, "\xfe\xff");
     int result = is_utf16 ? convert_from_utf16(content, reading->error) : 0;
     if (result < 0)

@@ -31,5 +31,5 @@ int input_load(const char *path, size_t max_size, struct buffer *content, struct
 int input_parse(const char *name, struct buffer *content, const struct input_options *options,
                 struct input *input, struct error *error);
 
-/* Puts the file's name before an error about its content, and after it the fix for a limit. */
+/* Puts the file's name, if given, before an error about its content, and after it a limit's fix. */
 int input_explain(const char *path, int result, struct error *error);

@@ -31,6 +31,7 @@ struct reading {
 int read_folded(struct reading *reading);
 int read_phpspy(struct reading *reading);
 int read_pprof(struct reading *reading);
+int read_requests(struct reading *reading);
 int read_trace_text(struct reading *reading);
 int read_trace_json(struct reading *reading);
 

@@ -68,9 +68,18 @@ void output_append_label_name(struct buffer *out, const struct profile *profile,
         buffer_printf(out, "[no %s]", key);
 }
 
+struct amount_text output_bytes(uint64_t bytes)
+{
+    static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+    struct amount_text amount;
+    int power = bytes ? (int)log10((double)bytes) / 3 : 0;
+    snprintf(amount.text, sizeof(amount.text), "%.*f %s", power > 0,
+             ldexp((double)bytes, -10 * power), units[power]);
+    return amount;
+}
+
 struct amount_text output_amount(const struct profile *profile, int64_t value)
 {
-    static const char *const units[] = {"KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
     struct amount_text amount;
     if (profile_is_time(&profile->info)) {
         snprintf(amount.text, sizeof(amount.text), "%s", duration_format(value).text);
@@ -78,9 +87,7 @@ struct amount_text output_amount(const struct profile *profile, int64_t value)
         snprintf(amount.text, sizeof(amount.text), "%" PRId64 "%s", profile_count(profile, value),
                  profile_is_bytes(&profile->info) ? " B" : "");
     } else {
-        int power = (int)log10((double)value) / 3;
-        snprintf(amount.text, sizeof(amount.text), "%.1f %s", ldexp((double)value, -10 * power),
-                 units[power - 1]);
+        amount = output_bytes(value);
     }
     return amount;
 }
