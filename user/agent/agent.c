@@ -23,7 +23,20 @@ static int prepare_folder(const struct agent_config *config, struct error *error
     int result = folder->enabled ? folder_prepare(folder->address, error) : 0;
     if (result < 0)
         config_locate_error(config, (enum section)DESTINATION_FOLDER, "path", error);
+    if (result < 0 || !config->recorder.folder.enabled)
+        return result;
+    result = folder_prepare(config->recorder.folder.address, error);
+    if (result < 0)
+        config_locate_error(config, SECTION_REQUESTS, "path", error);
     return result;
+}
+
+static void widen_for_recorder(struct agent *agent, struct session_options *options)
+{
+    agent->narrowing =
+        (struct narrowing){.drops_waits = options->mode == MODE_CPU, .drops_calls = !options->calls};
+    options->mode = MODE_WALL;
+    options->requests = options->calls = true;
 }
 
 int agent_open(const struct config_source *source, struct agent_config *config,
@@ -54,6 +67,8 @@ int agent_open(const struct config_source *source, struct agent_config *config,
     options->calls.rules = config->call_rules.files ? &config->call_rules : NULL;
     options->latency_ms = RING_LATENCY_MS;
     options->hangup_reloads = true;
+    if (config->recorder.folder.enabled)
+        widen_for_recorder(agent, options);
     *opened = agent;
     return 0;
 }
@@ -69,6 +84,7 @@ void agent_free(struct agent *agent)
     listener_close(agent->listener);
     recent_forget(&agent->services, INT64_MAX);
     profile_free(agent->sink.profile);
+    narrowing_free(&agent->narrowing);
     free_config(agent);
     config_free(agent->first_config);
     free(agent);
@@ -85,6 +101,8 @@ static bool change_rate(struct agent *agent, int hz)
         return false;
     }
     agent->budget.hz = hz;
+    if (agent->recorder)
+        agent->recorder->header.period_ns = NS_PER_S / hz;
     return true;
 }
 
@@ -126,6 +144,7 @@ static void send_upload(void *sender, struct upload *upload)
 static void cut(struct agent *agent)
 {
     struct profile *profile = profile_sink_cut(&agent->sink);
+    narrow_info(&agent->narrowing, &profile->info);
     bool large = symbol_sizes(profile->symbols).stacks > LARGE_PROFILE;
     struct series *series = series_new(profile, agent->config, &agent->services);
     for (enum destination_kind kind = 0; kind < DESTINATION_KINDS; kind++)
@@ -134,6 +153,8 @@ static void cut(struct agent *agent)
     series_free(series);
     if (large)
         malloc_trim(0);
+    if (agent->recorder)
+        keeper_forget(&agent->recorder->keeper, clock_now_ns() - SERIES_MEMORY_NS);
     agent->intervals++;
 }
 
@@ -152,6 +173,10 @@ static void apply_config(struct agent *agent)
             buffer_printf(&names, "%s%s%s", names.size ? ", " : "",
                           destination->is_receiver ? destination->name : settings->address,
                           kind == DESTINATION_OTLP ? " (experimental)" : "");
+    }
+    if (agent->recorder && config->recorder.folder.enabled) {
+        recorder_configure(agent->recorder, &config->recorder);
+        log_note("slow and failed requests are kept in %s", config->recorder.folder.address);
     }
     if (config->hz != agent->budget.wanted_hz || config->cpu_budget != agent->budget.limit) {
         agent->budget = (struct budget){
@@ -192,6 +217,8 @@ static void reload(struct agent *agent)
     if (needs_restart(agent->first_config, config))
         log_warning(
             "mode, max_endpoints, route, calls, rules and metrics change only with a restart");
+    if (config->recorder.folder.enabled != (agent->recorder != NULL))
+        log_warning("the recorder of requests is turned on or off only with a restart");
     log_note("reloaded the configuration");
 }
 
@@ -217,6 +244,9 @@ static void flush(struct agent *agent)
     for (size_t i = 0; i < DESTINATION_KINDS; i++)
         if (agent->senders[i])
             sender_finish(agent->senders[i], deadline_ns);
+    if (agent->recorder)
+        recorder_finish(agent->recorder, deadline_ns);
+    agent->recorder = NULL;
     for (enum destination_kind kind = 0; kind < DESTINATION_KINDS; kind++) {
         if (!agent->senders[kind])
             continue;
@@ -235,22 +265,44 @@ static void end_interval(struct agent *agent)
     agent->next_cut_ns = MAX(agent->next_cut_ns + interval_ns, clock_now_ns() + interval_ns / 2);
 }
 
+static bool take_narrowed(void *context, const struct sample *sample, const struct request *request)
+{
+    (void)request;
+    struct agent *agent = context;
+    struct sample narrowed = *sample;
+    return !narrow_sample(&agent->narrowing, &narrowed) ||
+           profile_add_sample(agent->sink.profile, &narrowed);
+}
+
+static void start_recorder(struct agent *agent, struct session *session)
+{
+    const struct agent_config *config = agent->config;
+    agent->recorder = recorder_new(&config->recorder, config->max_endpoints, NS_PER_S / config->hz);
+    session_connect(session, (struct sink){.take = take_narrowed, .context = agent});
+    session_watch_requests(session, (struct request_sink){recorder_take, agent->recorder});
+}
+
 void agent_run(struct agent *agent, struct session *session)
 {
     profile_sink_connect(&agent->sink, session);
+    if (agent->config->recorder.folder.enabled)
+        start_recorder(agent, session);
     apply_config(agent);
     measure_use(agent);
     agent->next_cut_ns = clock_now_ns() + agent->config->interval_ns;
     for (;;) {
         int64_t serve_ns = listener_deadline_ns(agent->listener);
+        int64_t due_ns = MIN(agent->next_cut_ns, recorder_deadline_ns(agent->recorder));
         enum session_event event =
-            session_run(session, MIN(agent->next_cut_ns, serve_ns), listener_fd(agent->listener));
+            session_run(session, MIN(due_ns, serve_ns), listener_fd(agent->listener));
         if (event == SESSION_ENDED)
             break;
         if (event == SESSION_HANGUP)
             reload(agent);
         if (event == SESSION_INPUT || clock_now_ns() >= serve_ns)
             listener_serve(agent->listener);
+        if (clock_now_ns() >= recorder_deadline_ns(agent->recorder))
+            recorder_flush(agent->recorder);
         if (clock_now_ns() >= agent->next_cut_ns)
             end_interval(agent);
     }

@@ -3,6 +3,8 @@
 
 #include "agent/budget.h"
 #include "agent/listener.h"
+#include "agent/narrowing.h"
+#include "agent/recorder.h"
 #include "agent/series.h"
 #include "push/sender.h"
 #include "sink/profile.h"
@@ -12,6 +14,8 @@ struct agent {
     struct agent_config *config;
     struct agent_config *first_config; /* the session and the listener keep to this one */
     struct profile_sink sink;
+    struct narrowing narrowing;
+    struct recorder *recorder; /* NULL unless it is on, and the agent runs */
     struct listener *listener;
     struct sender *senders[DESTINATION_KINDS]; /* NULL until the destination is first turned on */
     struct recent services;

@@ -19,11 +19,13 @@
 #define ON_COMMAND_LINE (-1) /* as a line */
 
 #define IN(section) (1U << (section))
-#define FOLDER IN(DESTINATION_FOLDER)
+#define FOLDERS (IN(DESTINATION_FOLDER) | IN(SECTION_REQUESTS))
 #define RECEIVERS (IN(DESTINATION_PYROSCOPE) | IN(DESTINATION_PARCA) | IN(DESTINATION_OTLP))
 #define OF_AGENT(field)                                                                            \
     .sections = IN(SECTION_AGENT), .offset = offsetof(struct agent_config, field)
 #define OF(which, field) .sections = (which), .offset = offsetof(struct destination_config, field)
+#define OF_RECORDER(field) \
+    .sections = IN(SECTION_REQUESTS), .offset = offsetof(struct recorder_config, field)
 
 #define KIND(of, text) .kind.type = VALUE_##of, .kind.expected = text
 #define RANGE(from, to) .kind.least = (from), .kind.most = (to)
@@ -64,12 +66,12 @@ static const struct setting {
     {.key = "calls", OF_AGENT(calls), KIND(SWITCH, "on or off")},
     {.key = "rules", OF_AGENT(rules_path), TEXT},
     {.key = "flush_timeout", OF_AGENT(flush_timeout_ns), TIMEOUT},
-    {.key = "path", OF(FOLDER, address), TEXT},
+    {.key = "path", OF(FOLDERS, address), TEXT},
     {.key = "max_age",
-     OF(FOLDER, max_age_ns),
+     OF(FOLDERS, max_age_ns),
      KIND(DURATION, "a time from 1s to 3650d, such as 12h or 7d"),
      RANGE(NS_PER_S, 3650 * DAY_NS)},
-    {.key = "max_size", OF(FOLDER, max_size), SIZE},
+    {.key = "max_size", OF(FOLDERS, max_size), SIZE},
     {.key = "url",
      OF(RECEIVERS, address),
      KIND(URL, "like http://HOST:PORT or https://HOST/PATH, with no password in it (see "
@@ -83,7 +85,19 @@ static const struct setting {
     {.key = "ca_file", OF(RECEIVERS, ca_file), TEXT},
     {.key = "proxy", OF(RECEIVERS, proxy), KIND(PROXY, "like http://HOST:PORT")},
     {.key = "timeout", OF(RECEIVERS, timeout_ns), TIMEOUT},
-    {.key = "queue_size", OF(RECEIVERS | FOLDER, queue_size), SIZE},
+    {.key = "queue_size", OF(RECEIVERS | FOLDERS, queue_size), SIZE},
+    {.key = "slower_than",
+     OF_RECORDER(slower_than_ns),
+     KIND(DURATION, "a time from 1ms to 24h, such as 1s"),
+     RANGE(NS_PER_MS, DAY_NS)},
+    {.key = "ordinary_every",
+     OF_RECORDER(ordinary_every_ns),
+     KIND(DURATION, "a time from 1ms to 24h, such as 5m"),
+     RANGE(NS_PER_MS, DAY_NS)},
+    {.key = "max_rate",
+     OF_RECORDER(max_rate),
+     KIND(COUNT, "a whole number of requests a second, from 1 to 10000"),
+     RANGE(1, 10000)},
 };
 _Static_assert(COUNT_OF(settings) <= MAX_SETTINGS && MAX_USER_LABELS <= MAX_SETTINGS, "see lines");
 
@@ -94,6 +108,8 @@ _Static_assert(COUNT_OF(settings) <= MAX_SETTINGS && MAX_USER_LABELS <= MAX_SETT
 
 static size_t offset_of(const struct setting *setting, enum section section)
 {
+    if (section == SECTION_REQUESTS)
+        return setting->offset + offsetof(struct agent_config, recorder);
     return setting->offset + (section == SECTION_AGENT
                                   ? 0
                                   : offsetof(struct agent_config, destinations) +
@@ -102,7 +118,7 @@ static size_t offset_of(const struct setting *setting, enum section section)
 
 const char *config_section_name(enum section section)
 {
-    static const char *const names[] = {"agent", "labels", "services"};
+    static const char *const names[] = {"agent", "labels", "services", "requests"};
     return section < SECTION_AGENT ? destinations[section].name : names[section - SECTION_AGENT];
 }
 
@@ -124,6 +140,11 @@ struct agent_config *config_new(const char *path)
     snprintf(folder->address, sizeof(folder->address), DEFAULT_FOLDER);
     folder->max_age_ns = 3 * DAY_NS;
     folder->max_size = 1024 * MIB;
+    config->recorder = (struct recorder_config){.folder = *folder,
+                                                .slower_than_ns = NS_PER_S,
+                                                .ordinary_every_ns = 300 * NS_PER_S,
+                                                .max_rate = 20};
+    snprintf(config->recorder.folder.address, SETTING_SIZE, DEFAULT_FOLDER "/requests");
     return config;
 }
 
@@ -174,6 +195,7 @@ void config_open_section(struct agent_config *config, enum section section, int 
         config->heading_lines[section] = line;
     if (section < SECTION_AGENT)
         config->destinations[section].enabled = true;
+    config->recorder.folder.enabled |= section == SECTION_REQUESTS;
 }
 
 static int add_label(struct agent_config *config, const char *name, const char *value, int line,
@@ -314,4 +336,6 @@ void config_print(const struct agent_config *config, FILE *out)
     for (enum section section = 0; section < SECTION_AGENT; section++)
         if (config->destinations[section].enabled)
             print_section(config, section, out);
+    if (config->recorder.folder.enabled)
+        print_section(config, SECTION_REQUESTS, out);
 }

@@ -15,13 +15,14 @@
 #define MAX_USER_LABELS 16
 #define MAX_RULES 256
 #define MAX_ROUTES 256
-#define MAX_SETTINGS 32
+#define MAX_SETTINGS 48
 
 /* Destinations have the sections below DESTINATION_KINDS. */
 enum section {
     SECTION_AGENT = DESTINATION_KINDS,
     SECTION_LABELS,
     SECTION_SERVICES,
+    SECTION_REQUESTS,
     SECTIONS
 };
 
@@ -29,6 +30,12 @@ struct service_rule {
     char *service;
     enum label label;
     char *pattern; /* for fnmatch() */
+};
+
+struct recorder_config {
+    struct destination_config folder; /* first, as it shares the settings of [folder] */
+    int64_t slower_than_ns, ordinary_every_ns;
+    int64_t max_rate; /* of requests kept a second, for each reason */
 };
 
 struct agent_config {
@@ -44,6 +51,7 @@ struct agent_config {
     ARRAY(struct upload_label) labels;
     ARRAY(struct service_rule) rules;
     struct destination_config destinations[DESTINATION_KINDS];
+    struct recorder_config recorder;
 
     const char *path; /* of the file, or NULL */
     /* The line of each heading, and of each setting or label; 0 if it has none. */

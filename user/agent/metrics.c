@@ -5,6 +5,7 @@
 
 #include "agent/agent.h"
 #include "base/clock.h"
+#include "output/quoted.h"
 
 struct page {
     struct buffer *out;
@@ -18,13 +19,15 @@ static void begin(struct page *page, const char *name, const char *type, const c
                   type);
 }
 
-/* Labels are names and values in turn, up to a NULL. All are our own words: none needs escaping. */
+/* Labels are names and values in turn, up to a NULL. The values are clean text. */
 static void put(struct page *page, double value, const char *const *labels)
 {
     buffer_printf(page->out, "phpperf_%s", page->family);
-    for (size_t i = 0; labels[i]; i += 2)
-        buffer_printf(page->out, "%s%s=\"%s\"%s", i ? "," : "{", labels[i], labels[i + 1],
-                      labels[i + 2] ? "" : "}");
+    for (size_t i = 0; labels[i]; i += 2) {
+        buffer_printf(page->out, "%s%s=", i ? "," : "{", labels[i]);
+        quoted_append(page->out, labels[i + 1]);
+        buffer_append_text(page->out, labels[i + 2] ? "" : "}");
+    }
     buffer_printf(page->out, " %.15g\n", value);
 }
 
@@ -131,6 +134,49 @@ static void write_destinations(struct page *page, const struct agent *agent)
     PUT_DESTINATIONS(page, agent, failing);
 }
 
+/* `key` is the name of the endpoint's label, or NULL for none. */
+static void write_durations(struct page *page, const struct watched_endpoint *endpoint,
+                            const char *key)
+{
+    uint64_t count = 0;
+    page->family = "request_duration_seconds_bucket";
+    for (size_t i = 0; i < DURATION_BUCKETS; i++) {
+        char bound[16];
+        snprintf(bound, sizeof(bound), "%g", seconds(duration_buckets_ms[i] * NS_PER_MS));
+        count += endpoint->buckets[i];
+        PUT(page, count, "le", bound, key, endpoint->name);
+    }
+    PUT(page, endpoint->requests, "le", "+Inf", key, endpoint->name);
+    page->family = "request_duration_seconds_sum";
+    PUT(page, endpoint->seconds, key, endpoint->name);
+    page->family = "request_duration_seconds_count";
+    PUT(page, endpoint->requests, key, endpoint->name);
+}
+
+void metrics_write_requests(const struct recorder *recorder, struct buffer *out)
+{
+    struct page *page = &(struct page){.out = out};
+    const struct keeper *keeper = &recorder->keeper;
+    const char *key = keeper->max_endpoints ? label_key(LABEL_ENDPOINT) : NULL;
+    begin(page, "request_duration_seconds", "histogram", "How long a worker spent on a request.");
+    for (const struct watched_endpoint *each = keeper->endpoints; each; each = each->hh.next)
+        write_durations(page, each, key);
+    begin(page, "request_failures_total", "counter",
+          "Requests with a status of 5xx or a fatal error, or whose worker died.");
+    for (const struct watched_endpoint *each = keeper->endpoints; each; each = each->hh.next)
+        PUT(page, each->failures, key, each->name);
+    begin(page, "requests_chosen_total", "counter", "Records of requests that were to be kept.");
+    for (enum keep_reason reason = 0; reason < KEEP_REASONS; reason++)
+        PUT(page, keeper->kept[reason], "reason", keep_reason_name(reason));
+    struct queue_counts counts = sender_counts(recorder->sender);
+    single(page, "requests_written_total", "counter", "Records of requests in the folder's files.",
+           (double)counts.finished[UPLOAD_DELIVERED].requests);
+    begin(page, "requests_dropped_total", "counter", "Records of requests that were worth keeping.");
+    PUT(page, keeper->over_rate, "cause", "max_rate");
+    PUT(page, counts.finished[UPLOAD_QUEUE_FULL].requests, "cause", "queue_full");
+    PUT(page, counts.finished[UPLOAD_REJECTED].requests, "cause", "max_size");
+}
+
 void metrics_write(void *agent, struct buffer *out)
 {
     struct page page = {.out = out};
@@ -138,4 +184,7 @@ void metrics_write(void *agent, struct buffer *out)
     write_agent(&page, agent, summary.kernel_ns);
     write_tally(&page, &summary.tally);
     write_destinations(&page, agent);
+    const struct recorder *recorder = ((const struct agent *)agent)->recorder;
+    if (recorder)
+        metrics_write_requests(recorder, out);
 }

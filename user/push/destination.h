@@ -62,6 +62,7 @@ enum destination_split {
 /* A destination's functions run on its own thread, and may block. */
 struct destination {
     const char *name;
+    bool takes_requests; /* and no profiles */
     bool is_otlp; /* else its payload is pprof; either is gzipped */
     enum destination_split split;
     int64_t expiry_ns; /* the age at which an upload would be refused; 0 if none */

@@ -19,9 +19,11 @@ static void finish(struct queue *queue, struct upload *upload, enum upload_outco
 {
     struct amount *waiting = &queue->counts.waiting, *finished = &queue->counts.finished[outcome];
     waiting->profiles--;
+    waiting->requests -= upload->requests;
     waiting->bytes -= upload_size(upload);
     waiting->profiled_ns -= upload->profiled_ns;
     finished->profiles++;
+    finished->requests += upload->requests;
     finished->bytes += upload->payload.size;
     finished->profiled_ns += upload->profiled_ns;
     upload_free(upload);
@@ -42,6 +44,7 @@ void queue_add(struct queue *queue, struct upload *upload)
     upload->payload.data = xreallocarray(upload->payload.data, upload->payload.capacity, 1);
     struct amount *waiting = &queue->counts.waiting;
     waiting->profiles++;
+    waiting->requests += upload->requests;
     waiting->bytes += upload_size(upload);
     waiting->profiled_ns += upload->profiled_ns;
     /* One that can never fit must not push out those that do. */

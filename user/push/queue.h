@@ -21,7 +21,7 @@ enum upload_outcome {
 const char *upload_outcome_name(enum upload_outcome outcome);
 
 struct amount {
-    uint64_t profiles, bytes;
+    uint64_t profiles, requests, bytes;
     int64_t profiled_ns;
 };
 

@@ -47,11 +47,21 @@ static bool may_warn(int64_t *next_ns)
     return true;
 }
 
+static const char *cargo_of(const struct sender *sender)
+{
+    return sender->destination->takes_requests ? "requests" : "profiles";
+}
+
 static void report(struct sender *sender, enum attempt_result result, const char *problem)
 {
-    static const char *const consequences[] = {"took a profile, with a warning",
+    static const char *const for_profiles[] = {"took a profile, with a warning",
                                                "refused a profile, which is dropped",
                                                "takes nothing for now, so profiles are queued"};
+    static const char *const for_requests[] = {"took requests, with a warning",
+                                               "refused requests, which are dropped",
+                                               "takes nothing for now, so requests are queued"};
+    const char *const *consequences =
+        sender->destination->takes_requests ? for_requests : for_profiles;
     const char *name = sender->destination->name;
     result = MIN(result, ATTEMPT_RETRY);
     if (*problem && may_warn(&sender->next_warning_ns[result])) {
@@ -59,7 +69,7 @@ static void report(struct sender *sender, enum attempt_result result, const char
         sender->warned_of_outage |= result == ATTEMPT_RETRY;
     }
     if (result == ATTEMPT_DELIVERED && sender->warned_of_outage) {
-        log_note("%s takes profiles again", name);
+        log_note("%s takes %s again", name, cargo_of(sender));
         sender->warned_of_outage = false;
     }
 }
@@ -174,14 +184,16 @@ void sender_send(struct sender *sender, struct upload *upload)
 {
     pthread_mutex_lock(&sender->lock);
     const struct amount *dropped = &sender->queue.counts.finished[UPLOAD_QUEUE_FULL];
-    uint64_t before = dropped->profiles;
+    const uint64_t *count =
+        sender->destination->takes_requests ? &dropped->requests : &dropped->profiles;
+    uint64_t before = *count;
     queue_add(&sender->queue, upload);
-    uint64_t after = dropped->profiles;
+    uint64_t after = *count;
     unlock_and_wake(sender);
     if (after > before && may_warn(&sender->next_full_warning_ns))
-        log_warning("the queue for %s is full, so profiles are dropped (%" PRIu64
+        log_warning("the queue for %s is full, so %s are dropped (%" PRIu64
                     " so far); a larger queue_size holds more",
-                    sender->destination->name, after);
+                    sender->destination->name, cargo_of(sender), after);
 }
 
 struct queue_counts sender_counts(struct sender *sender)

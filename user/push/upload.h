@@ -1,4 +1,4 @@
-/* One encoded profile on its way to a destination: what one request or one file will hold. */
+/* One encoded profile, or a batch of recorded requests, on its way to a destination. */
 #pragma once
 
 #include <stdint.h>
@@ -19,6 +19,7 @@ struct upload {
     uint64_t service; /* a hash of its name */
     int64_t start_epoch_ns;
     int64_t profiled_ns; /* the sum of its samples, to count what arrives and what does not */
+    uint64_t requests;   /* likewise, in a batch of them */
     struct upload *prev, *next; /* in a queue */
 };
 
