@@ -20,6 +20,8 @@ Labels = dict[str, str]
 
 UNITS = {"cpu": "nanoseconds", "wall": "nanoseconds", "calls": "count"}
 
+TRACE_KEYS = {"trace_id", "span_id"}
+
 # OpenTelemetry's names for three of the labels.
 CONVENTIONS = {
     "service.name": "service_name",
@@ -127,7 +129,7 @@ def _read_series(pairs: Any, sample: Any) -> Upload:
     labels = [(pair.name, pair.value) for pair in pairs]
     upload = read_pprof(sample.raw_profile, labels)
     assert dict(labels)["__name__"] == {"cpu": "process_cpu"}.get(upload.kind, upload.kind)
-    assert "service_name" in dict(labels)
+    assert "service_name" in dict(labels) and not TRACE_KEYS & dict(labels).keys()
     return _within_limits(upload, len(gzip.decompress(sample.raw_profile)))
 
 
@@ -163,6 +165,9 @@ def read_otlp_json(line: str) -> Upload:
         pair["value"] = {"stringValue": text[pair["value"]["stringValueStrindex"]]}
     for profile in resource["scopeProfiles"][0]["profiles"]:
         profile["profileId"] = base64.b64encode(bytes.fromhex(profile["profileId"])).decode()
+    for link in document["dictionary"].get("linkTable", []):
+        for key, digits in link.items():
+            link[key] = base64.b64encode(bytes.fromhex(digits)).decode()
     request = message_types()["wire.ExportProfilesServiceRequest"]()
     return otlp_upload(_protobuf("json_format").ParseDict(document, request))
 
@@ -196,6 +201,11 @@ def otlp_upload(request: Any) -> Upload:
         stack = tuple(map(frame, reversed(tables.stack_table[sample.stack_index].location_indices)))
         rows = [tables.attribute_table[index] for index in sample.attribute_indices]
         own = [(text[row.key_strindex], row.value.string_value) for row in rows]
+        assert not TRACE_KEYS & dict(series + own).keys(), "OTLP has links for these"
+        if sample.link_index:
+            link = tables.link_table[sample.link_index]
+            assert (len(link.trace_id), len(link.span_id)) == (16, 8)
+            own += [("trace_id", link.trace_id.hex()), ("span_id", link.span_id.hex())]
         [value] = sample.values
         samples.append(
             (stack, _labels(series + own), value * profile.period if kind == "cpu" else value)

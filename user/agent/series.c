@@ -98,6 +98,19 @@ static struct relabeled intern_sets(struct profile *profile, const char *service
     return out;
 }
 
+/* They go only on samples. A receiver that needs a series for each label gets none. */
+static void add_trace_ids(struct symbols *symbols, uint32_t from, struct relabeled *set)
+{
+    const char *trace_id = symbol_label_value(symbols, from, TRACE_ID_KEY),
+               *span_id = symbol_label_value(symbols, from, SPAN_ID_KEY);
+    uint32_t *places[] = {&set->by_split[SPLIT_NONE].of_sample,
+                          &set->by_split[SPLIT_BY_SERVICE].of_sample};
+    for (size_t i = 0; trace_id && span_id && i < COUNT_OF(places); i++) {
+        *places[i] = symbol_add_label(symbols, *places[i], TRACE_ID_KEY, trace_id);
+        *places[i] = symbol_add_label(symbols, *places[i], SPAN_ID_KEY, span_id);
+    }
+}
+
 static void relabel(struct series *series, uint32_t set, const struct agent_config *config,
                     struct recent *services)
 {
@@ -109,6 +122,7 @@ static void relabel(struct series *series, uint32_t set, const struct agent_conf
     values[LABEL_POD] = pod.name;
     const char *service = service_name(services, config, values, pod.namespace, clock_now_ns());
     series->sets[set] = intern_sets(series->profile, service, pod.namespace, values, config);
+    add_trace_ids(series->profile->symbols, set, &series->sets[set]);
 }
 
 struct series *series_new(struct profile *profile, const struct agent_config *config,

@@ -18,12 +18,16 @@ struct pieces {
     struct buffer bytes;
 };
 
+struct link {
+    uint8_t trace_id[16], span_id[8];
+};
+
 struct encoder {
     const struct profile *profile;
     int64_t ns_so_far;
     struct pieces tables;
     /* An id in one of these is the number of a row that was written. */
-    struct intern_table strings, functions, locations, attributes, stacks;
+    struct intern_table strings, functions, locations, attributes, stacks, links;
     int32_t php_frame; /* the attribute */
     ARRAY(int32_t) path, sample_attributes;
 };
@@ -121,10 +125,34 @@ static int32_t stack_row(struct encoder *encoder, uint32_t id, enum thread_state
     return row;
 }
 
+static bool parse_id(const char *text, uint8_t *bytes, size_t size)
+{
+    if (!text || strlen(text) != 2 * size || text[strspn(text, "0123456789abcdefABCDEF")])
+        return false;
+    for (size_t i = 0; i < size; i++)
+        bytes[i] = (uint8_t)strtoul((char[]){text[2 * i], text[2 * i + 1], '\0'}, NULL, 16);
+    return true;
+}
+
+static int32_t link_row(struct encoder *encoder, uint32_t labels)
+{
+    const struct symbols *symbols = encoder->profile->symbols;
+    struct link key;
+    int32_t row = 0;
+    if (parse_id(symbol_label_value(symbols, labels, TRACE_ID_KEY), key.trace_id, sizeof(key.trace_id)) &&
+        parse_id(symbol_label_value(symbols, labels, SPAN_ID_KEY), key.span_id, sizeof(key.span_id)) &&
+        find_row(&encoder->links, &key, &row)) {
+        Otlp__Link link = {BASE(link), .trace_id = {sizeof(key.trace_id), key.trace_id},
+                           .span_id = {sizeof(key.span_id), key.span_id}};
+        ADD_ROW(encoder, links, &link);
+    }
+    return row;
+}
+
 static void write_empty_rows(struct encoder *encoder)
 {
     ADD_ROW(encoder, mappings, &(Otlp__Nothing)OTLP__NOTHING__INIT);
-    ADD_ROW(encoder, links, &(Otlp__Nothing)OTLP__NOTHING__INIT);
+    ADD_ROW(encoder, links, &(Otlp__Link)OTLP__LINK__INIT);
     ADD_ROW(encoder, locations, &(Otlp__Location)OTLP__LOCATION__INIT);
     ADD_ROW(encoder, functions, &(Otlp__Function)OTLP__FUNCTION__INIT);
     ADD_ROW(encoder, attributes, &(Otlp__Attribute)OTLP__ATTRIBUTE__INIT);
@@ -162,10 +190,13 @@ static void write_entry(struct encoder *encoder, const struct profile_entry *ent
     const struct symbol_label *labels =
         symbol_labels(encoder->profile->symbols, entry->labels, &count);
     encoder->sample_attributes.count = 0;
-    for (size_t i = 0; i < count; i++)
-        ARRAY_PUSH(encoder->sample_attributes,
-                   attribute_row(encoder, symbol_string(encoder->profile->symbols, labels[i].key),
-                                 symbol_string(encoder->profile->symbols, labels[i].value)));
+    for (size_t i = 0; i < count; i++) {
+        const char *key = symbol_string(encoder->profile->symbols, labels[i].key);
+        if (strcmp(key, TRACE_ID_KEY) != 0 && strcmp(key, SPAN_ID_KEY) != 0)
+            ARRAY_PUSH(encoder->sample_attributes,
+                       attribute_row(encoder, key,
+                                     symbol_string(encoder->profile->symbols, labels[i].value)));
+    }
     int64_t value = has_counts(encoder)
                         ? profile_next_count(encoder->profile, &encoder->ns_so_far, entry->value)
                         : entry->value;
@@ -173,7 +204,8 @@ static void write_entry(struct encoder *encoder, const struct profile_entry *ent
         return;
     Otlp__Sample sample = {
         BASE(sample),          .stack = stack_row(encoder, entry->stack, entry->state),
-        .n_attributes = count, .attributes = encoder->sample_attributes.items,
+        .n_attributes = encoder->sample_attributes.count, .attributes = encoder->sample_attributes.items,
+ .link = link_row(encoder, entry->labels),
         .n_values = 1,         .values = &value};
     APPEND(*out,
            (Otlp__Profile){BASE(profile), .n_samples = 1, .samples = (Otlp__Sample *[]){&sample}});
@@ -234,6 +266,7 @@ size_t otlp_encode(const struct profile *profile, const struct profile_entry *en
         .attributes = intern_table_of_blobs(),
         .functions = intern_table_of_records(id_size, id_size),
         .locations = intern_table_of_records(id_size, id_size),
+        .links = intern_table_of_records(sizeof(struct link), sizeof(struct link)),
         .stacks = intern_table_of_records(2 * id_size, 2 * id_size),
     };
     struct pieces description = {.base.append = append_piece},
@@ -254,6 +287,7 @@ size_t otlp_encode(const struct profile *profile, const struct profile_entry *en
     intern_table_free(&encoder.functions);
     intern_table_free(&encoder.locations);
     intern_table_free(&encoder.stacks);
+    intern_table_free(&encoder.links);
     ARRAY_FREE(encoder.path);
     ARRAY_FREE(encoder.sample_attributes);
     return size;

@@ -10,10 +10,13 @@
 #define SERVICE_KEY "service_name"
 #define HOST_KEY "host"
 #define NAMESPACE_KEY "namespace"
+/* Pyroscope's names for what OTLP has as a link: 32 and 16 hexadecimal digits. */
+#define TRACE_ID_KEY "trace_id"
+#define SPAN_ID_KEY "span_id"
 
 /*
  * Like pprof_encode(). The label set `resource` describes them all; an entry's own labels become
- * its sample's attributes.
+ * its sample's attributes, and its trace id and span id a link.
  */
 size_t otlp_encode(const struct profile *profile, const struct profile_entry *entries, size_t count,
                    uint32_t resource, const uint8_t id[OTLP_ID_SIZE], struct buffer *gzipped);
