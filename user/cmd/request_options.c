@@ -143,7 +143,6 @@ void requests_parse(int argc, char **argv, struct requests_arguments *arguments)
     struct session_options *sampling = &arguments->sampling.options;
     *sampling = (struct session_options){.mode = MODE_WALL,
                                          .requests = true,
-                                         .calls = true,
                                          .lines = true,
                                          .labels = LABELS_ALL,
                                          .latency_ms = LATENCY_MS,

@@ -10,6 +10,7 @@
 #include "output/requests_text.h"
 #include "reqfile/reader.h"
 #include "request/latest.h"
+#include "rule/rule_files.h"
 
 #define FLUSH_INTERVAL_NS (250 * NS_PER_MS)
 /* With no more requests than this, each is printed whole. */
@@ -166,6 +167,12 @@ static int watch(struct listing *listing)
 {
     struct sampling *sampling = &listing->arguments.sampling;
     bool json = listing->arguments.json;
+    struct error error;
+    if (!sampling->options.calls.rules && rule_files_add(&sampling->rules, NULL, &error) < 0) {
+        log_error("%s", error.text);
+        return EXIT_FAILURE;
+    }
+    sampling->options.calls.rules = &sampling->rules;
     if (json && !stream_open(&listing->stream, "-"))
         return EXIT_FAILURE;
     struct session *session = sampling_start(sampling);
