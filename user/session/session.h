@@ -2,6 +2,7 @@
 #pragma once
 
 #include "profile/profile.h"
+#include "request/record.h"
 #include "request/requests.h"
 #include "rule/calls.h"
 #include "symbol/labels.h"
@@ -24,6 +25,7 @@ struct session_options {
     long limit;          /* of samples; 0: none */
     bool lines;          /* frames carry lines */
     bool native;
+    bool requests; /* make a record of each */
     unsigned labels; /* LABEL_BITs to put on samples */
     struct endpoint_options endpoints;
     struct call_options calls;
@@ -72,6 +74,7 @@ int session_open(const struct session_options *options, struct session **opened,
 void session_free(struct session *session);
 /* Before the first session_run(). */
 void session_connect(struct session *session, struct sink sink);
+void session_watch_requests(struct session *session, struct request_sink sink);
 
 /*
  * Works until `deadline_ns` (clock_now_ns), an event, or one pass over the ring, whichever is
