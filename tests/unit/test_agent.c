@@ -201,6 +201,42 @@ static void assert_uploads(struct series *series, enum destination_kind kind, co
     buffer_free(&text);
 }
 
+/* Whether the one upload has these bytes. No series may have a label for a trace. */
+static bool sends(struct fixture *fixture, enum destination_kind kind, const char *bytes, size_t size)
+{
+    struct profile *profile = profile_new(MODE_CPU, 1);
+    uint32_t labels = LABELS(profile, [LABEL_ENDPOINT] = "GET /");
+    labels = symbol_add_label(profile->symbols, labels, "trace_id", "4bf92f3577b34da6a3ce929d0e0e4736");
+    labels = symbol_add_label(profile->symbols, labels, "span_id", "11f067aa0ba902b7");
+    profile_add(profile, (struct profile_entry){.labels = labels, .value = 7});
+    struct series *series = series_new(profile, fixture->config, &fixture->services);
+    struct upload *upload = NULL;
+    series_pack(series, &destinations[kind], keep_upload, (void *)&upload);
+    series_free(series);
+    assert_null(upload->prev);
+    ARRAY_FOR_EACH (label, upload->labels)
+        assert_null(strstr(label->name, "_id"));
+    assert_int_equal(gzip_expand(&upload->payload, 1 << 20, NULL), 0);
+    bool has_them = memmem(upload->payload.data, upload->payload.size, bytes, size);
+    upload_free(upload);
+    return has_them;
+}
+
+static void trace_ids_are_labels_of_samples_or_links_but_never_series(void **state)
+{
+    struct fixture *fixture = *state;
+#define SENDS(kind, text) sends(fixture, DESTINATION_##kind, text, sizeof(text) - 1)
+    assert_true(SENDS(PYROSCOPE, "4bf92f3577b34da6a3ce929d0e0e4736") && SENDS(PYROSCOPE, "span_id"));
+    assert_true(SENDS(FOLDER, "11f067aa0ba902b7"));
+    assert_false(SENDS(PARCA, "_id") || SENDS(OTLP, "_id"));
+    /* Field 4 of the dictionary, a link; and a sample's link 1 before its value 7. */
+    assert_true(SENDS(OTLP, "\x22\x1c\x0a\x10\x4b\xf9\x2f\x35\x77\xb3\x4d\xa6\xa3\xce\x92\x9d\x0e\x0e"
+                            "\x47\x36\x12\x08\x11\xf0\x67\xaa\x0b\xa9\x02\xb7"));
+    assert_true(SENDS(OTLP, "\x18\x01\x22\x01\x07"));
+    assert_int_equal(config_set(fixture->config, SECTION_REQUESTS, "drop_trace_ids", "on", 0, NULL), 0);
+    assert_false(SENDS(PYROSCOPE, "_id"));
+}
+
 static void a_receiver_gets_counts_as_a_series_and_a_folder_as_a_column(void **state)
 {
     struct fixture *fixture = *state;
@@ -261,6 +297,7 @@ int main(void)
         WITH_FIXTURE(made_up_services_are_capped_until_forgotten),
         cmocka_unit_test(a_pods_name_comes_from_the_kubelets_folder),
         WITH_FIXTURE(series_keep_to_the_limits_on_entries_and_labels),
+        WITH_FIXTURE(trace_ids_are_labels_of_samples_or_links_but_never_series),
         WITH_FIXTURE(a_receiver_gets_counts_as_a_series_and_a_folder_as_a_column),
         cmocka_unit_test(the_rate_settles_within_the_budget_and_comes_back),
     };

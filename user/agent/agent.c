@@ -9,7 +9,6 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "push/folder.h"
-#include "rule/rule_files.h"
 
 /* Nobody watches live, and a pass over the ring costs as much as dozens of samples. */
 #define RING_LATENCY_MS 3000
@@ -32,16 +31,13 @@ static int prepare_folder(const struct agent_config *config, struct error *error
     return result;
 }
 
-static int widen_for_recorder(struct agent *agent, struct session_options *options, struct error *error)
+static void widen_for_recorder(struct agent *agent, struct session_options *options)
 {
+    const struct agent_config *config = agent->config;
     agent->narrowing =
-        (struct narrowing){.drops_waits = options->mode == MODE_CPU, .drops_calls = !options->calls.rules};
+        (struct narrowing){.drops_waits = config->mode == MODE_CPU, .drops_calls = !config->calls && !*config->rules_path};
     options->mode = MODE_WALL;
     options->requests = true;
-    if (options->calls.rules)
-        return 0;
-    options->calls.rules = &agent->recorder_rules;
-    return rule_files_add(&agent->recorder_rules, NULL, error);
 }
 
 int agent_open(const struct config_source *source, struct agent_config *config,
@@ -72,11 +68,8 @@ int agent_open(const struct config_source *source, struct agent_config *config,
     options->calls.rules = config->call_rules.files ? &config->call_rules : NULL;
     options->latency_ms = RING_LATENCY_MS;
     options->hangup_reloads = true;
-    result = config->recorder.folder.enabled ? widen_for_recorder(agent, options, error) : 0;
-    if (result < 0) {
-        agent_free(agent);
-        return result;
-    }
+    if (config->recorder.folder.enabled)
+        widen_for_recorder(agent, options);
     *opened = agent;
     return 0;
 }
@@ -93,7 +86,6 @@ void agent_free(struct agent *agent)
     recent_forget(&agent->services, INT64_MAX);
     profile_free(agent->sink.profile);
     narrowing_free(&agent->narrowing);
-    rules_free(&agent->recorder_rules);
     free_config(agent);
     config_free(agent->first_config);
     free(agent);

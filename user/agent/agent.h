@@ -15,7 +15,6 @@ struct agent {
     struct agent_config *first_config; /* the session and the listener keep to this one */
     struct profile_sink sink;
     struct narrowing narrowing;
-    struct rules recorder_rules; /* the built-in ones, if only the recorder needs any */
     struct recorder *recorder; /* NULL unless it is on, and the agent runs */
     struct listener *listener;
     struct sender *senders[DESTINATION_KINDS]; /* NULL until the destination is first turned on */

@@ -98,6 +98,7 @@ static const struct setting {
      OF_RECORDER(max_rate),
      KIND(COUNT, "a whole number of requests a second, from 1 to 10000"),
      RANGE(1, 10000)},
+    {.key = "drop_trace_ids", OF_RECORDER(drops_trace_ids), KIND(SWITCH, "on or off")},
 };
 _Static_assert(COUNT_OF(settings) <= MAX_SETTINGS && MAX_USER_LABELS <= MAX_SETTINGS, "see lines");
 

@@ -36,6 +36,7 @@ struct recorder_config {
     struct destination_config folder; /* first, as it shares the settings of [folder] */
     int64_t slower_than_ns, ordinary_every_ns;
     int64_t max_rate; /* of requests kept a second, for each reason */
+    bool drops_trace_ids; /* from profiles */
 };
 
 struct agent_config {

@@ -107,7 +107,8 @@ static int check_destinations(struct agent_config *config, struct error *error)
 static int load_rules(struct agent_config *config, struct error *error)
 {
     const char *path = *config->rules_path ? config->rules_path : NULL;
-    int result = config->calls || path ? rule_files_add(&config->call_rules, path, error) : 0;
+    bool needs_any = config->calls || path || config->recorder.folder.enabled;
+    int result = needs_any ? rule_files_add(&config->call_rules, path, error) : 0;
     if (result < 0)
         config_locate_error(config, SECTION_AGENT, "rules", error);
     return result;

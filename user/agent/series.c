@@ -122,7 +122,8 @@ static void relabel(struct series *series, uint32_t set, const struct agent_conf
     values[LABEL_POD] = pod.name;
     const char *service = service_name(services, config, values, pod.namespace, clock_now_ns());
     series->sets[set] = intern_sets(series->profile, service, pod.namespace, values, config);
-    add_trace_ids(series->profile->symbols, set, &series->sets[set]);
+    if (!config->recorder.drops_trace_ids)
+        add_trace_ids(series->profile->symbols, set, &series->sets[set]);
 }
 
 struct series *series_new(struct profile *profile, const struct agent_config *config,
