@@ -116,12 +116,14 @@ class Apache:
     """Debian 12's prefork Apache with mod_php, serving `documents` through their index.php."""
 
     def __init__(
-        self, processes: Processes, parent: Path, documents: Path, workers: int = 2
+        self, processes: Processes, parent: Path, documents: Path, workers: int = 2, is_logged: bool = False
     ) -> None:
         program = require_program("apache2", "libapache2-mod-php8.2")
         folder, modules = new_folder(parent, "apache"), "/usr/lib/apache2/modules"
         self.port = free_port()
-        (folder / "php.ini").write_text("display_errors = on\n")
+        self.log = folder / "access.log"  # of each request: its X-Request-Id, path and status
+        logging = f'CustomLog {self.log} "%{{X-Request-Id}}i %U %>s"' if is_logged else ""
+        (folder / "php.ini").write_text(f"display_errors = {not is_logged}\n")
         (folder / "apache.conf").write_text(
             f"""
             LoadModule mpm_prefork_module {modules}/mod_mpm_prefork.so
@@ -132,6 +134,7 @@ class Apache:
             Listen 127.0.0.1:{self.port}
             PidFile {folder}/pid
             ErrorLog /dev/stderr
+            {logging}
             User nobody
             Group nogroup
             StartServers {workers}
@@ -157,10 +160,11 @@ class Apache:
 class Nginx:
     """Sends every request to `script` in `fpm`."""
 
-    def __init__(self, processes: Processes, parent: Path, fpm: Fpm, script: Path) -> None:
+    def __init__(self, processes: Processes, parent: Path, fpm: Fpm, script: Path, is_logged: bool = False) -> None:
         program = require_program("nginx", "nginx-light")
         folder = new_folder(parent, "nginx")
         self.port = free_port()
+        self.log = folder / "access.log"  # as Apache's
         kinds = ("client_body", "fastcgi", "proxy", "scgi", "uwsgi")
         (folder / "nginx.conf").write_text(
             f"""
@@ -168,7 +172,8 @@ class Nginx:
             pid {folder}/pid;
             events {{}}
             http {{
-                access_log off;
+                log_format brief "$http_x_request_id $request_uri $status";
+                access_log {f"{self.log} brief" if is_logged else "off"};
                 {" ".join(f"{kind}_temp_path {folder}/{kind};" for kind in kinds)}
                 server {{
                     listen 127.0.0.1:{self.port};

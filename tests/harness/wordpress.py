@@ -30,6 +30,7 @@ class WordPress:
                 "wordpress", "install the packages wordpress and wordpress-theme-twentytwentythree"
             )
         php, content = builds.get("8.2"), new_folder(parent, "wordpress")
+        self.content = content
         (content / "themes").symlink_to(THEME.parent)
         self._excimer_log = content / "excimer.jsonl"
         self._excimer_log.touch()

@@ -10,9 +10,6 @@
 #define SERVICE_KEY "service_name"
 #define HOST_KEY "host"
 #define NAMESPACE_KEY "namespace"
-/* Pyroscope's names for what OTLP has as a link: 32 and 16 hexadecimal digits. */
-#define TRACE_ID_KEY "trace_id"
-#define SPAN_ID_KEY "span_id"
 
 /*
  * Like pprof_encode(). The label set `resource` describes them all; an entry's own labels become

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/recent.h"
 #include "rule/curl.h"
+#include "rule/shape_cache.h"
 #include "symbol/markers.h"
 #include "symbol/values.h"
 
@@ -19,6 +20,7 @@ struct calls {
     const struct names *names;
     struct tally *tally;
     struct handles handles;
+    struct shape_cache shapes;
     ARRAY(struct kind) kinds;
     int64_t forgotten_ns;
     struct buffer raw, shape, marker;
@@ -54,6 +56,7 @@ void calls_free(struct calls *calls)
     }
     ARRAY_FREE(calls->kinds);
     handles_clear(&calls->handles);
+    shape_cache_free(&calls->shapes);
     buffer_free(&calls->raw);
     buffer_free(&calls->shape);
     buffer_free(&calls->marker);
@@ -123,7 +126,7 @@ static void shape_text(struct calls *calls, struct call *call)
         shape = SHAPE_URL;
         call->kind = "http";
     }
-    shape_append(&calls->shape, shape, &text);
+    shape_cache_append(&calls->shapes, &calls->shape, shape, &text);
 }
 
 /* 0 if it is not known. An object's handle is its thread's own. */

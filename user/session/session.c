@@ -204,11 +204,6 @@ void session_free(struct session *session)
     free(session);
 }
 
-void session_watch_requests(struct session *session, struct request_sink sink)
-{
-    (void)session, (void)sink;
-}
-
 void session_connect(struct session *session, struct sink sink)
 {
     requests_connect(session->pipeline->requests, sink);

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "profile/profile.h"
-#include "request/record.h"
 #include "request/requests.h"
 #include "rule/calls.h"
 #include "symbol/labels.h"
@@ -25,7 +24,6 @@ struct session_options {
     long limit;          /* of samples; 0: none */
     bool lines;          /* frames carry lines */
     bool native;
-    bool requests; /* make a record of each */
     unsigned labels; /* LABEL_BITs to put on samples */
     struct endpoint_options endpoints;
     struct call_options calls;

@@ -14,6 +14,10 @@ enum label {
     LABEL_COUNT
 };
 
+/* In hexadecimal, on the samples of a request whose trace is sampled. */
+#define TRACE_ID_KEY "trace_id"
+#define SPAN_ID_KEY "span_id"
+
 #define LABEL_BIT(label) (1U << (label))
 #define LABELS_ALL (LABEL_BIT(LABEL_COUNT) - 1)
 
