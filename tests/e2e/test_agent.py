@@ -190,13 +190,16 @@ def test_past_its_budget_the_rate_falls_and_weights_stay_right(phpperf, processe
 
 @pytest.mark.sanitized
 def test_metrics_and_health(phpperf, processes, busy, receiver, workdir):
-    agent = Agent(phpperf, "-p", busy.pid, *FAST, "--dir", workdir / "out", *receiver.flags())
+    folders = ("--dir", workdir / "out", "--requests", workdir / "requests")
+    agent = Agent(phpperf, "-p", busy.pid, *FAST, *folders, *receiver.flags())
     with socket.create_connection(("127.0.0.1", agent.port)) as silent_client:
         silent_client.sendall(b"GET /met")
         agent.wait_for("profiles_total", 2, sink="otlp", fate="delivered")
     assert http_get(agent.port, "/healthz") == "ok\n"
     with pytest.raises(urllib.error.HTTPError, match="404"):
         http_get(agent.port, "/")
+    assert agent.metric("requests_dropped_total") == 0
+    assert {upload.kind for upload in read_folder(workdir / "out")} == {"cpu"}
     page = workdir / "metrics"
     page.write_text(http_get(agent.port, "/metrics"))
     with page.open() as text:

@@ -10,7 +10,7 @@
 #include "output/requests_words.h"
 #include "request/endpoints.h"
 
-#define FOR_EACH_ROW(row, table) for (__typeof__(table)(row) = (table); row; (row) = (row)->hh.next)
+#define FOR_EACH_ROW(row, table) for (__typeof__(*(table)) *(row) = (table); row; (row) = (row)->hh.next)
 
 static void append_heading(struct buffer *out, const struct traffic *traffic)
 {

@@ -202,8 +202,7 @@ static void read_request(struct part *part, const Reqfile__Request *message,
     read_id(part, request->trace_id, TRACE_ID_DIGITS, message->trace_id);
     read_id(part, request->span_id, SPAN_ID_DIGITS, message->span_id);
     size_t size = strlen(message->request_id);
-    if (require(part, size <= MAX_REQUEST_ID_BYTES && text_is_clean(message->request_id, size),
-                "a request id is not text, or is over 128 bytes long"))
+    if (size <= MAX_REQUEST_ID_BYTES && text_is_clean(message->request_id, size))
         memcpy(request->request_id, message->request_id, size);
     read_events(part, message, request);
 }
