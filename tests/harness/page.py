@@ -1,4 +1,4 @@
-"""The flame graph page in Chromium, used as a person would: by pointer and keyboard."""
+"""The pages in Chromium, used as a person would: by pointer and keyboard."""
 
 import json
 import os
@@ -47,8 +47,17 @@ class Browser:
         feature = {"name": "prefers-color-scheme", "value": scheme}
         self.driver.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": [feature]})
         self.requests()
-        self.driver.get(path.as_uri())
+        self.visit(path.as_uri())
+
+    def visit(self, url: str) -> None:
+        """Loads it anew, even if it differs from the last only after the #."""
+        if url.split("#")[0] == self.driver.current_url.split("#")[0]:
+            self.driver.get("about:blank")
+        self.driver.get(url)
         self.settle()
+
+    def close(self) -> None:
+        self.driver.quit()
 
     def settle(self) -> None:
         """Waits until the page has been painted."""

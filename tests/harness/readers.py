@@ -7,11 +7,13 @@ import re
 import shutil
 from collections import Counter
 from pathlib import Path
+from typing import Any
 
 from .cache import cached, from_conda, run_tool
 from .folded import Profile
 
 SPEEDSCOPE = "speedscope@1.25.0"
+TRACE_ENGINE = "@paulirish/trace_engine@0.0.71"
 OLDEST_GO = (1, 22)  # Debian 12's 1.19 cannot disassemble a position-independent program
 
 
@@ -81,21 +83,33 @@ def pprof_instructions(function: str, *files: Path) -> list[tuple[str, int]]:
     return [(part.split("\n")[0], sum(map(int, counted.findall(part)))) for part in routines]
 
 
-def speedscope_stacks(path: Path) -> tuple[str, Profile]:
-    """The unit, and the weight of each stack, as speedscope's importer reads them."""
-    has_node = shutil.which("npm") and shutil.which("node")
+def _node_tool(*argv: object) -> str:
     search = os.environ["PATH"]
-    if not has_node:
+    if not (shutil.which("npm") and shutil.which("node")):
         search = f"{_from_conda('nodejs', 'npm').parent}:{search}"
-    with_node = ("env", f"PATH={search}")
+    return run_tool("env", f"PATH={search}", *argv)
 
+
+def _from_npm(package: str) -> Path:
     def install(folder: Path) -> None:
         quietly = ("--no-audit", "--no-fund", "--ignore-scripts")
-        run_tool(*with_node, "npm", "install", "--prefix", folder, *quietly, SPEEDSCOPE)
+        _node_tool("npm", "install", "--prefix", folder, *quietly, package)
 
-    release = cached(SPEEDSCOPE, install) / "node_modules/speedscope/dist/release"
+    modules = cached(package.replace("/", "-"), install) / "node_modules"
+    return modules / package.rsplit("@", 1)[0]
+
+
+def trace_engine_tracks(path: Path) -> Any:
+    """Each thread with its tree of slices, as Chrome's DevTools read a trace."""
+    script = Path(__file__).with_name("trace_engine_import.js")
+    return json.loads(_node_tool("node", script, _from_npm(TRACE_ENGINE), path))
+
+
+def speedscope_stacks(path: Path) -> tuple[str, Profile]:
+    """The unit, and the weight of each stack, as speedscope's importer reads them."""
+    release = _from_npm(SPEEDSCOPE) / "dist/release"
     script = Path(__file__).with_name("speedscope_import.js")
-    read = json.loads(run_tool(*with_node, "node", script, *release.glob("speedscope-*.js"), path))
+    read = json.loads(_node_tool("node", script, *release.glob("speedscope-*.js"), path))
     profile = Profile()
     for names, weight in read["stacks"]:
         profile[tuple(names)] += weight

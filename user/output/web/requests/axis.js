@@ -11,12 +11,12 @@ const CLOCK_STEPS = [1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600
 
 /** @param {Span} span @returns {string} In microseconds, for the URL. */
 export function spanText([from, to]) {
-  return `${Math.floor(from / 1e3)}-${Math.ceil(to / 1e3)}`;
+  return `${Math.floor(from / 1e3)}_${Math.ceil(to / 1e3)}`;
 }
 
 /** @param {string} text @param {Span} whole @returns {Span} `whole`, unless it names a part. */
 export function parseSpan(text, whole) {
-  const [, from, to] = (/^(\d+)-(\d+)$/.exec(text) ?? []).map((us) => Number(us) * 1e3);
+  const [, from, to] = (/^(-?\d+)_(-?\d+)$/.exec(text) ?? []).map((us) => Number(us) * 1e3);
   /** @type {Span} */
   const part = [Math.max(from, whole[0]), Math.min(to, whole[1])];
   return part[0] < part[1] ? part : whole;
