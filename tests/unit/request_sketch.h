@@ -7,7 +7,7 @@
 #include "symbol/frames.h"
 
 #define SKETCH_EPOCH_NS (1772373909 * NS_PER_S) /* 2026-03-01T14:05:09Z */
-#define MS(count) ((int64_t)((count) * NS_PER_MS))
+#define MS(count) ((int64_t)((count)*NS_PER_MS))
 
 /* As sketch_stack(). A name in brackets is a marker, and any other with no file is internal. */
 static inline uint32_t request_stack(struct symbols *symbols, const char *frames)
@@ -44,16 +44,16 @@ static inline struct request_record sketch_request(struct symbols *symbols, cons
 }
 
 /* It follows the event before. */
-static inline struct request_event *sketch_event(struct request_record *request,
-                                                 enum thread_state state, const char *frames,
-                                                 double ms)
+static inline struct request_event *
+sketch_event(struct request_record *request, enum thread_state state, const char *frames, double ms)
 {
     size_t count = request->events.count;
     int64_t start_ns = count ? request->events.items[count - 1].end_ns : 0;
-    ARRAY_PUSH(request->events, (struct request_event){.end_ns = start_ns + MS(ms),
-                                                       .ns = MS(ms),
-                                                       .stack = request_stack(request->symbols, frames),
-                                                       .state = state});
+    ARRAY_PUSH(request->events,
+               (struct request_event){.end_ns = start_ns + MS(ms),
+                                      .ns = MS(ms),
+                                      .stack = request_stack(request->symbols, frames),
+                                      .state = state});
     return &request->events.items[count];
 }
 

@@ -202,11 +202,13 @@ static void assert_uploads(struct series *series, enum destination_kind kind, co
 }
 
 /* Whether the one upload has these bytes. No series may have a label for a trace. */
-static bool sends(struct fixture *fixture, enum destination_kind kind, const char *bytes, size_t size)
+static bool sends(struct fixture *fixture, enum destination_kind kind, const char *bytes,
+                  size_t size)
 {
     struct profile *profile = profile_new(MODE_CPU, 1);
     uint32_t labels = LABELS(profile, [LABEL_ENDPOINT] = "GET /");
-    labels = symbol_add_label(profile->symbols, labels, "trace_id", "4bf92f3577b34da6a3ce929d0e0e4736");
+    labels =
+        symbol_add_label(profile->symbols, labels, "trace_id", "4bf92f3577b34da6a3ce929d0e0e4736");
     labels = symbol_add_label(profile->symbols, labels, "span_id", "11f067aa0ba902b7");
     profile_add(profile, (struct profile_entry){.labels = labels, .value = 7});
     struct series *series = series_new(profile, fixture->config, &fixture->services);
@@ -226,14 +228,17 @@ static void trace_ids_are_labels_of_samples_or_links_but_never_series(void **sta
 {
     struct fixture *fixture = *state;
 #define SENDS(kind, text) sends(fixture, DESTINATION_##kind, text, sizeof(text) - 1)
-    assert_true(SENDS(PYROSCOPE, "4bf92f3577b34da6a3ce929d0e0e4736") && SENDS(PYROSCOPE, "span_id"));
+    assert_true(SENDS(PYROSCOPE, "4bf92f3577b34da6a3ce929d0e0e4736") &&
+                SENDS(PYROSCOPE, "span_id"));
     assert_true(SENDS(FOLDER, "11f067aa0ba902b7"));
     assert_false(SENDS(PARCA, "_id") || SENDS(OTLP, "_id"));
     /* Field 4 of the dictionary, a link; and a sample's link 1 before its value 7. */
-    assert_true(SENDS(OTLP, "\x22\x1c\x0a\x10\x4b\xf9\x2f\x35\x77\xb3\x4d\xa6\xa3\xce\x92\x9d\x0e\x0e"
-                            "\x47\x36\x12\x08\x11\xf0\x67\xaa\x0b\xa9\x02\xb7"));
+    assert_true(SENDS(OTLP,
+                      "\x22\x1c\x0a\x10\x4b\xf9\x2f\x35\x77\xb3\x4d\xa6\xa3\xce\x92\x9d\x0e\x0e"
+                      "\x47\x36\x12\x08\x11\xf0\x67\xaa\x0b\xa9\x02\xb7"));
     assert_true(SENDS(OTLP, "\x18\x01\x22\x01\x07"));
-    assert_int_equal(config_set(fixture->config, SECTION_REQUESTS, "drop_trace_ids", "on", 0, NULL), 0);
+    assert_int_equal(config_set(fixture->config, SECTION_REQUESTS, "drop_trace_ids", "on", 0, NULL),
+                     0);
     assert_false(SENDS(PYROSCOPE, "_id"));
 }
 

@@ -142,8 +142,8 @@ static int requests_in(const struct fixture *fixture)
     return count;
 }
 
-static void record(struct recorder *recorder, struct fixture *fixture, const char *endpoint, double ms,
-                   int status)
+static void record(struct recorder *recorder, struct fixture *fixture, const char *endpoint,
+                   double ms, int status)
 {
     struct request_record request = sketch_request(fixture->symbols, endpoint, ms);
     request.status = status;

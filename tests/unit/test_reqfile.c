@@ -34,7 +34,8 @@ static struct request_collection read_back(const char *bytes, size_t size,
 static void assert_same(const struct request_record *one, const struct request_record *other)
 {
     struct request_store store = request_store_new();
-    struct request_record a = request_store_copy(&store, one), b = request_store_copy(&store, other);
+    struct request_record a = request_store_copy(&store, one),
+                          b = request_store_copy(&store, other);
 #define SAME(field) assert_int_equal(a.field, b.field)
     SAME(endpoint), SAME(labels), SAME(pid), SAME(tid), SAME(start_epoch_ns), SAME(duration_ns);
     SAME(client_ns), SAME(cpu_ns), SAME(blocked_ns), SAME(runnable_ns), SAME(status);
@@ -68,8 +69,11 @@ static struct request_record full_request(struct symbols *symbols, const char *e
     strcpy(request.trace_id, "4bf92f3577b34da6a3ce929d0e0e4736");
     strcpy(request.span_id, "00f067aa0ba902b7");
     memset(request.request_id, 'r', MAX_REQUEST_ID_BYTES);
-    struct symbol_mapping mapping = {.start = 1, .limit = UINT64_MAX, .file_offset = 3,
-                                     .file = request.failure_file, .build_id = request.endpoint};
+    struct symbol_mapping mapping = {.start = 1,
+                                     .limit = UINT64_MAX,
+                                     .file_offset = 3,
+                                     .file = request.failure_file,
+                                     .build_id = request.endpoint};
     struct symbol_function function = {request.failure_class, 0, 5, FUNCTION_NATIVE};
     struct symbol_frame frame = {.function = symbol_intern_function(symbols, function),
                                  .address = UINT64_MAX - 1,
@@ -85,7 +89,8 @@ static void a_file_keeps_everything_across_generations(void **state)
 {
     struct symbols *later = symbols_new();
     symbol_intern_text(later, "so that the ids differ");
-    struct request_record written[] = {full_request(*state, "GET /a"), full_request(later, "GET /b"),
+    struct request_record written[] = {full_request(*state, "GET /a"),
+                                       full_request(later, "GET /b"),
                                        sketch_request(*state, NULL, 0)};
     struct reqfile_writer *writer = reqfile_writer_new();
     struct buffer file = {0};
@@ -202,7 +207,8 @@ static void a_full_collection_drops_the_detail_and_then_the_place_of_fast_reques
     struct request_collection kept = request_collection_new(
         (struct collection_limits){.requests = 100, .events = 40, .symbol_bytes = 1 << 20});
     for (int i = 0; i < 1000; i++) {
-        struct request_record request = sketch_request(*state, "GET /", i == 7 ? 5000 : 10 + i % 50);
+        struct request_record request =
+            sketch_request(*state, "GET /", i == 7 ? 5000 : 10 + i % 50);
         request.status = i == 3 ? 503 : 200;
         sketch_calls(&request, 2, "main@/a.php@5|PDO::query|[sql SELECT ?]", 1);
         request_collection_add(&kept, &request);
@@ -239,7 +245,8 @@ static void requests_are_chosen_by_id_status_time_and_endpoint(void **state)
     assert_false(KEEPS(.since_epoch_ns = start_ns + MS(101)) || KEEPS(.until_epoch_ns = start_ns));
 
     struct request_choice choice = {0};
-    assert_false(request_choice_parse_status(&choice, "50") || request_choice_parse_status(&choice, "5x"));
+    assert_false(request_choice_parse_status(&choice, "50") ||
+                 request_choice_parse_status(&choice, "5x"));
     assert_true(request_choice_parse_status(&choice, "5XX"));
     for (request.status = 499; request.status <= 600; request.status++)
         assert_int_equal(request_choice_keeps(&choice, &request), request.status / 100 == 5);

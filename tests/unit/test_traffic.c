@@ -22,12 +22,14 @@ static void percentiles_are_exact_while_few_and_then_within_a_percent(void **sta
         durations_add(&durations, count * 1000);
         if (count == 1 || count == 200 || count == 4096) {
             assert_int_equal(durations_percentile(&durations, 50), (count + 1) / 2 * 1000);
-            assert_int_equal(durations_percentile(&durations, 99),
-                             count == 1 ? 1000 : count == 200 ? 198000 : 4056000);
+            assert_int_equal(durations_percentile(&durations, 99), count == 1     ? 1000
+                                                                   : count == 200 ? 198000
+                                                                                  : 4056000);
         }
     }
     for (int percent = 1; percent <= 100; percent++)
-        assert_in_range(durations_percentile(&durations, percent), percent * 990000, percent * 1010000);
+        assert_in_range(durations_percentile(&durations, percent), percent * 990000,
+                        percent * 1010000);
     durations_add(&durations, INT64_MAX);
     assert_int_equal(durations.longest_ns, INT64_MAX);
     assert_true(durations.values.capacity <= 4096);
@@ -60,7 +62,8 @@ static void the_largest_cause_is_a_call_a_function_or_a_state(void **state)
     sketch_event(&request, THREAD_RUNNING, "main@/a.php@9|hot@/b.php@3", 10);
     sketch_event(&request, THREAD_RUNNING, "main@/a.php@9|hot@/b.php@4", 10);
     sketch_event(&request, THREAD_RUNNING, "main@/a.php@9|cold@/b.php@8", 15);
-    assert_cause(&request, "100.0 ms on the CPU; the largest part of all is 20.0 ms in hot at /b.php");
+    assert_cause(&request,
+                 "100.0 ms on the CPU; the largest part of all is 20.0 ms in hot at /b.php");
     request.cpu_ns = MS(30), request.runnable_ns = MS(70);
     sketch_event(&request, THREAD_RUNNING, "main@/a.php@9", 30);
     sketch_event(&request, THREAD_RUNNABLE, "main@/a.php@9", 70);
@@ -114,7 +117,8 @@ static void steps_join_what_follows_and_keep_their_order(void **state)
     ARRAY_FREE(request.events);
 }
 
-static void add(struct traffic *traffic, struct activities *activities, struct request_record *request)
+static void add(struct traffic *traffic, struct activities *activities,
+                struct request_record *request)
 {
     activities_measure(activities, request);
     traffic_add(traffic, activities, request);

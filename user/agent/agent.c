@@ -34,8 +34,8 @@ static int prepare_folder(const struct agent_config *config, struct error *error
 static void widen_for_recorder(struct agent *agent, struct session_options *options)
 {
     const struct agent_config *config = agent->config;
-    agent->narrowing =
-        (struct narrowing){.drops_waits = config->mode == MODE_CPU, .drops_calls = !config->calls && !*config->rules_path};
+    agent->narrowing = (struct narrowing){.drops_waits = config->mode == MODE_CPU,
+                                          .drops_calls = !config->calls && !*config->rules_path};
     options->mode = MODE_WALL;
     options->requests = true;
 }

@@ -24,7 +24,7 @@
 #define OF_AGENT(field)                                                                            \
     .sections = IN(SECTION_AGENT), .offset = offsetof(struct agent_config, field)
 #define OF(which, field) .sections = (which), .offset = offsetof(struct destination_config, field)
-#define OF_RECORDER(field) \
+#define OF_RECORDER(field)                                                                         \
     .sections = IN(SECTION_REQUESTS), .offset = offsetof(struct recorder_config, field)
 
 #define KIND(of, text) .kind.type = VALUE_##of, .kind.expected = text

@@ -35,7 +35,7 @@ struct service_rule {
 struct recorder_config {
     struct destination_config folder; /* first, as it shares the settings of [folder] */
     int64_t slower_than_ns, ordinary_every_ns;
-    int64_t max_rate; /* of requests kept a second, for each reason */
+    int64_t max_rate;     /* of requests kept a second, for each reason */
     bool drops_trace_ids; /* from profiles */
 };
 

@@ -26,7 +26,8 @@ struct hanging {
 
 const char *keep_reason_name(enum keep_reason reason)
 {
-    static const char *const names[KEEP_REASONS] = {"failed", "hanging", "slow", "tail", "ordinary"};
+    static const char *const names[KEEP_REASONS] = {"failed", "hanging", "slow", "tail",
+                                                    "ordinary"};
     return names[reason];
 }
 
@@ -70,7 +71,8 @@ static void count(struct watched_endpoint *endpoint, const struct request_record
     endpoint->failures += request_has_failed(request);
     endpoint->seconds += (double)request->duration_ns / NS_PER_S;
     size_t bucket = 0;
-    while (bucket < DURATION_BUCKETS && request->duration_ns > duration_buckets_ms[bucket] * NS_PER_MS)
+    while (bucket < DURATION_BUCKETS &&
+           request->duration_ns > duration_buckets_ms[bucket] * NS_PER_MS)
         bucket++;
     if (bucket < DURATION_BUCKETS)
         endpoint->buckets[bucket]++;
@@ -129,8 +131,9 @@ static void note_hanging(struct keeper *keeper, struct hanging *hanging,
 
 bool keeper_take(struct keeper *keeper, const struct request_record *request, int64_t now_ns)
 {
-    struct watched_endpoint *endpoint = endpoint_of(
-        keeper, request->endpoint ? symbol_string(request->symbols, request->endpoint) : NO_ENDPOINT);
+    struct watched_endpoint *endpoint =
+        endpoint_of(keeper, request->endpoint ? symbol_string(request->symbols, request->endpoint)
+                                              : NO_ENDPOINT);
     enum keep_reason reason = reason_for(keeper, endpoint, request);
     endpoint->used_ns = now_ns;
     if (!request->is_unfinished)

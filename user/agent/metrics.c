@@ -171,7 +171,8 @@ void metrics_write_requests(const struct recorder *recorder, struct buffer *out)
     struct queue_counts counts = sender_counts(recorder->sender);
     single(page, "requests_written_total", "counter", "Records of requests in the folder's files.",
            (double)counts.finished[UPLOAD_DELIVERED].requests);
-    begin(page, "requests_dropped_total", "counter", "Records of requests that were worth keeping.");
+    begin(page, "requests_dropped_total", "counter",
+          "Records of requests that were worth keeping.");
     PUT(page, keeper->over_rate, "cause", "max_rate");
     PUT(page, counts.finished[UPLOAD_QUEUE_FULL].requests, "cause", "queue_full");
     PUT(page, counts.finished[UPLOAD_REJECTED].requests, "cause", "max_size");

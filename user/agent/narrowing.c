@@ -3,7 +3,8 @@
 #include "symbol/frames.h"
 #include "symbol/markers.h"
 
-static uint32_t without_markers(struct narrowing *narrowing, struct symbols *symbols, uint32_t stack)
+static uint32_t without_markers(struct narrowing *narrowing, struct symbols *symbols,
+                                uint32_t stack)
 {
     if (narrowing->generation != symbols_generation(symbols)) {
         narrowing->generation = symbols_generation(symbols);

@@ -1,4 +1,5 @@
-/* The recorder needs waits and calls. This keeps them out of profiles that were not to have them. */
+/* The recorder needs waits and calls. This keeps them out of profiles that were not to have them.
+ */
 #pragma once
 
 #include "base/array.h"

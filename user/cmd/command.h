@@ -11,6 +11,6 @@ struct command {
     int (*run)(int argc, char **argv); /* returns the exit status */
 };
 
-extern const struct command command_record, command_top, command_oneshot, command_trace, command_requests,
-    command_report, command_diff, command_rebase, command_agent, command_offsets,
+extern const struct command command_record, command_top, command_oneshot, command_trace,
+    command_requests, command_report, command_diff, command_rebase, command_agent, command_offsets,
     command_bpftool_kit, command_doctor;

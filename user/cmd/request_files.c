@@ -13,7 +13,8 @@
 #define FLUSHED_PAST_BYTES (256U << 10)
 
 #define FOR_EACH_FILE(file, all)                                                                   \
-    for (struct request_file *(file) = (all)->files; (file) < (all)->files + (all)->count; (file)++)
+    for (struct request_file * (file) = (all)->files; (file) < (all)->files + (all)->count;        \
+         (file)++)
 
 bool request_files_add(struct request_files *files, const char *path)
 {

@@ -60,8 +60,9 @@ static void check(struct argp_state *state, const struct requests_arguments *arg
     if (arguments->paths && sampling->target.command)
         argp_error(state, "give files or -- COMMAND, not both");
     if (arguments->paths && arguments->sampling_option)
-        argp_error(state, "--%s is for watching a target, and '%s' is taken for a file; give one or "
-                          "the other",
+        argp_error(state,
+                   "--%s is for watching a target, and '%s' is taken for a file; give one or "
+                   "the other",
                    arguments->sampling_option, *arguments->paths);
     if (sampling->mode != MODE_WALL)
         argp_error(state, "requests are always watched in wall mode; leave out --mode");
@@ -136,9 +137,10 @@ void requests_parse(int argc, char **argv, struct requests_arguments *arguments)
         .options = options,
         .parser = parse_option,
         .args_doc = "TARGET\nFILE|DIR...",
-        .doc = "Lists each endpoint's requests, the slowest and the failed with their causes, and "
-               "repeated calls. It watches a target, or reads .requests files or the agent's folder "
-               "of them.",
+        .doc =
+            "Lists each endpoint's requests, the slowest and the failed with their causes, and "
+            "repeated calls. It watches a target, or reads .requests files or the agent's folder "
+            "of them.",
         .children = (const struct argp_child[]){{.argp = &target}, {0}}};
     struct session_options *sampling = &arguments->sampling.options;
     *sampling = (struct session_options){.mode = MODE_WALL,

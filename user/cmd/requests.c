@@ -119,8 +119,8 @@ static int read_paths(struct listing *listing)
         return EXIT_FAILURE;
     }
     /* As for a profile: a filter that finds nothing is a failure, and replaces no file. */
-    bool is_done = print_tables(listing) && listing->chosen &&
-                   finish_files(listing, *arguments->paths);
+    bool is_done =
+        print_tables(listing) && listing->chosen && finish_files(listing, *arguments->paths);
     return is_done ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
@@ -134,8 +134,9 @@ static bool pass_sample(void *context, const struct sample *sample, const struct
 static void show_progress(const struct listing *listing)
 {
     char line[96];
-    snprintf(line, sizeof(line), "watching: %" PRIu64 " request%s, %" PRIu64 " failed (Ctrl-C stops)",
-             listing->chosen, text_plural(listing->chosen), listing->traffic.failures);
+    snprintf(line, sizeof(line),
+             "watching: %" PRIu64 " request%s, %" PRIu64 " failed (Ctrl-C stops)", listing->chosen,
+             text_plural(listing->chosen), listing->traffic.failures);
     log_progress(line);
 }
 

@@ -181,7 +181,8 @@ static int add_folder(struct collection *collection, const char *folder)
     int result =
         count ? 0
               : FAIL(collection->error, ENOENT,
-                     "%s holds no .pb.gz, .pprof or .requests file; name other files one by one", folder);
+                     "%s holds no .pb.gz, .pprof or .requests file; name other files one by one",
+                     folder);
     for (int i = 0; i < count; i++) {
         char *path = xasprintf("%s/%s", folder, entries[i]->d_name);
         if (result == 0)

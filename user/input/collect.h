@@ -4,8 +4,9 @@
 #include "input/input.h"
 
 /*
- * A folder stands for the pprof files in it, or else its .requests files. Times add up, whatever their periods; the result has
- * the shortest period, and its duration is the time that any of the files covers.
+ * A folder stands for the pprof files in it, or else its .requests files. Times add up, whatever
+ * their periods; the result has the shortest period, and its duration is the time that any of the
+ * files covers.
  */
 int input_collect(char *const *paths, size_t count, const struct input_options *options,
                   struct input *input, struct error *error);

@@ -139,8 +139,10 @@ static int32_t link_row(struct encoder *encoder, uint32_t labels)
     const struct symbols *symbols = encoder->profile->symbols;
     struct link key;
     int32_t row = 0;
-    if (parse_id(symbol_label_value(symbols, labels, TRACE_ID_KEY), key.trace_id, sizeof(key.trace_id)) &&
-        parse_id(symbol_label_value(symbols, labels, SPAN_ID_KEY), key.span_id, sizeof(key.span_id)) &&
+    if (parse_id(symbol_label_value(symbols, labels, TRACE_ID_KEY), key.trace_id,
+                 sizeof(key.trace_id)) &&
+        parse_id(symbol_label_value(symbols, labels, SPAN_ID_KEY), key.span_id,
+                 sizeof(key.span_id)) &&
         find_row(&encoder->links, &key, &row)) {
         Otlp__Link link = {BASE(link), .trace_id = {sizeof(key.trace_id), key.trace_id},
                            .span_id = {sizeof(key.span_id), key.span_id}};
@@ -202,11 +204,13 @@ static void write_entry(struct encoder *encoder, const struct profile_entry *ent
                         : entry->value;
     if (!value)
         return;
-    Otlp__Sample sample = {
-        BASE(sample),          .stack = stack_row(encoder, entry->stack, entry->state),
-        .n_attributes = encoder->sample_attributes.count, .attributes = encoder->sample_attributes.items,
- .link = link_row(encoder, entry->labels),
-        .n_values = 1,         .values = &value};
+    Otlp__Sample sample = {BASE(sample),
+                           .stack = stack_row(encoder, entry->stack, entry->state),
+                           .n_attributes = encoder->sample_attributes.count,
+                           .attributes = encoder->sample_attributes.items,
+                           .link = link_row(encoder, entry->labels),
+                           .n_values = 1,
+                           .values = &value};
     APPEND(*out,
            (Otlp__Profile){BASE(profile), .n_samples = 1, .samples = (Otlp__Sample *[]){&sample}});
 }

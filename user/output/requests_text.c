@@ -10,7 +10,8 @@
 #include "output/requests_words.h"
 #include "request/endpoints.h"
 
-#define FOR_EACH_ROW(row, table) for (__typeof__(*(table)) *(row) = (table); row; (row) = (row)->hh.next)
+#define FOR_EACH_ROW(row, table)                                                                   \
+    for (__typeof__(*(table)) *(row) = (table); row; (row) = (row)->hh.next)
 
 static void append_heading(struct buffer *out, const struct traffic *traffic)
 {
@@ -42,7 +43,8 @@ static void append_endpoint(struct buffer *out, struct endpoint_totals *totals, 
     append_time(out, totals->runnable_ns / count);
     if (shows_client)
         buffer_printf(out, " %8s",
-                      totals->answered_early ? duration_format(totals->client_ns / count).text : "-");
+                      totals->answered_early ? duration_format(totals->client_ns / count).text
+                                             : "-");
     char queries[32] = "-";
     if (totals->queries || !totals->lacking_calls)
         snprintf(queries, sizeof(queries), "%.1f%s", (double)totals->queries / (double)count,
@@ -61,8 +63,8 @@ static void append_endpoints(struct buffer *out, struct traffic *traffic, bool i
     bool shows_client = false;
     FOR_EACH_ROW (totals, traffic->endpoints)
         shows_client |= totals->answered_early > 0;
-    buffer_printf(out, "\n%8s %6s %8s %8s %8s %8s %8s %8s %8s%s %7s %9s  %s\n", "requests", "failed",
-                  "p50", "p95", "p99", "longest", "cpu", "blocked", "cpu wait",
+    buffer_printf(out, "\n%8s %6s %8s %8s %8s %8s %8s %8s %8s%s %7s %9s  %s\n", "requests",
+                  "failed", "p50", "p95", "p99", "longest", "cpu", "blocked", "cpu wait",
                   shows_client ? "   client" : "", "queries", "peak", "endpoint");
     FOR_EACH_ROW (totals, traffic->endpoints)
         append_endpoint(out, totals, shows_client);
@@ -96,8 +98,8 @@ static void append_failures(struct buffer *out, const struct traffic *traffic)
         left -= kind->count;
     }
     if (left)
-        buffer_printf(out, "%" PRIu64 " more failed; -n shows more rows, and --json every request.\n",
-                      left);
+        buffer_printf(
+            out, "%" PRIu64 " more failed; -n shows more rows, and --json every request.\n", left);
 }
 
 static void append_repeats(struct buffer *out, const struct traffic *traffic)

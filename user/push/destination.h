@@ -63,7 +63,7 @@ enum destination_split {
 struct destination {
     const char *name;
     bool takes_requests; /* and no profiles */
-    bool is_otlp; /* else its payload is pprof; either is gzipped */
+    bool is_otlp;        /* else its payload is pprof; either is gzipped */
     enum destination_split split;
     int64_t expiry_ns; /* the age at which an upload would be refused; 0 if none */
     void *(*open)(const struct destination *destination, const struct destination_config *config);

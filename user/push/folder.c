@@ -24,7 +24,7 @@
 
 struct folder {
     const char *pattern; /* of our files */
-    int64_t size; /* as of the last listing, plus what was written since */
+    int64_t size;        /* as of the last listing, plus what was written since */
     int64_t next_listing_ns;
     /* The file of requests that grows. */
     int fd; /* -1: none */
@@ -68,13 +68,15 @@ void *folder_open(const struct destination *destination, const struct destinatio
 {
     (void)config;
     struct folder *folder = xcalloc(1, sizeof(*folder));
-    folder->pattern = destination->takes_requests ? NAME_PATTERN ".requests" : NAME_PATTERN ".pb.gz";
+    folder->pattern =
+        destination->takes_requests ? NAME_PATTERN ".requests" : NAME_PATTERN ".pb.gz";
     folder->fd = -1;
     return folder;
 }
 
 /* The size of a file of ours, or -1 for any other file. One that is too old is removed. */
-static int64_t size_unless_old(const struct folder *folder, int directory, const char *name, int64_t max_age_ns)
+static int64_t size_unless_old(const struct folder *folder, int directory, const char *name,
+                               int64_t max_age_ns)
 {
     bool is_ours = !fnmatch(folder->pattern, name, 0);
     struct stat status;
@@ -111,7 +113,8 @@ static void prune(struct folder *folder, const struct destination_config *config
         goal -= config->max_size / SLACK_DIVISOR;
     for (int i = 0; i < count; i++) {
         const char *name = files[i]->d_name;
-        int64_t size = folder->size > goal ? size_unless_old(folder, directory, name, INT64_MAX) : -1;
+        int64_t size =
+            folder->size > goal ? size_unless_old(folder, directory, name, INT64_MAX) : -1;
         if (size >= 0 && unlinkat(directory, name, 0) == 0)
             folder->size -= size;
         free(files[i]);
@@ -133,8 +136,8 @@ static char *path_for(const struct folder *folder, const struct attempt *attempt
     char stamp[32];
     strftime(stamp, sizeof(stamp), "%Y%m%dT%H%M%S", gmtime_r(&seconds, &utc));
     return xasprintf("%s/phpperf-%s.%03dZ-%.8s%s", attempt->config->address, stamp,
-                     (int)(upload->start_epoch_ns % NS_PER_S / NS_PER_MS),
-                     upload_uuid(upload).text, folder->pattern + strlen(NAME_PATTERN));
+                     (int)(upload->start_epoch_ns % NS_PER_S / NS_PER_MS), upload_uuid(upload).text,
+                     folder->pattern + strlen(NAME_PATTERN));
 }
 
 enum attempt_result folder_deliver(void *state, struct attempt *attempt)
@@ -212,7 +215,8 @@ static enum attempt_result append_requests(void *state, struct attempt *attempt)
     const struct destination_config *config = attempt->config;
     const struct buffer *payload = &attempt->upload->payload;
     if ((int64_t)payload->size > config->max_size) {
-        error_set(&attempt->problem, "their %zu bytes are over max_size; raise that", payload->size);
+        error_set(&attempt->problem, "their %zu bytes are over max_size; raise that",
+                  payload->size);
         return ATTEMPT_REJECTED;
     }
     prune(folder, config, (int64_t)payload->size);
@@ -221,8 +225,9 @@ static enum attempt_result append_requests(void *state, struct attempt *attempt)
         result = append_whole(folder, payload);
     if (result == 0)
         return ATTEMPT_DELIVERED;
-    error_set(&attempt->problem, "cannot write in '%s': %s; free some space or choose another folder",
-              config->address, strerror(-result));
+    error_set(&attempt->problem,
+              "cannot write in '%s': %s; free some space or choose another folder", config->address,
+              strerror(-result));
     if (result == -ENOENT)
         folder_prepare(config->address, &attempt->problem);
     return ATTEMPT_RETRY;

@@ -25,7 +25,7 @@ struct session_options {
     long limit;          /* of samples; 0: none */
     bool lines;          /* frames carry lines */
     bool native;
-    bool requests; /* make a record of each */
+    bool requests;   /* make a record of each */
     unsigned labels; /* LABEL_BITs to put on samples */
     struct endpoint_options endpoints;
     struct call_options calls;
