@@ -1,6 +1,5 @@
 """`phpperf requests` on real servers, against their logs and PHP's own figures."""
 
-import http.client
 import os
 import signal
 import time
@@ -10,27 +9,14 @@ from datetime import datetime
 
 import pytest
 
-from harness import CASES, fastcgi
+from harness import CASES
 from harness.agent import Agent
-from harness.processes import PATIENCE, wait_for
-from harness.requests import Mixed, parse, watching
+from harness.processes import wait_for
+from harness.requests import Mixed, ask, parse, visit, watching
 from harness.servers import Nginx
 
 TRACE, SPAN = "4bf92f3577b34da6a3ce929d0e0e4736", "00f067aa0ba902b7"
 QUIET = {"display_errors": 0, "log_errors": 0}
-PATHS = ["plain"] * 8 + ["sleep", "spin", "large", "missing", "moved", "warning", "throw", "fatal"]
-
-
-def ask(fpm, script, uri, **params):
-    standard = {"REQUEST_METHOD": "GET", "REQUEST_URI": uri, "SCRIPT_FILENAME": str(script)}
-    return fastcgi.request(fpm.socket, standard | params)[0].decode()
-
-
-def visit(port, path, headers):
-    connection = http.client.HTTPConnection("127.0.0.1", port, timeout=PATIENCE)
-    connection.request("GET", path, headers=headers)
-    connection.getresponse().read()
-    connection.close()
 
 
 def is_done(site, count):
@@ -43,18 +29,17 @@ def is_done(site, count):
 def test_every_request_is_as_the_server_and_php_saw_it(
     phpperf, processes, workdir, start_fpm, start_apache, server, count
 ):
-    mixed, paths = Mixed(workdir), PATHS
+    mixed = Mixed(workdir)
     if server == "nginx":
         target = start_fpm(8, "opcache", QUIET, {"pm.max_requests": 70})
-        front, paths = Nginx(processes, workdir, target, mixed.script, is_logged=True), [*PATHS]
-        paths[0] = "old-style"
+        front = Nginx(processes, workdir, target, mixed.script, is_logged=True)
     else:
         target = front = start_apache(workdir, 8, is_logged=True)
 
     def send(number):
         headers = {"X-Request-Id": f"r{number}", "Cookie": "hunter2"}
         headers["traceparent"] = f"00-{number + 1:032x}-{SPAN}-01"
-        visit(front.port, f"/{paths[number % len(paths)]}/{number}?hunter2", headers)
+        visit(front.port, f"{mixed.path(number)}?hunter2", headers)
 
     with watching(phpperf, "-p", target.pid) as requests:
         with ThreadPoolExecutor(2) as clients:
@@ -73,8 +58,9 @@ def test_every_request_is_as_the_server_and_php_saw_it(
         assert ("error" in request) == (request["endpoint"].split("/")[1] in ("throw", "fatal"))
         assert request["peak_bytes"] == pytest.approx(figures["peak"], rel=0.01)
         assert not {"approximate", "unfinished"} & {*request}
-        close += abs(request["duration_ns"] / 1e9 - figures["seconds"]) <= 0.001
-    print(f"{close / count:.2%} within 1 ms")
+        # It may wait for a CPU after PHP has read its clock. `./dev bench requests` allows for none.
+        apart = abs(request["duration_ns"] - figures["seconds"] * 1e9)
+        close += apart <= 1e6 + request["runnable_ns"]
     assert close >= 0.99 * count
 
 
@@ -182,10 +168,10 @@ def test_the_agent_writes_a_request_while_it_hangs(phpperf, workdir, start_fpm):
         client.submit(ask, fpm, mixed.script, "/hang")
         try:
             [request] = wait_for(hanging, "the request to be written")
+            assert agent.metric("request_failures_total", endpoint="GET /throw") == 1
         finally:
             fpm.process.kill()
     assert request["unfinished"] and request["last_stack"][0]["name"] == "sleep"
-    assert agent.metric("request_failures_total", endpoint="GET /throw") == 1
 
 
 @pytest.mark.parametrize("count", [40, pytest.param(5000, marks=pytest.mark.long)])

@@ -1,5 +1,6 @@
 """A running `phpperf requests --json`, and tests/fixtures/requests/mixed.php."""
 
+import http.client
 import json
 import shutil
 import signal
@@ -7,8 +8,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Iterator
 
-from . import FIXTURES
+from . import FIXTURES, fastcgi
+from .processes import PATIENCE
 from .profiler import Phpperf
+from .servers import Fpm
 
 Request = dict[str, Any]
 
@@ -30,6 +33,20 @@ def watching(phpperf: Phpperf, *arguments: object, **options: Any) -> Iterator[l
     requests += parse(process.stdout)
 
 
+def ask(fpm: Fpm, script: Path, uri: str, **params: str) -> None:
+    """Whatever the answer."""
+    standard = {"REQUEST_METHOD": "GET", "REQUEST_URI": uri, "SCRIPT_FILENAME": str(script)}
+    fastcgi.request(fpm.socket, standard | params)
+
+
+def visit(port: int, path: str, headers: dict[str, str]) -> None:
+    """Whatever the answer."""
+    connection = http.client.HTTPConnection("127.0.0.1", port, timeout=PATIENCE)
+    connection.request("GET", path, headers=headers)
+    connection.getresponse().read()
+    connection.close()
+
+
 class Mixed:
     """A copy of the script, with its log beside it."""
 
@@ -39,9 +56,15 @@ class Mixed:
         self._log.touch()
         self._log.chmod(0o666)
 
+    def path(self, number: int) -> str:
+        """One of a mixture of quick requests."""
+        kinds = "sleep spin large missing moved old-style warning throw fatal".split()
+        return f"/{(kinds + ['plain'] * 7)[number % 16]}/{number}"
+
     def own_figures(self) -> dict[str, Any]:
         """By request id."""
-        return {each["id"]: each for each in map(json.loads, self._log.read_text().splitlines())}
+        lines = map(str.split, self._log.read_text().splitlines())
+        return {id: {"peak": int(peak), "seconds": float(seconds)} for id, peak, seconds in lines}
 
     def line_of(self, comment: str) -> int:
         lines = self.script.read_text().splitlines()

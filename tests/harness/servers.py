@@ -122,7 +122,7 @@ class Apache:
         folder, modules = new_folder(parent, "apache"), "/usr/lib/apache2/modules"
         self.port = free_port()
         self.log = folder / "access.log"  # of each request: its X-Request-Id, path and status
-        logging = f'CustomLog {self.log} "%{{X-Request-Id}}i %U %>s"' if is_logged else ""
+        logging = f'CustomLog {self.log} "%{{X-Request-Id}}i %{{REQUEST_URI}}e %>s"' if is_logged else ""
         (folder / "php.ini").write_text(f"display_errors = {not is_logged}\n")
         (folder / "apache.conf").write_text(
             f"""
