@@ -64,7 +64,7 @@ class Part:
             request.append((15, self._stack(fields.pop("last_stack"))))
         for key, value in (dict(pid=41, tid=41, status=200, are_calls_exact=1) | fields).items():
             if key in _TEXTS:
-                request.append((_TEXTS[key], self._text(value)))
+                request.append((_TEXTS[key], self._text(str(value))))
             else:
                 request.append((_NUMBERS[key], value.encode() if isinstance(value, str) else value))
         for state, frames, ns in events:

@@ -21,8 +21,8 @@ struct recorder {
 struct recorder *recorder_new(const struct recorder_config *config, size_t max_endpoints,
                               int64_t period_ns);
 void recorder_configure(struct recorder *recorder, const struct recorder_config *config);
-/* A request_sink's function. */
-void recorder_take(void *recorder, const struct request_record *request);
+/* A request_sink's function, whose context is the recorder. */
+void recorder_take(void *context, const struct request_record *request);
 /* When recorder_flush() is due, by clock_now_ns(). `recorder` may be NULL. */
 int64_t recorder_deadline_ns(const struct recorder *recorder);
 void recorder_flush(struct recorder *recorder);
