@@ -62,8 +62,7 @@ static void the_largest_cause_is_a_call_a_function_or_a_state(void **state)
     sketch_event(&request, THREAD_RUNNING, "main@/a.php@9|hot@/b.php@3", 10);
     sketch_event(&request, THREAD_RUNNING, "main@/a.php@9|hot@/b.php@4", 10);
     sketch_event(&request, THREAD_RUNNING, "main@/a.php@9|cold@/b.php@8", 15);
-    assert_cause(&request,
-                 "100.0 ms on the CPU; the largest part of all is 20.0 ms in hot at /b.php");
+    assert_cause(&request, "100.0 ms on the CPU; most in one place: 20.0 ms in hot at /b.php");
     request.cpu_ns = MS(30), request.runnable_ns = MS(70);
     sketch_event(&request, THREAD_RUNNING, "main@/a.php@9", 30);
     sketch_event(&request, THREAD_RUNNABLE, "main@/a.php@9", 70);

@@ -92,7 +92,7 @@ void cause_append_largest(struct buffer *out, struct activities *activities,
         if (!is_telling)
             buffer_printf(out, "%s %s%s", duration_format(state_ns).text,
                           state_ns == request->cpu_ns ? "on the CPU" : "blocked",
-                          largest_id ? "; the largest part of all is " : ", with no sample");
+                          largest_id ? "; most in one place: " : ", with no sample");
         if (largest_id)
             append_activity(out, request, &largest);
     }
