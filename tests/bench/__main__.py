@@ -23,7 +23,7 @@ PARTS: dict[str, Callable[[Bench], None]] = {
     for module in (cost, losses, throughput, accuracy, startup, switches, scale)
 }
 # These take long or need a browser, and their figures are on other pages of the docs.
-ON_REQUEST = ("agent", "convert", "page")
+ON_REQUEST = ("agent", "convert", "page", "request_page")
 
 
 def program(text: str) -> Path:

@@ -91,8 +91,11 @@ class Browser:
         path = f"//body//*[starts-with(text(), '{text}')]"
         self.driver.find_element("xpath", path).click()
 
+    def actions(self) -> Any:
+        return self._actions(self.driver, duration=0)
+
     def press(self, *keys: str) -> None:
-        self._actions(self.driver).send_keys(*keys).perform()
+        self.actions().send_keys(*keys).perform()
 
     def rows(self, body: str = "#function-rows") -> list[list[str]]:
         """The text of each cell, with a space between its parts."""
@@ -109,7 +112,7 @@ class Browser:
     def hover(self, row: float, across: float, click: bool = False) -> list[str]:
         """The tooltip's lines for the frame in `row`, `across` of the way from left to right."""
         area = self.find("#canvas").rect
-        actions = self._actions(self.driver, duration=0)
+        actions = self.actions()
         actions.w3c_actions.pointer_action.move_to_location(
             int(area["x"] + area["width"] * across), int(area["y"] + (row + 0.5) * ROW_HEIGHT)
         )

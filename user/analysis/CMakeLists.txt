@@ -1,1 +1,1 @@
-phpperf_module(analysis USES profile symbol base)
+phpperf_module(analysis USES request profile symbol base)

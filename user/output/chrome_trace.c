@@ -12,6 +12,7 @@
 #include "output/request_facts.h"
 #include "output/script_json.h"
 #include "output/timeline.h"
+#include "request/facts.h"
 #include "symbol/labels.h"
 
 /* Above any id that Linux gives a thread. */
@@ -90,8 +91,7 @@ static void choose_track(struct writer *writer, const struct request_record *bef
 static void write_request(struct writer *writer)
 {
     const struct request_record *request = writer->request;
-    const char *endpoint = symbol_string(request->symbols, request->endpoint);
-    begin_event(writer, 'X', "request", *endpoint ? endpoint : "[no endpoint]", 0);
+    begin_event(writer, 'X', "request", request_name(request), 0);
     fprintf(writer->out, ",\"dur\":%" PRId64, timeline_us(request->duration_ns));
     json_t *facts = request_rare_facts(request);
     json_object_update_new(facts, json_pack("{sI sI sI sI}", "start_epoch_us",
@@ -144,19 +144,19 @@ static void write_slice(struct writer *writer, const struct slice *slice)
     const char *name = function->name ? symbol_string(symbols, function->name) : UNKNOWN_FRAME_NAME;
     if (is_call) {
         begin_event(writer, 'i', "call", name, slice->start_us);
-        fputs(",\"s\":\"t\",\"args\":{}}", writer->out);
+        fputs(",\"s\":\"t\"}", writer->out);
         return;
     }
     if (slice->start_us == slice->end_us)
         return;
     begin_event(writer, 'X', flame_kind_key(event ? FUNCTION_WAIT : function->kind),
                 event ? wait_frame_name(event->state) : name, slice->start_us);
-    fprintf(writer->out, ",\"dur\":%" PRId64 ",\"args\":{", slice->end_us - slice->start_us);
+    fprintf(writer->out, ",\"dur\":%" PRId64, slice->end_us - slice->start_us);
+    /* Others have no arguments, which speedscope would add to their names. */
     if (event && event->thinning)
-        fprintf(writer->out, "\"stands_for\":%u", timeline_copies(event));
-    if (function->file)
-        write_text(writer, "\"file\":", symbol_string(symbols, function->file));
-    fputs("}}", writer->out);
+        fprintf(writer->out, ",\"args\":{\"stands_for_ns\":%" PRId64 "}",
+                request_event_weight(event));
+    fputc('}', writer->out);
 }
 
 static int by_thread_and_start(const void *left, const void *right)

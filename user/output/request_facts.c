@@ -1,5 +1,7 @@
 #include "output/request_facts.h"
 
+#include "analysis/cause.h"
+
 static void set_text(json_t *object, const char *key, const char *text)
 {
     if (*text)
@@ -14,13 +16,8 @@ static void set_number(json_t *object, const char *key, int64_t number)
 
 static json_t *error_of(const struct request_record *request)
 {
-    static const char *const kinds[] = {
-        [FAILURE_EXCEPTION] = "exception",   [FAILURE_MEMORY_LIMIT] = "memory_limit",
-        [FAILURE_TIME_LIMIT] = "time_limit", [FAILURE_FATAL] = "fatal",
-        [FAILURE_KILLED] = "killed",
-    };
     json_t *error = json_object();
-    set_text(error, "kind", kinds[request->failure]);
+    set_text(error, "kind", failure_name(request->failure));
     set_text(error, "class", symbol_string(request->symbols, request->failure_class));
     set_text(error, "file", symbol_string(request->symbols, request->failure_file));
     set_number(error, "line", request->failure_line);

@@ -11,6 +11,7 @@
 #include "output/request_facts.h"
 #include "output/script_json.h"
 #include "output/timeline.h"
+#include "request/facts.h"
 #include "symbol/markers.h"
 
 EMBEDDED(requests_page);
@@ -86,9 +87,9 @@ static void write_pieces(struct page *page, const struct request_record *request
     ARRAY_FOR_EACH (piece, page->timeline.pieces) {
         const struct request_event *event = piece->event;
         int64_t length_us = piece->end_us - piece->start_us;
-        double stands_for_us = (double)timeline_us(event->ns) * timeline_copies(event);
-        fprintf(page->out, "%s%" PRId64 ",%" PRId64 ",%.0f,%u,%u,%u", comma,
-                piece->start_us - free_us, length_us, stands_for_us - (double)length_us,
+        int64_t stands_for_us = timeline_us(request_event_weight(event));
+        fprintf(page->out, "%s%" PRId64 ",%" PRId64 ",%" PRId64 ",%u,%u,%u", comma,
+                piece->start_us - free_us, length_us, stands_for_us - length_us,
                 event->is_call ? PIECE_OF_CALL : event->state, node_of(page, event->stack),
                 piece->continued);
         free_us = piece->end_us;
@@ -99,7 +100,7 @@ static void write_pieces(struct page *page, const struct request_record *request
 
 static void write_request(struct page *page, const struct request_record *request)
 {
-    const char *endpoint = symbol_string(page->symbols, request->endpoint);
+    const char *endpoint = request_name(request);
     fprintf(page->out,
             "[%u,%u,%d,%d,%" PRId64 ",%" PRId64 ",%" PRId64 ",%" PRId64 ",%" PRId64 ",%d,%" PRIu64
             ",%u,%d,%u",
@@ -107,7 +108,7 @@ static void write_request(struct page *page, const struct request_record *reques
             number_of(&page->label_sets, request->labels), request->pid, request->tid,
             timeline_us(request->start_epoch_ns), request->duration_ns, request->cpu_ns,
             request->blocked_ns, request->runnable_ns, request->status, request->peak_bytes,
-            count_queries(request), request->are_calls_exact, node_of(page, request->last_stack));
+            count_queries(request), request_has_all_calls(request), node_of(page, request->last_stack));
     write_pieces(page, request);
     script_json_write(page->out, ",", request_rare_facts(request));
     fputc(']', page->out);

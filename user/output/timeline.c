@@ -10,11 +10,6 @@ int64_t timeline_us(int64_t ns)
     return ns > 0 ? ns / 1000 + (ns % 1000 >= 500) : 0;
 }
 
-uint32_t timeline_copies(const struct request_event *event)
-{
-    return 1U << MIN(event->thinning, 31);
-}
-
 static bool is_wait(const struct request_event *event)
 {
     return event->state != THREAD_RUNNING;

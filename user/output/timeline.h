@@ -26,5 +26,3 @@ void timeline_free(struct timeline *timeline);
 
 /* To the nearest microsecond, and never below 0. */
 int64_t timeline_us(int64_t ns);
-/* How many waits like it the event stands for. */
-uint32_t timeline_copies(const struct request_event *event);

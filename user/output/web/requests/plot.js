@@ -48,6 +48,7 @@ export class Plot {
      * @type {Served | undefined}
      */
     this.current = undefined;
+    this.width = 0;
     this.height = 0;
     const heights = requests.map(decades);
     this.lowest = Math.floor(heights.reduce((a, b) => Math.min(a, b)));
@@ -62,7 +63,10 @@ export class Plot {
     const [first, last] = [requests[0].start, requests[requests.length - 1].start];
     const margin = last > first ? (last - first) / 100 : 1e9;
     this.axis.whole = [first - margin, last + margin];
-    new ResizeObserver(() => this.paint()).observe(this.area);
+    new ResizeObserver(() => {
+      if (this.area.clientWidth !== this.width || this.area.clientHeight !== this.height)
+        this.paint();
+    }).observe(this.area);
     this.canvas.addEventListener("pointerleave", () => this.point(undefined));
     this.area.addEventListener("blur", () => this.point(undefined));
     this.area.addEventListener("keydown", (event) => {
@@ -214,15 +218,16 @@ export class Plot {
 
   paint() {
     this.height = this.area.clientHeight;
-    this.axis.width = this.area.clientWidth - PLOT.left - PLOT.right;
-    const context = resetCanvas(this.backdrop, this.area.clientWidth, this.height);
+    this.width = this.area.clientWidth;
+    this.axis.width = this.width - PLOT.left - PLOT.right;
+    const context = resetCanvas(this.backdrop, this.width, this.height);
     this.paintScales(context);
     this.paintPoints(context);
     this.draw();
   }
 
   draw() {
-    const width = this.area.clientWidth;
+    const { width } = this;
     if (!this.backdrop.width || !this.backdrop.height) return;
     const context = resetCanvas(this.canvas, width, this.height);
     context.drawImage(this.backdrop, 0, 0, width, this.height);

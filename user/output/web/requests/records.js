@@ -34,7 +34,7 @@ export const originMs = Math.floor(earliest / 1e6) * 1e3;
 export const requests = recorded.requests
   .map((row) => ({
     id: `${row[3]}-${row[4]}`,
-    endpoint: data.endpoints[row[0]] || "[no endpoint]",
+    endpoint: data.endpoints[row[0]],
     labels: recorded.labels[row[1]],
     pid: row[2],
     tid: row[3],
@@ -50,7 +50,7 @@ export const requests = recorded.requests
     lastNode: row[13],
     pieces: row[14],
     facts: row[15],
-    failed: row[9] >= 500 || row[15].error !== undefined,
+    failed: Math.floor(row[9] / 100) === 5 || row[15].error !== undefined,
   }))
   .sort((a, b) => a.start - b.start);
 /** @typedef {(typeof requests)[number]} Served */

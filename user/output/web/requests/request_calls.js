@@ -53,9 +53,9 @@ export function callsOf(request) {
 }
 
 /**
- * Calls with no text, or past the cap on texts, are not known to be alike.
+ * The calls past the cap on shapes share a marker, but no shape.
  * @param {CallSum} sum
  */
 export function isRepeated({ count, text }) {
-  return count > MOST_UNREPEATED && text !== "" && text !== "(others)";
+  return count > MOST_UNREPEATED && text !== "(others)";
 }
