@@ -34,6 +34,16 @@ return (async () => ({
 """
 
 
+def cpu_to_open(chromium: Browser, page: Path) -> float:
+    """Its main thread's milliseconds, which hold on a busy machine too."""
+    command = chromium.driver.execute_cdp_cmd
+    command("Performance.enable", {"timeDomain": "threadTicks"})
+    chromium.open(page)
+    metrics = command("Performance.getMetrics", {})["metrics"]
+    chromium.close()
+    return next(1000 * float(one["value"]) for one in metrics if one["name"] == "TaskDuration")
+
+
 def milliseconds(browser: Browser, page: Path) -> dict[str, float]:
     runs = []
     try:
@@ -49,6 +59,7 @@ def run() -> None:
     with tempfile.TemporaryDirectory() as folder:
         page = scripted.write(Path(folder) / "page.html", scripted.busy_site(REQUESTS))
         print(f"{REQUESTS:,} requests, {page.stat().st_size / 1e6:.1f} MB")
+        print(f"Chromium opens it with {cpu_to_open(Browser(), page):.0f} ms of CPU")
         chromium, firefox = milliseconds(Browser(), page), milliseconds(Firefox(), page)
     rows = [[action, f"{chromium[action]:.0f}", f"{firefox[action]:.0f}"] for action in chromium]
     print_table([["median ms", "Chromium", "Firefox"], *rows])

@@ -52,7 +52,10 @@ def test_devtools_nests_frames_and_waits_in_their_request_on_its_thread(workdir)
         ("render", 25, 28, []),
     ]
     assert {track: outline(slices) for track, slices in tracks.items() if slices} == {
-        (41, "worker"): [("GET /a", 0, 30, [("{main}", 0, 28, frames)]), ("GET /later", 40, 41, [])],
+        (41, "worker"): [
+            ("GET /a", 0, 30, [("{main}", 0, 28, frames)]),
+            ("GET /later", 40, 41, []),
+        ],
         (41, "overlapping"): [("GET /overlaps", 29, 34, [])],
         (42, "worker"): [("GET /other", 10, 12, [])],
     }

@@ -175,7 +175,12 @@ def test_the_timeline_has_each_event_in_its_place(page, shop):
     assert bar(page, 0, 238 / 400)[2:] == ["Start", "40 ms", "Length", "200 ms"]
     assert bar(page, 0, 381 / 400)[-1] == "4 waits like it"
     assert bar(page, 3, 242 / 400) == ["md5", "Start", "≈ 240.0 ms", "Length", "≈ 4.0 ms"]
-    assert bar(page, 1, 283 / 400)[:4] == [f"[sql {BY_ID}]", "/app/orders.php:17", "Start", "280 ms"]
+    assert bar(page, 1, 283 / 400)[:4] == [
+        f"[sql {BY_ID}]",
+        "/app/orders.php:17",
+        "Start",
+        "280 ms",
+    ]
 
     bar(page, 1, 283 / 400, press=True)
     assert [bar(page, 1, share)[3:4] for share in (0.02, 0.1, 0.9)] == [[], ["280 ms"], ["280 ms"]]
@@ -230,7 +235,9 @@ def test_text_from_a_target_stays_text(page, workdir):
 def test_it_fits_a_phone_and_a_wide_screen_in_either_theme(page, shop, workdir):
     # Neither browser has a window as narrow as a phone.
     views = [(360, ""), (360, ORDER_LINK), (1920, ORDER_LINK)]
-    frames = (f'<iframe width={w} height=800 src="{shop.as_uri()}{at}"></iframe>' for w, at in views)
+    frames = (
+        f'<iframe width={w} height=800 src="{shop.as_uri()}{at}"></iframe>' for w, at in views
+    )
     (workdir / "frames.html").write_text('<!DOCTYPE html><meta charset="utf-8">' + "".join(frames))
     page.open(workdir / "frames.html")
     for index, (width, _) in enumerate(views):

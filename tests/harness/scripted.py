@@ -102,7 +102,10 @@ def busy_site(count: int) -> Iterator[Request]:
             site = chance.randrange(20_000)
             caller = f"App\\Model{site % 500}::load@/app/src/Model{site % 500}.php:{site // 500}"
             stack = (*base, caller, "PDO::query", f"[sql SELECT * FROM t{site % 500} WHERE id = ?]")
-            events += [call(step * pace, stack), wait((step + 0.1) * pace, (step + 0.6) * pace, stack)]
+            events += [
+                call(step * pace, stack),
+                wait((step + 0.1) * pace, (step + 0.6) * pace, stack),
+            ]
         yield request(
             f"GET /page{chance.randrange(100)}/{{id}}",
             index * 20,

@@ -87,7 +87,8 @@ int main(int argc, char **argv)
     ARRAY(struct request_record) requests = {0};
     symbols = symbols_new();
     ARRAY_PUSH(stacks, 0);
-    for (json_t *line; (line = json_loadf(stdin, JSON_DISABLE_EOF_CHECK, NULL)); json_decref(line)) {
+    for (json_t *line; (line = json_loadf(stdin, JSON_DISABLE_EOF_CHECK, NULL));
+         json_decref(line)) {
         if (json_is_array(line))
             ARRAY_PUSH(stacks, read_stack(line));
         else

@@ -10,9 +10,18 @@
 
 #define US INT64_C(1000)
 #define PERIOD 10000
-#define TICK(at, its_stack) {(at)*US, PERIOD * US, its_stack, THREAD_RUNNING, false, 0}
-#define WAIT(from, to, its_stack) {(to)*US, ((to) - (from)) * US, its_stack, THREAD_BLOCKED, false, 0}
-#define CALL(at, its_stack) {(at)*US, 0, its_stack, THREAD_RUNNING, true, 0}
+#define TICK(at, its_stack)                                                                        \
+    {                                                                                              \
+        (at) * US, PERIOD *US, its_stack, THREAD_RUNNING, false, 0                                 \
+    }
+#define WAIT(from, to, its_stack)                                                                  \
+    {                                                                                              \
+        (to) * US, ((to) - (from)) * US, its_stack, THREAD_BLOCKED, false, 0                       \
+    }
+#define CALL(at, its_stack)                                                                        \
+    {                                                                                              \
+        (at) * US, 0, its_stack, THREAD_RUNNING, true, 0                                           \
+    }
 
 struct expected {
     int64_t start, end;
@@ -51,6 +60,7 @@ static void check(int64_t duration, struct request_event *events, size_t count,
 
 static void ticks_stay_inside_the_request(void **state)
 {
+    (void)state;
     struct request_event events[] = {TICK(3000, work), TICK(13000, work), TICK(23000, work)};
     check(22000, events, COUNT_OF(events),
           (struct expected[]){{0, 3000, 0}, {3000, 13000, 2}, {13000, 22000, 2}});
@@ -58,6 +68,7 @@ static void ticks_stay_inside_the_request(void **state)
 
 static void a_tick_covers_no_wait_and_no_start_of_a_call(void **state)
 {
+    (void)state;
     struct request_event events[] = {WAIT(1000, 9000, work), TICK(12000, work), CALL(20000, query),
                                      TICK(22000, query)};
     check(30000, events, COUNT_OF(events),
@@ -67,6 +78,7 @@ static void a_tick_covers_no_wait_and_no_start_of_a_call(void **state)
 
 static void a_wait_keeps_its_place_against_earlier_events(void **state)
 {
+    (void)state;
     struct request_event events[] = {TICK(10000, work), CALL(10100, query),
                                      WAIT(9900, 15000, query)};
     check(30000, events, COUNT_OF(events),
@@ -75,6 +87,7 @@ static void a_wait_keeps_its_place_against_earlier_events(void **state)
 
 static void each_call_and_each_line_starts_anew(void **state)
 {
+    (void)state;
     struct request_event events[] = {CALL(100, query), WAIT(200, 300, query), CALL(400, query),
                                      WAIT(500, 600, later_work)};
     check(1000, events, COUNT_OF(events),
@@ -83,6 +96,7 @@ static void each_call_and_each_line_starts_anew(void **state)
 
 static void frames_do_not_span_lost_ticks(void **state)
 {
+    (void)state;
     struct request_event events[] = {TICK(10000, work), TICK(40000, work), TICK(70001, work)};
     check(80000, events, COUNT_OF(events),
           (struct expected[]){{0, 10000, 0}, {30000, 40000, 2}, {60001, 70001, 0}});
@@ -90,6 +104,7 @@ static void frames_do_not_span_lost_ticks(void **state)
 
 static void impossible_times_give_pieces_in_order(void **state)
 {
+    (void)state;
     struct request_event events[] = {
         {.end_ns = INT64_MIN, .ns = INT64_MAX, .state = THREAD_BLOCKED},
         WAIT(100, 500, 0),

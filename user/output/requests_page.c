@@ -77,23 +77,36 @@ static uint32_t count_queries(const struct request_record *request)
     return count;
 }
 
-/* As a string, so that the browser parses only those of the requests that it shows. */
+/*
+ * Five bits to a character, the lowest first. Pieces are most of the page, and the time that it
+ * takes to open goes by its size.
+ */
+static void write_number(FILE *out, uint64_t number)
+{
+    for (; number >= 32; number /= 32)
+        fputc(']' + (int)(number % 32), out);
+    fputc("0123456789ABCDEFGHIJKLMNOPQRSTUV"[number], out);
+}
+
+/* As a string, so that the browser decodes only those of the requests that it shows. */
 static void write_pieces(struct page *page, const struct request_record *request)
 {
     int64_t free_us = 0;
-    const char *comma = "";
+    uint32_t last_stack = 0;
     timeline_lay_out(&page->timeline, request);
     fputs(",\"", page->out);
     ARRAY_FOR_EACH (piece, page->timeline.pieces) {
         const struct request_event *event = piece->event;
         int64_t length_us = piece->end_us - piece->start_us;
-        int64_t stands_for_us = timeline_us(request_event_weight(event));
-        fprintf(page->out, "%s%" PRId64 ",%" PRId64 ",%" PRId64 ",%u,%u,%u", comma,
-                piece->start_us - free_us, length_us, stands_for_us - length_us,
-                event->is_call ? PIECE_OF_CALL : event->state, node_of(page, event->stack),
-                piece->continued);
+        write_number(page->out, piece->start_us - free_us);
+        write_number(page->out, length_us);
+        /* Rounding can make a piece 1 longer than its weight. */
+        write_number(page->out, timeline_us(request_event_weight(event)) + 1 - length_us);
+        write_number(page->out, event->is_call ? PIECE_OF_CALL : event->state);
+        write_number(page->out, event->stack == last_stack ? 0 : node_of(page, event->stack) + 1);
+        write_number(page->out, piece->continued);
         free_us = piece->end_us;
-        comma = ",";
+        last_stack = event->stack;
     }
     fputc('"', page->out);
 }
@@ -108,7 +121,8 @@ static void write_request(struct page *page, const struct request_record *reques
             number_of(&page->label_sets, request->labels), request->pid, request->tid,
             timeline_us(request->start_epoch_ns), request->duration_ns, request->cpu_ns,
             request->blocked_ns, request->runnable_ns, request->status, request->peak_bytes,
-            count_queries(request), request_has_all_calls(request), node_of(page, request->last_stack));
+            count_queries(request), request_has_all_calls(request),
+            node_of(page, request->last_stack));
     write_pieces(page, request);
     script_json_write(page->out, ",", request_rare_facts(request));
     fputc(']', page->out);

@@ -82,7 +82,7 @@ function durationColumn(title, key, className = "") {
 
 /** @param {number} count @param {boolean} isExact */
 export function formatCalls(count, isExact) {
-  const text = count.toLocaleString("en", { maximumFractionDigits: 1 });
+  const text = (Math.round(count * 10) / 10).toLocaleString("en");
   if (isExact) return text;
   return count ? `≥ ${text}` : "–";
 }

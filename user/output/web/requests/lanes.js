@@ -2,7 +2,7 @@
 
 import { formatAmount } from "../text.js";
 import { nameOf, piecesOf, placeOf, stackOf } from "./records.js";
-import { callSites, sitesAround } from "./request_calls.js";
+import { siteOf, sitesAround } from "./request_calls.js";
 import { formatExact } from "./words.js";
 
 /** @typedef {import("./records.js").Piece} Piece */
@@ -55,9 +55,9 @@ export function lanesOf(request) {
       if (open.length === frames.length)
         frames.push({ title: open.length ? "" : "stack", bars: [] });
       frames[open.length].bars.push(bar);
-      const kind = callSites.get(node)?.kind;
+      const kind = siteOf(node)?.kind;
       // Of calls of one kind inside each other, the lane has the outermost.
-      if (kind && !open.some((outer) => callSites.get(outer.node)?.kind === kind)) {
+      if (kind && !open.some((outer) => siteOf(outer.node)?.kind === kind)) {
         if (!calls.has(kind)) calls.set(kind, { title: kind, bars: [] });
         calls.get(kind)?.bars.push(bar);
       }
@@ -74,7 +74,7 @@ export function lanesOf(request) {
 /** @param {Bar} bar @returns {string[]} The best first. */
 export function barLabels({ isState, first, node }) {
   if (isState) return [STATE_NAMES[first.kind]];
-  const site = callSites.get(node);
+  const site = siteOf(node);
   return site ? [site.text || site.kind] : [nameOf(node).text, nameOf(node).short];
 }
 
@@ -85,7 +85,7 @@ export function isOfCall({ node }, key) {
 
 /** @param {Bar} bar @returns {{name: string, place: string, facts: string[][]}} */
 export function describeBar({ start, end, node, first, weight, isState }) {
-  const site = callSites.get(node);
+  const site = siteOf(node);
   const { text, file } = nameOf(node);
   if (isState) {
     const copies = Math.round(weight / (end - start));

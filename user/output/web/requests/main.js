@@ -8,7 +8,7 @@ import { UrlState } from "../url_state.js";
 import { ENDPOINT_COLUMNS, REQUEST_COLUMNS, callColumns, sumByEndpoint } from "./columns.js";
 import { showFacts } from "./facts.js";
 import { Plot } from "./plot.js";
-import { matcher, requests } from "./records.js";
+import { idOf, matcher, requestWithId, requests } from "./records.js";
 import { callsOf } from "./request_calls.js";
 import { Timeline } from "./timeline.js";
 import { formatCount, formatMoment } from "./words.js";
@@ -53,7 +53,7 @@ class RequestsPage {
     /** @type {Served[]} */
     this.listed = [];
     /** @param {Served} request */
-    const choose = ({ id }) => url.set({ ...NO_REQUEST, request: id });
+    const choose = (request) => url.set({ ...NO_REQUEST, request: idOf(request) });
     this.plot = new Plot(choose, (range, gesture) => url.set({ range }, gesture));
     this.timeline = new Timeline((zoom, gesture) => url.set({ zoom }, gesture));
     this.requests = new SortedTable("request", (order) => url.set({ requests: order }), choose);
@@ -108,7 +108,7 @@ class RequestsPage {
   follow(state, old) {
     /** @param {(keyof ViewState)[]} keys */
     const changed = (...keys) => keys.some((key) => state[key] !== old?.[key]);
-    const request = requests.find(({ id }) => id === state.request);
+    const request = requestWithId(state.request);
     const before = this.plot.chosen;
     this.plot.chosen = request;
     byId("overview").hidden = Boolean(request);

@@ -33,7 +33,6 @@ export const originMs = Math.floor(earliest / 1e6) * 1e3;
 /** By their start. */
 export const requests = recorded.requests
   .map((row) => ({
-    id: `${row[3]}-${row[4]}`,
     endpoint: data.endpoints[row[0]],
     labels: recorded.labels[row[1]],
     pid: row[2],
@@ -55,6 +54,17 @@ export const requests = recorded.requests
   .sort((a, b) => a.start - b.start);
 /** @typedef {(typeof requests)[number]} Served */
 
+/** @param {Served} request @returns {string} The same in every page that has it. */
+export function idOf({ tid, start }) {
+  return `${tid}-${originMs * 1e3 + Math.round(start / 1e3)}`;
+}
+
+/** @param {string} id */
+export function requestWithId(id) {
+  const tid = parseInt(id);
+  return requests.find((request) => request.tid === tid && idOf(request) === id);
+}
+
 const PIECE_KINDS = /** @type {const} */ (["tick", "runnable", "blocked", "call"]);
 
 /**
@@ -67,16 +77,30 @@ const PIECE_KINDS = /** @type {const} */ (["tick", "runnable", "blocked", "call"
  * @property {number} continued How many frames go on from the piece before.
  */
 
+/** @param {string} text A number's last digit is 0 to V; those before it, and lower, from "]". */
+function decodeNumbers(text) {
+  const numbers = [];
+  for (let at = 0, sum = 0, scale = 1; at < text.length; at++) {
+    const digit = text.charCodeAt(at) - "]".charCodeAt(0);
+    sum += scale * (digit < 0 ? parseInt(text[at], 32) : digit);
+    scale *= 32;
+    if (digit >= 0) continue;
+    numbers.push(sum);
+    [sum, scale] = [0, 1];
+  }
+  return numbers;
+}
+
 /** @param {Served} request @returns {Piece[]} */
 export function piecesOf(request) {
-  /** @type {number[]} */
-  const numbers = JSON.parse(`[${request.pieces}]`);
+  const numbers = decodeNumbers(request.pieces);
   const pieces = [];
-  for (let at = 0, end = 0; at < numbers.length; at += 6) {
-    const [gap, length, extra, kind, node, continued] = numbers.slice(at, at + 6);
+  for (let at = 0, end = 0, node = 0; at < numbers.length; at += 6) {
+    const [gap, length, extra, kind, newNode, continued] = numbers.slice(at, at + 6);
+    if (newNode) node = newNode - 1;
     const start = end + gap * 1e3;
     end = start + length * 1e3;
-    const weight = (length + extra) * 1e3;
+    const weight = (length + extra - 1) * 1e3;
     pieces.push({ start, end, weight, kind: PIECE_KINDS[kind], node, continued });
   }
   return pieces;

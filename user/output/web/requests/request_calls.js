@@ -9,31 +9,31 @@ import { applicationNodes, nameOf, piecesOf, placeOf } from "./records.js";
 
 const MOST_UNREPEATED = 5;
 
-/** @type {Map<string, CallSite>} */
-const siteOfText = new Map();
+/** @type {Map<string | number, CallSite>} By their keys, and by the nodes of their markers. */
+const knownSites = new Map();
 
-/** By the node of a marker. */
-export const callSites = new Map(
-  [...applicationNodes].map(([node, caller]) => {
-    const [kind, ...words] = nameOf(node).text.slice(1, -1).split(" ");
-    const place = caller ? placeOf(caller) || nameOf(caller).text : "";
-    const both = `${nameOf(node).text}\n${place}`;
-    const site = siteOfText.get(both) ?? { key: String(node), kind, text: words.join(" "), place };
-    siteOfText.set(both, site);
-    return [node, site];
-  }),
-);
+/** @param {number} node @returns {CallSite | undefined} If it is a call's marker. */
+export function siteOf(node) {
+  const caller = applicationNodes.get(node);
+  if (caller === undefined || knownSites.has(node)) return knownSites.get(node);
+  const [kind, ...words] = nameOf(node).text.slice(1, -1).split(" ");
+  const place = caller ? placeOf(caller) || nameOf(caller).text : "";
+  const key = `${tree.name[node]} ${place}`;
+  const site = knownSites.get(key) ?? { key, kind, text: words.join(" "), place };
+  knownSites.set(key, site).set(node, site);
+  return site;
+}
 
 /** By node, the nearest marker at or above it; 0 for none. */
 const nearestMarker = new Uint32Array(tree.size);
 for (let node = 1; node < tree.size; node++)
-  nearestMarker[node] = callSites.has(node) ? node : nearestMarker[tree.parent[node]];
+  nearestMarker[node] = applicationNodes.has(node) ? node : nearestMarker[tree.parent[node]];
 
 /** @param {number} node @returns {Set<CallSite>} The calls that it is inside. */
 export function sitesAround(node) {
   const sites = new Set();
   for (let at = nearestMarker[node]; at; at = nearestMarker[tree.parent[at]])
-    sites.add(callSites.get(at));
+    sites.add(siteOf(at));
   return sites;
 }
 
@@ -46,7 +46,7 @@ export function callsOf(request) {
       const sum = sums.get(site) ?? { ...site, count: 0, time: 0 };
       sums.set(site, sum);
       sum.time += weight;
-      if (kind === "call" && site === callSites.get(node)) sum.count++;
+      if (kind === "call" && site === siteOf(node)) sum.count++;
     }
   }
   return [...sums.values()];

@@ -8,7 +8,7 @@ import { hideTooltip, placeTooltip } from "../tooltip.js";
 import { Axis, parseSpan } from "./axis.js";
 import { barLabels, describeBar, isOfCall, lanesOf } from "./lanes.js";
 import { nameOf } from "./records.js";
-import { callSites } from "./request_calls.js";
+import { siteOf } from "./request_calls.js";
 import { formatExact } from "./words.js";
 
 /** @typedef {import("./lanes.js").Bar} Bar */
@@ -25,7 +25,7 @@ const THINNEST_BAR = 1;
 function barColor({ isState, first, node }, ink) {
   if (isState) return ink(first.kind === "tick" ? "--running" : `--${first.kind}`);
   const { kind, shade } = nameOf(node);
-  return callSites.has(node) ? ink("--call") : kindColor(kind, shade);
+  return siteOf(node) ? ink("--call") : kindColor(kind, shade);
 }
 
 export class Timeline {
