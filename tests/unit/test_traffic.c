@@ -63,6 +63,8 @@ static void the_largest_cause_is_a_call_a_function_or_a_state(void **state)
     sketch_event(&request, THREAD_RUNNING, "main@/a.php@9|hot@/b.php@4", 10);
     sketch_event(&request, THREAD_RUNNING, "main@/a.php@9|cold@/b.php@8", 15);
     assert_cause(&request, "100.0 ms on the CPU; most in one place: 20.0 ms in hot at /b.php");
+    sketch_calls(&request, 1, "main@/a.php@9|find@/vendor/orm.php@1|run@/db.php@2|[sql X]", 50);
+    assert_cause(&request, "50.0 ms in [sql X] at /a.php:9");
     request.cpu_ns = MS(30), request.runnable_ns = MS(70);
     sketch_event(&request, THREAD_RUNNING, "main@/a.php@9", 30);
     sketch_event(&request, THREAD_RUNNABLE, "main@/a.php@9", 70);

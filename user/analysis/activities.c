@@ -10,15 +10,22 @@
 /* An event's time goes to this many of the calls that it lies within, from the innermost. */
 #define MAX_NESTED_CALLS 64
 
+struct function_note {
+    uint8_t rank;
+    bool is_call_marker;
+};
+
 struct stack_note {
     uint32_t marker;   /* the part of the stack that ends in its innermost marker */
     uint32_t leaf;     /* the same for its last frame that is not C or the kernel's */
+    uint32_t place;    /* its application's frame */
     uint32_t activity; /* 0 until it is asked for */
 };
 
 void activities_free(struct activities *activities)
 {
     intern_table_free(&activities->known);
+    ARRAY_FREE(activities->functions);
     ARRAY_FREE(activities->notes);
     ARRAY_FREE(activities->met);
     *activities = (struct activities){0};
@@ -29,19 +36,42 @@ static const struct symbol_function *leaf_of(const struct symbols *symbols, uint
     return symbol_frame_function(symbols, symbol_stack(symbols, stack)->frame);
 }
 
+static void note_new_functions(struct activities *activities)
+{
+    const struct symbols *symbols = activities->symbols;
+    for (uint32_t id = activities->functions.count; id < symbol_sizes(symbols).functions; id++) {
+        const struct symbol_function *function = symbol_function(symbols, id);
+        struct function_note note = {.rank = application_rank(symbols, id),
+                                     .is_call_marker =
+                                         function->kind == FUNCTION_MARKER &&
+                                         call_marker_parse(symbol_string(symbols, function->name),
+                                                           &(struct call_marker){0})};
+        ARRAY_PUSH(activities->functions, note);
+    }
+}
+
+static struct function_note note_of_frame(const struct activities *activities, uint32_t frame)
+{
+    return activities->functions.items[symbol_frame(activities->symbols, frame)->function];
+}
+
 /* A caller's id is lower, so its note is there already. */
 static void note_new_stacks(struct activities *activities)
 {
     const struct symbols *symbols = activities->symbols;
-    for (uint32_t id = activities->notes.count, end = symbol_sizes(symbols).stacks; id < end; id++) {
+    for (uint32_t id = activities->notes.count, end = symbol_sizes(symbols).stacks; id < end;
+         id++) {
         const struct symbol_function *function = leaf_of(symbols, id);
         struct stack_note note = activities->notes.items[symbol_stack(symbols, id)->caller];
         note.activity = 0;
         if (!note.leaf || (function->kind != FUNCTION_NATIVE && function->kind != FUNCTION_KERNEL))
             note.leaf = id;
-        if (function->kind == FUNCTION_MARKER &&
-            call_marker_parse(symbol_string(symbols, function->name), &(struct call_marker){0}))
+        uint32_t frame = symbol_stack(symbols, id)->frame;
+        struct function_note own = note_of_frame(activities, frame);
+        if (own.is_call_marker)
             note.marker = id;
+        if (own.rank && own.rank >= note_of_frame(activities, note.place).rank)
+            note.place = frame;
         ARRAY_PUSH(activities->notes, note);
     }
 }
@@ -53,7 +83,11 @@ uint32_t activities_at(struct activities *activities, uint32_t stack)
     struct stack_note *note = &activities->notes.items[stack];
     if (note->activity || !stack)
         return note->activity;
-    uint32_t place = application_frame(symbols, stack);
+    /* A call is made from above the function that its marker follows. */
+    uint32_t from = note->marker == stack
+                        ? symbol_stack(symbols, symbol_stack(symbols, stack)->caller)->caller
+                        : stack;
+    uint32_t place = activities->notes.items[from].place;
     struct activity key = {.name = leaf_of(symbols, stack)->name,
                            .file = symbol_frame_function(symbols, place)->file,
                            .line = symbol_frame(symbols, place)->line};
@@ -110,6 +144,7 @@ void activities_measure(struct activities *activities, const struct request_reco
             intern_table_of_records(sizeof(struct activity), offsetof(struct activity, is_call));
         ARRAY_PUSH(activities->notes, (struct stack_note){0});
     }
+    note_new_functions(activities);
     note_new_stacks(activities);
     ARRAY_FOR_EACH (id, activities->met) {
         struct activity *activity = ACTIVITY(activities, *id);
@@ -123,8 +158,8 @@ void activities_measure(struct activities *activities, const struct request_reco
 void activity_append(struct buffer *out, const struct symbols *symbols,
                      const struct activity *activity)
 {
-    buffer_append_text(out,
-                       activity->name ? symbol_string(symbols, activity->name) : UNKNOWN_FRAME_NAME);
+    buffer_append_text(out, activity->name ? symbol_string(symbols, activity->name)
+                                           : UNKNOWN_FRAME_NAME);
     /* The name of file-level code is its file. */
     if (activity->file && activity->file != activity->name)
         buffer_printf(out, " at %s", symbol_string(symbols, activity->file));

@@ -22,6 +22,7 @@ struct activities {
     const struct symbols *symbols;
     uint32_t generation;
     struct intern_table known; /* of struct activity */
+    ARRAY(struct function_note) functions;
     ARRAY(struct stack_note) notes;
     ARRAY(uint32_t) met; /* the ids of the request's activities, in the order of their coming */
     uint64_t serial;

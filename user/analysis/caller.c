@@ -69,6 +69,11 @@ static enum rank rank_of(const struct symbols *symbols, const struct symbol_func
     return is_layer ? IN_LAYER : IN_APPLICATION;
 }
 
+int application_rank(const struct symbols *symbols, uint32_t function)
+{
+    return rank_of(symbols, symbol_function(symbols, function));
+}
+
 static uint32_t leaf_function(const struct symbols *symbols, uint32_t stack)
 {
     return symbol_frame(symbols, symbol_stack(symbols, stack)->frame)->function;

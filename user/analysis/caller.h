@@ -11,3 +11,5 @@
 uint32_t application_frame(const struct symbols *symbols, uint32_t stack);
 /* By stack, the part of it that ends in that frame, at a cost that ignores depth. Free it. */
 uint32_t *application_stacks(const struct symbols *symbols);
+/* For a store that grows: that frame is the nearest of the highest rank, and never of rank 0. */
+int application_rank(const struct symbols *symbols, uint32_t function);
