@@ -201,6 +201,12 @@ def test_each_view_has_an_address(page, shop):
     page.settle()
     assert "N+1" in page.text("#call-rows .chosen")
     assert bar(page, 1, 183 / 200)[3] == "280 ms"
+    slow, repeated = page.run(
+        """const canvas = document.getElementById("timeline-canvas");
+           const row = canvas.getContext("2d").getImageData(58, 44, canvas.width - 59, 1);
+           return [0.3, 173 / 200].map((at) => row.data[4 * Math.round(at * row.width) + 3])"""
+    )
+    assert 0 < slow < 128 < repeated, "the chosen call is drawn in full, and others are faded"
     for _ in range(3):
         page.driver.back()
     wait_for(lambda: page.text("#request-rows"), "the list is back")

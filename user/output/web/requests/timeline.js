@@ -171,17 +171,18 @@ export class Timeline {
     const { title, bars } = this.lanes[lane];
     const y = this.top(lane);
     drawLabel(context, [title], 2, y, GUTTER, ink("--muted"));
-    let drawnTo = -Infinity;
+    const drawnTo = { faded: -Infinity, full: -Infinity };
     for (const bar of bars) {
       if (bar.end < axis.span[0] || bar.start > axis.span[1]) continue;
       const x = Math.max(axis.x(bar.start), GUTTER);
       const right = Math.min(axis.x(bar.end), GUTTER + axis.width);
       const isCurrent = bar === this.current?.bar;
-      // Thousands of bars can share a pixel.
-      if (right < drawnTo && !isCurrent && !this.call) continue;
-      const width = Math.max(right - x - (right - x > 3 ? 0.75 : 0), THINNEST_BAR);
-      drawnTo = x + width;
       const isFaded = this.call !== "" && !isOfCall(bar, this.call);
+      const layer = isFaded ? "faded" : "full";
+      // Thousands of bars can share a pixel.
+      if (right < drawnTo[layer] && !isCurrent) continue;
+      const width = Math.max(right - x - (right - x > 3 ? 0.75 : 0), THINNEST_BAR);
+      drawnTo[layer] = x + width;
       const isTick = bar.isState && bar.first.kind === "tick";
       context.globalAlpha = (isFaded ? 0.22 : 1) * (isTick ? 0.35 : 1);
       fillFrame(context, x, y, width, barColor(bar, ink));
