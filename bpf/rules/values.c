@@ -152,8 +152,9 @@ GLOBAL int walk_values(walk_handle handle)
     struct values_record *record = walk ? begin_values(walk) : 0;
     if (!record)
         return 0;
-    __builtin_memcpy(__builtin_assume_aligned(record->rules, 8),
-                     __builtin_assume_aligned(walk->call_rules, 8), sizeof(record->rules));
+    /* Given an array here, clang 14 crashes under UBSan. */
+    __builtin_memcpy(__builtin_assume_aligned(&record->rules[0], 8),
+                     __builtin_assume_aligned(&walk->call_rules[0], 8), sizeof(record->rules));
     NO_UNROLL
     for (__u32 call = 1; call <= MAX_CALLS_WITH_VALUES && call <= walk->call_count; call++) {
         NO_UNROLL
