@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "binfile/functions.h"
 #include "binfile/symbols.h"
 
 #define MAX_FUNCTION 2048
@@ -150,14 +151,23 @@ static uint64_t current_frame_offset(const struct php_addresses *addresses,
     return offset >= MIN_CURRENT_FRAME_OFFSET && offset < MAX_CURRENT_FRAME_OFFSET ? offset : 0;
 }
 
+/* A target can supply the debug file, and a probe within an instruction breaks others' PHP too. */
+static uint64_t find_probed_function(const struct search *search, const char *name)
+{
+    uint64_t address = find_symbol(search, name).address;
+    return binfile_symbol(search->file, name).name || binfile_starts_function(search->file, address)
+               ? address
+               : 0;
+}
+
 static void find_code_and_data(const struct search *search)
 {
     struct php_addresses *addresses = search->addresses;
     struct binfile_symbol interpreter = find_symbol(search, "execute_ex");
     addresses->interpreter_start = interpreter.address;
     addresses->interpreter_end = interpreter.address + interpreter.size;
-    addresses->request_start = find_symbol(search, "php_request_startup").address;
-    addresses->request_end = find_symbol(search, "zend_deactivate").address;
+    addresses->request_start = find_probed_function(search, "php_request_startup");
+    addresses->request_end = find_probed_function(search, "zend_deactivate");
     ARRAY_FOR_EACH (segment, search->file->segments) {
         if (segment->p_type == PT_LOAD && (segment->p_flags & PF_W) && segment->p_filesz) {
             addresses->data_address = segment->p_vaddr + segment->p_filesz - 1;

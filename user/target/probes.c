@@ -37,12 +37,82 @@ static bool is_same_inode(uint64_t one, uint64_t other)
     return (one ^ other) << (64 - INODE_BITS) == 0;
 }
 
+/* Takes the text. */
+static void warn_once(struct probes *probes, char *text)
+{
+    bool is_new = probes->warnings.count < MAX_WARNINGS;
+    ARRAY_FOR_EACH (given, probes->warnings)
+        is_new &= strcmp(*given, text) != 0;
+    if (is_new) {
+        log_warning("%s", text);
+        ARRAY_PUSH(probes->warnings, text);
+    } else {
+        free(text);
+    }
+}
+
+static void note_lack(struct probes *probes, const char *why)
+{
+    probes->is_lacking = true;
+    if (sampler_config(probes->sampler)->flags & CONFIG_CALLS)
+        warn_once(probes, xasprintf("some calls are not counted: %s", why));
+}
+
+static void end_rest(struct probes *probes, const struct probe *probe)
+{
+    probes->resting--;
+    probes->resting_setup -= probe->place.sets_up_handles;
+    probes->has_gap = true;
+}
+
+static void free_file(struct probes *probes, struct probed_file *file)
+{
+    ARRAY_FOR_EACH (probe, file->probes) {
+        if (probe->fd >= 0)
+            uprobe_close_soon(probe->fd);
+        else
+            end_rest(probes, probe);
+    }
+    probes->count -= file->probes.count;
+    uprobe_close_soon(file->fd); /* the last user of a deleted file frees its blocks */
+    ARRAY_FREE(file->probes);
+    free(file);
+}
+
+static bool is_unchanged(const struct stat *a, const struct stat *b)
+{
+    return a->st_size == b->st_size && a->st_mtim.tv_sec == b->st_mtim.tv_sec &&
+           a->st_mtim.tv_nsec == b->st_mtim.tv_nsec;
+}
+
+/*
+ * A probe stays at its offset when its file is written over, where it may break the new code. And
+ * a file with a new date would get a second set, which would count each call twice.
+ */
+static bool drop_changed_files(struct probes *probes)
+{
+    size_t kept = 0, count = probes->files.count;
+    ARRAY_FOR_EACH (file, probes->files) {
+        struct stat now;
+        if (fstat((*file)->fd, &now) < 0 || is_unchanged(&(*file)->status, &now))
+            probes->files.items[kept++] = *file;
+        else
+            free_file(probes, *file);
+    }
+    probes->files.count = kept;
+    if (kept < count) {
+        note_lack(probes, "a file of PHP's was changed in place, so its probes were removed");
+        probes->lacks_setup = true;
+        uprobes_wait();
+    }
+    return kept < count;
+}
+
 /* Each container of one image shows its files on another device, but a probe fires in them all. */
 static bool is_same_file(const struct probed_file *one, const struct probed_file *other)
 {
     const struct stat *a = &one->status, *b = &other->status;
-    if (a->st_size != b->st_size || a->st_mtim.tv_sec != b->st_mtim.tv_sec ||
-        a->st_mtim.tv_nsec != b->st_mtim.tv_nsec)
+    if (!is_unchanged(a, b))
         return false;
     return one->is_overlaid || other->is_overlaid
                ? is_same_inode(a->st_ino, b->st_ino)
@@ -58,6 +128,7 @@ static struct probed_file *file_for(struct probes *probes, int fd)
     ARRAY_FOR_EACH (known, probes->files)
         if (is_same_file(*known, &file))
             return *known;
+    drop_changed_files(probes);
     file.fd = fcntl(fd, F_DUPFD_CLOEXEC, 3);
     file.mapped_inode = file.status.st_ino;
     ARRAY_PUSH(probes->files, xmemdup(&file, sizeof(file)));
@@ -85,27 +156,6 @@ int probes_add(struct probes *probes, int fd, uint64_t inode, const struct place
     probes->count++;
     probes->counting += place->kind == PROBE_CALL;
     return 1;
-}
-
-/* Takes the text. */
-static void warn_once(struct probes *probes, char *text)
-{
-    bool is_new = probes->warnings.count < MAX_WARNINGS;
-    ARRAY_FOR_EACH (given, probes->warnings)
-        is_new &= strcmp(*given, text) != 0;
-    if (is_new) {
-        log_warning("%s", text);
-        ARRAY_PUSH(probes->warnings, text);
-    } else {
-        free(text);
-    }
-}
-
-static void note_lack(struct probes *probes, const char *why)
-{
-    probes->is_lacking = true;
-    if (sampler_config(probes->sampler)->flags & CONFIG_CALLS)
-        warn_once(probes, xasprintf("some calls are not counted: %s", why));
 }
 
 bool probes_add_places(struct probes *probes, const struct places *places)
@@ -160,13 +210,6 @@ void probes_drop(struct probes *probes, const struct probe_record *record, int64
     proc_maps_free(&maps);
 }
 
-static void end_rest(struct probes *probes, const struct probe *probe)
-{
-    probes->resting--;
-    probes->resting_setup -= probe->place.sets_up_handles;
-    probes->has_gap = true;
-}
-
 void probes_revive(struct probes *probes, int64_t now_ns)
 {
     for (size_t i = 0; i < probes->files.count && probes->resting; i++) {
@@ -181,20 +224,6 @@ void probes_revive(struct probes *probes, int64_t now_ns)
                 end_rest(probes, probe);
         }
     }
-}
-
-static void free_file(struct probes *probes, struct probed_file *file)
-{
-    ARRAY_FOR_EACH (probe, file->probes) {
-        if (probe->fd >= 0)
-            uprobe_close_soon(probe->fd);
-        else
-            end_rest(probes, probe);
-    }
-    probes->count -= file->probes.count;
-    uprobe_close_soon(file->fd); /* the last user of a deleted file frees its blocks */
-    ARRAY_FREE(file->probes);
-    free(file);
 }
 
 static void mark_mapped(const struct probes *probes, pid_t pid, bool *is_mapped)
@@ -212,8 +241,9 @@ static void mark_mapped(const struct probes *probes, pid_t pid, bool *is_mapped)
 
 bool probes_sweep(struct probes *probes)
 {
+    bool has_changed = drop_changed_files(probes);
     if (probes->files.count < probes->left_by_sweep + NEW_FILES_PER_SWEEP)
-        return false;
+        return has_changed;
     bool *is_mapped = xcalloc(probes->files.count, sizeof(bool));
     pid_list pids = {0};
     sampler_list_processes(probes->sampler, &pids);

@@ -29,7 +29,9 @@ bool probes_add_places(struct probes *probes, const struct places *places);
 void probes_drop(struct probes *probes, const struct probe_record *record, int64_t now_ns);
 /* Sets again those that were dropped long enough ago. */
 void probes_revive(struct probes *probes, int64_t now_ns);
-/* Once files have piled up, removes the probes of those that no PHP maps. Returns whether it did.
+/*
+ * Removes the probes of files that were changed and, once files have piled up, of those that no PHP
+ * maps. Returns whether it did either.
  */
 bool probes_sweep(struct probes *probes);
 void probes_free(struct probes *probes);
