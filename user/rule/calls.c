@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/recent.h"
+#include "base/text.h"
 #include "rule/curl.h"
 #include "symbol/markers.h"
 #include "symbol/values.h"
@@ -123,7 +124,10 @@ static void shape_text(struct calls *calls, struct call *call)
         shape = SHAPE_URL;
         call->kind = "http";
     }
-    shape_append(&calls->shape, shape, &text);
+    /* Markers and remembered shapes are C strings, which a NUL of the target's would end. */
+    buffer_clear(&calls->marker);
+    shape_append(&calls->marker, shape, &text);
+    text_append_clean(&calls->shape, buffer_text(&calls->marker), calls->marker.size);
 }
 
 /* 0 if it is not known. An object's handle is its thread's own. */

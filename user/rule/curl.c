@@ -52,8 +52,8 @@ static void set_method(struct handle *handle, enum curl_option option, bool is_o
     } else if (option == CURL_UPLOAD || option == CURL_PUT) {
         method = "PUT";
     }
-    if (is_on && option != CURL_NO_BODY && option != CURL_POST_FIELDS &&
-        option != CURL_COPIED_POST_FIELDS)
+    if (option == CURL_FORM || option == CURL_MIME ||
+        (is_on && option < CURL_URL && option != CURL_NO_BODY))
         handle->has_no_body = false;
     snprintf(handle->method, sizeof(handle->method), "%s", method);
 }

@@ -1,6 +1,7 @@
 #include "rule/paths.h"
 
 #include <ctype.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/array.h"
@@ -54,9 +55,14 @@ static int parse_element(const char **text, struct path_step *step, struct error
     for (size_t i = 0; i < size; i++)
         if (!isascii(key[i]))
             return FAIL(error, EINVAL, "a key must be ASCII");
-    /* As in PHP, the key '7' is the index 7. */
-    bool is_index = strspn(key, DIGITS) == size && size < 18 && (*key != '0' || size == 1);
-    *step = is_index ? (struct path_step){.kind = STEP_INDEX, .hash = strtoull(key, NULL, 10)}
+    /* As in PHP, the keys '7' and '-7' are indexes, and '07' is not. */
+    long long index = strtoll(key, NULL, 10);
+    char plain[24];
+    bool is_index =
+        (size_t)snprintf(plain, sizeof(plain), "%lld", index) == size && !memcmp(plain, key, size);
+    if (!is_quoted && !is_index)
+        return FAIL(error, EINVAL, "[%.*s] is no index; put quotes around a key", (int)size, key);
+    *step = is_index ? (struct path_step){.kind = STEP_INDEX, .hash = index}
                      : named_step(STEP_KEY, key, size);
     *text = close + 1;
     return 0;
