@@ -1,14 +1,18 @@
 /*
- * The walker and the reader of arguments on a sound stack, after the input has overwritten words of
- * it with numbers and with pointers into it. Its first byte chooses the PHP version.
+ * The walker, its rules and the reader of arguments on a sound stack, after the input has
+ * overwritten words of it with numbers and with pointers into it. Its first byte chooses the PHP
+ * version.
  */
 #include <errno.h>
 #include <sys/uio.h>
 
 #include "php/arguments.h"
-#include "tests/unit/fake_php.h"
+#include "tests/unit/fake_values.h"
 
-#define SOUND_STACK "/a (/a:1);Job::run (/b:2);{closure:/b:0} (/b:3);sleep"
+#define SOUND_STACK "/a (/a:1);Job::run (/b:2);[job a b];{closure:/b:0} (/b:3);sleep;[file /f]"
+#define RULES                                                                                      \
+    "[job]\nfunction = Job::run\ntext = $this->name $-1['k'][0]\ndialect = pdo\n"                  \
+    "[file]\nfunction = sleep\ntext = path($1)\nremember = $result\n"
 
 struct edit {
     uint16_t word, value;
@@ -42,17 +46,24 @@ static char *build_stack(struct fake_php *php)
     const struct zend_layout *zend = &php->engine.layout;
     char *start = php->heap_top;
     fake_enter(php, fake_allocate(php, 96), fake_function(php, NULL, "/a"), 1);
-    char *class = fake_allocate(php, 512), *method = fake_function(php, "run", "/b");
-    PUT(char *, class, zend->class_name, fake_string(php, "Job"));
+    char *class = fake_class(php, "Job"), *method = fake_function(php, "run", "/b");
     PUT(char *, method, zend->func_scope, class);
-    fake_enter(php, fake_allocate(php, 160), method, 2);
+    struct fake_value job = fake_object(php, class, 1), map = fake_array(php, false),
+                      list = fake_array(php, true);
+    fake_declare(php, job, "name", 0, fake_reference(php, fake_text_value(php, "a")));
+    fake_append(php, list, fake_text_value(php, "b"));
+    fake_set(php, map, "k", list);
+    fake_pass(php, fake_enter(php, fake_allocate(php, 160), method, 2), &map, 1);
+    fake_set_this(php, job);
     char *generator = fake_allocate(php, 512);
     char *placeholder = fake_enter(php, generator + zend->generator_execute_fake, NULL, 0);
     PUT(char *, placeholder, zend->frame_this, generator);
     char *inner =
         fake_enter(php, fake_allocate(php, 160), fake_function(php, "{closure}", "/b"), 3);
     PUT(char *, generator, zend->generator_execute_data, inner);
-    fake_enter(php, fake_allocate(php, 160), fake_function(php, "sleep", NULL), 0);
+    struct fake_value stream = fake_stream(php, "/f");
+    fake_pass(php, fake_enter(php, fake_allocate(php, 160), fake_function(php, "sleep", NULL), 0),
+              &stream, 1);
 
     char *sapi = fake_allocate(php, 512), *uri = fake_string(php, "/a?b") + zend->string_val;
     php->engine.sapi_globals = (uintptr_t)sapi;
@@ -69,7 +80,6 @@ static char *build_stack(struct fake_php *php)
 struct subject {
     uint32_t version;
     struct fake_php *php;
-    struct php_layout layout;
     uint64_t *words, *sound_words;
     size_t count;
 };
@@ -77,8 +87,8 @@ struct subject {
 static void prepare(struct subject *subject)
 {
     if (!subject->php) {
-        php_layout_table(&(struct php_build){subject->version, EM_X86_64, false}, &subject->layout);
         subject->php = fake_php_new(subject->version, 16);
+        fake_use_rules(subject->php, RULES, (struct call_options){.limit = 100});
         subject->words = (uint64_t *)build_stack(subject->php);
         subject->count = (uint64_t *)subject->php->heap_top - subject->words;
         subject->sound_words = xmemdup(subject->words, subject->count * sizeof(uint64_t));
@@ -105,6 +115,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     prepare(subject);
     struct fake_php *php = subject->php;
     php->engine.server = data[0] / COUNT_OF(subjects) % (SERVER_APACHE + 1);
+    php->sample_flags = data[0] & 0x80 ? SAMPLE_CALL : 0;
     for (size_t at = 1; at + sizeof(struct edit) <= size; at += sizeof(struct edit)) {
         const struct edit *edit = (const struct edit *)(data + at);
         subject->words[edit->word % subject->count] =
@@ -115,7 +126,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         abort();
 
     argument_list arguments = {0};
-    php_read_arguments(getpid(), &subject->layout, (uintptr_t)php->current, &arguments);
+    php_read_arguments(getpid(), &php->layout, (uintptr_t)php->current, &arguments);
     ARRAY_FOR_EACH (argument, arguments)
         free(*argument);
     ARRAY_FREE(arguments);

@@ -8,6 +8,7 @@
 
 #include "base/alloc.h"
 #include "php/layout.h"
+#include "rule/calls.h"
 #include "sampler/outside.h"
 #include "symbol/frames.h"
 #include "symbol/stacks.h"
@@ -18,6 +19,7 @@
 
 struct fake_php {
     char *heap, *heap_top, *vm_stack, *vm_stack_top, *executor, *sapi, *current;
+    struct php_layout layout;
     struct engine engine;
     struct process process;
     struct config config;
@@ -29,6 +31,15 @@ struct fake_php {
     struct symbols *symbols;
     size_t definitions;
     struct buffer text;
+    /* See fake_values.h. */
+    struct rules parsed;
+    struct calls *calls;
+    struct tally tally;
+    const char *const *markers;
+    unsigned sample_flags;
+    uint64_t losses;
+    int64_t time;
+    bool is_counted;
 };
 
 #define PUT(type, base, offset, value) memcpy((base) + (offset), &(type){value}, sizeof(type))
@@ -42,6 +53,11 @@ static inline char *fake_allocate(struct fake_php *php, size_t size)
 static inline void fake_define(void *context, const struct ring_record *record)
 {
     struct fake_php *php = context;
+    if (record->type == RECORD_SAMPLE) {
+        php->markers = calls_take_sample(php->calls, record->sample, record->values);
+        php->is_counted = calls_is_counted(php->calls, record->sample, record->values);
+        return;
+    }
     php->definitions++;
     names_define(php->names, record->bytes, record->size);
 }
@@ -52,6 +68,7 @@ static inline struct fake_php *fake_php_new(uint32_t version, size_t max_depth)
     if (!php_layout_table(&(struct php_build){version, EM_X86_64, false}, &layout))
         abort();
     struct fake_php *php = xcalloc(1, sizeof(*php));
+    php->layout = layout;
     php_layout_to_zend(&layout, &php->engine.layout);
     const struct zend_layout *zend = &php->engine.layout;
     php->heap = php->heap_top = xcalloc(FAKE_HEAP_BYTES, 1);
@@ -79,6 +96,11 @@ static inline struct fake_php *fake_php_new(uint32_t version, size_t max_depth)
 static inline void fake_php_free(struct fake_php *php)
 {
     buffer_free(&php->text);
+    calls_free(php->calls);
+    rules_free(&php->parsed);
+    ARRAY_FREE(php->rules.paths);
+    ARRAY_FREE(php->rules.functions);
+    decoder_free(&php->decoder);
     symbols_release(php->symbols);
     stacks_free(php->stacks);
     names_free(php->names);
@@ -139,16 +161,25 @@ static inline char *fake_call(struct fake_php *php, char *func, uint32_t line)
 /* The stack in the folded format, with lines; NULL if the walker gives none. */
 static inline const char *fake_walk(struct fake_php *php)
 {
-    struct outside_thread thread = {
-        .pid = getpid(), .tid = getpid(), .process = &php->process, .engine = &php->engine};
+    struct value_layout values = php_layout_of_values(&php->layout);
+    struct outside_thread thread = {.pid = getpid(),
+                                    .tid = getpid(),
+                                    .process = &php->process,
+                                    .engine = &php->engine,
+                                    .value_layout = &values};
     struct sample_record *sample;
     if (outside_walk(php->outside, &php->config, &thread, &sample) < 0)
         return NULL;
+    php->markers = NULL;
+    sample->header.flags |= php->sample_flags;
+    sample->header.time = php->time;
+    if (sample->header.flags & SAMPLE_VALUES)
+        outside_emit(php->outside, php->losses);
     unsigned flaws;
     frame_list frames = {0};
-    symbol_stack_frames(php->symbols,
-                        stacks_build(php->stacks, php->symbols, sample, false, NULL, &flaws),
-                        &frames);
+    symbol_stack_frames(
+        php->symbols, stacks_build(php->stacks, php->symbols, sample, false, php->markers, &flaws),
+        &frames);
     buffer_clear(&php->text);
     ARRAY_FOR_EACH (frame, frames) {
         buffer_append_text(&php->text, frame == frames.items ? "" : ";");
