@@ -1,6 +1,7 @@
 #include "sampler/record.h"
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <string.h>
 
 #include "base/alloc.h"
@@ -10,7 +11,7 @@ static bool is_whole(const struct ring_record *record)
     size_t size = record->size;
     switch (record->type) {
     case RECORD_SAMPLE:
-        return size >= sizeof(struct sample_header) &&
+        return size >= sizeof(struct sample_header) && record->sample->header.time <= INT64_MAX &&
                record->sample->header.frame_count <=
                    MIN((size - sizeof(struct sample_header)) / sizeof(struct frame), MAX_FRAMES);
     case RECORD_STRING:
