@@ -44,10 +44,15 @@ def _open_files(pid: int) -> list[str]:
     return []
 
 
+def _has_probe_links(pid: int) -> bool:
+    """Where Linux allows, a uprobe is a link and no perf event. Offcpu mode has no timer."""
+    return any("uprobe_multi" in info.read_text() for info in Path(f"/proc/{pid}/fdinfo").iterdir())
+
+
 def _is_sampling(pid: int) -> bool:
     """Whether it has attached its programs and sleeps in its event loop."""
     with suppress(FileNotFoundError, ProcessLookupError):
-        if timers_of(pid):
+        if timers_of(pid) or _has_probe_links(pid):
             return "poll" in Path(f"/proc/{pid}/wchan").read_text()
     return False
 
