@@ -5,6 +5,7 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/hash.h"
+#include "base/text.h"
 
 #define LONG_TEXT_BYTES 512
 #define PARTS_OF_A_CPU 4
@@ -26,7 +27,10 @@ void shape_cache_append(struct shape_cache *cache, struct buffer *out, enum shap
     if (is_long && cache->busy_until_ns > now_ns + MAX_AHEAD_NS)
         return;
     size_t start = out->size;
-    shape_append(out, shape, text);
+    struct buffer bytes = {0};
+    shape_append(&bytes, shape, text);
+    text_append_clean(out, buffer_text(&bytes), bytes.size); /* or a NUL would end it */
+    buffer_free(&bytes);
     if (is_long)
         cache->busy_until_ns =
             MAX(cache->busy_until_ns, now_ns) + PARTS_OF_A_CPU * (clock_thread_cpu_ns() - used_ns);
