@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import builds
+from harness.calls import private_copy
 from harness.processes import Processes
 from harness.profiler import Phpperf, require_bpf
 from harness.servers import Apache, Fpm, MariaDb, new_folder
@@ -60,6 +61,12 @@ def phpperf(offline):
 def php(request):
     """Debian 12's PHP, or the build named by parametrize("php", NAMES, indirect=True)."""
     return builds.get(getattr(request, "param", "8.2"))
+
+
+@pytest.fixture
+def own_php(php, workdir):
+    """`php` in files that no other test runs, as exact counts need."""
+    return private_copy(php, workdir)
 
 
 @pytest.fixture

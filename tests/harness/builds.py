@@ -41,14 +41,16 @@ def _installed() -> Parts:
 
 
 def _from_suite(suite_name: str, version: str) -> Parts:
+    parts = ("cli", "fpm", "opcache", "curl", "mysql", "pgsql", "sqlite3")
+    packages = [f"php{version}-{part}" for part in parts] + ["php-redis", "php-memcached"]
+
     def unpack(root: Path) -> None:
         with Suite(suite_name) as suite:
-            packages = [f"php{version}-{part}" for part in ("cli", "fpm", "opcache")]
             suite.unpack(root, packages, alone=[f"php{version}-dev"])
         for mount_point in ("app", "dev", "proc", "tmp"):
             (root / mount_point).mkdir(exist_ok=True)
 
-    root = cached(f"php-{version}-{suite_name}", unpack)
+    root = cached(f"php-{version}-{suite_name}-{len(packages)}", unpack)
     libraries = root / f"usr/lib/{platform.machine()}-linux-gnu"
     loader = (str(next(libraries.glob("ld-linux-*"))), "--library-path", str(libraries))
     return _debian_parts(root, version) | {"root": root, "loader": loader}

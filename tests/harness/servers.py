@@ -202,5 +202,7 @@ class MariaDb:
         flags = ["--no-defaults", "--user=root", "--skip-networking", "--skip-grant-tables"]
         flags += ["--innodb-log-file-size=8M", "--innodb-flush-log-at-trx-commit=0"]
         flags += [f"--datadir={folder}/data", f"--socket={self.socket}"]
+        self.general_log = folder / "general.log"  # off at first: see sql_log.py
+        flags += [f"--general-log-file={self.general_log}"]
         self.process = processes.start([program, *flags])
         self.process.wait_for_output("ready for connections")

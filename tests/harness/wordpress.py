@@ -7,6 +7,7 @@ from pathlib import Path
 
 from . import FIXTURES, Missing, builds
 from .folded import Profile
+from .php import Php
 from .processes import Processes
 from .servers import Fpm, MariaDb, Nginx, new_folder
 
@@ -24,12 +25,13 @@ class WordPress:
         workers: int = 2,
         mode: str = "opcache",
         excimer_hz: int | None = None,
+        php: Php | None = None,
     ) -> None:
         if not THEME.exists():
             raise Missing(
                 "wordpress", "install the packages wordpress and wordpress-theme-twentytwentythree"
             )
-        php, content = builds.get("8.2"), new_folder(parent, "wordpress")
+        php, content = php or builds.get("8.2"), new_folder(parent, "wordpress")
         (content / "themes").symlink_to(THEME.parent)
         self._excimer_log = content / "excimer.jsonl"
         self._excimer_log.touch()

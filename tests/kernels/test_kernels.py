@@ -83,6 +83,15 @@ def test_deep_and_native_frames_with_a_cpu_offline(out):
     assert deep.share("execute_ex") > 0.8
 
 
+def test_calls_are_counted_exactly(out):
+    assert profile(out, "calls").mapped(lambda stack: stack[-2:]) == {
+        ("file_get_contents", "[file /proc/uptime]"): 25,
+        ("file_put_contents", "[file /tmp/note-{id}]"): 25,
+        ("fopen", "[file /tmp/note-{id}]"): 25,
+    }
+    assert json.loads((out / "calls.json").read_text())["calls"]["counts"] == "exact"
+
+
 def test_a_fixed_memlock_limit_works_or_is_explained(out):
     if (out / "release").read_text().startswith("5.10."):
         assert "ulimit -l" in (out / "memlock.err").read_text()
@@ -103,5 +112,5 @@ def test_programs_are_far_below_the_verifier_limit(out, capsys):
     counts = dict(re.findall(r"prog '(\w+)': -- BEGIN.*?processed (\d+) insns", log, re.DOTALL))
     with capsys.disabled():
         print("\ninstructions verified on", (out / "release").read_text().strip(), counts)
-    assert {"on_tick", "on_switch"} <= set(counts), log[-2000:]
+    assert {"on_tick", "on_switch", "on_call", "on_curl_option"} <= set(counts), log[-2000:]
     assert max(map(int, counts.values())) < VERIFIER_LIMIT / 10
