@@ -13,7 +13,7 @@ from harness.services import Memcached, PostgreSql, Redis, WebService
 
 BUILT_IN = (ROOT / "user/rule/built_in.rules").read_text()
 EXTENSIONS = "mysqlnd mysqli pdo pdo_mysql pdo_pgsql pdo_sqlite pgsql sqlite3 curl ctype tokenizer"
-EXTENSIONS += " igbinary msgpack redis memcached"
+EXTENSIONS += " mbstring igbinary msgpack redis memcached"
 PLAIN_SCRIPTS = ("pdo", "mysqli", "pgsql", "sqlite", "http", "caches", "files", "own")
 DRIVERS = ("sqlite", "mysql", "pgsql")
 # From the top of queries.php: the caller, the statement and its calls.

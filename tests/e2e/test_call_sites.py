@@ -12,11 +12,12 @@ from harness.calls import assert_same, counting, markers
 from harness.mediawiki import MediaWiki
 
 
-def check_site(phpperf, processes, site, request):
+def check_site(phpperf, site, request):
     """Returns the nestings of hooks."""
     log = phpperf.folder / "hooks"
+    wait_until_asleep(*site.fpm.workers())
     flags = ("--max-markers", 9999, "--mode", "wall", "-p", site.fpm.pid)
-    with sql_log.statements(processes, site.database) as logged, counting(phpperf, *flags) as run:
+    with sql_log.statements(site.database) as logged, counting(phpperf, *flags) as run:
         for _ in range(2):
             request(HOOK_LOG=str(log))
         wait_until_asleep(*site.fpm.workers())
@@ -39,19 +40,19 @@ def check_site(phpperf, processes, site, request):
     return hooks
 
 
-def test_wordpress(phpperf, processes, start_wordpress, own_php):
-    site = start_wordpress(workers=1, php=own_php)
+def test_wordpress(phpperf, start_wordpress, own_php):
+    site = start_wordpress(workers=1, php=own_php, logs_sql=True)
 
     def request(**params):
         params["HTTP_HOST"] = "127.0.0.1"
         assert "Post number 10" in site.fpm.request(wordpress.SCRIPTS / "index.php", params=params)
 
-    hooks = check_site(phpperf, processes, site, request)
+    hooks = check_site(phpperf, site, request)
     assert len(hooks) > 500 and max(map(len, hooks)) >= 4
 
 
 @pytest.mark.long
 def test_mediawiki(phpperf, processes, workdir, own_php):
     site = MediaWiki(processes, workdir, own_php)
-    hooks = check_site(phpperf, processes, site, site.main_page)
+    hooks = check_site(phpperf, site, site.main_page)
     assert len(hooks) > 50 and max(map(len, hooks)) >= 2

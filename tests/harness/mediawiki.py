@@ -16,7 +16,7 @@ class MediaWiki:
         if not SOURCES.exists():
             raise Missing("mediawiki", "install the package mediawiki")
         folder = new_folder(parent, "mediawiki")
-        self.database = MariaDb(processes, parent)
+        self.database = MariaDb(processes, parent, logs=True)
         ini = {"extension": EXTENSIONS, "error_reporting": "E_ERROR"}
         settings = {"dbserver": f"localhost:{self.database.socket}", "dbname": "app"}
         settings |= {"dbuser": "root", "server": "http://127.0.0.1", "confpath": str(folder)}

@@ -193,7 +193,7 @@ class Nginx:
 class MariaDb:
     """Holds the empty database `app`, and lets anyone in through `socket`."""
 
-    def __init__(self, processes: Processes, parent: Path) -> None:
+    def __init__(self, processes: Processes, parent: Path, logs: bool = False) -> None:
         program = require_program("mariadbd", "mariadb-server-core")
         folder = new_folder(parent, "mariadb")
         self.socket = folder / "socket"
@@ -202,7 +202,7 @@ class MariaDb:
         flags = ["--no-defaults", "--user=root", "--skip-networking", "--skip-grant-tables"]
         flags += ["--innodb-log-file-size=8M", "--innodb-flush-log-at-trx-commit=0"]
         flags += [f"--datadir={folder}/data", f"--socket={self.socket}"]
-        self.general_log = folder / "general.log"  # off at first: see sql_log.py
-        flags += [f"--general-log-file={self.general_log}"]
+        self.general_log = folder / "general.log"
+        flags += ["--general-log", f"--general-log-file={self.general_log}"] * logs
         self.process = processes.start([program, *flags])
         self.process.wait_for_output("ready for connections")

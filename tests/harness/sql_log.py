@@ -5,8 +5,6 @@ from collections import Counter
 from contextlib import contextmanager
 from typing import Iterator
 
-from . import builds
-from .processes import Processes
 from .servers import MariaDb
 
 _ENTRY = re.compile(r"^(?:\d{6} +\d+:\d\d:\d\d|\t)\t *\d+ ([A-Z][\w ]*)\t", re.M)
@@ -30,12 +28,10 @@ def shape(statement: str) -> str:
 
 
 @contextmanager
-def statements(processes: Processes, database: MariaDb) -> Iterator[Counter[str]]:
+def statements(database: MariaDb) -> Iterator[Counter[str]]:
     """After the `with` block, holds how often each shape was run within it."""
-    code = "(new mysqli('localhost', 'root', '', '', 0, $argv[1]))->query('SET GLOBAL general_log = 1');"
-    ini = {"extension": ["mysqlnd", "mysqli"]}
-    processes.run(builds.get("8.2").command("-r", code, database.socket, ini=ini))
+    start = database.general_log.stat().st_size
     found: Counter[str] = Counter()
     yield found
-    parts = _ENTRY.split(database.general_log.read_text(errors="replace"))
+    parts = _ENTRY.split(database.general_log.read_bytes()[start:].decode(errors="replace"))
     found.update(shape(text) for kind, text in zip(parts[1::2], parts[2::2]) if kind == "Query")

@@ -26,6 +26,7 @@ class WordPress:
         mode: str = "opcache",
         excimer_hz: int | None = None,
         php: Php | None = None,
+        logs_sql: bool = False,
     ) -> None:
         if not THEME.exists():
             raise Missing(
@@ -35,7 +36,7 @@ class WordPress:
         (content / "themes").symlink_to(THEME.parent)
         self._excimer_log = content / "excimer.jsonl"
         self._excimer_log.touch()
-        self.database = MariaDb(processes, parent)
+        self.database = MariaDb(processes, parent, logs_sql)
 
         env: dict[str, object] = {"WP_CONTENT_DIR": content, "DB_SOCKET": self.database.socket}
         extensions = ["mysqlnd", "mysqli", "ctype"]
