@@ -82,6 +82,12 @@ GLOBAL __u64 walk_function_id(walk_handle handle)
     if (is_missing(name_value))
         return (__u32)name_value;
     record->name = name_value;
+    /* Outside opcache, the code of files, evals and closures is freed while the request goes on. */
+    int stays = internal ? (name_value & STRING_STAYS) != 0
+                         : shared || (name && !(name_value & STRING_NAMES_CLOSURE));
+    /* One value to keep, not four: on Linux 5.10 the calls from here use all of BPF's stack. */
+    key = stays ? key : 0;
+    OPAQUE(key);
     if (!internal) {
         record->line = field32(walk->func, layout->func_line_start);
         record->file = walk_string_id(handle, field64(walk->func, layout->func_filename));
@@ -94,10 +100,7 @@ GLOBAL __u64 walk_function_id(walk_handle handle)
         return missing;
 
     value = add_rule(handle, walk, define_function(walk), name, class);
-    /* Outside opcache, the code of files, evals and closures is freed while the request goes on. */
-    int stays = internal ? (name_value & STRING_STAYS) != 0
-                         : shared || (name && !(name_value & STRING_NAMES_CLOSURE));
-    if (stays && !is_missing(value)) {
+    if (key && !is_missing(value)) {
         value |= FUNCTION_STAYS;
         cache_put(walk, BY_ADDRESS, key, value);
     }
