@@ -148,6 +148,8 @@ GLOBAL int walk_take_step(walk_handle handle)
         address = find_property(handle, walk, layout, walk->zval.value);
     else if (kind != STEP_PROPERTY && walk->zval.type == layout->is_array)
         address = walk_find_entry(handle, walk->zval.value);
+    else if (kind == STEP_INDEX && walk->zval.type == layout->is_string)
+        address = 0; /* so that "$1$1[0]" is a string, or the first of a list */
     if (address <= NOT_READ)
         return set_zval(walk, address ? ZVAL_UNKNOWN : ZVAL_UNDEFINED, 0);
     return walk_load_zval(handle, address);

@@ -51,6 +51,9 @@ void shell_append_program(struct buffer *out, struct span line, bool is_cut)
             break;
         struct span program = {word.data, word.data + word.size};
         program.end = program_end(program);
+        /* Symfony's Process puts this before every command. */
+        if (span_is(program, "EXEC") && isspace(span_at(line, 0)))
+            continue;
         if (!span_has(program, "=")) {
             if (!span_has(program, ":"))
                 ids_append_replaced(out, program, SHAPE_COMMAND, false);
