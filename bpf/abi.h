@@ -223,8 +223,10 @@ struct value_layout {
 struct probing {
     __u32 first_slot, slot_count; /* those of `walks` that probes may claim */
     __u32 held_pid;               /* our own child, which stops before its script; or 0 */
-    __u32 unused;
+    __u32 has_launched;           /* so every target is our child, or one of its own */
 };
+
+#define HUGE_PAGES_SETTING "opcache.huge_code_pages"
 
 /* What one thread may call of one probed function: so many a second, and a second's more at once.
  */
@@ -252,6 +254,7 @@ enum record_type {
     RECORD_VALUES,
     RECORD_CURL_OPTION,
     RECORD_TOO_FREQUENT,
+    RECORD_HUGE_PAGES,
 };
 
 #define MAX_FRAMES 4096
@@ -434,7 +437,7 @@ struct curl_record {
 
 /* A thread hits the probe at `address` too often. */
 struct probe_record {
-    __u16 type, unused;
+    __u16 type, is_held;
     __u32 pid;
     __u64 address;
 };

@@ -107,6 +107,7 @@ static void find_globals(const struct search *search, bool zts)
     if (!addresses->globals[GLOBAL_GC])
         decode_gc(search);
     addresses->module_initialized = only_variable_of(search, "php_get_module_initialized");
+    addresses->configuration = only_variable_of(search, "php_ini_get_configuration_hash");
 }
 
 static bool links_glibc(const struct binfile *file)
@@ -158,6 +159,7 @@ static void find_code_and_data(const struct search *search)
     addresses->interpreter_end = interpreter.address + interpreter.size;
     addresses->request_start = find_symbol(search, "php_request_startup").address;
     addresses->request_end = find_symbol(search, "zend_deactivate").address;
+    addresses->set_switch = find_symbol(search, "OnUpdateBool").address;
     ARRAY_FOR_EACH (segment, search->file->segments) {
         if (segment->p_type == PT_LOAD && (segment->p_flags & PF_W) && segment->p_filesz) {
             addresses->data_address = segment->p_vaddr + segment->p_filesz - 1;

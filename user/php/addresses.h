@@ -23,8 +23,8 @@ struct php_addresses {
     uint64_t global_slots[GLOBAL_COUNT];
     enum threading threading;
     uint64_t gc_flag; /* NTS from 7.3, in place of GLOBAL_GC: gc_globals.gc_active itself */
-    uint64_t module_initialized;
-    uint64_t interpreter_start, interpreter_end, request_start, request_end;
+    uint64_t module_initialized, configuration;
+    uint64_t interpreter_start, interpreter_end, request_start, request_end, set_switch;
     /* A byte that stays mapped from the file, and writable, whatever becomes of the code. */
     uint64_t data_address, data_offset;
     /* Where zend_is_executing() looks for current_execute_data; 0 if its code does not tell. */

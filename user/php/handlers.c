@@ -121,6 +121,18 @@ int php_find_handlers(const struct php_process *process, struct php_handler *han
     return functions.count && classes.count ? 0 : -EAGAIN;
 }
 
+bool php_moves_its_code(const struct php_process *process)
+{
+    const struct php_runtime *php = process->runtime;
+    if (!php->is_executable || !php->addresses.configuration || php->layout.bucket_hash == ABSENT)
+        return false;
+    struct table settings = copy_table(process, process->bias + php->addresses.configuration);
+    uint64_t text = look_up(process, &settings, HUGE_PAGES_SETTING);
+    free(settings.buckets);
+    uint64_t first = text ? proc_read_number(process->pid, text + php->layout.string_val, 1) : 0;
+    return first && first != '0';
+}
+
 bool php_is_unused(const struct php_process *process)
 {
     const struct php_runtime *php = process->runtime;

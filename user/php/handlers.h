@@ -14,3 +14,5 @@ int php_find_handlers(const struct php_process *process, struct php_handler *han
                       size_t count);
 /* Whether the process is known never to have run a script, and to have no workers that may have. */
 bool php_is_unused(const struct php_process *process);
+/* Whether its php.ini turns on opcache.huge_code_pages. PHP must have started. */
+bool php_moves_its_code(const struct php_process *process);

@@ -19,6 +19,8 @@ static void describe_loading(const struct binfile *file, struct php_runtime *run
         binfile_address_to_offset(file, addresses->request_start, &runtime->request_start_offset);
     if (addresses->request_end)
         binfile_address_to_offset(file, addresses->request_end, &runtime->request_end_offset);
+    if (addresses->set_switch && runtime->is_executable)
+        binfile_address_to_offset(file, addresses->set_switch, &runtime->set_switch_offset);
 }
 
 int php_runtime_examine(struct php_runtime *runtime, struct binfile *file,

@@ -24,6 +24,7 @@ struct php_runtime {
     struct tls_path tls;
     /* File offsets for uprobes, 0 if absent: php_request_startup() and zend_deactivate(). */
     uint64_t request_start_offset, request_end_offset;
+    uint64_t set_switch_offset; /* OnUpdateBool(); 0 in a library, whose code is never moved */
     /* Not 0 if debug files in one target's root made it: then other processes must not use it. */
     uint64_t root_id;
     /* For a library whose host holds some of its globals: the owner of `fd` and the strings. */

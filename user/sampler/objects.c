@@ -30,7 +30,7 @@ static const char *const map_names[MAP_COUNT] = {
 
 static const char *const program_names[PROGRAM_COUNT] = {
     "on_fork",          "on_exec",        "on_exit", "on_tick",        "on_switch",
-    "on_request_start", "on_request_end", "on_call", "on_curl_option",
+    "on_request_start", "on_request_end", "on_call", "on_curl_option", "on_switch_set",
 };
 
 static __attribute__((format(printf, 2, 0))) int print_libbpf(enum libbpf_print_level level,

@@ -23,13 +23,13 @@ int sampler_load_rules(struct sampler *sampler, struct error *error)
     for (uint32_t number = 1; number <= rules->paths.count; number++)
         bpf_map_update_elem(maps[MAP_RULE_PATHS], &number, &rules->paths.items[number - 1],
                             BPF_ANY);
-    sampler_hold(sampler, 0);
     return 0;
 }
 
-void sampler_hold(struct sampler *sampler, pid_t pid)
+void sampler_hold(struct sampler *sampler, pid_t pid, bool has_launched)
 {
     sampler->probing.held_pid = pid;
+    sampler->probing.has_launched = has_launched;
     bpf_map_update_elem(sampler->objects.maps[MAP_PROBING], &only_entry, &sampler->probing,
                         BPF_ANY);
 }

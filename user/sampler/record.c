@@ -32,7 +32,7 @@ static bool is_whole(const struct ring_record *record)
     case RECORD_CURL_OPTION:
         return size >= offsetof(struct curl_record, text) &&
                record->curl->size <= size - offsetof(struct curl_record, text);
-    case RECORD_TOO_FREQUENT:
+    case RECORD_TOO_FREQUENT ... RECORD_HUGE_PAGES:
         return size >= sizeof(struct probe_record);
     }
     return false;

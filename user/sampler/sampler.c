@@ -73,6 +73,7 @@ static int load(struct sampler *sampler, struct error *error)
         .unwanted[PROGRAM_REQUEST_END] = !options->probes,
         .unwanted[PROGRAM_CALL] = !options->probes || !calls,
         .unwanted[PROGRAM_CURL_OPTION] = !options->probes || !calls,
+        .unwanted[PROGRAM_SWITCH_SET] = !options->probes,
     };
     return objects_load(&sampler->objects, &plan, error);
 }
@@ -177,6 +178,7 @@ static int set_up(struct sampler *sampler, struct error *error)
 
     sampler->probing =
         (struct probing){.first_slot = sampler->cpus, .slot_count = slots - sampler->cpus};
+    sampler_hold(sampler, 0, false);
     if ((sampler->config.flags & CONFIG_CALLS) && sampler_load_rules(sampler, error) < 0)
         return -ENOTSUP;
 

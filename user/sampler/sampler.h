@@ -46,13 +46,14 @@ enum probe_kind {
     PROBE_REQUEST_END,
     PROBE_CALL,
     PROBE_CURL_OPTION,
+    PROBE_SWITCH_SET,
 };
 
 /* In every process that maps the file, now or later. Returns a descriptor: see uprobes.h. */
 int sampler_add_probe(struct sampler *sampler, enum probe_kind kind, int file, uint64_t offset,
                       struct error *error);
 /* Has this process stop, and send RECORD_HELD, as its first request starts; 0 for none. */
-void sampler_hold(struct sampler *sampler, pid_t pid);
+void sampler_hold(struct sampler *sampler, pid_t pid, bool has_launched);
 /* How many records of probes the kernel could not send. */
 uint64_t sampler_call_losses(const struct sampler *sampler);
 

@@ -210,6 +210,8 @@ static void on_probe_record(struct pipeline *pipeline, const struct ring_record 
         probes_drop(&tracker->runtimes.probes, record->probe, clock_now_ns());
         if (tracker->runtimes.probes.resting_setup)
             calls_set_remembering(pipeline->calls, false);
+    } else if (record->type == RECORD_HUGE_PAGES) {
+        probes_take_huge_pages(&tracker->runtimes.probes, record->probe);
     } else if (record->type == RECORD_STARTED) {
         tracker_find_places(tracker, (pid_t)record->process->pid, IN_BACKGROUND);
     } else if (record->type == RECORD_HELD) {
@@ -240,7 +242,7 @@ void pipeline_take(void *context, const struct ring_record *record)
     case RECORD_PROBE:
         tracker_on_record(pipeline->tracker, record->process);
         break;
-    case RECORD_STARTED ... RECORD_TOO_FREQUENT:
+    case RECORD_STARTED ... RECORD_HUGE_PAGES:
         on_probe_record(pipeline, record);
         break;
     default:

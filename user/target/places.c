@@ -17,6 +17,7 @@ struct search {
     const struct proc_maps *maps;
     const struct proc_mapping *engine; /* of its data, which is never moved */
     struct places *places;
+    bool moves_its_code;
 };
 
 uint64_t places_signature(const struct php_process *process, const struct proc_maps *maps,
@@ -72,15 +73,18 @@ static void add_place(struct search *search, uint64_t address, struct place plac
     struct places *places = search->places;
     const struct proc_mapping *mapping = proc_maps_find(search->maps, address);
     struct binfile *file = file_of(search, mapping, &place.file);
+    if (!file && search->moves_its_code)
+        return;
     place.offset = file ? address - mapping->start + mapping->file_offset : 0;
+    if (file && places->files.items[place.file].is_copied)
+        return;
     if (file && binfile_offset_to_address(file, place.offset, &address) &&
         binfile_starts_function(file, address))
         ARRAY_PUSH(places->list, place);
     else if (!places->trouble)
         places->trouble =
             xasprintf("%s() is %s", place.function,
-                      file ? "not in its file's unwind table"
-                           : "in no readable file of PHP's; is opcache.huge_code_pages on?");
+                      file ? "not in its file's unwind table" : "in no readable file of PHP's");
 }
 
 /* The library is one of its own, or was linked into the file that has `handler`. */
@@ -127,6 +131,24 @@ static int add_calls(struct search *search, const struct rules *rules)
     return result == -ENOTSUP ? 0 : result;
 }
 
+/* See bpf/huge_pages.bpf.c. */
+static void guard_engine(struct search *search)
+{
+    const struct php_runtime *php = search->process->runtime;
+    search->moves_its_code = php_moves_its_code(search->process);
+    if (!search->moves_its_code && php->set_switch_offset)
+        add_place(search, search->process->bias + php->addresses.set_switch,
+                  (struct place){.kind = PROBE_SWITCH_SET, .function = "OnUpdateBool"});
+    if (!search->moves_its_code || !search->engine)
+        return;
+    /* None of its code need be left in the file's mappings. */
+    struct proc_mapping code = *search->engine;
+    code.executable = true;
+    size_t index;
+    if (file_of(search, &code, &index))
+        search->places->files.items[index].is_copied = true;
+}
+
 int places_find(const struct php_process *process, const struct proc_maps *maps,
                 const struct rules *rules, struct places *places)
 {
@@ -135,7 +157,11 @@ int places_find(const struct php_process *process, const struct proc_maps *maps,
                             .maps = maps,
                             .engine = proc_maps_find(maps, process->bias + addresses->data_address),
                             .places = places};
-    int result = rules ? add_calls(&search, rules) : 0;
+    int result = php_check_started(process, NULL);
+    if (result == 0)
+        guard_engine(&search);
+    if (result == 0 && rules)
+        result = add_calls(&search, rules);
     if (result == 0 && addresses->request_start && addresses->request_end) {
         add_place(&search, process->bias + addresses->request_end,
                   (struct place){.kind = PROBE_REQUEST_END, .function = "zend_deactivate"});

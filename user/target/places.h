@@ -22,6 +22,7 @@ struct place_file {
     struct binfile *binary; /* NULL if no probe may go there */
     dev_t device;
     uint64_t inode; /* both as the process's maps have them */
+    bool is_copied; /* into huge pages at each start, breakpoints and all: it may have no probe */
 };
 
 struct places {

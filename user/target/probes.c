@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/vfs.h>
 #include <unistd.h>
@@ -27,7 +28,7 @@ struct probe {
 struct probed_file {
     int fd;
     struct stat status;
-    bool is_overlaid;
+    bool is_overlaid, is_barred;
     uint64_t mapped_inode;
     ARRAY(struct probe) probes;
 };
@@ -69,6 +70,8 @@ int probes_add(struct probes *probes, int fd, uint64_t inode, const struct place
 {
     struct probed_file *file = file_for(probes, fd);
     file->mapped_inode = inode ?: file->mapped_inode;
+    if (file->is_barred)
+        return 0;
     ARRAY_FOR_EACH (probe, file->probes) {
         if (probe->place.offset == place->offset && probe->place.kind == place->kind) {
             probe->place.sets_up_handles |= place->sets_up_handles && probe->fd >= 0;
@@ -108,9 +111,41 @@ static void note_lack(struct probes *probes, const char *why)
         warn_once(probes, xasprintf("some calls are not counted: %s", why));
 }
 
+static void end_rest(struct probes *probes, const struct probe *probe)
+{
+    probes->resting--;
+    probes->resting_setup -= probe->place.sets_up_handles;
+    probes->has_gap = true;
+}
+
+static void remove_probes(struct probes *probes, struct probed_file *file)
+{
+    ARRAY_FOR_EACH (probe, file->probes) {
+        if (probe->fd >= 0)
+            uprobe_close_soon(probe->fd);
+        else
+            end_rest(probes, probe);
+    }
+    probes->count -= file->probes.count;
+    ARRAY_FREE(file->probes);
+}
+
+static void bar(struct probes *probes, struct probed_file *file)
+{
+    remove_probes(probes, file);
+    uprobes_wait();
+    file->is_barred = probes->is_lacking = true;
+    warn_once(probes, xstrdup(HUGE_PAGES_SETTING " is on, so PHP's own file gets no probe: its "
+                                                 "calls are not counted, and requests are timed by "
+                                                 "their samples alone"));
+}
+
 bool probes_add_places(struct probes *probes, const struct places *places)
 {
     bool has_new_calls = false;
+    ARRAY_FOR_EACH (file, places->files)
+        if (file->is_copied)
+            bar(probes, file_for(probes, file->binary->fd));
     if (places->trouble)
         note_lack(probes, places->trouble);
     ARRAY_FOR_EACH (place, places->list) {
@@ -160,11 +195,25 @@ void probes_drop(struct probes *probes, const struct probe_record *record, int64
     proc_maps_free(&maps);
 }
 
-static void end_rest(struct probes *probes, const struct probe *probe)
+void probes_take_huge_pages(struct probes *probes, const struct probe_record *record)
 {
-    probes->resting--;
-    probes->resting_setup -= probe->place.sets_up_handles;
-    probes->has_gap = true;
+    struct proc_maps maps;
+    proc_maps_read((pid_t)record->pid, &maps);
+    const struct proc_mapping *mapping = proc_maps_find(&maps, record->address);
+    ARRAY_FOR_EACH (file, probes->files) {
+        bool may_be_it = false;
+        ARRAY_FOR_EACH (probe, (*file)->probes)
+            may_be_it |= probe->place.kind == PROBE_SWITCH_SET &&
+                         !((probe->place.offset ^ record->address) & PAGE_MASK);
+        if (may_be_it && (!mapping || is_same_inode(mapping->inode, (*file)->mapped_inode)))
+            bar(probes, *file);
+    }
+    proc_maps_free(&maps);
+    if (record->is_held)
+        kill((pid_t)record->pid, SIGCONT);
+    else
+        warn_once(probes, xstrdup("a PHP started with " HUGE_PAGES_SETTING " while its file had "
+                                  "probes, and may die of SIGTRAP; restart it"));
 }
 
 void probes_revive(struct probes *probes, int64_t now_ns)
@@ -185,15 +234,8 @@ void probes_revive(struct probes *probes, int64_t now_ns)
 
 static void free_file(struct probes *probes, struct probed_file *file)
 {
-    ARRAY_FOR_EACH (probe, file->probes) {
-        if (probe->fd >= 0)
-            uprobe_close_soon(probe->fd);
-        else
-            end_rest(probes, probe);
-    }
-    probes->count -= file->probes.count;
+    remove_probes(probes, file);
     uprobe_close_soon(file->fd); /* the last user of a deleted file frees its blocks */
-    ARRAY_FREE(file->probes);
     free(file);
 }
 

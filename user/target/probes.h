@@ -27,6 +27,8 @@ int probes_add(struct probes *probes, int file, uint64_t inode, const struct pla
 bool probes_add_places(struct probes *probes, const struct places *places);
 /* Takes RECORD_TOO_FREQUENT. */
 void probes_drop(struct probes *probes, const struct probe_record *record, int64_t now_ns);
+/* Takes RECORD_HUGE_PAGES: removes that file's probes for good, and lets the process go on. */
+void probes_take_huge_pages(struct probes *probes, const struct probe_record *record);
 /* Sets again those that were dropped long enough ago. */
 void probes_revive(struct probes *probes, int64_t now_ns);
 /* Once files have piled up, removes the probes of those that no PHP maps. Returns whether it did.

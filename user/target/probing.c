@@ -7,6 +7,8 @@ void tracker_apply_places(struct tracker *tracker, struct examination *answer)
     struct probes *probes = &tracker->runtimes.probes;
     if (answer->result == 0 && probes_add_places(probes, &answer->places))
         probes->has_gap |= !answer->is_held && !php_is_unused(&answer->php);
+    /* If this one started too slowly or ended too soon, the next request brings us back. */
+    runtimes_mark_requests(&tracker->runtimes, answer->php.runtime);
     /* It may have made calls that no probe was on, and have ended before that could be seen. */
     probes->has_gap |= answer->result == -ESRCH && !probes->counting;
     places_free(&answer->places);

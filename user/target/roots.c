@@ -99,6 +99,7 @@ void roots_rescan(struct roots *roots, struct tracker *tracker)
 static int enter_command(struct roots *roots, struct tracker *tracker, const sigset_t *mask,
                          struct error *error)
 {
+    tracker->runtimes.has_launched = true;
     path_list programs = {0};
     launch_list_programs(roots->target->command, &programs);
     int result = 0;
@@ -108,11 +109,11 @@ static int enter_command(struct roots *roots, struct tracker *tracker, const sig
         free(*path);
     }
     ARRAY_FREE(programs);
-    bool may_be_held = tracker->rules && tracker->runtimes.probes.sampler;
+    bool may_be_held = tracker->runtimes.probes.sampler;
     if (result == 0)
         result = launch_fork(&roots->launch, roots->target->command, mask, may_be_held, error);
     if (result == 0 && may_be_held)
-        sampler_hold(tracker->sampler, roots->launch.pid);
+        sampler_hold(tracker->sampler, tracker->rules ? roots->launch.pid : 0, true);
     if (result == 0)
         result = add_root(roots, roots->launch.pid, error);
     if (result == 0)

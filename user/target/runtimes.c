@@ -36,18 +36,29 @@ void runtimes_show_refusals(struct runtimes *runtimes)
         log_warning("not sampled: %s", runtimes->refusals.items[runtimes->refusals_shown]);
 }
 
-/* From the file alone, so that a command's very first request is seen. */
-static void mark_requests(struct runtimes *runtimes, const struct php_runtime *php)
+static void mark_requests(struct runtimes *runtimes, struct known_runtime *known)
 {
+    const struct php_runtime *php = known->php;
+    known->is_marked = true;
     const struct place places[] = {
         {.kind = PROBE_REQUEST_END, .offset = php->request_end_offset},
         {.kind = PROBE_REQUEST_START, .offset = php->request_start_offset}};
     struct error error = {"it does not export php_request_startup()"};
     int result = php->request_start_offset && php->request_end_offset ? 0 : -ENOENT;
+    struct place guard = {.kind = PROBE_SWITCH_SET, .offset = php->set_switch_offset};
+    if (result == 0 && guard.offset)
+        probes_add(&runtimes->probes, php->fd, 0, &guard, NULL);
     for (size_t i = 0; i < COUNT_OF(places) && result >= 0; i++)
         result = probes_add(&runtimes->probes, php->fd, 0, &places[i], &error);
     if (result < 0 && runtimes->times_requests)
         log_warning("requests of %s are timed by their samples alone: %s", php->path, error.text);
+}
+
+void runtimes_mark_requests(struct runtimes *runtimes, const struct php_runtime *php)
+{
+    ARRAY_FOR_EACH (known, runtimes->known)
+        if (!known->is_marked && (!php || known->php == php))
+            mark_requests(runtimes, known);
 }
 
 static size_t summarize(struct runtimes *runtimes, const struct php_runtime *php)
@@ -73,8 +84,8 @@ static uint32_t engine_of(struct runtimes *runtimes, const struct php_runtime *p
     if (added.engine) {
         struct value_layout values = php_layout_of_values(&php->layout);
         sampler_set_value_layout(runtimes->sampler, added.engine, &values);
-        if (runtimes->probes.sampler)
-            mark_requests(runtimes, php);
+        if (runtimes->probes.sampler && runtimes->has_launched)
+            mark_requests(runtimes, &added);
         added.summary = summarize(runtimes, php);
         ARRAY_PUSH(runtimes->known, added);
     }

@@ -16,6 +16,7 @@ struct known_runtime {
     uint32_t engine;
     size_t summary; /* its index, which may be past the last */
     bool checked;   /* against some live process */
+    bool is_marked; /* its requests are probed, or cannot be */
     uint64_t refused_lineage;
 };
 
@@ -23,6 +24,7 @@ struct runtimes {
     struct sampler *sampler;
     struct probes probes;
     bool times_requests;
+    bool has_launched; /* else no probe is set before a process's settings have been read */
     ARRAY(struct known_runtime) known;
     ARRAY(struct runtime_summary) summaries; /* of the first MAX_SUMMARIES */
     ARRAY(char *) refusals;                  /* distinct reasons */
@@ -36,6 +38,8 @@ struct runtimes {
 void runtimes_free(struct runtimes *runtimes);
 /* Returns the index of its engine, or ENGINE_REFUSED past the limit of those. */
 uint32_t runtimes_add(struct runtimes *runtimes, const struct php_runtime *php);
+/* Probes requests from the file alone, so that a process's first is seen. NULL is every PHP. */
+void runtimes_mark_requests(struct runtimes *runtimes, const struct php_runtime *php);
 /* The first runtime with this engine, or NULL. It lasts until the next addition or sweep. */
 struct known_runtime *runtimes_find(const struct runtimes *runtimes, uint32_t engine);
 /* Whether the process may be sampled. The first of a runtime is checked against its layout. */
