@@ -13,14 +13,14 @@ from harness import Unavailable
 from harness.profiler import require_bpf
 from harness.servers import new_folder
 
-from . import accuracy, chart, cost, losses, scale, startup, switches, targets, throughput
+from . import accuracy, calls, chart, cost, losses, scale, startup, switches, targets, throughput
 from .context import Bench
 from .meters import bpf_statistics
 
 FORMAT_VERSION = 1
 PARTS: dict[str, Callable[[Bench], None]] = {
     module.__name__.rpartition(".")[2]: module.run
-    for module in (cost, losses, throughput, accuracy, startup, switches, scale)
+    for module in (cost, losses, throughput, accuracy, startup, switches, scale, calls)
 }
 # These take long or need a browser, and their figures are on other pages of the docs.
 ON_REQUEST = ("agent", "convert", "page")

@@ -3,7 +3,7 @@
 import math
 from typing import Iterator, NamedTuple
 
-from . import losses, startup, throughput
+from . import calls, losses, startup, throughput
 from .contenders import EXCIMER, NATIVE, OTEL, OURS, PER_FIELD, PHPSPY
 from .cost import SITE, STACK
 from .figures import Figures, number, print_table
@@ -54,6 +54,10 @@ def all_targets(figures: Figures) -> Iterator[Target]:
         mean, noise = throughput.slowdown(figures)
         figure, met = f"{mean:.2f}% ±{noise:.2f}", mean <= max(0.5, noise)
         yield Target("WordPress slowdown, 99 Hz", "0.5%, or the noise", mean, figure, met)
+    for scenario, goal in calls.GOALS.items():
+        if scenario in figures:
+            mean, noise = calls.added(figures, scenario)
+            yield Target(scenario, f"{goal}%", mean, f"{mean:.2f}% ±{noise:.2f}", mean <= goal)
     sizes = [figures.median(scenario, OURS, "mb") for scenario in figures]
     yield at_most("resident memory with maps, worst scenario", 24, "MB", worst(sizes))
 

@@ -4,19 +4,20 @@ import fcntl
 import gzip
 import json
 import shutil
-from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
 from harness import CASES, calls, wire
-from harness.agent import Agent, read_folder
+from harness.agent import Agent
 from harness.blocked import wait_until_asleep
 from harness.bpftool import BPFFS, Host, debian_12
 from harness.calls import MARK, SCRIPTS, SECRET, count, counting, markers
 from harness.folded import Profile
 from harness.privileges import OPERATOR, SMALLEST_SET, as_user, require_perfmon
+from harness.profiler import Phpperf
 from harness.receiver import SINKS, Receiver
-from harness.servers import Fpm, load
+from harness.servers import Fpm
 from release import OBJECT
 
 QUERIES, ROUNDS = CASES / "queries.php", SCRIPTS / "rounds.php"
@@ -60,10 +61,9 @@ def test_every_command_has_the_markers_and_none_the_secret(phpperf, fpm, workdir
         agent.stop()
         assert [process.stop() for process in running.values()] == [0] * len(running)
 
-    for name in ("run.pb.gz", "run.trace", "run.jsonl"):
+    for name in ("run.pb.gz", "run.trace", "run.jsonl", "agent"):
         counts = Profile.parse(phpperf.run("report", out / name, "--value=calls", "-o-").stdout)
         assert counts.ending(NOTE).total() == 40 * len(served), name
-    assert wire.merged(read_folder(out / "agent"), "calls").ending(NOTE).total() == 40 * len(served)
     for sink in SINKS:
         assert wire.merged(receiver.uploads(sink), "calls").ending(NOTE).total() == 40 * len(served)
 
@@ -124,7 +124,7 @@ def test_a_command_is_counted_from_its_first_call_up_to_max_markers(phpperf, own
     run = count(phpperf, "--max-markers", 2, "--", *own_php.command("-r", code))
     run.assert_exact()
     assert run.by_marker() == {"[file /dev/zero]": 2, MARK: 1, "[file (others)]": 2}
-    assert run.stats["past_limit"] >= 2 and "--max-markers" in run.recording.process.stderr
+    assert run.stats["past_limit"] >= 2 and "--max-markers" in run.process.stderr
 
 
 def assert_timed_but_not_counted(phpperf, path, stderr):
@@ -139,7 +139,24 @@ def test_no_probes(phpperf, fpm):
         fpm.request(ROUNDS)
         assert not calls.breakpoints(*fpm.workers())
     assert (run.stats["counts"], run.stats["kept"]) == ("unknown", 0)
-    assert_timed_but_not_counted(phpperf, run.path, run.recording.process.stderr)
+    assert_timed_but_not_counted(phpperf, run.path, run.process.stderr)
+
+
+def test_the_smallest_set_of_capabilities(phpperf, processes, fpm, workdir):
+    """From Linux 6.6 it is enough for probes too. The kernel tests have the other case."""
+    require_perfmon()
+    binary, folder = shutil.copy(phpperf.binary, workdir), workdir / "out"
+    folder.mkdir()
+    shutil.chown(folder, OPERATOR)
+    flags = ("--calls", *WALL, "-o", folder / "run.pb.gz", "-p", fpm.pid)
+    limited = Phpperf(processes, folder, Path("/usr/bin/setpriv"))
+    process = limited.start_sampling(*as_user(OPERATOR, SMALLEST_SET)[1:], binary, "record", *flags)
+    fpm.request(ROUNDS)
+    assert process.stop() == 0, process
+    if "cannot set a uprobe" in process.stderr:
+        assert_timed_but_not_counted(phpperf, folder / "run.pb.gz", process.stderr)
+    else:
+        assert "21 calls counted, exactly" in process.stderr
 
 
 def test_pinned_programs_count(phpperf, processes, own_php, workdir):

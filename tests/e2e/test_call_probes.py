@@ -1,6 +1,7 @@
 """Where the probes of --calls go, when their counts are exact, and that PHP comes to no harm."""
 
 import os
+import shlex
 import signal
 from pathlib import Path
 
@@ -10,12 +11,11 @@ from harness import CASES, FIXTURES, Unavailable, calls
 from harness.cache import run_tool
 from harness.calls import MARK, SCRIPTS, count, counting
 from harness.privileges import after_mounting
-from harness.processes import children, wait_for
+from harness.processes import children, is_idle, wait_for
 from harness.servers import Fpm, new_folder
 
 ROUNDS = SCRIPTS / "rounds.php"
 ROUND = {MARK: 20, "[exec sleep]": 1}
-OWN_RULES = ("--rules", SCRIPTS / "own.rules")
 # Prints "ready", runs its argument when a line comes, prints "done" and waits.
 ON_CUE = "echo 'ready'; fgets(STDIN); eval($argv[1]); echo 'done'; fgets(STDIN);"
 
@@ -34,9 +34,9 @@ def give_cue(process):
 
 def test_an_extension_in_only_one_of_two_pools(phpperf, processes, own_php, workdir):
     socket = workdir / "second"
-    second = f"1\n[second]\nlisten = {socket}\npm = static\npm.max_children = 1\n"
-    pool = {"pm.max_requests": "0" + second[1:] + "php_admin_value[extension] = sqlite3"}
-    fpm = Fpm(processes, workdir, own_php, pool=pool)
+    second = f"[second]\nlisten = {socket}\npm = static\npm.max_children = 1\n"
+    (workdir / "second.conf").write_text(second + "php_admin_value[extension] = sqlite3\n")
+    fpm = Fpm(processes, workdir, own_php, pool={"include": workdir / "second.conf"})
     script = workdir / "index.php"
     script.write_text(
         "<?php class_exists('SQLite3') ? (new SQLite3(':memory:'))->exec('SELECT 1') : file('/dev/null');"
@@ -52,23 +52,30 @@ def test_an_extension_in_only_one_of_two_pools(phpperf, processes, own_php, work
         ask_both()
         ask_both()
     run.assert_exact()
-    assert run.report("--by", "endpoint") and run.by_marker() == {"[sql SELECT ?]": 2, MARK: 2}
+    assert run.by_marker() == {"[sql SELECT ?]": 2, MARK: 2}
 
 
 def test_a_pool_that_starts_later_is_counted_but_not_exactly(phpperf, processes, own_php, workdir):
-    with counting(phpperf, "--match", f"{workdir}/") as run:
-        fpm = Fpm(processes, workdir, own_php, ini={"extension": ["pdo", "pdo_sqlite"]})
-        requests = []
+    ini = {"extension": ["pdo", "pdo_sqlite"]}
+    with counting(phpperf, "--match", workdir.name) as run:
+        with run.process.paused():
+            fpm = Fpm(processes, workdir, own_php, ini=ini, name=workdir.name)
+            fpm.request(CASES / "queries.php")
+        wait_for(lambda: "pdo.so" in calls.breakpoints(*fpm.workers()), "a probe")
+        wait_for(lambda: is_idle(run.process.pid), "the other probes")
+        fpm.request(CASES / "queries.php")
+    assert run.by_marker()["[sql SELECT note FROM orders WHERE id = ?]"] == 40
+    assert run.stats["counts"] == "at_least"
 
-        def is_probed():
-            requests.append(fpm.request(CASES / "queries.php"))
-            return "pdo.so" in calls.breakpoints(*fpm.workers())
 
-        wait_for(is_probed, "a probe")
-        is_probed()
-    found = run.by_marker()["[sql SELECT note FROM orders WHERE id = ?]"]
-    assert 0 < found <= 40 * len(requests)
-    assert run.stats["counts"] == "at_least" or found == 40 * len(requests)
+def test_a_php_that_comes_and_goes_unseen_makes_counts_inexact(phpperf, processes, own_php):
+    """Its extension has no probe, and it has ended before phpperf can look."""
+    query = "(new SQLite3(':memory:'))->exec('SELECT 1');"
+    child = shlex.join(own_php.command("-r", query, ini={"extension": "sqlite3"}))
+    parent = start_on_cue(processes, own_php.command("-r", ON_CUE, "exec($argv[2]);", child))
+    with counting(phpperf, "-p", parent.pid) as run, run.process.paused():
+        give_cue(parent)
+    assert run.counts.total() == 1 and run.stats["counts"] == "at_least"
 
 
 @pytest.mark.parametrize("php", ["8.2-zts-stripped", "8.2-zts-host-stripped"], indirect=True)
@@ -109,17 +116,33 @@ def test_two_containers_of_one_image_count_each_call_once(phpperf, processes, ph
     assert run.by_marker() == {MARK: 40}
 
 
-def test_huge_code_pages_are_no_reason_for_a_wrong_count(phpperf, processes, own_php):
-    ini = {"opcache.huge_code_pages": 1}
-    command = own_php.command("-r", ON_CUE, f"require '{ROUNDS}';", mode="opcache", ini=ini)
-    process = start_on_cue(processes, command)
-    if " r-xp 00000000 00:00 0 \n" not in Path(f"/proc/{process.pid}/maps").read_text():
-        raise Unavailable("PHP could not move its code to huge pages")
+HUGE_PAGES = {"mode": "opcache", "ini": {"opcache.huge_code_pages": 1, "extension": "sqlite3"}}
+# Whether PHP's code fills a huge page depends on its random address. It does in half of all starts.
+STARTS = 20
+
+
+@pytest.mark.parametrize("flag", ["--calls", "--slower-than=1ms"])
+def test_a_command_may_copy_its_code_to_huge_pages(phpperf, own_php, flag):
+    code = "file('/dev/null'); echo (int) preg_match('/r-xp \\S+ \\S+ 0 +$/m', file_get_contents('/proc/self/maps'));"
+    command = shlex.join(own_php.command("-r", code, **HUGE_PAGES))
+    loop = f"for i in $(seq {STARTS}); do {command} || exit; done"
+    process = phpperf.record(flag, "--", "sh", "-c", loop).process
+    assert len(process.stdout) == STARTS and "huge_code_pages is on" in process.stderr
+    if "1" not in process.stdout:
+        raise Unavailable("this kernel gave PHP no huge pages")
+
+
+def test_a_binary_that_is_copied_to_huge_pages_gets_no_probe(phpperf, processes, own_php):
+    """Or the next PHP to start from it would die, such as an FPM that is reloaded."""
+    work = f"require '{ROUNDS}'; (new SQLite3(':memory:'))->exec('SELECT 1');"
+    process = start_on_cue(processes, own_php.command("-r", ON_CUE, work, **HUGE_PAGES))
     with counting(phpperf, "--mode", "wall", "-F", 999, "-p", process.pid) as run:
+        assert calls.breakpoints(process.pid) == {"sqlite3.so"}
         give_cue(process)
-    assert run.profile.under("[exec sleep]")
-    if run.by_marker() != ROUND:
-        assert run.stats["counts"] != "exact" and "huge_code_pages" in run.recording.process.stderr
+        for _ in range(STARTS):
+            processes.run(own_php.command("-r", "file('/dev/null');", **HUGE_PAGES))
+    assert run.profile.under("[exec sleep]") and run.by_marker() == {"[sql SELECT ?]": 1}
+    assert run.stats["counts"] == "at_least" and "huge_code_pages is on" in run.process.stderr
 
 
 @pytest.mark.alone
@@ -131,16 +154,18 @@ def test_a_hot_loop_loses_only_its_own_probe(phpperf, own_php):
         }"""
     run = count(phpperf, "--", *own_php.command("-r", code, ini={"extension": "sqlite3"}))
     assert run.stats["counts"] == "at_least"
-    assert "SQLite3::exec() over 5000 times a second" in run.recording.process.stderr
+    assert "SQLite3::exec() over 5000 times a second" in run.process.stderr
     found = run.by_marker()
     assert found[MARK] == 10 and found["[sql SELECT ?]"] >= 5000
     assert found["[sql SELECT ?]"] + run.stats["lost"] < 100_000, "the probe stayed"
     assert "10+" in phpperf.run("report", "--calls", run.path).stdout
 
 
-def test_fibers_may_suspend_inside_a_counted_call(phpperf, own_php):
-    run = count(phpperf, *OWN_RULES, "--", *own_php.command(CASES / "parked_fibers.php", 0.3))
-    assert run.recording.process.stdout == "done\n"
+def test_fibers_may_suspend_inside_a_counted_call(phpperf, own_php, workdir):
+    rules = workdir / "rules"
+    rules.write_text("version = 1\n[own]\nfunction = preg_replace_callback\ntext = $1\ncount = yes\n")
+    run = count(phpperf, "--rules", rules, "--", *own_php.command(CASES / "parked_fibers.php", 0.3))
+    assert run.process.stdout == "done\n"
     run.assert_exact()
     # Each fiber parks when it starts, and again when it is resumed.
     parks = run.counts.ending("park", "preg_replace_callback", "[own /a/]")
@@ -183,4 +208,4 @@ def test_a_forged_handler_gets_no_probe(phpperf, processes, own_php, workdir):
         give_cue(process)
     assert process.stdout == "readyprobed 0 done"
     assert run.by_marker() == {MARK: 1} and run.stats["counts"] == "at_least"
-    assert "some calls are not counted" in run.recording.process.stderr
+    assert "some calls are not counted" in run.process.stderr

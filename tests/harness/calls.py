@@ -13,6 +13,7 @@ from typing import Any, Iterator
 from . import FIXTURES
 from .folded import Profile, Stack
 from .php import Php
+from .processes import Process
 from .profiler import Phpperf, Recording
 from .servers import new_folder
 
@@ -48,9 +49,10 @@ class Calls:
         self._phpperf = phpperf
         self.path = new_folder(phpperf.folder, "calls") / "run.pb.gz"
         self.flags = ("--calls", "-o", self.path)
+        self.process: Process
 
     def take(self, recording: Recording) -> "Calls":
-        self.recording, self.profile = recording, recording.profile
+        self.process, self.profile = recording.process, recording.profile
         self.stats: dict[str, Any] = recording.stats["calls"]
         self.counts = self.report() if self.stats["kept"] else Profile()
         return self
@@ -72,7 +74,7 @@ class Calls:
         return found
 
     def assert_exact(self) -> None:
-        assert (self.stats["counts"], self.stats["lost"]) == ("exact", 0), self.recording.process
+        assert (self.stats["counts"], self.stats["lost"]) == ("exact", 0), self.process
 
 
 @contextmanager
@@ -80,6 +82,7 @@ def counting(phpperf: Phpperf, *arguments: object, **options: Any) -> Iterator[C
     """Records for the length of a `with` block."""
     calls = Calls(phpperf)
     with phpperf.recording(*calls.flags, *arguments, **options) as recording:
+        calls.process = recording.process
         yield calls
     calls.take(recording)
 

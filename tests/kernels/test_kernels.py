@@ -92,6 +92,13 @@ def test_calls_are_counted_exactly(out):
     assert json.loads((out / "calls.json").read_text())["calls"]["counts"] == "exact"
 
 
+def test_without_the_right_to_probe_calls_are_only_timed(out):
+    assert profile(out, "uncounted").ending("exec", "[exec sleep]", "[waiting]").total() > 90
+    has_links = (out / "release").read_text().startswith("6.12.")  # which need no CAP_SYS_ADMIN
+    counts = json.loads((out / "uncounted.json").read_text())["calls"]["counts"]
+    assert counts == ("exact" if has_links else "unknown")
+
+
 def test_a_fixed_memlock_limit_works_or_is_explained(out):
     if (out / "release").read_text().startswith("5.10."):
         assert "ulimit -l" in (out / "memlock.err").read_text()

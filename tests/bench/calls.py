@@ -1,0 +1,83 @@
+"""What --calls costs: short windows with it, each between two without."""
+
+import statistics
+from typing import Callable
+
+from harness import builds
+from harness.calls import private_copy
+from harness.processes import Processes
+from harness.profiler import Phpperf
+from harness.wordpress import WordPress
+
+from .contenders import OURS
+from .context import HERE, Bench
+from .figures import Figures
+from .meters import cpu_ns
+from .workloads import ask
+
+SITE = "`--calls --mode wall`: CPU added to a WordPress request"
+LOOP = "`--calls --mode wall`: slowdown of 200,000 SQLite calls a second"
+GOALS = {SITE: 1.5, LOOP: 5}
+PAIRS_A_ROUND = 10
+# Gives the ns for one piece of work, with the CPU time of these further processes.
+Meter = Callable[[list[int]], float]
+
+
+def added(figures: Figures, scenario: str) -> tuple[float, float]:
+    """The mean in percent, and two standard errors of it."""
+    pairs = figures.rounds(scenario, OURS, "added_percent")
+    return statistics.mean(pairs), 2 * statistics.stdev(pairs) / len(pairs) ** 0.5
+
+
+def compare(bench: Bench, phpperf: Phpperf, scenario: str, pid: int, meter: Meter) -> None:
+    before = meter([])
+    for _ in range(bench.rounds * PAIRS_A_ROUND):
+        with phpperf.recording("--calls", "--mode", "wall", "-p", pid) as recording:
+            profiled = meter([recording.process.pid])
+        after = meter([])
+        alone, before = (before + after) / 2, after
+        assert recording.stats["calls"]["kept"], recording.process
+        values = {"alone_ns": alone, "added_percent": 100 * (profiled / alone - 1)}
+        bench.figures.add(scenario, OURS, values)
+    mean, noise = added(bench.figures, scenario)
+    alone = bench.figures.median(scenario, OURS, "alone_ns") / 1000
+    print(f"\n{scenario}: {mean:.2f}% ±{noise:.2f}, of {alone:,.1f} µs alone")
+
+
+def measure_site(bench: Bench, processes: Processes) -> None:
+    php = private_copy(builds.get("8.2"), bench.folder)
+    site = WordPress(processes, bench.folder, workers=1, php=php)
+
+    def meter(profilers: list[int]) -> float:
+        """The worker's time holds that of the probes. phpperf's own is added to it."""
+        site.front_page()  # the first has every name to read
+        pids = [*site.fpm.workers(), *profilers]
+        start, requests = cpu_ns(*pids), 0
+        while (used := cpu_ns(*pids) - start) < bench.seconds * 1e9:
+            site.front_page()
+            requests += 1
+        return used / requests
+
+    compare(bench, bench.phpperf(processes), SITE, site.fpm.pid, meter)
+
+
+def measure_loop(bench: Bench, processes: Processes) -> None:
+    php = private_copy(builds.get("8.2"), bench.folder)
+    command = php.command(HERE / "calls.php", ini={"extension": "sqlite3"})
+    loop = processes.start(command, stdin=-1, bufsize=0)
+    calls, pipe = int(400_000 * bench.seconds), loop.popen.stdin
+    assert pipe
+
+    def meter(profilers: list[int]) -> float:
+        """From the first call, so with the burst that comes before the probe is dropped."""
+        return ask(loop, lambda: pipe.write(b"%d\n" % calls))[0] / calls
+
+    compare(bench, bench.phpperf(processes), LOOP, loop.pid, meter)
+
+
+def run(bench: Bench) -> None:
+    """--calls on WordPress with opcache and one worker, and on a hot loop"""
+    for scenario, measure in ((SITE, measure_site), (LOOP, measure_loop)):
+        if bench.wants(scenario):
+            with Processes() as processes:
+                measure(bench, processes)
