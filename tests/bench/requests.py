@@ -38,7 +38,9 @@ def mean_and_noise(values: list[float]) -> str:
     return f"{statistics.mean(values):.2f} ±{noise:.2f}"
 
 
-def cost(bench: Bench, processes: Processes, name: str, fpm: Fpm, send: Callable[[], object]) -> None:
+def cost(
+    bench: Bench, processes: Processes, name: str, fpm: Fpm, send: Callable[[], object]
+) -> None:
     [worker] = wait_for(fpm.workers, "a worker")
     cpu_a_request(send, bench.seconds, worker)
     [before] = cpu_a_request(send, bench.seconds, worker)

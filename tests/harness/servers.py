@@ -116,13 +116,20 @@ class Apache:
     """Debian 12's prefork Apache with mod_php, serving `documents` through their index.php."""
 
     def __init__(
-        self, processes: Processes, parent: Path, documents: Path, workers: int = 2, is_logged: bool = False
+        self,
+        processes: Processes,
+        parent: Path,
+        documents: Path,
+        workers: int = 2,
+        is_logged: bool = False,
     ) -> None:
         program = require_program("apache2", "libapache2-mod-php8.2")
         folder, modules = new_folder(parent, "apache"), "/usr/lib/apache2/modules"
         self.port = free_port()
         self.log = folder / "access.log"  # of each request: its X-Request-Id, path and status
-        logging = f'CustomLog {self.log} "%{{X-Request-Id}}i %{{REQUEST_URI}}e %>s"' if is_logged else ""
+        logging = (
+            f'CustomLog {self.log} "%{{X-Request-Id}}i %{{REQUEST_URI}}e %>s"' if is_logged else ""
+        )
         (folder / "php.ini").write_text(f"display_errors = {not is_logged}\n")
         (folder / "apache.conf").write_text(
             f"""
@@ -160,7 +167,9 @@ class Apache:
 class Nginx:
     """Sends every request to `script` in `fpm`."""
 
-    def __init__(self, processes: Processes, parent: Path, fpm: Fpm, script: Path, is_logged: bool = False) -> None:
+    def __init__(
+        self, processes: Processes, parent: Path, fpm: Fpm, script: Path, is_logged: bool = False
+    ) -> None:
         program = require_program("nginx", "nginx-light")
         folder = new_folder(parent, "nginx")
         self.port = free_port()
@@ -198,7 +207,7 @@ class Nginx:
 class MariaDb:
     """Holds the empty database `app`, and lets anyone in through `socket`."""
 
-    def __init__(self, processes: Processes, parent: Path) -> None:
+    def __init__(self, processes: Processes, parent: Path, logs: bool = False) -> None:
         program = require_program("mariadbd", "mariadb-server-core")
         folder = new_folder(parent, "mariadb")
         self.socket = folder / "socket"
@@ -207,5 +216,7 @@ class MariaDb:
         flags = ["--no-defaults", "--user=root", "--skip-networking", "--skip-grant-tables"]
         flags += ["--innodb-log-file-size=8M", "--innodb-flush-log-at-trx-commit=0"]
         flags += [f"--datadir={folder}/data", f"--socket={self.socket}"]
+        self.general_log = folder / "general.log"
+        flags += ["--general-log", f"--general-log-file={self.general_log}"] * logs
         self.process = processes.start([program, *flags])
         self.process.wait_for_output("ready for connections")

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from . import FIXTURES, Missing, builds
 from .folded import Profile
+from .php import Php
 from .processes import Processes
 from .servers import Fpm, MariaDb, Nginx, new_folder
 
@@ -24,17 +25,19 @@ class WordPress:
         workers: int = 2,
         mode: str = "opcache",
         excimer_hz: int | None = None,
+        php: Php | None = None,
+        logs_sql: bool = False,
     ) -> None:
         if not THEME.exists():
             raise Missing(
                 "wordpress", "install the packages wordpress and wordpress-theme-twentytwentythree"
             )
-        php, content = builds.get("8.2"), new_folder(parent, "wordpress")
+        php, content = php or builds.get("8.2"), new_folder(parent, "wordpress")
         self.content = content
         (content / "themes").symlink_to(THEME.parent)
         self._excimer_log = content / "excimer.jsonl"
         self._excimer_log.touch()
-        self.database = MariaDb(processes, parent)
+        self.database = MariaDb(processes, parent, logs_sql)
 
         env: dict[str, object] = {"WP_CONTENT_DIR": content, "DB_SOCKET": self.database.socket}
         extensions = ["mysqlnd", "mysqli", "ctype"]

@@ -109,6 +109,7 @@ static void find_globals(const struct search *search, bool zts)
     if (!addresses->globals[GLOBAL_GC])
         decode_gc(search);
     addresses->module_initialized = only_variable_of(search, "php_get_module_initialized");
+    addresses->configuration = only_variable_of(search, "php_ini_get_configuration_hash");
 }
 
 static bool links_glibc(const struct binfile *file)
@@ -167,6 +168,7 @@ static void find_code_and_data(const struct search *search)
     struct binfile_symbol interpreter = find_symbol(search, "execute_ex");
     addresses->interpreter_start = interpreter.address;
     addresses->interpreter_end = interpreter.address + interpreter.size;
+    addresses->set_switch = find_probed_function(search, "OnUpdateBool");
     addresses->uncaught = find_symbol(search, "zend_exception_error").address;
     addresses->bailout = find_symbol(search, "_zend_bailout").address;
     addresses->request_start = find_probed_function(search, "php_request_startup");

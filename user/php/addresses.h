@@ -24,8 +24,8 @@ struct php_addresses {
     uint64_t global_slots[GLOBAL_COUNT];
     enum threading threading;
     uint64_t gc_flag; /* NTS from 7.3, in place of GLOBAL_GC: gc_globals.gc_active itself */
-    uint64_t module_initialized;
-    uint64_t interpreter_start, interpreter_end, request_start, request_end;
+    uint64_t module_initialized, configuration;
+    uint64_t interpreter_start, interpreter_end, request_start, request_end, set_switch;
     uint64_t uncaught, bailout; /* zend_exception_error() and _zend_bailout() */
     /* A byte that stays mapped from the file, and writable, whatever becomes of the code. */
     uint64_t data_address, data_offset;

@@ -43,6 +43,7 @@ enum program_id {
     PROGRAM_UNCAUGHT,
     PROGRAM_BAILOUT,
     PROGRAM_ANSWER,
+    PROGRAM_SWITCH_SET,
     PROGRAM_COUNT
 };
 

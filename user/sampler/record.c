@@ -35,7 +35,7 @@ static bool is_whole(const struct ring_record *record)
                record->curl->size <= size - offsetof(struct curl_record, text);
     case RECORD_OUTCOME:
         return size >= sizeof(struct outcome_record);
-    case RECORD_TOO_FREQUENT:
+    case RECORD_TOO_FREQUENT ... RECORD_HUGE_PAGES:
         return size >= sizeof(struct probe_record);
     }
     return false;

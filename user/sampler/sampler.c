@@ -78,6 +78,7 @@ static int load(struct sampler *sampler, struct error *error)
         .unwanted[PROGRAM_ANSWER] = !outcomes,
         .unwanted[PROGRAM_CALL] = !options->probes || !calls,
         .unwanted[PROGRAM_CURL_OPTION] = !options->probes || !calls,
+        .unwanted[PROGRAM_SWITCH_SET] = !options->probes,
     };
     return objects_load(&sampler->objects, &plan, error);
 }
@@ -183,6 +184,7 @@ static int set_up(struct sampler *sampler, struct error *error)
 
     sampler->probing =
         (struct probing){.first_slot = sampler->cpus, .slot_count = slots - sampler->cpus};
+    sampler_hold(sampler, 0, false);
     if ((sampler->config.flags & CONFIG_CALLS) && sampler_load_rules(sampler, error) < 0)
         return -ENOTSUP;
 
