@@ -28,13 +28,13 @@ INLINE int mark_request(enum record_type type)
         return 0;
     __u32 pid = current_process_id(config);
     struct process *process = bpf_map_lookup_elem(&processes, &pid);
-    if (!process || !has_engine(process) || !is_in_wanted_cgroup(config, process, current_task()))
+    if (!process || !is_in_wanted_cgroup(config, process, current_task()))
         return 0;
     if (type == RECORD_REQUEST_START && (config->flags & CONFIG_CALLS) &&
         !(process->flags & PROCESS_HAS_STARTED))
         report_start(process, pid);
-    if (!send_thread_record(config, type, pid, current_thread_id(config), process,
-                            bpf_ktime_get_ns(), 0))
+    if (has_engine(process) && !send_thread_record(config, type, pid, current_thread_id(config),
+                                                   process, bpf_ktime_get_ns(), 0))
         COUNT(events_lost);
     return 0;
 }

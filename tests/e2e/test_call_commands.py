@@ -3,8 +3,6 @@
 import fcntl
 import gzip
 import json
-import shutil
-from pathlib import Path
 
 import pytest
 
@@ -14,8 +12,7 @@ from harness.blocked import wait_until_asleep
 from harness.bpftool import BPFFS, Host, debian_12
 from harness.calls import MARK, SCRIPTS, SECRET, count, counting, markers
 from harness.folded import Profile
-from harness.privileges import OPERATOR, SMALLEST_SET, as_user, require_perfmon
-from harness.profiler import Phpperf
+from harness.privileges import after_mounting
 from harness.receiver import SINKS, Receiver
 from harness.servers import Fpm
 from release import OBJECT
@@ -120,7 +117,9 @@ def test_counts_follow_the_filters_of_requests(phpperf, fpm, workdir):
 
 
 def test_a_command_is_counted_from_its_first_call_up_to_max_markers(phpperf, own_php):
-    code = "foreach (['zero', 'null', 'full', 'random', 'zero'] as $name) fopen(\"/dev/$name\", 'r');"
+    code = (
+        "foreach (['zero', 'null', 'full', 'random', 'zero'] as $name) fopen(\"/dev/$name\", 'r');"
+    )
     run = count(phpperf, "--max-markers", 2, "--", *own_php.command("-r", code))
     run.assert_exact()
     assert run.by_marker() == {"[file /dev/zero]": 2, MARK: 1, "[file (others)]": 2}
@@ -142,21 +141,12 @@ def test_no_probes(phpperf, fpm):
     assert_timed_but_not_counted(phpperf, run.path, run.process.stderr)
 
 
-def test_the_smallest_set_of_capabilities(phpperf, processes, fpm, workdir):
-    """From Linux 6.6 it is enough for probes too. The kernel tests have the other case."""
-    require_perfmon()
-    binary, folder = shutil.copy(phpperf.binary, workdir), workdir / "out"
-    folder.mkdir()
-    shutil.chown(folder, OPERATOR)
-    flags = ("--calls", *WALL, "-o", folder / "run.pb.gz", "-p", fpm.pid)
-    limited = Phpperf(processes, folder, Path("/usr/bin/setpriv"))
-    process = limited.start_sampling(*as_user(OPERATOR, SMALLEST_SET)[1:], binary, "record", *flags)
-    fpm.request(ROUNDS)
-    assert process.stop() == 0, process
-    if "cannot set a uprobe" in process.stderr:
-        assert_timed_but_not_counted(phpperf, folder / "run.pb.gz", process.stderr)
-    else:
-        assert "21 calls counted, exactly" in process.stderr
+def test_a_kernel_that_allows_no_probes(phpperf, processes, own_php, workdir):
+    hidden = after_mounting("mount -t tmpfs none /sys/bus/event_source/devices/uprobe")
+    record = (phpperf.binary, "record", "--calls", *WALL, "-o", workdir / "run.pb.gz")
+    result = processes.run([*hidden, *record, "--", *own_php.command(ROUNDS)])
+    assert "has no uprobes" in result.stderr
+    assert_timed_but_not_counted(phpperf, workdir / "run.pb.gz", result.stderr)
 
 
 def test_pinned_programs_count(phpperf, processes, own_php, workdir):

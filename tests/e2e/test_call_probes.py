@@ -163,7 +163,9 @@ def test_a_hot_loop_loses_only_its_own_probe(phpperf, own_php):
 
 def test_fibers_may_suspend_inside_a_counted_call(phpperf, own_php, workdir):
     rules = workdir / "rules"
-    rules.write_text("version = 1\n[own]\nfunction = preg_replace_callback\ntext = $1\ncount = yes\n")
+    rules.write_text(
+        "version = 1\n[own]\nfunction = preg_replace_callback\ntext = $1\ncount = yes\n"
+    )
     run = count(phpperf, "--rules", rules, "--", *own_php.command(CASES / "parked_fibers.php", 0.3))
     assert run.process.stdout == "done\n"
     run.assert_exact()

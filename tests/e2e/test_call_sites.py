@@ -33,7 +33,9 @@ def check_site(phpperf, site, request):
     assert len(logged) > 10
 
     def marker(name):
-        return "[hook " + re.sub(r"(?<![^\W_])((?!404)\d+|[0-9a-f]{32})(?![^\W_])", "{id}", name) + "]"
+        return (
+            "[hook " + re.sub(r"(?<![^\W_])((?!404)\d+|[0-9a-f]{32})(?![^\W_])", "{id}", name) + "]"
+        )
 
     lines = log.read_text().splitlines()
     assert_same(hooks, Counter(tuple(map(marker, json.loads(line))) for line in lines))

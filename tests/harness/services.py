@@ -19,7 +19,10 @@ class PostgreSql:
 
     def __init__(self, processes: Processes, parent: Path) -> None:
         initdb, server = (
-            [*as_user(NOBODY), require_program(f"/usr/lib/postgresql/15/bin/{name}", "postgresql-15")]
+            [
+                *as_user(NOBODY),
+                require_program(f"/usr/lib/postgresql/15/bin/{name}", "postgresql-15"),
+            ]
             for name in ("initdb", "postgres")
         )
         self.folder = new_folder(parent, "postgresql")

@@ -22,7 +22,9 @@ def squeezed(statement: str) -> str:
 
 def shape(statement: str) -> str:
     """With no spaces at all."""
-    text = squeezed(_TOKEN.sub(lambda m: "?" if m["literal"] else "" if m["comment"] else m[0], statement))
+    text = squeezed(
+        _TOKEN.sub(lambda m: "?" if m["literal"] else "" if m["comment"] else m[0], statement)
+    )
     text = re.sub(r"IN\([?,]+\)", "IN(?)", text)
     return re.sub(r"VALUES\((\?|NULL|,|\),\()+\)", "VALUES(?)", text)
 

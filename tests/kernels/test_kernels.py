@@ -92,11 +92,11 @@ def test_calls_are_counted_exactly(out):
     assert json.loads((out / "calls.json").read_text())["calls"]["counts"] == "exact"
 
 
-def test_without_the_right_to_probe_calls_are_only_timed(out):
+def test_without_cap_sys_admin_calls_are_at_least_timed(out):
     assert profile(out, "uncounted").ending("exec", "[exec sleep]", "[waiting]").total() > 90
-    has_links = (out / "release").read_text().startswith("6.12.")  # which need no CAP_SYS_ADMIN
+    is_refused = "CAP_SYS_ADMIN" in (out / "uncounted.err").read_text()  # by only some kernels
     counts = json.loads((out / "uncounted.json").read_text())["calls"]["counts"]
-    assert counts == ("exact" if has_links else "unknown")
+    assert counts == ("unknown" if is_refused else "exact")
 
 
 def test_a_fixed_memlock_limit_works_or_is_explained(out):

@@ -213,9 +213,11 @@ static void on_probe_record(struct pipeline *pipeline, const struct ring_record 
     } else if (record->type == RECORD_HUGE_PAGES) {
         probes_take_huge_pages(&tracker->runtimes.probes, record->probe);
     } else if (record->type == RECORD_STARTED) {
-        tracker_find_places(tracker, (pid_t)record->process->pid, IN_BACKGROUND);
+        tracker_find_places(tracker, (pid_t)record->process->pid, record->process->lineage,
+                            IN_BACKGROUND);
     } else if (record->type == RECORD_HELD) {
-        tracker_find_places(tracker, (pid_t)record->process->pid, WHILE_HELD);
+        tracker_find_places(tracker, (pid_t)record->process->pid, record->process->lineage,
+                            WHILE_HELD);
         launch_resume(pipeline->options.launch);
     }
 }

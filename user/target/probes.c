@@ -104,7 +104,7 @@ static void warn_once(struct probes *probes, char *text)
     }
 }
 
-static void note_lack(struct probes *probes, const char *why)
+void probes_note_lack(struct probes *probes, const char *why)
 {
     probes->is_lacking = true;
     if (sampler_config(probes->sampler)->flags & CONFIG_CALLS)
@@ -147,7 +147,7 @@ bool probes_add_places(struct probes *probes, const struct places *places)
         if (file->is_copied)
             bar(probes, file_for(probes, file->binary->fd));
     if (places->trouble)
-        note_lack(probes, places->trouble);
+        probes_note_lack(probes, places->trouble);
     ARRAY_FOR_EACH (place, places->list) {
         const struct place_file *file = &places->files.items[place->file];
         struct error error;
@@ -155,7 +155,7 @@ bool probes_add_places(struct probes *probes, const struct places *places)
         has_new_calls |= result > 0 && place->kind == PROBE_CALL;
         probes->lacks_setup |= result < 0 && place->sets_up_handles;
         if (result < 0)
-            note_lack(probes, error.text);
+            probes_note_lack(probes, error.text);
     }
     return has_new_calls;
 }

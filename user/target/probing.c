@@ -9,19 +9,22 @@ void tracker_apply_places(struct tracker *tracker, struct examination *answer)
         probes->has_gap |= !answer->is_held && !php_is_unused(&answer->php);
     /* If this one started too slowly or ended too soon, the next request brings us back. */
     runtimes_mark_requests(&tracker->runtimes, answer->php.runtime);
-    /* It may have made calls that no probe was on, and have ended before that could be seen. */
-    probes->has_gap |= answer->result == -ESRCH && !probes->counting;
+    /* One that has ended may have had other extensions, unless it is a fork of one that we know. */
+    uint64_t *known = &tracker->probed_lineages[answer->lineage % PROBED_LINEAGES];
+    if (answer->result == 0)
+        *known = answer->lineage;
+    probes->has_gap |= answer->result == -ESRCH && (!*known || *known != answer->lineage);
     places_free(&answer->places);
 }
 
-void tracker_find_places(struct tracker *tracker, pid_t pid, enum urgency urgency)
+void tracker_find_places(struct tracker *tracker, pid_t pid, uint64_t lineage, enum urgency urgency)
 {
     struct process process;
     if (!tracker->runtimes.probes.sampler)
         return;
     if (!sampler_get_process(tracker->sampler, pid, &process) ||
         !runtimes_find(&tracker->runtimes, process.engine)) {
-        tracker_apply_places(tracker, &(struct examination){.result = -ESRCH});
+        tracker_apply_places(tracker, &(struct examination){.lineage = lineage, .result = -ESRCH});
         return;
     }
     struct examination job = {.kind = EXAMINE_PLACES,

@@ -50,6 +50,8 @@ static void mark_requests(struct runtimes *runtimes, struct known_runtime *known
         probes_add(&runtimes->probes, php->fd, 0, &guard, NULL);
     for (size_t i = 0; i < COUNT_OF(places) && result >= 0; i++)
         result = probes_add(&runtimes->probes, php->fd, 0, &places[i], &error);
+    if (result < 0)
+        probes_note_lack(&runtimes->probes, error.text);
     if (result < 0 && runtimes->times_requests)
         log_warning("requests of %s are timed by their samples alone: %s", php->path, error.text);
 }

@@ -51,10 +51,10 @@ static void describe_php(struct tracker *tracker, const struct examination *answ
         process->engine = ENGINE_REFUSED;
 }
 
-static void add_found(struct tracker *tracker, pid_t pid, bool at_once)
+static void add_found(struct tracker *tracker, pid_t pid, uint64_t lineage, bool at_once)
 {
     ARRAY_PUSH(tracker->found, pid);
-    tracker_find_places(tracker, pid, at_once ? AT_ONCE : IN_BACKGROUND);
+    tracker_find_places(tracker, pid, lineage, at_once ? AT_ONCE : IN_BACKGROUND);
 }
 
 static void apply(struct tracker *tracker, struct examination *answer, bool at_once)
@@ -89,18 +89,33 @@ static void apply(struct tracker *tracker, struct examination *answer, bool at_o
     write_back(tracker, answer->pid, &process);
     if (is_new && process.engine != ENGINE_REFUSED) {
         tracker->usable_seen++;
-        add_found(tracker, answer->pid, at_once);
+        add_found(tracker, answer->pid, process.lineage, at_once);
     }
+}
+
+/* With --all, what a master forked before it was known is left to ticks. Calls cannot wait. */
+static void enter_early_workers(struct tracker *tracker, const struct examination *answer)
+{
+    if (!tracker->rules || !answer->from_exec || answer->result != 0 ||
+        !(sampler_config(tracker->sampler)->flags & CONFIG_ALL))
+        return;
+    pid_list pids = {0};
+    ARRAY_PUSH(pids, answer->pid);
+    proc_add_descendants(&pids);
+    tracker->runtimes.probes.has_gap |= tracker_enter(tracker, &pids, false) > 0;
+    ARRAY_FREE(pids);
 }
 
 void tracker_take_answers(struct tracker *tracker)
 {
     struct examination answer;
     while (examiner_take(tracker->examiner, &answer)) {
-        if (answer.kind == EXAMINE_PLACES)
+        if (answer.kind == EXAMINE_PLACES) {
             tracker_apply_places(tracker, &answer);
-        else
+        } else {
             apply(tracker, &answer, false);
+            enter_early_workers(tracker, &answer);
+        }
     }
 }
 
@@ -168,7 +183,7 @@ size_t tracker_enter(struct tracker *tracker, const pid_list *pids, bool at_once
         if (!sampler_get_process(tracker->sampler, *pid, &process) || process.engine)
             continue;
         if (take_after_master(tracker, *pid, &process)) {
-            add_found(tracker, *pid, at_once);
+            add_found(tracker, *pid, process.lineage, at_once);
             continue;
         }
         struct examination examination = question(EXAMINE_NEW, *pid, &process);

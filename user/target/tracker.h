@@ -8,6 +8,8 @@
 #include "target/runtimes.h"
 #include "target/sampled.h"
 
+#define PROBED_LINEAGES 1021
+
 struct tracker {
     struct sampler *sampler;
     struct examiner *examiner;
@@ -21,6 +23,8 @@ struct tracker {
     uint64_t not_ready;        /* ticks on PHP before it was known */
     uint64_t over_limit;       /* processes that the table had no room for */
     uint64_t pending;          /* PHP that was still being loaded when we looked */
+    /* By their remainder, the latest lineages whose places were found. */
+    uint64_t probed_lineages[PROBED_LINEAGES];
 };
 
 /*
@@ -51,7 +55,8 @@ enum urgency {
 };
 
 /* Sets the probes that this process needs, if the run has any. */
-void tracker_find_places(struct tracker *tracker, pid_t pid, enum urgency urgency);
+void tracker_find_places(struct tracker *tracker, pid_t pid, uint64_t lineage,
+                         enum urgency urgency);
 void tracker_apply_places(struct tracker *tracker, struct examination *answer);
 /* Lets go of binaries that no longer run. Only when the ring has been drained. */
 void tracker_sweep(struct tracker *tracker, int64_t now_ns);
