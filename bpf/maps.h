@@ -4,6 +4,10 @@
 
 #include "bpf/map.h"
 
+/* The flags that may be set. The verifier skips the code of any other, which shortens the start. */
+extern const volatile __u32 possible_flags;
+#define IS_ON(config, flag) (((config)->flags & (flag)) && (possible_flags & (flag)))
+
 /* User space sizes a map that has a default here; bpftool leaves it as it is. */
 #define DEFAULT_CPUS 64
 

@@ -9,7 +9,7 @@
 INLINE struct open_request *open_request_of(const struct config *config, __u32 tid)
 {
     struct open_request *request =
-        config->flags & CONFIG_REQUESTS ? bpf_map_lookup_elem(&open_requests, &tid) : 0;
+        IS_ON(config, CONFIG_REQUESTS) ? bpf_map_lookup_elem(&open_requests, &tid) : 0;
     return request && request->started ? request : 0;
 }
 

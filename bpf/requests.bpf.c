@@ -61,12 +61,14 @@ int on_request_start(void *context)
     const struct config *config = active_config();
     __u32 pid = config ? current_process_id(config) : 0;
     struct process *process = config ? current_target(config, pid) : 0;
-    if (!process || !process->engine)
+    if (!process)
         return 0;
     if ((config->flags & CONFIG_CALLS) && !(process->flags & PROCESS_HAS_STARTED))
         report_start(process, pid);
+    if (!process->engine)
+        return 0;
     __u64 now = bpf_ktime_get_ns();
-    if (!(config->flags & CONFIG_REQUESTS))
+    if (!IS_ON(config, CONFIG_REQUESTS))
         return mark_request(RECORD_REQUEST_START, pid, now);
     struct walk *walk = claim_walk(config, process);
     int is_told =
@@ -107,10 +109,14 @@ int on_request_end(void *context)
     const struct config *config = active_config();
     __u32 pid = config ? current_process_id(config) : 0;
     const struct process *process = config ? current_target(config, pid) : 0;
-    if (!process || !process->engine)
+    if (!process)
         return 0;
+    if (!process->engine) {
+        ADD_TO_COUNTER(events_lost, IS_ON(config, CONFIG_REQUESTS));
+        return 0;
+    }
     __u64 now = bpf_ktime_get_ns(), peak = 0;
-    if (!(config->flags & CONFIG_REQUESTS))
+    if (!IS_ON(config, CONFIG_REQUESTS))
         return mark_request(RECORD_REQUEST_END, pid, now);
     __u32 status = 0;
     struct walk *walk = claim_walk(config, process);

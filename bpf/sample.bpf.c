@@ -80,7 +80,7 @@ GLOBAL int prepare_sample(walk_handle handle, __u32 pid)
 INLINE int yields_to_totals(struct walk *walk)
 {
     const struct sample_header *header = &walk->sample.header;
-    if (!(walk->config.flags & CONFIG_REQUESTS) || (header->flags & SAMPLE_FACTS) ||
+    if (!IS_ON(&walk->config, CONFIG_REQUESTS) || (header->flags & SAMPLE_FACTS) ||
         bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) <= 2ULL * walk->config.wake_bytes)
         return 0;
     struct open_request *request = open_request_of(&walk->config, header->tid);
@@ -124,7 +124,7 @@ GLOBAL int send_sample(walk_handle handle, __u32 pid)
             return WALK_RING_FULL;
         header->flags |= SAMPLE_NATIVE;
     }
-    if ((header->flags & SAMPLE_VALUES) && send_values(handle) != 0)
+    if (PORT_WANTS_CALLS(walk) && (header->flags & SAMPLE_VALUES) && send_values(handle) != 0)
         return WALK_RING_FULL;
     __u64 frames = header->frame_count;
     OPAQUE(frames);

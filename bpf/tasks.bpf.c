@@ -7,6 +7,8 @@
 
 char program_license[] SEC("license") = "Dual MIT/GPL";
 
+const volatile __u32 possible_flags = ~0U;
+
 GLOBAL int is_below_cgroup(__u64 cgroup_address, __u64 id)
 {
     struct cgroup *cgroup = (struct cgroup *)cgroup_address;

@@ -146,6 +146,15 @@ GLOBAL int walk_call_value(walk_handle handle, __u32 call, __u32 index)
     return walk_put_value(handle, call);
 }
 
+GLOBAL int walk_call_values(walk_handle handle, __u32 call)
+{
+    __u32 count = 0;
+    NO_UNROLL
+    while (count < MAX_RULE_VALUES && !walk_call_value(handle, call, count))
+        count++;
+    return (int)count;
+}
+
 GLOBAL int walk_values(walk_handle handle)
 {
     struct walk *walk = port_walk(handle);
@@ -156,10 +165,7 @@ GLOBAL int walk_values(walk_handle handle)
     __builtin_memcpy(__builtin_assume_aligned(&record->rules[0], 8),
                      __builtin_assume_aligned(&walk->call_rules[0], 8), sizeof(record->rules));
     NO_UNROLL
-    for (__u32 call = 1; call <= MAX_CALLS_WITH_VALUES && call <= walk->call_count; call++) {
-        NO_UNROLL
-        for (__u32 i = 0; i < MAX_RULE_VALUES && !walk_call_value(handle, call, i); i++)
-            continue;
-    }
+    for (__u32 call = 1; call <= MAX_CALLS_WITH_VALUES && call <= walk->call_count; call++)
+        walk_call_values(handle, call);
     return 0;
 }

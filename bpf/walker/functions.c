@@ -36,8 +36,8 @@ INLINE __u32 define_function(struct walk *walk)
 /* Returns the function's value with its rule, or ID_UNREADABLE. */
 INLINE __u64 add_rule(walk_handle handle, struct walk *walk, __u32 id, __u64 name, __u64 class)
 {
-#ifdef PORT_HAS_RULES
-    if (name && !is_missing(id) && (walk->config.flags & CONFIG_CALLS)) {
+#ifdef PORT_WANTS_CALLS
+    if (PORT_WANTS_CALLS(walk) && name && !is_missing(id)) {
         __u64 key = mix(walk->content_prefix + KEY_RULE, id);
         __u64 found = cache_get(walk, BY_CONTENT, key);
         if (!found) {

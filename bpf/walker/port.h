@@ -9,7 +9,7 @@
  *                                                     the size with its NUL, or negative
  *   long port_send(struct walk *, void *record, __u32 size);          0, or negative
  *
- * One that defines PORT_HAS_RULES links bpf/rules/ too: see values.h there.
+ * One that defines PORT_WANTS_CALLS links bpf/rules/ too: see values.h there.
  *
  * Here are the ways of reading that the walker builds on them.
  */
@@ -105,8 +105,8 @@ INLINE int push_frame(struct walk *walk, __u32 function, __u32 line)
     OPAQUE(count);
     if (count >= MAX_FRAMES)
         return end_walk(walk, ROOT_TOO_DEEP);
-#ifdef PORT_HAS_RULES
-    if (line > LINE_MASK && (walk->config.flags & CONFIG_CALLS))
+#ifdef PORT_WANTS_CALLS
+    if (line > LINE_MASK && PORT_WANTS_CALLS(walk))
         line = number_call(walk, line);
 #endif
     walk->sample.frames[count] = (struct frame){.function = function, .line = line};

@@ -9,6 +9,7 @@ import pytest
 
 from harness import chance
 from harness.folded import Profile
+from harness.requests import parse
 
 KERNELS = ["5.10-amd64", "6.1-amd64", "6.12-amd64", "6.1-arm64", "5.10-arm64"]
 VERIFIER_LIMIT = 1_000_000
@@ -92,11 +93,23 @@ def test_calls_are_counted_exactly(out):
     assert json.loads((out / "calls.json").read_text())["calls"]["counts"] == "exact"
 
 
-def test_without_the_right_to_probe_calls_are_only_timed(out):
+def test_without_cap_sys_admin_calls_are_at_least_timed(out):
     assert profile(out, "uncounted").ending("exec", "[exec sleep]", "[waiting]").total() > 90
-    has_links = (out / "release").read_text().startswith("6.12.")  # which need no CAP_SYS_ADMIN
+    is_refused = "CAP_SYS_ADMIN" in (out / "uncounted.err").read_text()  # by only some kernels
     counts = json.loads((out / "uncounted.json").read_text())["calls"]["counts"]
-    assert counts == ("exact" if has_links else "unknown")
+    assert counts == ("unknown" if is_refused else "exact")
+
+
+def test_requests_have_their_outcomes(out):
+    requests = parse((out / "requests.jsonl").read_text())
+    assert [(r["endpoint"], r["status"], r.get("error", {}).get("class")) for r in requests] == [
+        ("GET /a", 200, None),
+        ("GET /b", 200, None),
+        ("GET /fail", 500, "DomainException"),
+    ]
+    for request in requests:
+        assert [(call["text"], call["count"]) for call in request["calls"]] == [("/proc/uptime", 1)]
+        assert request["peak_bytes"] > 300_000 and "approximate" not in request
 
 
 def test_a_fixed_memlock_limit_works_or_is_explained(out):
@@ -119,5 +132,5 @@ def test_programs_are_far_below_the_verifier_limit(out, capsys):
     counts = dict(re.findall(r"prog '(\w+)': -- BEGIN.*?processed (\d+) insns", log, re.DOTALL))
     with capsys.disabled():
         print("\ninstructions verified on", (out / "release").read_text().strip(), counts)
-    assert {"on_tick", "on_switch", "on_call", "on_curl_option"} <= set(counts), log[-2000:]
+    assert {"on_tick", "on_switch", "on_call", "on_curl_option", "on_uncaught"} <= set(counts), log[-2000:]
     assert max(map(int, counts.values())) < VERIFIER_LIMIT / 10

@@ -129,6 +129,7 @@ int objects_load(struct objects *objects, const struct objects_plan *plan, struc
         if (debug && !strcmp(debug, "counts"))
             bpf_program__set_log_level(programs[i], VERIFIER_LOG_COUNTS);
     }
+    skeleton->rodata->possible_flags = plan->flags;
     if (!plan->unwanted[PROGRAM_REQUEST_START])
         adapt_probes(objects, skeleton, programs);
     int result = phpperf_bpf__load(skeleton);

@@ -62,6 +62,7 @@ struct objects {
 
 struct objects_plan {
     uint32_t entries[MAP_COUNT]; /* 0: as compiled */
+    uint32_t flags;              /* enum config_flag */
     bool unwanted[PROGRAM_COUNT];
 };
 

@@ -13,7 +13,7 @@ long port_read(struct walk *walk, void *to, __u32 size, __u64 from);
 long port_read_text(struct walk *walk, void *to, __u32 size, __u64 from);
 long port_send(struct walk *walk, void *record, __u32 size);
 
-#define PORT_HAS_RULES
+#define PORT_WANTS_CALLS(walk) ((walk)->config.flags & CONFIG_CALLS)
 __u32 port_rule_number(struct walk *walk, __u64 key);
 const struct rule_paths *port_rule_paths(struct walk *walk, __u32 number);
 const struct value_layout *port_value_layout(struct walk *walk);

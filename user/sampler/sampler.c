@@ -57,6 +57,7 @@ static int load(struct sampler *sampler, struct error *error)
         return -EINVAL;
 
     struct objects_plan plan = {
+        .flags = options->config.flags,
         .entries[MAP_PROCESSES] = options->max_processes,
         .entries[MAP_THREADS] = options->waits ? options->max_processes : 1,
         .entries[MAP_NAME_CACHE] = power_of_two(MAX(slots / 2, 2)),

@@ -30,4 +30,3 @@ struct probed_file *probes_file(struct probes *probes, int fd);
 
 /* probes.c */
 void probes_remove(struct probes *probes, struct probed_file *file);
-void probes_note_lack(struct probes *probes, const char *why);
