@@ -225,7 +225,8 @@ struct value_layout {
 struct probing {
     __u32 first_slot, slot_count; /* those of `walks` that probes may claim */
     __u32 held_pid;               /* our own child, which stops before its script; or 0 */
-    __u32 has_launched;           /* so every target is our child, or one of its own */
+    __u16 may_signal_all;
+    __u16 has_launched; /* so every target is our child, or one of its own */
 };
 
 #define HUGE_PAGES_SETTING "opcache.huge_code_pages"

@@ -33,13 +33,15 @@ int on_switch_set(struct probe_context *context)
         !is_the_setting(context->registers[REGISTER_FIRST_ARGUMENT]))
         return 0;
     __u32 pid = current_process_id(config);
-    int is_ours = run->has_launched && bpf_map_lookup_elem(&processes, &pid);
+    /* The copy follows at once, so only a stop saves it. We must be able to end that. */
+    int may_stop = pid && (run->may_signal_all ||
+                           (run->has_launched && bpf_map_lookup_elem(&processes, &pid)));
     struct probe_record *record = bpf_ringbuf_reserve(&ring, sizeof(*record), 0);
     if (!record)
         return 0;
     *record = (struct probe_record){
         .type = RECORD_HUGE_PAGES, .pid = pid, .address = context->registers[REGISTER_IP]};
-    record->is_held = is_ours && bpf_send_signal(SIGSTOP) == 0;
+    record->is_held = may_stop && bpf_send_signal(SIGSTOP) == 0;
     bpf_ringbuf_submit(record, BPF_RB_FORCE_WAKEUP);
     return 0;
 }

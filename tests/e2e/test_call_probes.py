@@ -145,6 +145,14 @@ def test_a_binary_that_is_copied_to_huge_pages_gets_no_probe(phpperf, processes,
     assert run.stats["counts"] == "at_least" and "huge_code_pages is on" in run.process.stderr
 
 
+def test_a_php_that_is_no_target_may_start_with_huge_pages(phpperf, processes, own_php):
+    process = start_on_cue(processes, own_php.command("-r", ON_CUE, ""))
+    with counting(phpperf, "-p", process.pid) as run:
+        assert calls.breakpoints(process.pid)
+        other = processes.run(own_php.command("-r", "file('/dev/null'); echo 1;", **HUGE_PAGES))
+    assert other.stdout == "1" and "huge_code_pages is on" in run.process.stderr
+
+
 @pytest.mark.alone
 def test_a_hot_loop_loses_only_its_own_probe(phpperf, own_php):
     code = """$db = new SQLite3(':memory:');

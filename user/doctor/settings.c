@@ -1,10 +1,9 @@
-#include <linux/capability.h>
 #include <string.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "base/capability.h"
 #include "base/setting.h"
 #include "doctor/doctor.h"
 #include "proc/status.h"
@@ -12,14 +11,6 @@
 #define LINUX(major, minor) ((major)*1000L + (minor))
 #define MAX_SETTING_BYTES 4096
 #define NEEDED_MEMLOCK (64UL << 20)
-
-static bool has_capability(int capability)
-{
-    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
-    syscall(SYS_capget, &header, sets);
-    return sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);
-}
 
 /* Empty if the file cannot be read. The caller frees it. */
 static struct buffer read_setting(const char *path)

@@ -146,8 +146,8 @@ static bool describe(struct findings *findings, const struct group *group)
         findings_add(findings, VERDICT_OK, "  JIT", "on, so the leaf of a stack may have no line");
     if (group->text_is_remapped)
         findings_add(findings, VERDICT_WARNING, "  uprobes",
-                     "they do not fire in huge pages, so --slower-than times requests by their "
-                     "samples; for exact times, turn opcache.huge_code_pages off");
+                     "they do not fire in huge pages, so requests are timed by their samples and "
+                     "some calls are not counted; to mend that, turn opcache.huge_code_pages off");
     return !fails;
 }
 

@@ -47,10 +47,11 @@ bool doctor_try_kernel(struct findings *findings)
 
     if (try_sampler((struct sampler_options){.probes = true}, &error) < 0)
         findings_add(findings, VERDICT_WARNING, "uprobes",
-                     "%s; only --slower-than uses them: for exact request times, run it as root on "
-                     "a kernel with uprobes",
+                     "%s; for exact requests and counts of calls, run it as root on a kernel with "
+                     "uprobes",
                      error.text);
     else
-        findings_add(findings, VERDICT_OK, "uprobes", "--slower-than can time requests exactly");
+        findings_add(findings, VERDICT_OK, "uprobes",
+                     "requests can be timed, and calls counted, exactly");
     return true;
 }

@@ -1,6 +1,7 @@
 /* The kernel's side of rules and probes. */
 #include <bpf/bpf.h>
 
+#include "base/capability.h"
 #include "sampler/state.h"
 #include "sampler/uprobes.h"
 
@@ -29,6 +30,7 @@ int sampler_load_rules(struct sampler *sampler, struct error *error)
 void sampler_hold(struct sampler *sampler, pid_t pid, bool has_launched)
 {
     sampler->probing.held_pid = pid;
+    sampler->probing.may_signal_all = has_capability(CAP_KILL);
     sampler->probing.has_launched = has_launched;
     bpf_map_update_elem(sampler->objects.maps[MAP_PROBING], &only_entry, &sampler->probing,
                         BPF_ANY);

@@ -309,6 +309,7 @@ void session_stop(struct session *session)
     sampler_stop(session->sampler);
     session->stopped = true;
     flush(session);
+    probes_stop(&session->tracker.runtimes.probes); /* the output may take long */
     runtimes_show_refusals(&session->tracker.runtimes);
     launch_finish(&session->roots.launch, session->ending_signal);
 }

@@ -110,6 +110,12 @@ bool probes_sweep(struct probes *probes)
     return true;
 }
 
+void probes_stop(struct probes *probes)
+{
+    ARRAY_FOR_EACH (file, probes->files)
+        probes_remove(probes, *file);
+}
+
 void probes_free(struct probes *probes)
 {
     ARRAY_FOR_EACH (file, probes->files)

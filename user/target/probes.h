@@ -37,4 +37,6 @@ void probes_revive(struct probes *probes, int64_t now_ns);
  * maps. Returns whether it did either.
  */
 bool probes_sweep(struct probes *probes);
+/* Starts to remove them all. */
+void probes_stop(struct probes *probes);
 void probes_free(struct probes *probes);
