@@ -11,7 +11,7 @@ from harness.page import Browser
 from .figures import print_table
 
 REQUESTS = 50_000
-RUNS = 5
+RUNS = 3
 
 # Each figure ends when the frame after the action has been painted. Opening counts from the start
 # of the navigation.

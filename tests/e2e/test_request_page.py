@@ -162,6 +162,17 @@ def test_the_plot_chooses_by_keyboard_and_pointer_and_selects_a_range(page, shop
     assert [row[:2] for row in page.rows("#endpoint-rows")] == [["GET /", "3"]]
 
 
+def test_a_crowd_of_requests_is_plotted_and_the_first_are_listed(page, workdir):
+    crowd = (request("GET /", i, 1 if i else 100) for i in range(5000))
+    page.open(scripted.write(workdir / "crowd.html", crowd))
+    assert page.text("#request-note").startswith("4,800 more")
+    pixel = page.run(
+        """const canvas = document.getElementById("plot-canvas");
+           return [...canvas.getContext("2d").getImageData(600, canvas.height - 23, 1, 1).data]"""
+    )
+    assert pixel == [0x4A, 0x6F, 0xA5, 255], "the colour of points, just above the line of 1 ms"
+
+
 def test_the_timeline_has_each_event_in_its_place(page, shop):
     page.visit(shop.as_uri() + ORDER_LINK)
     assert "Client waited\n390.0 ms" in page.text("#figures")

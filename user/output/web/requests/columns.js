@@ -12,25 +12,36 @@ import { formatError, formatMoment, statusBadge, warningBadge } from "./words.js
 
 /** @param {string} name @param {Served[]} members */
 function sumEndpoint(name, members) {
-  const durations = Float64Array.from(members, ({ duration }) => duration).sort();
+  const count = members.length;
+  const durations = new Float64Array(count);
+  const sum = { failures: 0, cpu: 0, blocked: 0, runnable: 0, queries: 0, exact: 0, peak: 0 };
+  members.forEach((request, at) => {
+    durations[at] = request.duration;
+    sum.failures += Number(request.failed);
+    sum.cpu += request.cpu;
+    sum.blocked += request.blocked;
+    sum.runnable += request.runnable;
+    sum.queries += request.queries;
+    sum.exact += Number(request.areCallsExact);
+    sum.peak = Math.max(sum.peak, request.peak);
+  });
+  durations.sort();
   /** @param {number} percent */
-  const rank = (percent) => durations[Math.ceil((percent * members.length) / 100) - 1];
-  /** @param {"cpu" | "blocked" | "runnable" | "queries"} key */
-  const mean = (key) => members.reduce((sum, request) => sum + request[key], 0) / members.length;
+  const rank = (percent) => durations[Math.ceil((percent * count) / 100) - 1];
   return {
     name,
-    count: members.length,
-    failures: members.filter(({ failed }) => failed).length,
+    count,
+    failures: sum.failures,
     p50: rank(50),
     p95: rank(95),
     p99: rank(99),
     longest: rank(100),
-    cpu: mean("cpu"),
-    blocked: mean("blocked"),
-    runnable: mean("runnable"),
-    queries: mean("queries"),
-    areCallsExact: members.every(({ areCallsExact }) => areCallsExact),
-    peak: members.reduce((most, { peak }) => Math.max(most, peak), 0),
+    cpu: sum.cpu / count,
+    blocked: sum.blocked / count,
+    runnable: sum.runnable / count,
+    queries: sum.queries / count,
+    areCallsExact: sum.exact === count,
+    peak: sum.peak,
   };
 }
 

@@ -13,8 +13,10 @@ import { formatError, formatExact, formatMoment, statusBadge } from "./words.js"
 const PLOT = { left: 58, right: 14, top: 12, bottom: 22 };
 // How far from a request the pointer may be.
 const REACH = 14;
-// More points than this are small squares, which are faster to draw.
+// More points than this are set as pixels, which is faster, but for the slowest few.
 const MOST_DOTS = 4000;
+const SLOWEST_DOTS = 200;
+const CROWD_INK = 130;
 
 /** @param {Served} request */
 function decades(request) {
@@ -26,6 +28,18 @@ function clockLabel(time, step) {
   const moment = formatMoment(time);
   if (step >= 21600e9) return moment.slice(5, 16);
   return moment.slice(11, step >= 60e9 ? 16 : step >= 1e9 ? 19 : 23);
+}
+
+/** @param {ImageData} mask @param {string} color */
+function tinted(mask, color) {
+  const { width, height } = mask;
+  const canvas = Object.assign(element("canvas", ""), { width, height });
+  const context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
+  context.putImageData(mask, 0, 0);
+  context.globalCompositeOperation = "source-in";
+  context.fillStyle = color;
+  context.fillRect(0, 0, width, height);
+  return canvas;
 }
 
 export class Plot {
@@ -180,13 +194,16 @@ export class Plot {
 
   /** @param {CanvasRenderingContext2D} context */
   paintPoints(context) {
-    const isCrowded = this.listed.length > MOST_DOTS;
+    const crowd = this.listed.length > MOST_DOTS && new ImageData(this.width, this.height);
+    const durations = new Float64Array(this.listed.map(({ duration }) => duration)).sort();
+    const crowdTop = durations[durations.length - SLOWEST_DOTS];
     const [crosses, arrows] = [new Path2D(), new Path2D()];
     const crossed = new Set();
     context.fillStyle = themeValue("--point");
-    context.globalAlpha = isCrowded ? 0.45 : 0.62;
+    context.globalAlpha = 0.62;
     for (const request of this.listed) {
-      const [x, y] = this.position(request);
+      const x = this.axis.x(request.start);
+      const y = this.y(decades(request));
       if (request.failed) {
         const spot = Math.round(x / 3) * 1e4 + Math.round(y / 3);
         if (crossed.has(spot)) continue;
@@ -200,8 +217,12 @@ export class Plot {
         arrows.lineTo(x + 5, y + 4);
         arrows.lineTo(x - 5, y + 4);
         arrows.closePath();
-      } else if (isCrowded) {
-        context.fillRect(x - 1.25, y - 1.25, 2.5, 2.5);
+      } else if (crowd && request.duration <= crowdTop) {
+        const corner = 4 * (Math.round(y - 1) * crowd.width + Math.round(x - 1)) + 3;
+        for (const at of [corner, corner + 4 * crowd.width]) {
+          crowd.data[at] += CROWD_INK;
+          crowd.data[at + 4] += CROWD_INK;
+        }
       } else {
         context.beginPath();
         context.arc(x, y, 2.75, 0, 2 * Math.PI);
@@ -209,6 +230,7 @@ export class Plot {
       }
     }
     context.globalAlpha = 1;
+    if (crowd) context.drawImage(tinted(crowd, themeValue("--point")), 0, 0);
     context.lineWidth = 2;
     context.strokeStyle = themeValue("--text");
     context.stroke(arrows);
@@ -219,6 +241,7 @@ export class Plot {
   paint() {
     this.height = this.area.clientHeight;
     this.width = this.area.clientWidth;
+    if (!this.width) return;
     this.axis.width = this.width - PLOT.left - PLOT.right;
     const context = resetCanvas(this.backdrop, this.width, this.height);
     this.paintScales(context);
