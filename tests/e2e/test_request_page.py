@@ -215,7 +215,7 @@ def test_each_view_has_an_address(page, shop):
     slow, repeated = page.run(
         """const canvas = document.getElementById("timeline-canvas");
            const row = canvas.getContext("2d").getImageData(58, 44, canvas.width - 59, 1);
-           return [0.3, 173 / 200].map((at) => row.data[4 * Math.round(at * row.width) + 3])"""
+           return [0.33, 173 / 200].map((at) => row.data[4 * Math.round(at * row.width) + 3])"""
     )
     assert 0 < slow < 128 < repeated, "the chosen call is drawn in full, and others are faded"
     for _ in range(3):
