@@ -9,6 +9,14 @@
 #include "symbol/markers.h"
 #include "symbol/values.h"
 
+#define KEPT_SHAPES 1024
+
+/* The same few texts are on most stacks, and shaping one takes far longer than hashing it. */
+struct kept_shape {
+    uint64_t key;
+    char *shape;
+};
+
 struct kind {
     char *name, *bare, *others; /* "sql", "[sql]", "[sql (others)]" */
     struct recent markers;
@@ -22,6 +30,7 @@ struct calls {
     ARRAY(struct kind) kinds;
     int64_t forgotten_ns;
     struct buffer raw, shape, marker;
+    struct kept_shape kept[KEPT_SHAPES];
     const char *markers[MAX_MARKED_CALLS + 1];
 };
 
@@ -53,6 +62,8 @@ void calls_free(struct calls *calls)
         free(kind->others);
     }
     ARRAY_FREE(calls->kinds);
+    for (size_t i = 0; i < KEPT_SHAPES; i++)
+        free(calls->kept[i].shape);
     handles_clear(&calls->handles);
     buffer_free(&calls->raw);
     buffer_free(&calls->shape);
@@ -123,7 +134,18 @@ static void shape_text(struct calls *calls, struct call *call)
         shape = SHAPE_URL;
         call->kind = "http";
     }
+    uint64_t key = XXH3_64bits_withSeed(text.bytes, text.size,
+                                        (shape * DIALECTS + text.dialect) * 2 + text.is_cut);
+    struct kept_shape *kept = &calls->kept[key % KEPT_SHAPES];
+    if (kept->shape && kept->key == key) {
+        buffer_append_text(&calls->shape, kept->shape);
+        return;
+    }
     shape_append(&calls->shape, shape, &text);
+    free(kept->shape);
+    /* A name may hold a NUL. */
+    bool is_text = strlen(buffer_text(&calls->shape)) == calls->shape.size;
+    *kept = (struct kept_shape){key, is_text ? xstrdup(buffer_text(&calls->shape)) : NULL};
 }
 
 /* 0 if it is not known. An object's handle is its thread's own. */
