@@ -65,12 +65,12 @@ def measure_loop(bench: Bench, processes: Processes) -> None:
     php = private_copy(builds.get("8.2"), bench.folder)
     command = php.command(HERE / "calls.php", ini={"extension": "sqlite3"})
     loop = processes.start(command, stdin=-1, bufsize=0)
-    calls, pipe = int(400_000 * bench.seconds), loop.popen.stdin
-    assert pipe
+    assert loop.popen.stdin
+    calls, send = int(400_000 * bench.seconds), loop.popen.stdin.write
 
     def meter(profilers: list[int]) -> float:
         """From the first call, so with the burst that comes before the probe is dropped."""
-        return ask(loop, lambda: pipe.write(b"%d\n" % calls))[0] / calls
+        return ask(loop, lambda: send(b"%d\n" % calls))[0] / calls
 
     compare(bench, bench.phpperf(processes), LOOP, loop.pid, meter)
 

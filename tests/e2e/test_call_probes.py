@@ -39,7 +39,8 @@ def test_an_extension_in_only_one_of_two_pools(phpperf, processes, own_php, work
     fpm = Fpm(processes, workdir, own_php, pool={"include": workdir / "second.conf"})
     script = workdir / "index.php"
     script.write_text(
-        "<?php class_exists('SQLite3') ? (new SQLite3(':memory:'))->exec('SELECT 1') : file('/dev/null');"
+        "<?php class_exists('SQLite3') ? (new SQLite3(':memory:'))->exec('SELECT 1')"
+        " : file('/dev/null');"
     )
     first = fpm.socket
 
@@ -82,9 +83,8 @@ def test_a_php_that_comes_and_goes_unseen_makes_counts_inexact(phpperf, processe
 def test_threads(phpperf, processes, php, workdir):
     own = calls.private_copy(php, workdir)
     script = workdir / "threads.php"
-    script.write_text(
-        f"<?php echo 'ready'; while (!file_exists('{workdir}/go')) usleep(1000); require '{ROUNDS}';"
-    )
+    wait = f"while (!file_exists('{workdir}/go')) usleep(1000);"
+    script.write_text(f"<?php echo 'ready'; {wait} require '{ROUNDS}';")
     threads = 3 if php.host else 1
     process = processes.start(own.command(script), {"LD_LIBRARY_PATH": own.binary.parent})
     process.wait_for_output("ready" * threads)
@@ -123,7 +123,7 @@ STARTS = 20
 
 @pytest.mark.parametrize("flag", ["--calls", "--slower-than=1ms"])
 def test_a_command_may_copy_its_code_to_huge_pages(phpperf, own_php, flag):
-    code = "file('/dev/null'); echo (int) preg_match('/r-xp \\S+ \\S+ 0 +$/m', file_get_contents('/proc/self/maps'));"
+    code = r"echo preg_match('/r-xp \S+ \S+ 0 +$/m', file_get_contents('/proc/self/maps'));"
     command = shlex.join(own_php.command("-r", code, **HUGE_PAGES))
     loop = f"for i in $(seq {STARTS}); do {command} || exit; done"
     process = phpperf.record(flag, "--", "sh", "-c", loop).process

@@ -47,7 +47,8 @@ def _open_files(pid: int) -> list[str]:
 def _is_sampling(pid: int) -> bool:
     """Whether it has attached its programs and sleeps in its event loop."""
     with suppress(FileNotFoundError, ProcessLookupError):
-        if timers_of(pid):
+        has_no_timer = b"\0offcpu\0" in Path(f"/proc/{pid}/cmdline").read_bytes()
+        if timers_of(pid) or (has_no_timer and "anon_inode:bpf_link" in _open_files(pid)):
             return "poll" in Path(f"/proc/{pid}/wchan").read_text()
     return False
 

@@ -21,7 +21,7 @@ struct probes {
 };
 
 /* Returns 1 if it is new, and 0 if it was there. `inode` is the file's as maps have it, or 0. */
-int probes_add(struct probes *probes, int file, uint64_t inode, const struct place *place,
+int probes_add(struct probes *probes, int fd, uint64_t inode, const struct place *place,
                struct error *error);
 void probes_note_lack(struct probes *probes, const char *why);
 /* Returns whether any on a call was new. */
