@@ -44,11 +44,15 @@ def _open_files(pid: int) -> list[str]:
     return []
 
 
+def _has_probe_links(pid: int) -> bool:
+    """Where Linux allows, a uprobe is a link and no perf event. Offcpu mode has no timer."""
+    return any("uprobe_multi" in info.read_text() for info in Path(f"/proc/{pid}/fdinfo").iterdir())
+
+
 def _is_sampling(pid: int) -> bool:
     """Whether it has attached its programs and sleeps in its event loop."""
     with suppress(FileNotFoundError, ProcessLookupError):
-        has_no_timer = b"\0offcpu\0" in Path(f"/proc/{pid}/cmdline").read_bytes()
-        if timers_of(pid) or (has_no_timer and "anon_inode:bpf_link" in _open_files(pid)):
+        if timers_of(pid) or _has_probe_links(pid):
             return "poll" in Path(f"/proc/{pid}/wchan").read_text()
     return False
 

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/recent.h"
+#include "base/text.h"
 #include "rule/curl.h"
 #include "symbol/markers.h"
 #include "symbol/values.h"
@@ -141,11 +142,12 @@ static void shape_text(struct calls *calls, struct call *call)
         buffer_append_text(&calls->shape, kept->shape);
         return;
     }
-    shape_append(&calls->shape, shape, &text);
+    /* Markers and remembered shapes are C strings, which a NUL of the target's would end. */
+    buffer_clear(&calls->marker);
+    shape_append(&calls->marker, shape, &text);
+    text_append_clean(&calls->shape, buffer_text(&calls->marker), calls->marker.size);
     free(kept->shape);
-    /* A name may hold a NUL. */
-    bool is_text = strlen(buffer_text(&calls->shape)) == calls->shape.size;
-    *kept = (struct kept_shape){key, is_text ? xstrdup(buffer_text(&calls->shape)) : NULL};
+    *kept = (struct kept_shape){key, xstrdup(buffer_text(&calls->shape))};
 }
 
 /* 0 if it is not known. An object's handle is its thread's own. */

@@ -38,58 +38,6 @@ static bool is_same_inode(uint64_t one, uint64_t other)
     return (one ^ other) << (64 - INODE_BITS) == 0;
 }
 
-/* Each container of one image shows its files on another device, but a probe fires in them all. */
-static bool is_same_file(const struct probed_file *one, const struct probed_file *other)
-{
-    const struct stat *a = &one->status, *b = &other->status;
-    if (a->st_size != b->st_size || a->st_mtim.tv_sec != b->st_mtim.tv_sec ||
-        a->st_mtim.tv_nsec != b->st_mtim.tv_nsec)
-        return false;
-    return one->is_overlaid || other->is_overlaid
-               ? is_same_inode(a->st_ino, b->st_ino)
-               : a->st_dev == b->st_dev && a->st_ino == b->st_ino;
-}
-
-static struct probed_file *file_for(struct probes *probes, int fd)
-{
-    struct probed_file file = {0};
-    struct statfs system;
-    fstat(fd, &file.status);
-    file.is_overlaid = fstatfs(fd, &system) == 0 && system.f_type == OVERLAYFS_SUPER_MAGIC;
-    ARRAY_FOR_EACH (known, probes->files)
-        if (is_same_file(*known, &file))
-            return *known;
-    file.fd = fcntl(fd, F_DUPFD_CLOEXEC, 3);
-    file.mapped_inode = file.status.st_ino;
-    ARRAY_PUSH(probes->files, xmemdup(&file, sizeof(file)));
-    return probes->files.items[probes->files.count - 1];
-}
-
-int probes_add(struct probes *probes, int fd, uint64_t inode, const struct place *place,
-               struct error *error)
-{
-    struct probed_file *file = file_for(probes, fd);
-    file->mapped_inode = inode ?: file->mapped_inode;
-    if (file->is_barred)
-        return 0;
-    ARRAY_FOR_EACH (probe, file->probes) {
-        if (probe->place.offset == place->offset && probe->place.kind == place->kind) {
-            probe->place.sets_up_handles |= place->sets_up_handles && probe->fd >= 0;
-            return 0;
-        }
-    }
-    if (probes->count == MAX_PROBES)
-        return FAIL(error, E2BIG, "at most %d probes are set; narrow the run with --cgroup or -p",
-                    MAX_PROBES);
-    int probe = sampler_add_probe(probes->sampler, place->kind, file->fd, place->offset, error);
-    if (probe < 0)
-        return probe;
-    ARRAY_PUSH(file->probes, (struct probe){.place = *place, .fd = probe});
-    probes->count++;
-    probes->counting += place->kind == PROBE_CALL;
-    return 1;
-}
-
 /* Takes the text. */
 static void warn_once(struct probes *probes, char *text)
 {
@@ -128,6 +76,95 @@ static void remove_probes(struct probes *probes, struct probed_file *file)
     }
     probes->count -= file->probes.count;
     ARRAY_FREE(file->probes);
+}
+
+static void free_file(struct probes *probes, struct probed_file *file)
+{
+    remove_probes(probes, file);
+    uprobe_close_soon(file->fd); /* the last user of a deleted file frees its blocks */
+    free(file);
+}
+
+static bool is_unchanged(const struct stat *a, const struct stat *b)
+{
+    return a->st_size == b->st_size && a->st_mtim.tv_sec == b->st_mtim.tv_sec &&
+           a->st_mtim.tv_nsec == b->st_mtim.tv_nsec;
+}
+
+/*
+ * A probe stays at its offset when its file is written over, where it may break the new code. And
+ * a file with a new date would get a second set, which would count each call twice.
+ */
+static bool drop_changed_files(struct probes *probes)
+{
+    size_t kept = 0, count = probes->files.count;
+    ARRAY_FOR_EACH (file, probes->files) {
+        struct stat now;
+        if (fstat((*file)->fd, &now) < 0 || is_unchanged(&(*file)->status, &now))
+            probes->files.items[kept++] = *file;
+        else
+            free_file(probes, *file);
+    }
+    probes->files.count = kept;
+    if (kept < count) {
+        probes_note_lack(probes,
+                         "a file of PHP's was changed in place, so its probes were removed");
+        probes->lacks_setup = true;
+        uprobes_wait();
+    }
+    return kept < count;
+}
+
+/* Each container of one image shows its files on another device, but a probe fires in them all. */
+static bool is_same_file(const struct probed_file *one, const struct probed_file *other)
+{
+    const struct stat *a = &one->status, *b = &other->status;
+    if (!is_unchanged(a, b))
+        return false;
+    return one->is_overlaid || other->is_overlaid
+               ? is_same_inode(a->st_ino, b->st_ino)
+               : a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+static struct probed_file *file_for(struct probes *probes, int fd)
+{
+    struct probed_file file = {0};
+    struct statfs system;
+    fstat(fd, &file.status);
+    file.is_overlaid = fstatfs(fd, &system) == 0 && system.f_type == OVERLAYFS_SUPER_MAGIC;
+    ARRAY_FOR_EACH (known, probes->files)
+        if (is_same_file(*known, &file))
+            return *known;
+    drop_changed_files(probes);
+    file.fd = fcntl(fd, F_DUPFD_CLOEXEC, 3);
+    file.mapped_inode = file.status.st_ino;
+    ARRAY_PUSH(probes->files, xmemdup(&file, sizeof(file)));
+    return probes->files.items[probes->files.count - 1];
+}
+
+int probes_add(struct probes *probes, int fd, uint64_t inode, const struct place *place,
+               struct error *error)
+{
+    struct probed_file *file = file_for(probes, fd);
+    file->mapped_inode = inode ?: file->mapped_inode;
+    if (file->is_barred)
+        return 0;
+    ARRAY_FOR_EACH (probe, file->probes) {
+        if (probe->place.offset == place->offset && probe->place.kind == place->kind) {
+            probe->place.sets_up_handles |= place->sets_up_handles && probe->fd >= 0;
+            return 0;
+        }
+    }
+    if (probes->count == MAX_PROBES)
+        return FAIL(error, E2BIG, "at most %d probes are set; narrow the run with --cgroup or -p",
+                    MAX_PROBES);
+    int probe = sampler_add_probe(probes->sampler, place->kind, file->fd, place->offset, error);
+    if (probe < 0)
+        return probe;
+    ARRAY_PUSH(file->probes, (struct probe){.place = *place, .fd = probe});
+    probes->count++;
+    probes->counting += place->kind == PROBE_CALL;
+    return 1;
 }
 
 static void bar(struct probes *probes, struct probed_file *file)
@@ -232,13 +269,6 @@ void probes_revive(struct probes *probes, int64_t now_ns)
     }
 }
 
-static void free_file(struct probes *probes, struct probed_file *file)
-{
-    remove_probes(probes, file);
-    uprobe_close_soon(file->fd); /* the last user of a deleted file frees its blocks */
-    free(file);
-}
-
 static void mark_mapped(const struct probes *probes, pid_t pid, bool *is_mapped)
 {
     struct process process;
@@ -254,8 +284,9 @@ static void mark_mapped(const struct probes *probes, pid_t pid, bool *is_mapped)
 
 bool probes_sweep(struct probes *probes)
 {
+    bool has_changed = drop_changed_files(probes);
     if (probes->files.count < probes->left_by_sweep + NEW_FILES_PER_SWEEP)
-        return false;
+        return has_changed;
     bool *is_mapped = xcalloc(probes->files.count, sizeof(bool));
     pid_list pids = {0};
     sampler_list_processes(probes->sampler, &pids);
