@@ -139,7 +139,7 @@ def run(
         [require_program(program, package), *machine, "-accel", "tcg", "-smp", "2", "-m", "1024"]
         + ["-nic", "none", "-nographic", "-no-reboot", "-initrd", str(folder / "initramfs")]
         + ["-kernel", str(kernel(version, architecture)), *options]
-        + ["-append", f"console={console} loglevel=1 panic=-1"]
+        + ["-append", f"console={console} loglevel=1 panic=-1 softlockup_panic=1"]
     )
     results = re.search(r"RESULTS-BEGIN(.*)RESULTS-END", console_text, re.DOTALL)
     assert results, console_text[-4000:]
