@@ -12,7 +12,7 @@
 #define INTERVAL_NS 40000000
 #define SYSCALL_COUNTERS 64
 #define SYSCALL_WALKS_PER_HALVING 8
-#define WALKS_FOR_TIMELINES 64 /* in its place, where single requests are looked at */
+#define WALKS_WITH_CALLS 64 /* in its place: a request's queries all wait at one system call */
 #define CPU_WALKS_PER_HALVING 256
 #define MAX_THINNING 20
 
@@ -37,8 +37,7 @@ INLINE int should_walk(const struct config *config, struct thread *thread, __u32
     bpf_probe_read_kernel(&ip, sizeof(ip), saved_user_registers() + REGISTER_IP);
     __u8 *syscall_walks =
         &state->syscall_walks[((ip + tid) * 0x9e3779b97f4a7c15ULL >> 32) % SYSCALL_COUNTERS];
-    __u32 per_halving =
-        config->flags & CONFIG_REQUESTS ? WALKS_FOR_TIMELINES : SYSCALL_WALKS_PER_HALVING;
+    __u32 per_halving = config->flags & CONFIG_CALLS ? WALKS_WITH_CALLS : SYSCALL_WALKS_PER_HALVING;
     __u64 thinning = *syscall_walks / per_halving + state->cpu_walks / CPU_WALKS_PER_HALVING;
     thread->thinning = thinning < MAX_THINNING ? thinning : MAX_THINNING;
     if (thinning)

@@ -57,7 +57,9 @@ def open_files(pid):
 
 
 @pytest.mark.sanitized
-@pytest.mark.parametrize("distinct, most_files", [(True, 130), (False, 60)])
+@pytest.mark.parametrize(
+    "distinct, most_files", [pytest.param(True, 130, marks=pytest.mark.long), (False, 60)]
+)
 def test_ended_binaries_are_let_go(phpperf, processes, php, workdir, distinct, most_files):
     count, steady = 150, start_spinning(processes, php.command(ONE_STACK))
     os.setpriority(os.PRIO_PROCESS, steady.pid, 10)
@@ -80,7 +82,6 @@ def test_ended_binaries_are_let_go(phpperf, processes, php, workdir, distinct, m
     assert len(recording.stats["runtimes"]) > most_files - 30
 
 
-@pytest.mark.sanitized
 def test_ended_hosts_of_libphp_are_let_go(phpperf, processes, php, workdir):
     count = 90
     start_ready(processes, php.command("-r", "echo 'ready'; sleep(1000);"))  # for record to find
@@ -100,6 +101,7 @@ def test_ended_hosts_of_libphp_are_let_go(phpperf, processes, php, workdir):
     assert recording.profile.under(f"work{count - 1}").total() > 50
 
 
+@pytest.mark.long
 def test_a_full_table_empties_when_its_builds_end(phpperf, processes, php, workdir):
     """The first build's place goes to another PHP, on a CPU that last sampled the first."""
     on_one_cpu = ["taskset", "--cpu-list", min(os.sched_getaffinity(0))]

@@ -265,6 +265,7 @@ def test_empty_profile(page, phpperf, processes, php, workdir):
     assert "no samples" in "".join(ElementTree.parse(workdir / "page.svg").getroot().itertext())
 
 
+@pytest.mark.long
 def test_100000_nodes_and_4400_frames(page, render):
     wide = [f"main;a{i % 10};b{i % 1000};leaf{i} 1\n" for i in range(100_000)]
     deep = "main;" + "again;" * 4400 + "bottom 100000\n"

@@ -151,7 +151,14 @@ def read_table(version):
     return json.loads((ROOT / f"offsets/{version}-nts-{platform.machine()}.json").read_text())
 
 
-@pytest.mark.parametrize("php", builds.VERSIONS, indirect=True)
+@pytest.mark.parametrize(
+    "php",
+    [
+        pytest.param(n, marks=() if n in ("7.4", "8.2") else pytest.mark.long)
+        for n in builds.VERSIONS
+    ],
+    indirect=True,
+)
 def test_another_versions_table_is_passed_over_refused_or_right(phpperf, processes, workdir, php):
     """Each table as it is, and then relabelled as this version's."""
     pid = start_spinning(processes, php.command(ONE_STACK)).pid

@@ -13,7 +13,13 @@ from harness.random_programs import write_program
 
 HZ = 9973
 BLIND_US = 1000  # the most that burn() runs while timers are held back
-EVERY_MODE = pytest.mark.parametrize("php, mode", builds.with_modes(), indirect=["php"])
+# By default, each version with opcache and its hardest mode, and Debian 12's in every mode.
+USUAL_MODES = ("opcache", "jit-tracing")
+MODES = [
+    pytest.param(name, mode, marks=() if name == "8.2" or mode in USUAL_MODES else pytest.mark.long)
+    for name, mode in builds.with_modes()
+]
+EVERY_MODE = pytest.mark.parametrize("php, mode", MODES, indirect=["php"])
 
 # PHPPERF_SEEDS=500 tries that many programs instead of one for each build and mode.
 SEEDS = range(int(os.environ.get("PHPPERF_SEEDS", len(builds.with_modes()))))

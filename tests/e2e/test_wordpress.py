@@ -17,6 +17,7 @@ def user_code(profile):
 
 
 @pytest.mark.alone
+@pytest.mark.long
 def test_large_shares_agree_with_excimer(phpperf, start_wordpress):
     site = start_wordpress(workers=1, excimer_hz=250)
     site.put_first()

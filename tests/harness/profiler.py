@@ -19,6 +19,7 @@ BINARY = Path(os.environ.get("PHPPERF") or ROOT / "build" / "phpperf").resolve()
 DEFAULT_HZ = 99
 # The kernel skips a tick that comes a whole period late, as happens in a VM at high rates.
 _TICKS_THAT_FIRE = 0.9
+_PAGE_MOVE_SECONDS = 0.01
 
 # Unlike the sanitizers' default of 1, this status cannot pass for an expected error.
 SANITIZER_STATUS = 86
@@ -36,6 +37,10 @@ def require_bpf() -> None:
 
 def timers_of(pid: int) -> int:
     return sum("perf_event" in file for file in _open_files(pid))
+
+
+def _pages_moved() -> list[str]:
+    return [line for line in Path("/proc/vmstat").read_text().splitlines() if "pgmigrate" in line]
 
 
 def _open_files(pid: int) -> list[str]:
@@ -133,6 +138,7 @@ class Phpperf:
         own = list(itertools.takewhile(lambda word: word != "--", map(str, arguments)))
         rate = int(own[own.index("-F") + 1]) if "-F" in own else DEFAULT_HZ
         seconds = mean_for(samples) / rate / _TICKS_THAT_FIRE
+        moved = _pages_moved()
         recording = Recording(self, *arguments, **options)
         process = recording.process
         if len(own) < len(arguments):
@@ -160,6 +166,8 @@ class Phpperf:
         assert recording.profile.total() >= samples, f"{recording.profile}\n{process}"
         # A new binary's first ticks come before it has been examined, however long the run.
         lost = sum(stats["lost"].values()) - stats["lost"]["not_ready"]
+        if _pages_moved() != moved:  # the kernel unmaps a page for some ms as it compacts memory
+            lost -= min(stats["lost"]["unreadable"], rate * _PAGE_MOVE_SECONDS)
         assert lost <= 0.01 * stats["ticks"], process
         return recording
 

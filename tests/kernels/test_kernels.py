@@ -132,5 +132,7 @@ def test_programs_are_far_below_the_verifier_limit(out, capsys):
     counts = dict(re.findall(r"prog '(\w+)': -- BEGIN.*?processed (\d+) insns", log, re.DOTALL))
     with capsys.disabled():
         print("\ninstructions verified on", (out / "release").read_text().strip(), counts)
-    assert {"on_tick", "on_switch", "on_call", "on_curl_option", "on_uncaught"} <= set(counts), log[-2000:]
+    assert {"on_tick", "on_switch", "on_call", "on_curl_option", "on_uncaught"} <= set(counts), log[
+        -2000:
+    ]
     assert max(map(int, counts.values())) < VERIFIER_LIMIT / 10

@@ -37,6 +37,9 @@ static size_t clean_character(const unsigned char *bytes, size_t size)
 static size_t clean_prefix(const char *bytes, size_t size)
 {
     size_t done = 0;
+    /* Nearly all text is plain ASCII, and every marker and label comes here. */
+    while (done < size && (unsigned char)(bytes[done] - ' ') <= '~' - ' ')
+        done++;
     while (done < size) {
         size_t length = clean_character((const unsigned char *)bytes + done, size - done);
         if (!length)

@@ -103,6 +103,12 @@ static void adapt_probes(struct objects *objects, struct phpperf_bpf *skeleton,
         bpf_program__set_flags(programs[PROGRAM_CALL], BPF_F_SLEEPABLE);
 }
 
+static bool is_used(const struct objects_plan *plan, enum map_id map)
+{
+    return map < MAP_RULE_NUMBERS || (plan->flags & CONFIG_CALLS) ||
+           (map == MAP_PROBING && !plan->unwanted[PROGRAM_REQUEST_START]);
+}
+
 int objects_load(struct objects *objects, const struct objects_plan *plan, struct error *error)
 {
     start(objects);
@@ -135,7 +141,8 @@ int objects_load(struct objects *objects, const struct objects_plan *plan, struc
     int result = phpperf_bpf__load(skeleton);
     if (result == 0) {
         for (int i = 0; i < MAP_COUNT; i++) {
-            objects->maps[i] = fcntl(bpf_map__fd(maps[i]), F_DUPFD_CLOEXEC, 3);
+            if (is_used(plan, i))
+                objects->maps[i] = fcntl(bpf_map__fd(maps[i]), F_DUPFD_CLOEXEC, 3);
             objects->entries[i] = bpf_map__max_entries(maps[i]);
         }
         for (int i = 0; i < PROGRAM_COUNT; i++)

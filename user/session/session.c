@@ -338,8 +338,9 @@ static int64_t next_pass_ns(const struct session *session)
         orphans_remain)
         latency_ms = MIN(latency_ms, SHORT_LATENCY_MS);
     int64_t pause = latency_ms * NS_PER_MS;
-    /* Whoever accepts a long latency adds up long runs, in which chance evens out. */
-    if (is_thinning(session, session->last_pass_ns) && options->latency_ms <= SHORT_LATENCY_MS)
+    /* Chance evens out in the long runs of whoever accepts a long latency. Requests have totals. */
+    if (is_thinning(session, session->last_pass_ns) && options->latency_ms <= SHORT_LATENCY_MS &&
+        !options->requests)
         pause = MIN(pause, MAX(THINNING_LATENCY_MS * NS_PER_MS,
                                THINNING_PAUSES_PER_PASS * session->thread_listing_ns));
     int64_t next = session->last_pass_ns + pause;
