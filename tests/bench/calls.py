@@ -11,8 +11,8 @@ from harness.wordpress import WordPress
 
 from .contenders import OURS
 from .context import HERE, Bench
-from .figures import Figures
-from .meters import cpu_ns
+from .figures import Figures, summary
+from .meters import cpu_ns, profiler_ns
 from .workloads import ask
 
 SITE = "`--calls --mode wall`: CPU added to a WordPress request"
@@ -47,18 +47,22 @@ def compare(bench: Bench, phpperf: Phpperf, scenario: str, pid: int, meter: Mete
 def measure_site(bench: Bench, processes: Processes) -> None:
     php = private_copy(builds.get("8.2"), bench.folder)
     site = WordPress(processes, bench.folder, workers=1, php=php)
+    metered: list[float] = []  # far steadier, but without the traps and the timer's interrupts
 
     def meter(profilers: list[int]) -> float:
         """The worker's time holds that of the probes. phpperf's own is added to it."""
         site.front_page()  # the first has every name to read
         pids = [*site.fpm.workers(), *profilers]
-        start, requests = cpu_ns(*pids), 0
+        start, requests, own = cpu_ns(*pids), 0, sum(map(profiler_ns, profilers))
         while (used := cpu_ns(*pids) - start) < bench.seconds * 1e9:
             site.front_page()
             requests += 1
+        if profilers:
+            metered.append(100 * (sum(map(profiler_ns, profilers)) - own) / used)
         return used / requests
 
     compare(bench, bench.phpperf(processes), SITE, site.fpm.pid, meter)
+    print(f"metered in BPF and in phpperf: {summary(metered)}%")
 
 
 def measure_loop(bench: Bench, processes: Processes) -> None:

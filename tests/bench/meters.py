@@ -74,3 +74,8 @@ def is_asleep(pid: int) -> bool:
 def switches(*pids: int) -> int:
     statuses = "".join(Path(f"/proc/{pid}/status").read_text() for pid in pids)
     return sum(map(int, re.findall(r"ctxt_switches:\s*(\d+)", statuses)))
+
+
+def profiler_ns(pid: int) -> int:
+    """Its own CPU time, and that of all its BPF programs."""
+    return cpu_ns(pid) + bpf_use(pid, on_timer=True).ns + bpf_use(pid, on_timer=False).ns

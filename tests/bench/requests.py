@@ -15,10 +15,10 @@ from harness.wordpress import WordPress
 
 from .agent import megabytes
 from .context import Bench, progress
-from .meters import cpu_ns
+from .meters import cpu_ns, profiler_ns
 
 PAIRS_A_ROUND = 10
-RATE, AGENT_SECONDS = 2000, 120
+RATE, AGENT_SECONDS = 2000, 80
 CHECKED_REQUESTS = 10_000
 QUIET = {"display_errors": 0, "log_errors": 0}
 
@@ -47,14 +47,18 @@ def cost(
     for _ in range(bench.rounds * PAIRS_A_ROUND):
         watcher = bench.phpperf(processes).start_sampling("requests", "-p", fpm.pid)
         cpu_a_request(send, bench.seconds / 2, worker)  # its caches fill
+        starts = profiler_ns(watcher.pid), cpu_ns(worker)
         php, own = cpu_a_request(send, bench.seconds, worker, watcher.pid)
+        # Far steadier than the difference, but without the traps and the timer's interrupts.
+        metered = php * (profiler_ns(watcher.pid) - starts[0]) / (cpu_ns(worker) - starts[1])
         assert watcher.stop(signal.SIGINT) == 0, watcher
         [after] = cpu_a_request(send, bench.seconds, worker)
         alone, before = (before + after) / 2, after
         added = {"alone": alone, "in_php": php - alone, "own": own, "both": php + own - alone}
-        bench.figures.add(name, "requests", added | {"percent": 100 * added["both"] / alone})
+        added |= {"percent": 100 * added["both"] / alone, "metered": metered}
+        bench.figures.add(name, "requests", added | {"metered_percent": 100 * metered / php})
     for measure, values in bench.figures[name]["requests"].items():
-        print(f"{name}, {measure}: {mean_and_noise(values)}{'' if measure == 'percent' else ' µs'}")
+        print(f"{name}, {measure}: {mean_and_noise(values)}{'' if 'percent' in measure else ' µs'}")
 
 
 def empty_request(bench: Bench, processes: Processes) -> None:

@@ -196,7 +196,7 @@ static const char *name_marker(struct calls *calls, const struct call *call)
     if (!calls->shape.size)
         return kind->bare;
     buffer_clear(&calls->marker);
-    buffer_printf(&calls->marker, "[%s ", kind->name);
+    buffer_append(&calls->marker, kind->others, strlen(kind->bare)); /* "[sql " */
     buffer_append(&calls->marker, calls->shape.data, calls->shape.size);
     buffer_append_text(&calls->marker, "]");
     const char *name = recent_admit(&kind->markers, calls->marker.data, calls->options.limit,
