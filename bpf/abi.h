@@ -259,6 +259,7 @@ enum record_type {
     RECORD_TOO_FREQUENT,
     RECORD_HUGE_PAGES,
     RECORD_OUTCOME,
+    RECORD_FORK, /* with CONFIG_REQUESTS: the birth of a process with an engine */
 };
 
 #define MAX_FRAMES 4096
@@ -349,12 +350,14 @@ struct sample_record {
     struct frame frames[MAX_FRAMES];
 };
 
-/* RECORD_WAKE, RECORD_REQUEST_START, RECORD_REQUEST_END, RECORD_THREAD_EXIT */
+/* RECORD_WAKE, RECORD_REQUEST_START, RECORD_REQUEST_END, RECORD_THREAD_EXIT, RECORD_FORK */
 struct thread_record {
     __u16 type, unused;
     __u32 pid, tid, serial;
     __u64 time;
-    __u64 waiting_since; /* RECORD_WAKE; 0 if the wait began before we watched */
+    /* RECORD_WAKE: 0 if the wait began before we watched. RECORD_FORK: when the parent's request
+     * began, if a probe saw one begin. */
+    __u64 waiting_since;
 };
 
 /* RECORD_PROCESS, RECORD_EXAMINE, RECORD_PROBE, RECORD_EXIT, RECORD_STARTED, RECORD_HELD */

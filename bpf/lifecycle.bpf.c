@@ -22,6 +22,12 @@ int on_fork(struct bpf_raw_tracepoint_args *context)
     process.unknown_ticks = 0;
     process.flags &= ~(PROCESS_SEEN_FROM_EXEC | PROCESS_HAS_STARTED);
     add_process(pid, &process);
+    if (IS_ON(config, CONFIG_REQUESTS) && has_engine(&process)) {
+        const struct open_request *request = open_request_of(config, current_thread_id(config));
+        if (!send_thread_record(config, RECORD_FORK, pid, pid, &process, bpf_ktime_get_ns(),
+                                request ? request->started : 0))
+            COUNT(events_lost);
+    }
     return 0;
 }
 

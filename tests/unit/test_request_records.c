@@ -106,6 +106,28 @@ static void a_script_is_no_request(void **state)
     ASSERT_RECORDS("");
 }
 
+static void a_child_does_not_repeat_its_parents_request(void **state)
+{
+    (void)state;
+    fake_event(RECORD_FORK, 2, 150, 100);
+    fake_process(RECORD_PROCESS, 2, 12);
+    TICK(.pid = 2, .time = 160, .path = "/a", .function = "exec");
+    fake_process(RECORD_EXIT, 2, 12);
+    ASSERT_RECORDS("");
+
+    /* With no probe, PHP's own time of the request tells such a child from a new worker. */
+    int64_t now = clock_now_ns();
+    double seconds = (double)clock_epoch_ns() / NS_PER_S;
+    for (int pid = 2; pid <= 3; pid++) {
+        fake_event(RECORD_FORK, pid, pid == 2 ? now + NS_PER_S : now - NS_PER_S, 0);
+        fake_process(RECORD_PROCESS, pid, 20 + pid);
+        TICK(.pid = pid, .time = now + NS_PER_S, .path = "/a", .function = "f",
+             .request_time = seconds);
+        fake_process(RECORD_EXIT, pid, 20 + pid);
+        assert_int_equal(records.size > 0, pid == 3);
+    }
+}
+
 static void one_that_hangs_comes_as_its_age_doubles_and_then_whole(void **state)
 {
     (void)state;
@@ -194,6 +216,7 @@ int main(void)
         TEST(a_request_whose_end_is_lost_is_not_given_the_next_ones),
         TEST(one_that_began_before_the_run_is_approximate),
         TEST(a_script_is_no_request),
+        TEST(a_child_does_not_repeat_its_parents_request),
         TEST(one_that_hangs_comes_as_its_age_doubles_and_then_whole),
         TEST(past_the_limit_events_are_counted),
         TEST(only_a_valid_traceparent_gives_ids),

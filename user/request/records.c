@@ -10,9 +10,17 @@
 /* With no probe, a request that neither ticks nor waits for this long has ended. */
 #define SILENCE_NS (NS_PER_S / 2)
 
-static bool is_kept(const struct requests *requests, const struct request *request)
+/* A child that exec() or proc_open() makes has a copy of its parent's request. */
+static bool is_inherited(const struct request_thread *thread)
 {
-    return requests->records.take && request->endpoint && !request->is_handed_over;
+    return !thread->request.is_marked &&
+           (thread->is_forked_in_request || thread->request.start_ns < thread->forked_ns);
+}
+
+static bool is_kept(const struct requests *requests, const struct request_thread *thread)
+{
+    return requests->records.take && thread->request.endpoint && !thread->request.is_handed_over &&
+           !is_inherited(thread);
 }
 
 void record_note(struct requests *requests, struct request_thread *thread,
@@ -20,7 +28,7 @@ void record_note(struct requests *requests, struct request_thread *thread,
 {
     struct request *request = &thread->request;
     struct request_record *record = &request->record;
-    if (!is_kept(requests, request) || sample->request != request->id)
+    if (!is_kept(requests, thread) || sample->request != request->id)
         return;
     record->labels = sample->labels;
     if (!record->failure)
@@ -97,7 +105,7 @@ void record_take_outcome(struct requests *requests, struct request_thread *threa
 {
     struct request *request = &thread->request;
     struct request_record *record = &request->record;
-    if (!is_kept(requests, request))
+    if (!is_kept(requests, thread))
         return;
     if (outcome->is_exit && !record->failure)
         record->failure = FAILURE_KILLED;
@@ -120,23 +128,25 @@ void record_take_outcome(struct requests *requests, struct request_thread *threa
 }
 
 /* A sample from just outside a request's marks has its endpoint too, but is no request. */
-static bool is_real(const struct requests *requests, const struct request *request)
+static bool is_real(const struct requests *requests, const struct request_thread *thread)
 {
-    return is_kept(requests, request) && (request->is_marked || request->has_run_code);
+    return is_kept(requests, thread) && (thread->request.is_marked || thread->request.has_run_code);
 }
 
 void record_close(struct requests *requests, struct request_thread *thread)
 {
     struct request *request = &thread->request;
-    if (is_real(requests, request))
+    if (is_real(requests, thread))
         hand_over_as_sampled(requests, thread, false);
     requests->events -= request->record.events.count;
     ARRAY_FREE(request->record.events);
 }
 
-bool record_is_due(const struct requests *requests, const struct request *request, int64_t now_ns)
+bool record_is_due(const struct requests *requests, const struct request_thread *thread,
+                   int64_t now_ns)
 {
-    return is_real(requests, request) &&
+    const struct request *request = &thread->request;
+    return is_real(requests, thread) &&
            now_ns >= (request->next_showing_ns ?: request->start_ns + HANGING_NS);
 }
 
@@ -144,7 +154,7 @@ void record_review(struct requests *requests, struct request_thread *thread, int
                    bool is_last)
 {
     struct request *request = &thread->request;
-    if (!(is_last ? is_real(requests, request) : record_is_due(requests, request, now_ns)))
+    if (!(is_last ? is_real(requests, thread) : record_is_due(requests, thread, now_ns)))
         return;
     bool goes_on = request->is_marked || thread->wait.since_ns ||
                    now_ns - request->seen_ns < (is_last ? 0 : SILENCE_NS);

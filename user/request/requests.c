@@ -213,6 +213,9 @@ void requests_on_record(struct requests *requests, const struct thread_record *r
             wait_report(requests, thread, time_ns);
         if (thread->wait.since_ns <= time_ns)
             thread->wait.since_ns = 0;
+    } else if (record->type == RECORD_FORK) {
+        thread->forked_ns = time_ns;
+        thread->is_forked_in_request = record->waiting_since;
     } else if (record->type == RECORD_REQUEST_START) {
         mark_start(requests, thread, time_ns);
     } else if (thread->request.id) {
@@ -240,7 +243,7 @@ void requests_doubt_calls(struct requests *requests, int64_t until_ns)
 bool requests_have_hanging(const struct requests *requests, int64_t now_ns)
 {
     FOR_EACH_THREAD (thread, requests)
-        if (record_is_due(requests, &thread->request, now_ns))
+        if (record_is_due(requests, thread, now_ns))
             return true;
     return false;
 }

@@ -30,6 +30,8 @@ struct request_thread {
     struct request request; /* its id is 0 between requests */
     struct request_cache cache;
     struct wait wait;
+    int64_t forked_ns; /* 0 if that was not seen */
+    bool is_forked_in_request;
 };
 
 struct requests {
@@ -63,7 +65,8 @@ void record_note(struct requests *requests, struct request_thread *thread,
                  const struct sample *sample);
 void record_take_outcome(struct requests *requests, struct request_thread *thread,
                          const struct outcome_record *outcome);
-bool record_is_due(const struct requests *requests, const struct request *request, int64_t now_ns);
+bool record_is_due(const struct requests *requests, const struct request_thread *thread,
+                   int64_t now_ns);
 /* Hands over one that hangs, or that seems to have ended. */
 void record_review(struct requests *requests, struct request_thread *thread, int64_t now_ns,
                    bool is_last);

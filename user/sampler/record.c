@@ -22,6 +22,7 @@ static bool is_whole(const struct ring_record *record)
         return size >= offsetof(struct native_record, stack) &&
                size <= sizeof(struct native_record);
     case RECORD_WAKE ... RECORD_THREAD_EXIT:
+    case RECORD_FORK:
         return size >= sizeof(struct thread_record);
     case RECORD_PROCESS ... RECORD_HELD:
         return size >= sizeof(struct process_record);

@@ -247,6 +247,7 @@ void pipeline_take(void *context, const struct ring_record *record)
         on_name(pipeline, record);
         break;
     case RECORD_WAKE ... RECORD_THREAD_EXIT:
+    case RECORD_FORK:
         requests_on_record(pipeline->requests, record->thread);
         break;
     case RECORD_PROCESS:
