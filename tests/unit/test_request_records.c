@@ -86,6 +86,7 @@ static void a_request_whose_end_is_lost_is_not_given_the_next_ones(void **state)
     OUTCOME(.time = 300, .started = 200, .status = 500);
     TICK(.time = 400, .path = "/b", .flags = STARTS);
     ASSERT_RECORDS("GET /a 0 0=0+0+0 approximate\n");
+    assert_false(last.are_calls_exact);
 }
 
 static void one_that_began_before_the_run_is_approximate(void **state)
@@ -141,6 +142,7 @@ static void one_that_hangs_comes_as_its_age_doubles_and_then_whole(void **state)
     ASSERT_RECORDS("GET /a 0 2=0+0+0 unfinished\nGET /a 0 4=0+0+0 unfinished\n"
                    "GET /a 0 8=0+0+0 unfinished\n");
     struct request_record hanging = last;
+    assert_false(hanging.are_calls_exact);
     OUTCOME(.time = 10 * NS_PER_S, .started = 1, .is_exit = true, .status = 9);
     assert_int_equal(last.start_epoch_ns, hanging.start_epoch_ns);
     assert_int_equal(last.events.count, 1);
@@ -158,6 +160,32 @@ static void past_the_limit_events_are_counted(void **state)
     assert_int_equal(last.events.count, MAX_REQUEST_EVENTS);
     assert_int_equal(last.dropped_events, 7);
     assert_false(last.are_calls_exact);
+}
+
+static void samples_that_the_symbols_have_no_room_for_are_counted(void **state)
+{
+    (void)state;
+    TICK(.time = 1, .path = "/a", .flags = STARTS);
+    symbols_set_limit(fake.pipeline->symbols, 1);
+    TICK(.time = 2, .path = "/a", .function = "f");
+    OUTCOME(.time = 3, .started = 1);
+    assert_int_equal(last.events.count, 0);
+    assert_int_equal(last.dropped_events, 1);
+}
+
+static void calls_are_not_exact_while_a_new_php_waits_for_its_probes(void **state)
+{
+    (void)state;
+    fake.tracker.runtimes.probes.sampler = &fake.sampler;
+    fake_process(RECORD_STARTED, 1, 11);
+    TICK(.time = 1, .path = "/a", .flags = STARTS);
+    OUTCOME(.time = 2, .started = 1);
+    assert_false(last.are_calls_exact);
+    fake.tracker.runtimes.known.items[0].is_marked = true;
+    tracker_apply_places(&fake.tracker, &fake.questions.items[fake.questions.count - 1]);
+    TICK(.time = 3, .path = "/a", .flags = STARTS);
+    OUTCOME(.time = 4, .started = 3);
+    assert_true(last.are_calls_exact);
 }
 
 static void serve_with_header(enum fact fact, const char *text)
@@ -219,6 +247,8 @@ int main(void)
         TEST(a_child_does_not_repeat_its_parents_request),
         TEST(one_that_hangs_comes_as_its_age_doubles_and_then_whole),
         TEST(past_the_limit_events_are_counted),
+        TEST(samples_that_the_symbols_have_no_room_for_are_counted),
+        TEST(calls_are_not_exact_while_a_new_php_waits_for_its_probes),
         TEST(only_a_valid_traceparent_gives_ids),
         TEST(a_request_id_is_clean_text_of_whole_characters),
     };

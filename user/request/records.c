@@ -77,8 +77,6 @@ static void hand_over(struct requests *requests, struct request_thread *thread, 
     record->runnable_ns = MIN(runnable_ns, record->duration_ns);
     record->blocked_ns = MIN(blocked_ns, record->duration_ns - record->runnable_ns);
     record->cpu_ns = record->duration_ns - record->blocked_ns - record->runnable_ns;
-    record->are_calls_exact = request->is_marked && !request->has_lost_calls &&
-                              requests->calls_exact_since_ns <= request->start_ns;
     ARRAY_SORT(record->events, by_end);
     ARRAY_FOR_EACH (event, record->events)
         event->end_ns -= request->start_ns;
@@ -122,6 +120,9 @@ void record_take_outcome(struct requests *requests, struct request_thread *threa
     request->start_ns = (int64_t)outcome->started;
     record->client_ns = outcome->answered ? (int64_t)(outcome->answered - outcome->started) : 0;
     record->is_unfinished = record->is_approximate = false;
+    /* Only an outcome tells of the calls that the kernel lost. */
+    record->are_calls_exact = request->is_marked && !request->has_lost_calls &&
+                              requests->calls_exact_since_ns <= request->start_ns;
     uint64_t runnable = MIN(outcome->runnable_ns, outcome->off_cpu_ns);
     hand_over(requests, thread, (int64_t)(outcome->off_cpu_ns - runnable), (int64_t)runnable);
     request->is_handed_over = true;

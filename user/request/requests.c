@@ -235,6 +235,15 @@ void requests_on_outcome(struct requests *requests, const struct outcome_record 
     mark_end(requests, thread, (int64_t)outcome->time);
 }
 
+void requests_note_dropped(struct requests *requests, const struct sample_header *header)
+{
+    struct request_thread *thread = find_thread(requests, (pid_t)header->pid, (pid_t)header->tid);
+    if (!thread || !thread->request.id)
+        return;
+    thread->request.record.dropped_events++;
+    thread->request.has_lost_calls |= (header->flags & SAMPLE_CALL) != 0;
+}
+
 void requests_doubt_calls(struct requests *requests, int64_t until_ns)
 {
     requests->calls_exact_since_ns = until_ns;

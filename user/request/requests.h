@@ -50,7 +50,9 @@ void requests_add(struct requests *requests, struct request_thread *thread, stru
 /* Counts a sample that there is no room for. `cause` is for a tick. */
 void requests_lose(struct requests *requests, const struct sample *sample,
                    enum tally_counter cause);
-/* Takes a wake, a request's start or end, or a thread's exit. */
+/* Counts a sample that cannot be added in the record of its thread's request. */
+void requests_note_dropped(struct requests *requests, const struct sample_header *header);
+/* Takes a wake, a request's start or end, a fork, or a thread's exit. */
 void requests_on_record(struct requests *requests, const struct thread_record *record);
 /* Takes the sample with SAMPLE_FACTS that was just entered. `values` may be NULL. */
 void requests_take_facts(struct request_thread *thread, const struct sample *sample,

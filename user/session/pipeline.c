@@ -112,6 +112,7 @@ static void pass_over_call(struct pipeline *pipeline, const struct sample_record
     if (!pipeline->calls || (sample->header.frame_count && sample->frames[0].function >= FIRST_ID))
         return;
     pipeline->tally.calls.lost++;
+    requests_note_dropped(pipeline->requests, &sample->header);
     calls_forget_handles(pipeline->calls);
     touch_page(pipeline, &sample->header);
 }
@@ -161,12 +162,14 @@ static void on_sample(struct pipeline *pipeline, const struct ring_record *recor
         return;
     }
     bool has_symbols = give_symbols(pipeline, process, record, markers, &sample);
-    if (header->flags & SAMPLE_FACTS)
+    if (header->flags & SAMPLE_FACTS) {
         requests_take_facts(thread, &sample, record->values);
-    else if (has_symbols)
+    } else if (has_symbols) {
         requests_add(pipeline->requests, thread, sample, header->thinning);
-    else
+    } else {
         requests_lose(pipeline->requests, &sample, TALLY_LOST_PROFILE_FULL);
+        requests_note_dropped(pipeline->requests, header);
+    }
 }
 
 static void on_name(struct pipeline *pipeline, const struct ring_record *record)
@@ -230,7 +233,8 @@ static void on_probe_record(struct pipeline *pipeline, const struct ring_record 
 static void on_outcome(struct pipeline *pipeline, const struct outcome_record *outcome)
 {
     const struct probes *probes = &pipeline->tracker->runtimes.probes;
-    bool is_lacking = probes->is_lacking || probes->resting;
+    bool is_lacking = probes->is_lacking || probes->resting ||
+                      tracker_awaits_places(pipeline->tracker, (pid_t)outcome->pid);
     requests_doubt_calls(pipeline->requests, is_lacking ? INT64_MAX : probes->last_gap_ns);
     requests_on_outcome(pipeline->requests, outcome);
 }

@@ -3,8 +3,24 @@
 #include "php/handlers.h"
 #include "target/tracker.h"
 
+static pid_t *find_awaited(const struct tracker *tracker, pid_t pid)
+{
+    ARRAY_FOR_EACH (awaited, tracker->awaited)
+        if (*awaited == pid)
+            return awaited;
+    return NULL;
+}
+
+bool tracker_awaits_places(const struct tracker *tracker, pid_t pid)
+{
+    return find_awaited(tracker, pid);
+}
+
 void tracker_apply_places(struct tracker *tracker, struct examination *answer)
 {
+    pid_t *awaited = find_awaited(tracker, answer->pid);
+    if (awaited)
+        *awaited = tracker->awaited.items[--tracker->awaited.count];
     struct probes *probes = &tracker->runtimes.probes;
     bool is_late = answer->result == 0 && probes_add_places(probes, &answer->places) &&
                    !answer->is_held && !php_is_unused(&answer->php);
@@ -40,6 +56,8 @@ void tracker_find_places(struct tracker *tracker, pid_t pid, uint64_t lineage, e
     if (urgency == IN_BACKGROUND) {
         if (!examiner_submit(tracker->examiner, &job))
             tracker->runtimes.probes.last_gap_ns = clock_now_ns();
+        else if (tracker->probed_lineages[job.lineage % PROBED_LINEAGES] != job.lineage)
+            ARRAY_PUSH(tracker->awaited, pid);
         return;
     }
     examiner_run(tracker->examiner, &job);

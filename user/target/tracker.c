@@ -331,5 +331,6 @@ void tracker_free(struct tracker *tracker)
     sampled_free(&tracker->sampled);
     runtimes_free(&tracker->runtimes);
     ARRAY_FREE(tracker->found);
+    ARRAY_FREE(tracker->awaited);
     examiner_free(tracker->examiner);
 }

@@ -25,6 +25,7 @@ struct tracker {
     uint64_t pending;          /* PHP that was still being loaded when we looked */
     /* By their remainder, the latest lineages whose places were found. */
     uint64_t probed_lineages[PROBED_LINEAGES];
+    pid_list awaited; /* processes of any other lineage, whose places are being looked for */
 };
 
 /*
@@ -57,6 +58,8 @@ enum urgency {
 /* Sets the probes that this process needs, if the run has any. */
 void tracker_find_places(struct tracker *tracker, pid_t pid, uint64_t lineage,
                          enum urgency urgency);
+/* Whether its calls may have no probes yet. */
+bool tracker_awaits_places(const struct tracker *tracker, pid_t pid);
 void tracker_apply_places(struct tracker *tracker, struct examination *answer);
 /* Lets go of binaries that no longer run. Only when the ring has been drained. */
 void tracker_sweep(struct tracker *tracker, int64_t now_ns);
