@@ -155,6 +155,31 @@ def test_in_a_full_ring_detail_goes_and_every_request_stays(phpperf, start_fpm):
     assert requests[-1]["dropped_events"] >= 51
 
 
+def test_a_request_past_the_cap_on_endpoints_is_found_by_its_own(phpperf, workdir, start_fpm):
+    mixed, fpm, kept = Mixed(workdir), start_fpm(ini=QUIET), workdir / "kept"
+    folders = ("--dir", workdir / "profiles", "--requests", kept)
+    agent = Agent(phpperf, "-p", fpm.pid, *folders, config="[agent]\nmax_endpoints = 1\n")
+    with watching(phpperf, "-p", fpm.pid, "--max-endpoints", 1, "--endpoint", "/throw") as watched:
+        ask(fpm, mixed.script, "/plain")
+        ask(fpm, mixed.script, "/throw")
+    agent.process.wait_until(
+        lambda: agent.metric("requests_chosen_total", reason="failed"), "the failure"
+    )
+    assert agent.metric("request_failures_total", endpoint="[other endpoints]") == 1
+    agent.stop()
+    found = parse(phpperf.run("requests", "--json", "--endpoint", "/throw", kept).stdout)
+    assert [request["endpoint"] for request in watched + found] == ["GET /throw"] * 2
+
+
+def test_a_command_that_a_request_runs_is_no_request(phpperf, workdir, start_fpm):
+    script, fpm = workdir / "runs.php", start_fpm()
+    script.write_text("<?php proc_close(proc_open(['true'], [], $pipes));")
+    with watching(phpperf, "-p", fpm.pid, "-F", 999) as requests:
+        for _ in range(30):
+            fpm.request(script)
+    assert [request.get("status") for request in requests] == [200] * 30
+
+
 def test_the_agent_writes_a_request_while_it_hangs(phpperf, workdir, start_fpm):
     mixed, fpm, kept = Mixed(workdir), start_fpm(2), workdir / "kept"
     agent = Agent(phpperf, "-p", fpm.pid, "--dir", workdir / "profiles", "--requests", kept)

@@ -70,7 +70,9 @@ void recorder_take(void *context, const struct request_record *request)
         recorder->batch->start_epoch_ns = clock_epoch_ns();
         recorder->batch_due_ns = now_ns + BATCH_NS;
     }
-    reqfile_write(recorder->writer, &recorder->header, request, &recorder->batch->payload);
+    /* The cap is for series. Whoever opens a slow request needs to know which page it was. */
+    struct request_record named = request_uncapped(request);
+    reqfile_write(recorder->writer, &recorder->header, &named, &recorder->batch->payload);
     recorder->batch->requests++;
     const struct destination_config *folder = &recorder->keeper.config.folder;
     int64_t most = MIN(folder->queue_size, folder->max_size) / BATCH_SHARE_DIVISOR;

@@ -9,6 +9,7 @@
 #include "output/requests_json.h"
 #include "output/requests_text.h"
 #include "reqfile/reader.h"
+#include "request/facts.h"
 #include "request/latest.h"
 #include "rule/rule_files.h"
 
@@ -69,6 +70,12 @@ static void list(void *context, const struct request_record *request)
 static void take_record(void *context, const struct request_record *request)
 {
     struct listing *listing = context;
+    /* Endpoints that the filter drops must not take the places of those that it keeps. */
+    struct request_record named;
+    if (listing->arguments.choice.endpoint) {
+        named = request_uncapped(request);
+        request = &named;
+    }
     /* The run may not live to see its end. */
     if (request->is_unfinished && !listing->arguments.paths &&
         request_choice_keeps(&listing->arguments.choice, request))

@@ -20,6 +20,15 @@ const char *request_name(const struct request_record *request)
                ?: NO_ENDPOINT;
 }
 
+struct request_record request_uncapped(const struct request_record *request)
+{
+    struct request_record named = *request;
+    if (request->uncapped_endpoint)
+        named.endpoint = symbol_intern_text(request->symbols, request->uncapped_endpoint);
+    named.uncapped_endpoint = NULL;
+    return named;
+}
+
 bool request_has_all_calls(const struct request_record *request)
 {
     return request->are_calls_exact && !request->dropped_events;

@@ -34,6 +34,8 @@ struct request_record {
     struct symbols *symbols;
     uint32_t endpoint; /* "GET /orders/{id}", or "[other endpoints]" past the cap */
     uint32_t labels;   /* pool, script, container and so on; not the endpoint, pid or thread */
+    /* Its own name, if it is past the cap. Only as a session hands it over, and for that call. */
+    const char *uncapped_endpoint;
     pid_t pid, tid;
     int64_t start_epoch_ns; /* with pid and tid, this tells it from every other request */
     int64_t duration_ns;    /* the worker's */

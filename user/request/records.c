@@ -81,6 +81,7 @@ static void hand_over(struct requests *requests, struct request_thread *thread, 
     ARRAY_FOR_EACH (event, record->events)
         event->end_ns -= request->start_ns;
     struct request_record shown = *record;
+    shown.uncapped_endpoint = thread->cache.place == PLACE_GIVEN ? NULL : request->endpoint;
     shown.last_stack = record->failure || record->is_unfinished ? record->last_stack : 0;
     requests->records.take(requests->records.context, &shown);
     ARRAY_FOR_EACH (event, record->events)

@@ -33,6 +33,7 @@ struct request_record request_store_copy(struct request_store *store,
     }
     struct request_record copy = request_without_detail(request);
     copy.symbols = store->symbols;
+    copy.uncapped_endpoint = NULL;
     uint32_t *texts[] = {&copy.endpoint, &copy.failure_class, &copy.failure_file};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         *texts[i] = symbol_intern_text(store->symbols, symbol_string(request->symbols, *texts[i]));
