@@ -69,6 +69,13 @@ static void the_largest_cause_is_a_call_a_function_or_a_state(void **state)
     sketch_event(&request, THREAD_RUNNING, "main@/a.php@9", 30);
     sketch_event(&request, THREAD_RUNNABLE, "main@/a.php@9", 70);
     assert_cause(&request, "70.0 ms waiting for a CPU");
+
+    /* At the agent's 19 Hz, one tick outweighs all the CPU time of a short request. */
+    request = sketch_request(*state, "GET /", 60);
+    request.cpu_ns = MS(15), request.blocked_ns = MS(45);
+    sketch_calls(&request, 1, NOTE, 45);
+    sketch_event(&request, THREAD_RUNNING, "main@/a.php@9|hot@/b.php@3", 52);
+    assert_cause(&request, "45.0 ms in [sql SELECT note] at /a.php:17");
 }
 
 static void a_failure_names_its_place_or_the_last_one_seen(void **state)

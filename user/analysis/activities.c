@@ -118,14 +118,27 @@ static struct activity *add_event_at(struct activities *activities, uint32_t sta
     return activity;
 }
 
-static void add_event(struct activities *activities, const struct request_event *event)
+/* Each tick weighs a whole period, which can be more CPU time than a short request has had. */
+static double scale_of_ticks(const struct request_record *request)
+{
+    int64_t ns = 0;
+    ARRAY_FOR_EACH (event, request->events)
+        add_time(&ns, event->state == THREAD_RUNNING ? request_event_weight(event) : 0);
+    return ns > MAX(request->cpu_ns, 0) ? (double)MAX(request->cpu_ns, 0) / (double)ns : 1;
+}
+
+static void add_event(struct activities *activities, const struct request_event *event,
+                      double tick_scale)
 {
     int64_t ns = request_event_weight(event);
     activities->serial++;
     struct activity *own = add_event_at(activities, event->stack, ns);
     if (own) {
         own->count += event->is_call;
-        add_time(&own->own_ns, event->state == THREAD_RUNNABLE ? 0 : ns);
+        if (event->state == THREAD_RUNNING && tick_scale < 1)
+            add_time(&own->own_ns, (int64_t)((double)ns * tick_scale + 0.5));
+        else if (event->state != THREAD_RUNNABLE)
+            add_time(&own->own_ns, ns);
     }
     uint32_t marker = activities->notes.items[event->stack].marker;
     for (int depth = 0; ns && marker && depth < MAX_NESTED_CALLS; depth++) {
@@ -151,8 +164,9 @@ void activities_measure(struct activities *activities, const struct request_reco
         activity->serial = activity->ns = activity->own_ns = activity->count = 0;
     }
     activities->met.count = 0;
+    double tick_scale = scale_of_ticks(request);
     ARRAY_FOR_EACH (event, request->events)
-        add_event(activities, event);
+        add_event(activities, event, tick_scale);
 }
 
 void activity_append(struct buffer *out, const struct symbols *symbols,

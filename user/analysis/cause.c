@@ -67,7 +67,7 @@ void cause_append_failure(struct buffer *out, struct activities *activities,
 static void append_activity(struct buffer *out, const struct request_record *request,
                             const struct activity *activity)
 {
-    /* Each tick weighs a whole period, which can be more than a short request has. */
+    /* A thinned wait stands for others, which this request may not have had. */
     buffer_printf(out, "%s in ", duration_format(MIN(activity->own_ns, request->duration_ns)).text);
     if (activity->count > 1)
         buffer_printf(out, "%s%u calls of ", request_has_all_calls(request) ? "" : "at least ",
