@@ -101,6 +101,7 @@ def test_the_queries_of_a_known_case(phpperf, start_fpm):
         printed = fpm.request(CASES / "queries.php")
         ask(fpm, CASES / "queries.php", "/fail")
     good, failed = requests
+    assert good["labels"]["pool"] == "www" and not {"pid", "thread"} & {*good["labels"]}
     assert good["peak_bytes"] == pytest.approx(int(printed), rel=0.01)
     assert (good["status"], failed["status"], failed["error"]["line"]) == (200, 500, 37)
     repeated = max(good["calls"], key=lambda call: call["count"])

@@ -12,6 +12,8 @@
 #define MAX_ROWS 1000
 /* A line of JSON, or the file, should follow the end of its request closely. */
 #define LATENCY_MS 50
+/* A record has fields for these two. */
+#define RECORD_LABELS (LABELS_ALL & ~(LABEL_BIT(LABEL_PID) | LABEL_BIT(LABEL_THREAD)))
 
 enum {
     OPTION_STATUS = 0x100,
@@ -146,7 +148,7 @@ void requests_parse(int argc, char **argv, struct requests_arguments *arguments)
     *sampling = (struct session_options){.mode = MODE_WALL,
                                          .requests = true,
                                          .lines = true,
-                                         .labels = LABELS_ALL,
+                                         .labels = RECORD_LABELS,
                                          .latency_ms = LATENCY_MS,
                                          .endpoints.memory_ns = LIVE_ENDPOINT_MEMORY_NS};
     arguments->rows = DEFAULT_ROWS;
