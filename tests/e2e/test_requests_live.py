@@ -58,7 +58,7 @@ def test_every_request_is_as_the_server_and_php_saw_it(
         assert ("error" in request) == (request["endpoint"].split("/")[1] in ("throw", "fatal"))
         assert request["peak_bytes"] == pytest.approx(figures["peak"], rel=0.01)
         assert not {"approximate", "unfinished"} & {*request}
-        # It may wait for a CPU after PHP has read its clock. `./dev bench requests` allows for none.
+        # It may wait for a CPU after PHP has read its clock. The benchmark allows for none.
         apart = abs(request["duration_ns"] - figures["seconds"] * 1e9)
         close += apart <= 1e6 + request["runnable_ns"]
     assert close >= 0.99 * count

@@ -16,7 +16,7 @@ struct request_key request_key(const struct request_record *request);
 bool request_has_failed(const struct request_record *request);
 /* Its endpoint; else its script, as a command has no endpoint; else NO_ENDPOINT. */
 const char *request_name(const struct request_record *request);
-/* The same request under its own endpoint, even if that is past the cap. They share their events. */
+/* The same request under its own endpoint, even past the cap. The two share their events. */
 struct request_record request_uncapped(const struct request_record *request);
 /* Whether its events hold every counted call. */
 bool request_has_all_calls(const struct request_record *request);
