@@ -10,9 +10,17 @@
 /* With no probe, a request that neither ticks nor waits for this long has ended. */
 #define SILENCE_NS (NS_PER_S / 2)
 
-static bool is_kept(const struct requests *requests, const struct request *request)
+/* A child that exec() or proc_open() makes has a copy of its parent's request. */
+static bool is_inherited(const struct request_thread *thread)
 {
-    return requests->records.take && request->endpoint && !request->is_handed_over;
+    return !thread->request.is_marked &&
+           (thread->is_forked_in_request || thread->request.start_ns < thread->forked_ns);
+}
+
+static bool is_kept(const struct requests *requests, const struct request_thread *thread)
+{
+    return requests->records.take && thread->request.endpoint && !thread->request.is_handed_over &&
+           !is_inherited(thread);
 }
 
 void record_note(struct requests *requests, struct request_thread *thread,
@@ -20,7 +28,7 @@ void record_note(struct requests *requests, struct request_thread *thread,
 {
     struct request *request = &thread->request;
     struct request_record *record = &request->record;
-    if (!is_kept(requests, request) || sample->request != request->id)
+    if (!is_kept(requests, thread) || sample->request != request->id)
         return;
     record->labels = sample->labels;
     if (!record->failure)
@@ -69,12 +77,11 @@ static void hand_over(struct requests *requests, struct request_thread *thread, 
     record->runnable_ns = MIN(runnable_ns, record->duration_ns);
     record->blocked_ns = MIN(blocked_ns, record->duration_ns - record->runnable_ns);
     record->cpu_ns = record->duration_ns - record->blocked_ns - record->runnable_ns;
-    record->are_calls_exact = request->is_marked && !request->has_lost_calls &&
-                              requests->calls_exact_since_ns <= request->start_ns;
     ARRAY_SORT(record->events, by_end);
     ARRAY_FOR_EACH (event, record->events)
         event->end_ns -= request->start_ns;
     struct request_record shown = *record;
+    shown.uncapped_endpoint = thread->cache.place == PLACE_GIVEN ? NULL : request->endpoint;
     shown.last_stack = record->failure || record->is_unfinished ? record->last_stack : 0;
     requests->records.take(requests->records.context, &shown);
     ARRAY_FOR_EACH (event, record->events)
@@ -97,7 +104,7 @@ void record_take_outcome(struct requests *requests, struct request_thread *threa
 {
     struct request *request = &thread->request;
     struct request_record *record = &request->record;
-    if (!is_kept(requests, request))
+    if (!is_kept(requests, thread))
         return;
     if (outcome->is_exit && !record->failure)
         record->failure = FAILURE_KILLED;
@@ -114,29 +121,34 @@ void record_take_outcome(struct requests *requests, struct request_thread *threa
     request->start_ns = (int64_t)outcome->started;
     record->client_ns = outcome->answered ? (int64_t)(outcome->answered - outcome->started) : 0;
     record->is_unfinished = record->is_approximate = false;
+    /* Only an outcome tells of the calls that the kernel lost. */
+    record->are_calls_exact = request->is_marked && !request->has_lost_calls &&
+                              requests->calls_exact_since_ns <= request->start_ns;
     uint64_t runnable = MIN(outcome->runnable_ns, outcome->off_cpu_ns);
     hand_over(requests, thread, (int64_t)(outcome->off_cpu_ns - runnable), (int64_t)runnable);
     request->is_handed_over = true;
 }
 
 /* A sample from just outside a request's marks has its endpoint too, but is no request. */
-static bool is_real(const struct requests *requests, const struct request *request)
+static bool is_real(const struct requests *requests, const struct request_thread *thread)
 {
-    return is_kept(requests, request) && (request->is_marked || request->has_run_code);
+    return is_kept(requests, thread) && (thread->request.is_marked || thread->request.has_run_code);
 }
 
 void record_close(struct requests *requests, struct request_thread *thread)
 {
     struct request *request = &thread->request;
-    if (is_real(requests, request))
+    if (is_real(requests, thread))
         hand_over_as_sampled(requests, thread, false);
     requests->events -= request->record.events.count;
     ARRAY_FREE(request->record.events);
 }
 
-bool record_is_due(const struct requests *requests, const struct request *request, int64_t now_ns)
+bool record_is_due(const struct requests *requests, const struct request_thread *thread,
+                   int64_t now_ns)
 {
-    return is_real(requests, request) &&
+    const struct request *request = &thread->request;
+    return is_real(requests, thread) &&
            now_ns >= (request->next_showing_ns ?: request->start_ns + HANGING_NS);
 }
 
@@ -144,7 +156,7 @@ void record_review(struct requests *requests, struct request_thread *thread, int
                    bool is_last)
 {
     struct request *request = &thread->request;
-    if (!(is_last ? is_real(requests, request) : record_is_due(requests, request, now_ns)))
+    if (!(is_last ? is_real(requests, thread) : record_is_due(requests, thread, now_ns)))
         return;
     bool goes_on = request->is_marked || thread->wait.since_ns ||
                    now_ns - request->seen_ns < (is_last ? 0 : SILENCE_NS);

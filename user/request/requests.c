@@ -213,6 +213,9 @@ void requests_on_record(struct requests *requests, const struct thread_record *r
             wait_report(requests, thread, time_ns);
         if (thread->wait.since_ns <= time_ns)
             thread->wait.since_ns = 0;
+    } else if (record->type == RECORD_FORK) {
+        thread->forked_ns = time_ns;
+        thread->is_forked_in_request = record->waiting_since;
     } else if (record->type == RECORD_REQUEST_START) {
         mark_start(requests, thread, time_ns);
     } else if (thread->request.id) {
@@ -232,6 +235,15 @@ void requests_on_outcome(struct requests *requests, const struct outcome_record 
     mark_end(requests, thread, (int64_t)outcome->time);
 }
 
+void requests_note_dropped(struct requests *requests, const struct sample_header *header)
+{
+    struct request_thread *thread = find_thread(requests, (pid_t)header->pid, (pid_t)header->tid);
+    if (!thread || !thread->request.id)
+        return;
+    thread->request.record.dropped_events++;
+    thread->request.has_lost_calls |= (header->flags & SAMPLE_CALL) != 0;
+}
+
 void requests_doubt_calls(struct requests *requests, int64_t until_ns)
 {
     requests->calls_exact_since_ns = until_ns;
@@ -240,7 +252,7 @@ void requests_doubt_calls(struct requests *requests, int64_t until_ns)
 bool requests_have_hanging(const struct requests *requests, int64_t now_ns)
 {
     FOR_EACH_THREAD (thread, requests)
-        if (record_is_due(requests, &thread->request, now_ns))
+        if (record_is_due(requests, thread, now_ns))
             return true;
     return false;
 }
