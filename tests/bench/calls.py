@@ -29,6 +29,11 @@ def added(figures: Figures, scenario: str) -> tuple[float, float]:
     return statistics.mean(pairs), 2 * statistics.stdev(pairs) / len(pairs) ** 0.5
 
 
+def note_metered(bench: Bench, scenario: str, share: float) -> None:
+    """Far steadier than a difference, but without the traps and the timer's interrupts."""
+    bench.figures.add(scenario, OURS, {"metered_percent": 100 * share})
+
+
 def compare(bench: Bench, phpperf: Phpperf, scenario: str, pid: int, meter: Meter) -> None:
     before = meter([])
     for _ in range(bench.rounds * PAIRS_A_ROUND):
@@ -42,12 +47,13 @@ def compare(bench: Bench, phpperf: Phpperf, scenario: str, pid: int, meter: Mete
     mean, noise = added(bench.figures, scenario)
     alone = bench.figures.median(scenario, OURS, "alone_ns") / 1000
     print(f"\n{scenario}: {mean:.2f}% ±{noise:.2f}, of {alone:,.1f} µs alone")
+    metered = summary(bench.figures.rounds(scenario, OURS, "metered_percent"))
+    print(f"metered in BPF and in phpperf: {metered}%")
 
 
 def measure_site(bench: Bench, processes: Processes) -> None:
     php = private_copy(builds.get("8.2"), bench.folder)
     site = WordPress(processes, bench.folder, workers=1, php=php)
-    metered: list[float] = []  # far steadier, but without the traps and the timer's interrupts
 
     def meter(profilers: list[int]) -> float:
         """The worker's time holds that of the probes. phpperf's own is added to it."""
@@ -58,11 +64,10 @@ def measure_site(bench: Bench, processes: Processes) -> None:
             site.front_page()
             requests += 1
         if profilers:
-            metered.append(100 * (sum(map(profiler_ns, profilers)) - own) / used)
+            note_metered(bench, SITE, (sum(map(profiler_ns, profilers)) - own) / used)
         return used / requests
 
     compare(bench, bench.phpperf(processes), SITE, site.fpm.pid, meter)
-    print(f"metered in BPF and in phpperf: {summary(metered)}%")
 
 
 def measure_loop(bench: Bench, processes: Processes) -> None:

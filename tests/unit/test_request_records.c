@@ -150,6 +150,18 @@ static void one_that_hangs_comes_as_its_age_doubles_and_then_whole(void **state)
     assert_int_equal(last.last_stack, hanging.last_stack);
 }
 
+static void one_whose_probes_were_removed_neither_hangs_nor_is_killed(void **state)
+{
+    (void)state;
+    TICK(.time = 100, .path = "/a", .flags = STARTS);
+    fake.tracker.runtimes.probes.has_lost_marks = true;
+    pipeline_review_probes(fake.pipeline, 200);
+    OUTCOME(.time = 300, .started = 100, .is_exit = true);
+    requests_flush(fake.pipeline->requests, 3 * NS_PER_S, false);
+    ASSERT_RECORDS("GET /a 0 0=0+0+0 approximate\n");
+    assert_int_equal(last.failure, FAILURE_NONE);
+}
+
 static void past_the_limit_events_are_counted(void **state)
 {
     (void)state;
@@ -246,6 +258,7 @@ int main(void)
         TEST(a_script_is_no_request),
         TEST(a_child_does_not_repeat_its_parents_request),
         TEST(one_that_hangs_comes_as_its_age_doubles_and_then_whole),
+        TEST(one_whose_probes_were_removed_neither_hangs_nor_is_killed),
         TEST(past_the_limit_events_are_counted),
         TEST(samples_that_the_symbols_have_no_room_for_are_counted),
         TEST(calls_are_not_exact_while_a_new_php_waits_for_its_probes),

@@ -231,8 +231,18 @@ void requests_on_outcome(struct requests *requests, const struct outcome_record 
     /* With a full ring, one request's end and the next one's start may both have been lost. */
     if (thread->request.is_marked && (int64_t)outcome->started > thread->request.start_ns)
         return;
+    if (outcome->is_exit && !thread->request.is_marked)
+        return; /* no probe may have been there to see it end */
     record_take_outcome(requests, thread, outcome);
     mark_end(requests, thread, (int64_t)outcome->time);
+}
+
+void requests_lose_marks(struct requests *requests)
+{
+    FOR_EACH_THREAD (thread, requests) {
+        thread->request.has_run_code |= thread->request.is_marked;
+        thread->request.is_marked = false;
+    }
 }
 
 void requests_note_dropped(struct requests *requests, const struct sample_header *header)

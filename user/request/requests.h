@@ -58,6 +58,8 @@ void requests_on_record(struct requests *requests, const struct thread_record *r
 void requests_take_facts(struct request_thread *thread, const struct sample *sample,
                          const struct values_record *values);
 void requests_on_outcome(struct requests *requests, const struct outcome_record *outcome);
+/* Probes were removed, so the requests that go on may not be seen to end. */
+void requests_lose_marks(struct requests *requests);
 /* Calls up to then may have gone unseen. */
 void requests_doubt_calls(struct requests *requests, int64_t until_ns);
 /* Whether requests_flush() would hand over a request that hangs. */

@@ -205,6 +205,9 @@ void pipeline_review_probes(struct pipeline *pipeline, int64_t now_ns)
 {
     struct probes *probes = &pipeline->tracker->runtimes.probes;
     probes_revive(probes, now_ns);
+    if (probes->has_lost_marks)
+        requests_lose_marks(pipeline->requests);
+    probes->has_lost_marks = false;
     if (pipeline->calls)
         calls_set_remembering(pipeline->calls, !probes->resting_setup && !probes->lacks_setup);
 }

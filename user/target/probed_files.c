@@ -41,7 +41,7 @@ static bool drop_changed_files(struct probes *probes)
     if (kept < count) {
         probes_note_lack(probes,
                          "a file of PHP's was changed in place, so its probes were removed");
-        probes->lacks_setup = true;
+        probes->lacks_setup = probes->has_lost_marks = true;
         uprobes_wait();
     }
     return kept < count;

@@ -79,6 +79,7 @@ int probes_add(struct probes *probes, int fd, uint64_t inode, const struct place
 
 static void bar(struct probes *probes, struct probed_file *file)
 {
+    probes->has_lost_marks |= file->probes.count > 0;
     probes_remove(probes, file);
     uprobes_wait();
     file->is_barred = probes->is_lacking = true;
