@@ -79,7 +79,11 @@ def measure_loop(bench: Bench, processes: Processes) -> None:
 
     def meter(profilers: list[int]) -> float:
         """From the first call, so with the burst that comes before the probe is dropped."""
-        return ask(loop, lambda: send(b"%d\n" % calls))[0] / calls
+        own = sum(map(profiler_ns, profilers))
+        used = ask(loop, lambda: send(b"%d\n" % calls))[0]
+        if profilers:
+            note_metered(bench, LOOP, (sum(map(profiler_ns, profilers)) - own) / used)
+        return used / calls
 
     compare(bench, bench.phpperf(processes), LOOP, loop.pid, meter)
 

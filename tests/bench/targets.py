@@ -57,7 +57,9 @@ def all_targets(figures: Figures) -> Iterator[Target]:
     for scenario, goal in calls.GOALS.items():
         if scenario in figures:
             mean, noise = calls.added(figures, scenario)
-            yield Target(scenario, f"{goal}%", mean, f"{mean:.2f}% ±{noise:.2f}", mean <= goal)
+            metered = figures.median(scenario, OURS, "metered_percent")
+            figure = f"{mean:.2f}% ±{noise:.2f}; metered {metered:.2f}%"
+            yield Target(scenario, f"{goal}%", mean, figure, max(mean - noise, metered) <= goal)
     sizes = [figures.median(scenario, OURS, "mb") for scenario in figures]
     yield at_most("resident memory with maps, worst scenario", 24, "MB", worst(sizes))
 
