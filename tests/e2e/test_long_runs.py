@@ -82,6 +82,7 @@ def test_ended_binaries_are_let_go(phpperf, processes, php, workdir, distinct, m
     assert len(recording.stats["runtimes"]) > most_files - 30
 
 
+@pytest.mark.long
 def test_ended_hosts_of_libphp_are_let_go(phpperf, processes, php, workdir):
     count = 90
     start_ready(processes, php.command("-r", "echo 'ready'; sleep(1000);"))  # for record to find

@@ -92,7 +92,9 @@ def test_how_a_request_failed_and_where_its_time_went(phpperf, workdir, start_fp
     early, long = by_name["early"], by_name["long"]
     assert 20e6 <= early["client_ns"] <= early["duration_ns"] - 100e6
     assert long["cpu_ns"] + long["blocked_ns"] + long["runnable_ns"] == long["duration_ns"]
-    assert long["blocked_ns"] >= 99e6 and long["cpu_ns"] >= 49e6
+    # A thread can lose its CPU after its timer is set, and then waits for one while that runs.
+    assert long["blocked_ns"] + long["runnable_ns"] >= 99e6
+    assert long["blocked_ns"] >= 50e6 and long["cpu_ns"] >= 49e6
 
 
 def test_the_queries_of_a_known_case(phpperf, start_fpm):
