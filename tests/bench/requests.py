@@ -97,7 +97,7 @@ def durations(bench: Bench, processes: Processes) -> None:
         )
         print(
             f"{name}: {sum(each <= 1000 for each in apart) / len(apart):.2%} of {len(apart)}"
-            f" durations within 1 ms of PHP's; the median is {statistics.median(apart):.0f} µs apart"
+            f" durations within 1 ms of PHP's; median {statistics.median(apart):.0f} µs apart"
         )
 
 

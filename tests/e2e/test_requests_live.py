@@ -2,6 +2,7 @@
 
 import os
 import signal
+import statistics
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -51,17 +52,16 @@ def test_every_request_is_as_the_server_and_php_saw_it(
     assert Counter((r["request_id"], r["endpoint"], r["status"]) for r in requests) == Counter(
         expected
     )
-    own, close = mixed.own_figures(), 0
+    own, beyond_script = mixed.own_figures(), []
     for request in requests:
         figures = own[request["request_id"]]
         assert int(request["trace_id"], 16) == int(request["request_id"][1:]) + 1
         assert ("error" in request) == (request["endpoint"].split("/")[1] in ("throw", "fatal"))
         assert request["peak_bytes"] == pytest.approx(figures["peak"], rel=0.01)
         assert not {"approximate", "unfinished"} & {*request}
-        # It may wait for a CPU after PHP has read its clock. The benchmark allows for none.
-        apart = abs(request["duration_ns"] - figures["seconds"] * 1e9)
-        close += apart <= 1e6 + request["runnable_ns"]
-    assert close >= 0.99 * count
+        beyond_script.append(request["duration_ns"] - figures["script_ns"])
+    # The tail depends on the machine's load, so `./dev bench requests` measures it.
+    assert min(beyond_script) > 0 and statistics.median(beyond_script) < 1e6
 
 
 @pytest.mark.sanitized

@@ -64,7 +64,10 @@ class Mixed:
     def own_figures(self) -> dict[str, Any]:
         """By request id."""
         lines = map(str.split, self._log.read_text().splitlines())
-        return {id: {"peak": int(peak), "seconds": float(seconds)} for id, peak, seconds in lines}
+        return {
+            id: {"peak": int(peak), "seconds": float(seconds), "script_ns": int(script_ns)}
+            for id, peak, seconds, script_ns in lines
+        }
 
     def line_of(self, comment: str) -> int:
         lines = self.script.read_text().splitlines()

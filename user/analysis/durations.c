@@ -55,7 +55,8 @@ int64_t durations_percentile(struct durations *durations, int percent)
     unsigned bin = 0;
     while ((rank -= durations->values.items[bin]) > 0)
         bin++;
-    int64_t end_ns = duration_bin_end(bin, BITS), before_ns = bin ? duration_bin_end(bin - 1, BITS) : 0;
+    int64_t end_ns = duration_bin_end(bin, BITS),
+            before_ns = bin ? duration_bin_end(bin - 1, BITS) : 0;
     return MIN(end_ns - (end_ns - before_ns) / 2, durations->longest_ns);
 }
 

@@ -63,8 +63,9 @@ static void add_to_endpoint(struct endpoint_totals *totals, const struct activit
 
 static struct notable notable_of(const struct request_record *request, const struct buffer *cause)
 {
-    struct notable notable = {
-        .request = *request, .name = keep(request_name(request)), .cause = keep(buffer_text(cause))};
+    struct notable notable = {.request = *request,
+                              .name = keep(request_name(request)),
+                              .cause = keep(buffer_text(cause))};
     notable.request.symbols = NULL;
     memset(&notable.request.events, 0, sizeof(notable.request.events));
     return notable;
@@ -109,7 +110,8 @@ static void add_failure(struct traffic *traffic, struct activities *activities,
         HASH_ADD_STR(traffic->failure_kinds, key, kind);
     }
     traffic->failures++;
-    if (kind && (!kind->count++ || request->start_epoch_ns >= kind->latest.request.start_epoch_ns)) {
+    if (kind &&
+        (!kind->count++ || request->start_epoch_ns >= kind->latest.request.start_epoch_ns)) {
         if (!cause.size)
             cause_append_largest(&cause, activities, request);
         notable_free(&kind->latest);

@@ -88,7 +88,8 @@ static void add_labels(struct buffer *out, const struct symbols *symbols, uint32
     const struct symbol_label *labels = symbol_labels(symbols, set, &count);
     buffer_append_text(out, ",\"labels\":{");
     for (size_t i = 0; i < count; i++)
-        add_text(out, symbol_string(symbols, labels[i].key), symbol_string(symbols, labels[i].value));
+        add_text(out, symbol_string(symbols, labels[i].key),
+                 symbol_string(symbols, labels[i].value));
     buffer_append_text(out, "}");
 }
 

@@ -16,8 +16,10 @@
 #define MAX_UNPACKED_BYTES (10 * (size_t)REQFILE_MAX_CHUNK)
 
 #define TABLES_OF(part)                                                                            \
-    {&(part)->strings, &(part)->functions, &(part)->mappings,                                      \
-     &(part)->frames,  &(part)->stacks,    &(part)->label_sets}
+    {                                                                                              \
+        &(part)->strings, &(part)->functions, &(part)->mappings, &(part)->frames, &(part)->stacks, \
+            &(part)->label_sets                                                                    \
+    }
 
 void part_begin(struct part *part)
 {
@@ -84,8 +86,8 @@ static void read_frames(struct part *part, const Reqfile__Chunk *chunk)
         struct symbol_function function = {.name = id_of(part, &part->strings, row[0]),
                                            .file = id_of(part, &part->strings, row[1]),
                                            .start_line = row[2],
-                                           .kind = row[3] <= FUNCTION_WAIT ? row[3]
-                                                                           : FUNCTION_MARKER};
+                                           .kind =
+                                               row[3] <= FUNCTION_WAIT ? row[3] : FUNCTION_MARKER};
         add_row(part, &part->functions, symbol_intern_function(part->symbols, function));
     }
     FOR_EACH_ROW (row, part, chunk, mappings, MAPPING_NUMBERS) {

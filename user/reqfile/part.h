@@ -21,5 +21,5 @@ void part_begin(struct part *part);
 /* Harmless on a zeroed one, and leaves it so. */
 void part_end(struct part *part);
 /* Returns 1 if the chunk held a request, whose events the caller frees; else 0 or an error. */
-int part_read(struct part *part, const uint8_t *chunk, size_t size, struct request_record *request,
+int part_read(struct part *part, const uint8_t *bytes, size_t size, struct request_record *request,
               struct error *error);

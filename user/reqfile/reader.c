@@ -102,7 +102,8 @@ static const uint8_t *find_chunk(struct scan *scan, struct chunk_head *head)
     if (!scan->part.symbols || !has_bytes(scan, sizeof(*head)))
         return NULL;
     memcpy(head, scan->bytes, sizeof(*head));
-    *head = (struct chunk_head){le32toh(head->stored_size), le32toh(head->size), le32toh(head->crc)};
+    *head =
+        (struct chunk_head){le32toh(head->stored_size), le32toh(head->size), le32toh(head->crc)};
     /* A crash of the host can leave zeros, which would pass for empty chunks. */
     if (!head->stored_size || head->stored_size > head->size || head->size > REQFILE_MAX_CHUNK ||
         !has_bytes(scan, sizeof(*head) + head->stored_size))

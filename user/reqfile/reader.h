@@ -10,9 +10,9 @@
 
 /* Set `sink`, and perhaps `max_bytes`, in a zeroed one. It may serve for several files. */
 struct reqfile_reader {
-    struct request_sink sink; /* gets unfinished records too; see request/latest.h */
-    size_t max_bytes;         /* of one file, once decompressed; 0: no limit */
-    bool should_stop;         /* the sink may set it */
+    struct request_sink sink;     /* gets unfinished records too; see request/latest.h */
+    size_t max_bytes;             /* of one file, once decompressed; 0: no limit */
+    bool should_stop;             /* the sink may set it */
     struct reqfile_header header; /* of the request that the sink has, or had last */
     bool has_selection;           /* some part was one */
     uint64_t damages;             /* places that were passed over, a cut end among them */

@@ -17,7 +17,8 @@ struct shape_cache {
     int64_t busy_until_ns;
 };
 
-/* As shape_append(), but clean text. New long texts get a quarter of a CPU at most, and past that no shape. */
+/* As shape_append(), but clean text. New long texts get a quarter of a CPU at most, and past that
+ * no shape. */
 void shape_cache_append(struct shape_cache *cache, struct buffer *out, enum shape shape,
                         const struct raw_text *text);
 void shape_cache_free(struct shape_cache *cache);
