@@ -167,6 +167,14 @@ bool outputs_need_lines(const struct outputs *outputs)
     return needed;
 }
 
+bool outputs_need_slices(const struct outputs *outputs)
+{
+    bool needed = false;
+    for (size_t i = 0; i < outputs->count; i++)
+        needed |= outputs->items[i].format->carries_slices;
+    return needed;
+}
+
 unsigned outputs_labels(const struct outputs *outputs)
 {
     unsigned labels = 0;

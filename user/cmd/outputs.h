@@ -34,6 +34,7 @@ void outputs_add(struct outputs *outputs, const char *path);
 int outputs_open(struct outputs *outputs, const char *fallback, struct error *error);
 /* What the opened outputs can show, and so is worth recording: lines, and LABEL_BITs. */
 bool outputs_need_lines(const struct outputs *outputs);
+bool outputs_need_slices(const struct outputs *outputs);
 unsigned outputs_labels(const struct outputs *outputs);
 /* Writes and commits every output, going on past one that fails. */
 int outputs_write(struct outputs *outputs, const struct profile *profile, struct error *error);

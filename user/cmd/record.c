@@ -112,8 +112,11 @@ static int run(int argc, char **argv)
     }
     struct profile_sink sink;
     profile_sink_connect(&sink, session);
+    if (outputs_need_slices(outputs))
+        profile_sink_slice(&sink);
     sample_to_the_end(&record.sampling, session);
     struct profile *profile = profile_sink_cut(&sink);
+    session_count_requests(session, profile);
     profile_free(sink.profile);
 
     int written = outputs_write(outputs, profile, &error);

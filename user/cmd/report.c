@@ -188,6 +188,7 @@ static int run(int argc, char **argv)
     struct error error;
     struct input input = {0};
     int result = outputs_open(&report.outputs, "folded", &error);
+    report.inputs.options.slices = result == 0 && outputs_need_slices(&report.outputs);
     if (result == 0)
         result =
             input_collect(report.paths, report.path_count, &report.inputs.options, &input, &error);

@@ -11,6 +11,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "input/requests.h"
+#include "profile/slices.h"
 #include "reqfile/format.h"
 
 struct run {
@@ -70,6 +71,7 @@ static int merge(struct profile **into, struct profile *profile, struct error *e
     const struct profile_info *added = &profile->info;
     enum call_counts ours = counts_beside(*into, profile), theirs = counts_beside(profile, *into);
     info->calls = MAX(ours, theirs);
+    info->requests = MIN(info->requests, added->requests);
     info->period_ns = MIN(info->period_ns, added->period_ns);
     info->whole_runs =
         info->whole_runs && added->whole_runs ? info->whole_runs + added->whole_runs : 0;
@@ -124,6 +126,10 @@ static int add_input(struct collection *collection, const char *path, struct inp
     /* Comparing each of a folder's many files with all before it would take too long. */
     if (*into && !collection->is_in_folder)
         same_code_unite(into, &input.profile, &collection->options->roots);
+    if (*into && collection->options->slices) {
+        slices_from_span(*into);
+        slices_from_span(input.profile);
+    }
     return merge(into, input.profile, collection->error);
 }
 
@@ -202,7 +208,7 @@ static int give_period(struct profile **profile, int64_t period_ns, struct error
     long double scale = (long double)period_ns / counted->info.period_ns;
     if (scale * profile_total(counted) > (long double)(INT64_MAX / 2))
         return refuse_sum(error);
-    struct profile *timed = *profile = profile_new_like(counted);
+    struct profile *timed = *profile = profile_new_for(counted);
     profile_set_time(&timed->info, counted->info.mode, period_ns);
     PROFILE_FOR_EACH (each, counted) {
         struct profile_entry entry = *each;

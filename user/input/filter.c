@@ -15,6 +15,7 @@ struct matches {
     const struct filter *filter;
     rule_set *of_stack, *of_labels, of_state[THREAD_STATES];
     rule_set alternatives[FILTER_MAX_RULES]; /* each rule, and those that can stand for it */
+    rule_set about_requests;
 };
 
 bool filter_matches(const char *pattern, const char *text)
@@ -123,6 +124,23 @@ static bool keeps(const struct profile *profile, const struct profile_entry *ent
     return true;
 }
 
+/* A request has labels, and no one stack: a filter on functions leaves it counted. */
+static bool keeps_requests(uint32_t labels, void *context)
+{
+    const struct matches *matches = context;
+    for (size_t i = 0; i < matches->filter->count; i++)
+        if ((matches->about_requests >> i & 1) &&
+            !(matches->of_labels[labels] & matches->alternatives[i]))
+            return false;
+    return true;
+}
+
+/* Others, such as "package", tell the parts of one request apart. */
+static bool is_label_of_requests(const char *key)
+{
+    return key && (label_by_key(key) != LABEL_COUNT || !strcmp(key, STATUS_KEY));
+}
+
 struct profile *filter_apply(const struct filter *filter, const struct profile *profile)
 {
     struct matches matches = {.filter = filter,
@@ -134,8 +152,12 @@ struct profile *filter_apply(const struct filter *filter, const struct profile *
         for (size_t other = 0; other < filter->count; other++)
             if (other == i || are_alternatives(&filter->rules[i], &filter->rules[other]))
                 matches.alternatives[i] |= (rule_set)1 << other;
+    for (size_t i = 0; i < filter->count; i++)
+        matches.about_requests |= (rule_set)is_label_of_requests(filter->rules[i].label) << i;
     struct profile *kept = profile_new_like(profile);
-    profile_merge(kept, profile, &(struct profile_filter){keeps, &matches});
+    if (matches.about_requests && kept->info.requests != REQUESTS_WHOLE)
+        kept->info.requests = REQUESTS_NOT_COUNTED;
+    profile_merge(kept, profile, &(struct profile_filter){keeps, &matches, keeps_requests});
     free(matches.of_stack);
     free(matches.of_labels);
     return kept;

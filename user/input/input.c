@@ -190,6 +190,7 @@ int input_parse(const char *name, struct buffer *content, const struct input_opt
     int result = read_any(&reading);
     ARRAY_FREE(reading.frames);
     ARRAY_FREE(reading.labels);
+    ARRAY_FREE(reading.parts);
     ARRAY_FREE(reading.last_stacks);
     if (result < 0) {
         profile_free(reading.profile);

@@ -17,7 +17,9 @@ struct input_options {
     int64_t since_epoch_ns, until_epoch_ns; /* 0: no bound */
     const char *value;                      /* the column of a pprof file; NULL: its main one */
     root_list roots;
-    int64_t period_ns; /* of files that give none; 0: not known */
+    int64_t period_ns;   /* of files that give none; 0: not known */
+    bool slices;         /* keep when each value came about, where the files say */
+    bool whole_requests; /* of .requests files, leave out those that were seen only in part */
 };
 
 struct input {

@@ -11,6 +11,7 @@
 #include "input/reading.h"
 #include "pprof/encode.h"
 #include "pprof/file.h"
+#include "profile/slices.h"
 
 #define MAX_LISTED_COLUMNS 16
 
@@ -25,6 +26,7 @@ struct decoder {
     size_t value_index;
     size_t calls_index; /* past the last column if there is none */
     int64_t ns_per_value;
+    struct slicing slicing; /* the file's, if it is wanted */
     /* Each is made at its first use, so that a long name that is used often costs once. */
     uint32_t *strings, *functions;
     struct span *locations; /* of `frames` */
@@ -123,6 +125,29 @@ static void push_label(struct decoder *decoder, const Pprof__Label *source)
     ARRAY_PUSH(decoder->reading->labels, label);
 }
 
+/* Parts that do not add up to the sample were left behind by a tool that changed it. */
+static void push_parts(struct decoder *decoder, const Pprof__Sample *sample, int64_t value)
+{
+    struct reading *reading = decoder->reading;
+    const struct slicing *slicing = &decoder->slicing;
+    int64_t calls = reading->calls;
+    for (size_t i = 0; slicing->count && i + 3 <= sample->n_slices; i += 3) {
+        int64_t position = sample->slices[i];
+        struct timed_part part = {
+            .value = sample->slices[i + (decoder->value_index == decoder->calls_index ? 2 : 1)],
+            .calls = sample->slices[i + 2]};
+        if (position < 0 || position >= slicing->count || part.value < 0 || part.value > value ||
+            part.calls < 0 || part.calls > calls)
+            break;
+        part.start_epoch_ns = part.end_epoch_ns = slice_start_epoch_ns(slicing, position);
+        ARRAY_PUSH(reading->parts, part);
+        value -= part.value;
+        calls -= part.calls;
+    }
+    if (value || calls)
+        reading->parts.count = 0;
+}
+
 static int read_sample(struct decoder *decoder, const Pprof__Sample *sample)
 {
     struct reading *reading = decoder->reading;
@@ -144,6 +169,7 @@ static int read_sample(struct decoder *decoder, const Pprof__Sample *sample)
     }
     for (size_t i = 0; i < sample->n_labels; i++)
         push_label(decoder, sample->labels[i]);
+    push_parts(decoder, sample, ns);
     return reading_add_sample(reading, LEAF_FIRST, ns);
 }
 
@@ -293,6 +319,39 @@ static int read_comments(struct decoder *decoder, struct profile_info *info)
     return 0;
 }
 
+static void read_slicing(struct decoder *decoder)
+{
+    const Pprof__Profile *message = decoder->file.message;
+    struct slicing slicing = {message->slice_ns, message->first_slice, message->slice_count};
+    if (!decoder->reading->options->slices || slicing.width_ns < FINEST_SLICE_NS ||
+        slicing.count < 1 || slicing.count > MAX_SLICES || slicing.first < 0 ||
+        slicing.first > INT64_MAX / slicing.width_ns - slicing.count)
+        return;
+    decoder->slicing = slicing;
+    slices_begin(decoder->reading->profile);
+    slices_cover(decoder->reading->profile, slice_start_epoch_ns(&slicing, 0),
+                 slice_start_epoch_ns(&slicing, slicing.count), slicing.width_ns);
+}
+
+static void read_request_counts(struct decoder *decoder)
+{
+    const Pprof__Profile *message = decoder->file.message;
+    struct reading *reading = decoder->reading;
+    struct profile *profile = reading->profile;
+    if (message->request_counts <= REQUESTS_WHOLE)
+        profile->info.requests = message->request_counts;
+    for (size_t i = 0; i < message->n_requests; i++) {
+        const Pprof__Requests *requests = message->requests[i];
+        for (size_t label = 0; label < requests->n_labels; label++)
+            push_label(decoder, requests->labels[label]);
+        profile_add_requests(
+            profile,
+            symbol_intern_labels(profile->symbols, reading->labels.items, reading->labels.count),
+            requests->count);
+        reading_forget_sample(reading);
+    }
+}
+
 static int read_message(struct decoder *decoder)
 {
     const Pprof__Profile *message = decoder->file.message;
@@ -307,6 +366,10 @@ static int read_message(struct decoder *decoder)
         return 0;
     info->start_epoch_ns = start_ns;
     info->duration_ns = duration_ns;
+    if (decoder->ours) {
+        read_slicing(decoder);
+        read_request_counts(decoder);
+    }
     for (size_t i = 0; result == 0 && i < message->n_samples; i++)
         result = read_sample(decoder, message->samples[i]);
     return result;

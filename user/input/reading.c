@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "profile/slices.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define QUOTED_SIZE 60
@@ -171,7 +172,15 @@ int reading_add_sample(struct reading *reading, enum frame_order order, int64_t 
             intern_stack(reading, order, reading->frames.count - (entry.state != THREAD_RUNNING));
         entry.labels =
             symbol_intern_labels(profile->symbols, reading->labels.items, reading->labels.count);
-        profile_add(profile, entry);
+        if (!reading->parts.count) {
+            slices_drop(profile);
+            profile_add(profile, entry);
+        }
+        ARRAY_FOR_EACH (part, reading->parts) {
+            entry.value = part->value;
+            entry.calls = part->calls;
+            slices_add(profile, entry, part->start_epoch_ns, part->end_epoch_ns);
+        }
     }
     reading_forget_sample(reading);
     return 0;
@@ -179,7 +188,7 @@ int reading_add_sample(struct reading *reading, enum frame_order order, int64_t 
 
 void reading_forget_sample(struct reading *reading)
 {
-    reading->frames.count = reading->labels.count = 0;
+    reading->frames.count = reading->labels.count = reading->parts.count = 0;
     reading->calls = 0;
 }
 

@@ -7,6 +7,12 @@
 /* A count in a file that has no period is kept as this many "ns", so that it may be a fraction. */
 #define COUNTS_ONLY_PERIOD 1000
 
+/* So much of a sample came about in this time. */
+struct timed_part {
+    int64_t value, calls;
+    int64_t start_epoch_ns, end_epoch_ns;
+};
+
 struct reading {
     const char *name;
     const struct input_options *options;
@@ -23,7 +29,8 @@ struct reading {
     frame_list frames; /* of the sample that is being read */
     ARRAY(struct symbol_label) labels;
     int64_t calls;
-    bool calls_await_statement; /* a trace has yet to say how far its counts hold */
+    ARRAY(struct timed_part) parts; /* they add up to the sample, if the profile has slices */
+    bool calls_await_statement;     /* a trace has yet to say how far its counts hold */
     size_t frames_so_far;
     ARRAY(uint32_t) last_stacks; /* by depth */
 };

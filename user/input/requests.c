@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "input/reading.h"
+#include "profile/slices.h"
 #include "reqfile/reader.h"
 #include "request/choice.h"
 #include "request/facts.h"
@@ -12,14 +13,12 @@
 #include "request/store.h"
 #include "symbol/labels.h"
 
-#define STATUS_KEY "status"
-
 struct summing {
     struct reading *reading;
     struct reqfile_reader reader;
     struct latest *latest;
     struct request_store store; /* it has the profile's symbols */
-    uint64_t requests, with_all_calls, dropped_events;
+    uint64_t requests, partial, with_all_calls, dropped_events;
     int result;
 };
 
@@ -59,6 +58,8 @@ static int add_events(struct reading *reading, const struct request_record *requ
 {
     struct profile *profile = reading->profile;
     uint32_t labels = labels_of(request);
+    int64_t start_ns = request->start_epoch_ns;
+    profile_add_requests(profile, labels, 1);
     ARRAY_FOR_EACH (event, request->events) {
         struct profile_entry entry = {.stack = event->stack,
                                       .labels = labels,
@@ -71,7 +72,9 @@ static int add_events(struct reading *reading, const struct request_record *requ
             entry.stack = symbol_intern_stack(
                 profile->symbols, 0,
                 symbol_intern_named_frame(profile->symbols, UNKNOWN_FRAME_NAME, FUNCTION_MARKER));
-        profile_add(profile, entry);
+        int64_t end_ns = MIN(MAX(event->end_ns, 0), request->duration_ns);
+        int64_t waited_ns = event->state == THREAD_RUNNING ? 0 : MIN(event->ns, end_ns);
+        slices_add(profile, entry, start_ns + end_ns - waited_ns, start_ns + end_ns);
     }
     if (symbols_bytes(profile->symbols) + profile->entries.bytes > reading->options->max_size)
         return FAIL(reading->error, EFBIG, "its profile takes more than %zu bytes",
@@ -87,6 +90,11 @@ static void add_request(void *context, const struct request_record *request)
                                     .until_epoch_ns = options->until_epoch_ns};
     if (summing->result < 0 || !request_choice_keeps(&window, request))
         return;
+    if (request->is_approximate || request->is_unfinished) {
+        summing->partial++;
+        if (options->whole_requests)
+            return;
+    }
     struct request_record copy = request_store_copy(&summing->store, request);
     extend_run(summing, &copy);
     summing->with_all_calls += request_has_all_calls(&copy);
@@ -109,6 +117,18 @@ static void begin(struct summing *summing, struct reading *reading)
         .latest = latest_new((struct request_sink){add_request, summing}),
         .store = {.symbols = symbols_retain(reading->profile->symbols)}};
     profile_set_time(&reading->profile->info, MODE_WALL, 1);
+    if (reading->options->slices)
+        slices_begin(reading->profile);
+}
+
+static enum request_counts judge_requests(const struct summing *summing)
+{
+    if (summing->reader.has_selection)
+        return REQUESTS_NOT_COUNTED;
+    if (!summing->partial || summing->reading->options->whole_requests)
+        return REQUESTS_WHOLE;
+    /* Without probes all are approximate, and those too short for a sample are missing. */
+    return summing->partial < summing->requests / 2 ? REQUESTS_STARTED : REQUESTS_NOT_COUNTED;
 }
 
 static int finish(struct summing *summing, int result)
@@ -124,6 +144,7 @@ static int finish(struct summing *summing, int result)
     profile->info.calls = summing->with_all_calls == summing->requests ? CALLS_EXACT
                           : counts_any                                 ? CALLS_AT_LEAST
                                                                        : CALLS_UNKNOWN;
+    profile->info.requests = judge_requests(summing);
     if (summing->reader.has_selection)
         log_note("these requests were chosen by how they went, so the profile is not that of all "
                  "traffic");

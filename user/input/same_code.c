@@ -115,6 +115,8 @@ static void rename_all(struct uniting *uniting, struct profile **profile)
         copy.labels = symbol_copy_labels(copier, entry->labels);
         profile_add(renamed, copy);
     }
+    PROFILE_FOR_EACH_REQUEST_COUNT (each, old)
+        profile_add_requests(renamed, symbol_copy_labels(copier, each->labels), each->count);
     symbol_copier_free(copier);
     profile_free(old);
 }

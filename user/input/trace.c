@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/log.h"
+#include "profile/slices.h"
 #include "profile/trace_format.h"
 #include "symbol/labels.h"
 
@@ -31,6 +32,8 @@ int trace_take_header(struct reading *reading, const struct trace_header *header
         return FAIL(reading->error, EINVAL, "a %s trace follows a %s one; keep them in two files",
                     header->mode, profile_mode_name(info->mode));
     trace_end(reading);
+    if (first && reading->options->slices)
+        slices_begin(reading->profile);
     info->whole_runs =
         header->whole_runs == 1 && (first || info->whole_runs) ? info->whole_runs + 1 : 0;
     profile_set_time(info, mode,
@@ -87,6 +90,8 @@ int trace_take_sample(struct reading *reading, const struct trace_fields *fields
     extend_run(info, start_ns, end_ns);
     push_id(reading, LABEL_PID, fields->pid);
     push_id(reading, LABEL_THREAD, fields->tid);
+    ARRAY_PUSH(reading->parts,
+               (struct timed_part){fields->weight_ns, fields->calls, start_ns, end_ns});
     return reading_add_sample(reading, LEAF_FIRST, fields->weight_ns);
 }
 

@@ -28,10 +28,11 @@ struct output_format {
     const char *name;
     const char *endings[3]; /* of file names */
     bool binary;
-    bool carries_lines; /* even without options.lines */
-    bool carries_calls; /* their counts, beside the values */
-    unsigned labels;    /* LABEL_BITs that it can show even without options.by */
-    bool compares;      /* it can show options.before */
+    bool carries_lines;  /* even without options.lines */
+    bool carries_calls;  /* their counts, beside the values */
+    bool carries_slices; /* of time */
+    unsigned labels;     /* LABEL_BITs that it can show even without options.by */
+    bool compares;       /* it can show options.before */
     profile_writer *write;
 };
 

@@ -10,6 +10,7 @@
 #include "base/hash.h"
 #include "pprof/gzip.h"
 #include "pprof/pprof.pb-c.h"
+#include "profile/slices.h"
 #include "symbol/frames.h"
 
 #define FLUSH_SIZE 65536
@@ -40,6 +41,7 @@ struct encoder {
     uint64_t mapping_count, php_mapping;
     uint32_t wait_frames[THREAD_STATES];
     ARRAY(uint64_t) stack;
+    ARRAY(int64_t) slices; /* of the next sample */
     ARRAY(Pprof__Label) labels;
     ARRAY(Pprof__Label *) label_pointers;
 };
@@ -220,8 +222,65 @@ static void write_sample(struct encoder *encoder, const struct profile_entry *en
     Pprof__Sample message =
         MESSAGE(sample, .n_location_ids = encoder->stack.count,
                 .location_ids = encoder->stack.items, .n_values = columns, .values = values,
-                .n_labels = encoder->label_pointers.count, .labels = encoder->label_pointers.items);
+                .n_labels = encoder->label_pointers.count, .labels = encoder->label_pointers.items,
+                .n_slices = encoder->slices.count, .slices = encoder->slices.items);
     EMIT_ONE(encoder, samples, message);
+}
+
+static int compare_but_for_slice(const void *left, const void *right)
+{
+    const struct profile_entry *a = left, *b = right;
+    return ORDER(a->stack, b->stack) ?: ORDER(a->labels, b->labels) ?: ORDER(a->state, b->state);
+}
+
+static bool has_slices(const struct profile *profile)
+{
+    return profile->info.slicing.count && profile_is_time(&profile->info);
+}
+
+/* Entries that differ only in their slice are one sample, as other readers expect. */
+static void write_samples(struct encoder *encoder, const struct profile_entry *entries,
+                          size_t count)
+{
+    const struct profile *profile = encoder->profile;
+    struct profile_entry *sorted = NULL;
+    if (profile->info.slicing.count && count) {
+        entries = sorted = xmemdup(entries, count * sizeof(*entries));
+        qsort(sorted, count, sizeof(*sorted), compare_but_for_slice);
+    }
+    int64_t ns_so_far = 0;
+    for (size_t i = 0; i < count;) {
+        struct profile_entry sum = entries[i];
+        sum.value = sum.calls = 0;
+        encoder->slices.count = 0;
+        for (; i < count && !compare_but_for_slice(&sum, &entries[i]); i++) {
+            sum.value += entries[i].value;
+            sum.calls += entries[i].calls;
+            if (!has_slices(profile))
+                continue;
+            ARRAY_PUSH(encoder->slices, slice_position(&profile->info.slicing, &entries[i]));
+            ARRAY_PUSH(encoder->slices, entries[i].value);
+            ARRAY_PUSH(encoder->slices, entries[i].calls);
+        }
+        write_sample(encoder, &sum, profile_next_count(profile, &ns_so_far, sum.value));
+    }
+    free(sorted);
+}
+
+static void write_requests(struct encoder *encoder)
+{
+    if (!encoder->profile->info.requests)
+        return;
+    EMIT(encoder, .request_counts = encoder->profile->info.requests);
+    PROFILE_FOR_EACH_REQUEST_COUNT (each, encoder->profile) {
+        if (!each->count)
+            continue;
+        collect_labels(encoder, each->labels);
+        Pprof__Requests message =
+            MESSAGE(requests, .n_labels = encoder->label_pointers.count,
+                    .labels = encoder->label_pointers.items, .count = each->count);
+        EMIT_ONE(encoder, requests, message);
+    }
 }
 
 static Pprof__ValueType write_sample_type(struct encoder *encoder, struct column column)
@@ -252,6 +311,9 @@ static void write_header(struct encoder *encoder)
     Pprof__ValueType period_type = write_sample_type(encoder, info->column);
     EMIT(encoder, .start_epoch_ns = info->start_epoch_ns, .duration_ns = info->duration_ns,
          .period_type = &period_type, .period = is_time ? info->period_ns : 1);
+    if (has_slices(encoder->profile))
+        EMIT(encoder, .slice_ns = info->slicing.width_ns, .first_slice = info->slicing.first,
+             .slice_count = info->slicing.count);
     write_comment(encoder, xasprintf(PPROF_VERSION_COMMENT "%d", PPROF_FORMAT_VERSION));
     if (info->whole_runs)
         write_comment(encoder, xasprintf(PPROF_RUNS_COMMENT "%u", info->whole_runs));
@@ -275,11 +337,8 @@ size_t pprof_encode(const struct profile *profile, const struct profile_entry *e
     encoder.locations.ids = xcalloc(sizes.frames, sizeof(uint32_t));
     write_header(&encoder);
     write_program_mapping(&encoder);
-
-    int64_t ns_so_far = 0;
-    for (size_t i = 0; i < count; i++)
-        write_sample(&encoder, &entries[i],
-                     profile_next_count(profile, &ns_so_far, entries[i].value));
+    write_samples(&encoder, entries, count);
+    write_requests(&encoder);
     flush(&encoder);
 
     buffer_free(&encoder.pending);
@@ -288,6 +347,7 @@ size_t pprof_encode(const struct profile *profile, const struct profile_entry *e
     free(encoder.locations.ids);
     HASH_RELEASE_ALL(encoder.segments, free);
     ARRAY_FREE(encoder.stack);
+    ARRAY_FREE(encoder.slices);
     ARRAY_FREE(encoder.labels);
     ARRAY_FREE(encoder.label_pointers);
     return gzip_close(encoder.gzip);

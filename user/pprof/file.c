@@ -121,15 +121,26 @@ static bool location_is_whole(const struct pprof_file *file, const Pprof__Locati
     return whole;
 }
 
+static bool has_labels(const struct pprof_file *file, Pprof__Label *const *labels, size_t count)
+{
+    bool whole = true;
+    for (size_t i = 0; i < count; i++)
+        whole &=
+            has_string(file->message, labels[i]->key) && has_string(file->message, labels[i]->text);
+    return whole;
+}
+
+static bool request_is_whole(const struct pprof_file *file, const Pprof__Requests *requests)
+{
+    return has_labels(file, requests->labels, requests->n_labels);
+}
+
 static bool sample_is_whole(const struct pprof_file *file, const Pprof__Sample *sample)
 {
     bool whole = sample->n_values == file->message->n_sample_types;
     for (size_t i = 0; i < sample->n_location_ids; i++)
         whole &= has_id(&file->locations, sample->location_ids[i]);
-    for (size_t i = 0; i < sample->n_labels; i++)
-        whole &= has_string(file->message, sample->labels[i]->key) &&
-                 has_string(file->message, sample->labels[i]->text);
-    return whole;
+    return whole && has_labels(file, sample->labels, sample->n_labels);
 }
 
 #define CHECK_EACH(file, item, error)                                                              \
@@ -151,6 +162,7 @@ static int check(struct pprof_file *file, struct error *error)
     CHECK_EACH(file, function, error);
     CHECK_EACH(file, location, error);
     CHECK_EACH(file, sample, error);
+    CHECK_EACH(file, request, error);
     return 0;
 }
 

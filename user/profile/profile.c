@@ -4,11 +4,11 @@
 
 #include "base/alloc.h"
 #include "base/array.h"
+#include "profile/slices.h"
 #include "symbol/copy.h"
 #include "symbol/markers.h"
 
-/* Without the padding that follows it. */
-#define ENTRY_KEY_SIZE (offsetof(struct profile_entry, state) + sizeof(enum thread_state))
+#define ENTRY_KEY_SIZE offsetof(struct profile_entry, value)
 
 bool profile_is_time(const struct profile_info *info)
 {
@@ -47,6 +47,7 @@ struct profile *profile_new_in(struct symbols *symbols)
     struct profile *profile = xcalloc(1, sizeof(*profile));
     profile->symbols = symbols_retain(symbols);
     profile->entries = intern_table_of_records(sizeof(struct profile_entry), ENTRY_KEY_SIZE);
+    profile->requests = intern_table_of_records(sizeof(struct request_count), sizeof(uint32_t));
     return profile;
 }
 
@@ -65,9 +66,17 @@ struct profile *profile_new_like(const struct profile *from)
     return profile;
 }
 
-struct profile *profile_of_calls(const struct profile *from)
+struct profile *profile_new_for(const struct profile *from)
 {
     struct profile *profile = profile_new_like(from);
+    PROFILE_FOR_EACH_REQUEST_COUNT (each, from)
+        profile_add_requests(profile, each->labels, each->count);
+    return profile;
+}
+
+struct profile *profile_of_calls(const struct profile *from)
+{
+    struct profile *profile = profile_new_for(from);
     profile->info.column = CALLS_COLUMN;
     profile->info.period_ns = 1;
     PROFILE_FOR_EACH (each, from) {
@@ -84,6 +93,7 @@ void profile_free(struct profile *profile)
         return;
     symbols_release(profile->symbols);
     intern_table_free(&profile->entries);
+    intern_table_free(&profile->requests);
     free(profile);
 }
 
@@ -107,18 +117,42 @@ bool profile_add_sample(struct profile *profile, const struct sample *sample)
                                   .state = sample->state,
                                   .value = sample->ns,
                                   .calls = sample->is_call};
-    if (!symbols_has_room(profile->symbols, sample->lineage) &&
-        !intern_find(&profile->entries, &entry, ENTRY_KEY_SIZE))
-        return false;
-    size_t bytes = profile->entries.bytes;
-    profile_add(profile, entry);
-    symbols_charge(profile->symbols, sample->lineage, profile->entries.bytes - bytes);
+    if (!symbols_has_room(profile->symbols, sample->lineage)) {
+        /* Each new slice would cost the samples of stacks that are known. */
+        slices_drop(profile);
+        if (!intern_find(&profile->entries, &entry, ENTRY_KEY_SIZE))
+            return false;
+    }
+    if (profile->info.slicing.width_ns) {
+        int64_t end_ns = sample->time_ns + profile->epoch_of_clock_ns;
+        int64_t start_ns = sample->state == THREAD_RUNNING ? end_ns : end_ns - sample->ns;
+        slices_add(profile, entry, MAX(start_ns, profile->info.start_epoch_ns), end_ns);
+    } else {
+        profile_add(profile, entry);
+    }
+    size_t bytes = MAX(profile->entries.bytes, profile->charged_bytes);
+    symbols_charge(profile->symbols, sample->lineage, bytes - profile->charged_bytes);
+    profile->charged_bytes = bytes;
     return true;
+}
+
+void profile_add_requests(struct profile *profile, uint32_t labels, int64_t count)
+{
+    count = MIN(MAX(count, 0), INT64_MAX - profile->total_requests);
+    uint32_t id = intern_record(&profile->requests, &labels);
+    INTERNED(struct request_count, profile->requests, id)->count += count;
+    profile->total_requests += count;
 }
 
 void profile_merge(struct profile *into, const struct profile *from,
                    const struct profile_filter *filter)
 {
+    const struct slicing *theirs = &from->info.slicing;
+    if (theirs->count)
+        slices_cover(into, slice_start_epoch_ns(theirs, 0),
+                     slice_start_epoch_ns(theirs, theirs->count - 1) + 1, theirs->width_ns);
+    else if (!profile_is_empty(from))
+        slices_drop(into);
     struct symbol_copier *copier = symbol_copier_new(into->symbols, from->symbols);
     PROFILE_FOR_EACH (entry, from) {
         if (!profile_filter_keeps(filter, from, entry))
@@ -126,9 +160,16 @@ void profile_merge(struct profile *into, const struct profile *from,
         struct profile_entry copy = *entry;
         copy.stack = symbol_copy_stack(copier, entry->stack);
         copy.labels = symbol_copy_labels(copier, entry->labels);
+        copy.slice = slice_at(&into->info.slicing,
+                              slice_start_epoch_ns(theirs, slice_position(theirs, entry)));
         profile_add(into, copy);
     }
+    PROFILE_FOR_EACH_REQUEST_COUNT (each, from)
+        if (!filter || !filter->keeps_requests ||
+            filter->keeps_requests(each->labels, filter->context))
+            profile_add_requests(into, symbol_copy_labels(copier, each->labels), each->count);
     symbol_copier_free(copier);
+    slices_limit_entries(into);
 }
 
 const struct profile_entry *profile_entries(const struct profile *profile, size_t *count)

@@ -13,6 +13,7 @@ enum profile_mode {
 struct profile_entry {
     uint32_t stack, labels;
     enum thread_state state;
+    uint32_t slice; /* of time: see slices.h. With slices, many entries differ in this alone */
     int64_t value;
     int64_t calls; /* of the marker that its stack ends in; with these, the value may be 0 */
 };
@@ -33,8 +34,28 @@ enum call_counts {
     CALLS_UNKNOWN,  /* no probe could be set */
 };
 
+/* The slices of time that a profile covers. A zeroed one has none. */
+struct slicing {
+    int64_t width_ns;
+    int64_t first, count; /* the first starts at first * width_ns since 1970 */
+};
+
+/* How many requests the entries are from. Of two profiles that are merged, the lower stands. */
+enum request_counts {
+    REQUESTS_NOT_COUNTED,
+    REQUESTS_STARTED, /* in the run, all together; those at its edges are in it in part */
+    REQUESTS_WHOLE,   /* by labels; every entry is of a counted request */
+};
+
+struct request_count {
+    uint32_t labels;
+    int64_t count;
+};
+
 struct profile_info {
     enum call_counts calls;
+    enum request_counts requests;
+    struct slicing slicing;
     struct column column; /* a file's other columns are other profiles */
     enum profile_mode mode;
     int64_t period_ns;                   /* what one count is worth */
@@ -48,6 +69,11 @@ struct profile {
     struct profile_info info;
     struct intern_table entries;
     int64_t total_ns, total_calls;
+    struct intern_table requests; /* of struct request_count */
+    int64_t total_requests;
+    int64_t epoch_of_clock_ns; /* what makes a sample's time one since 1970, for slices */
+    size_t entries_at_check;   /* by slices_limit_entries() */
+    size_t charged_bytes;      /* to the store */
 };
 
 bool profile_is_time(const struct profile_info *info);
@@ -61,19 +87,27 @@ void profile_set_time(struct profile_info *info, enum profile_mode mode, int64_t
 /* In a store of its own, or in one that it shares. */
 struct profile *profile_new(enum profile_mode mode, int64_t period_ns);
 struct profile *profile_new_in(struct symbols *symbols);
-/* A profile with the store and the info of `from`, and no entries. */
+/* A profile with the store and the info of `from`, and no entries or counts of requests. */
 struct profile *profile_new_like(const struct profile *from);
-/* The same, with the counts of calls of `from` as its values. */
+/* The same, with the counts of requests. For a caller that adds each entry in another form. */
+struct profile *profile_new_for(const struct profile *from);
+/* A profile with the counts of calls of `from` as its values. */
 struct profile *profile_of_calls(const struct profile *from);
 void profile_free(struct profile *profile);
 
 /*
- * Adds its value and its calls, if positive, to the entry of the same stack, labels and state. Each
- * total stops at INT64_MAX, so no sum of entries overflows.
+ * Adds its value and its calls, if positive, to the entry of the same stack, labels, state and
+ * slice. Each total stops at INT64_MAX, so no sum of entries overflows.
  */
 void profile_add(struct profile *profile, struct profile_entry entry);
 /* Its ids are those of the profile's store. Returns false if that has no room for a new entry. */
 bool profile_add_sample(struct profile *profile, const struct sample *sample);
+void profile_add_requests(struct profile *profile, uint32_t labels, int64_t count);
+/* Some have a count of 0. */
+#define PROFILE_FOR_EACH_REQUEST_COUNT(each, profile)                                              \
+    for (const struct request_count *(each) = (profile)->requests.records;                         \
+         (each) < INTERNED(struct request_count, (profile)->requests, (profile)->requests.count);  \
+         (each)++)
 
 const struct profile_entry *profile_entries(const struct profile *profile, size_t *count);
 #define PROFILE_FOR_EACH(entry, profile)                                                           \
@@ -100,6 +134,8 @@ int64_t profile_next_count(const struct profile *profile, int64_t *ns_so_far, in
 struct profile_filter {
     bool (*keeps)(const struct profile *profile, const struct profile_entry *entry, void *context);
     void *context;
+    /* NULL keeps every count of requests. */
+    bool (*keeps_requests)(uint32_t labels, void *context);
 };
 
 static inline bool profile_filter_keeps(const struct profile_filter *filter,
@@ -109,7 +145,10 @@ static inline bool profile_filter_keeps(const struct profile_filter *filter,
     return !filter || filter->keeps(profile, entry, filter->context);
 }
 
-/* Adds the chosen entries of `from` to `into`, whose info stays as it is. */
+/*
+ * Adds the chosen entries and requests of `from` to `into`, whose info stays as it is, except that
+ * its slices grow to cover those of `from`, or end if that has none.
+ */
 void profile_merge(struct profile *into, const struct profile *from,
                    const struct profile_filter *filter);
 

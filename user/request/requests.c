@@ -172,6 +172,7 @@ static void mark_start(struct requests *requests, struct request_thread *thread,
 {
     begin_request(requests, thread, time_ns);
     thread->request.is_marked = true;
+    requests->started++;
     note_running(thread, time_ns);
 }
 
@@ -319,6 +320,11 @@ void requests_move(struct requests *requests, struct symbols *into, const struct
             move_sample(sample, into, copier);
     }
     symbol_copier_free(copier);
+}
+
+uint64_t requests_started(const struct requests *requests)
+{
+    return requests->started;
 }
 
 const struct slow_requests *requests_slow(const struct requests *requests)

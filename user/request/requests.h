@@ -73,6 +73,8 @@ void requests_confirm_wait(struct requests *requests, pid_t tid, const struct th
 void requests_flush(struct requests *requests, int64_t now_ns, bool is_last);
 /* Takes what is still held to another generation of symbols. */
 void requests_move(struct requests *requests, struct symbols *into, const struct symbols *from);
+/* Those that a probe saw start. */
+uint64_t requests_started(const struct requests *requests);
 const struct slow_requests *requests_slow(const struct requests *requests);
 /* Whether the limit of samples is reached. */
 bool requests_are_enough(const struct requests *requests);

@@ -44,7 +44,7 @@ struct requests {
     struct endpoints *endpoints;
     /* Main threads, then the others: apart, so that a process's exit seldom needs a search. */
     struct request_thread *threads[2];
-    uint64_t last_id, delivered;
+    uint64_t last_id, delivered, started;
     size_t held, events;
     int64_t calls_exact_since_ns;
     struct slow_requests slow;

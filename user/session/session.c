@@ -456,6 +456,18 @@ void session_end_interval(struct session *session, struct profile_info *info)
     session_renew_symbols(session);
 }
 
+void session_count_requests(struct session *session, struct profile *profile)
+{
+    const struct session_options *options = session->options;
+    const struct probes *probes = &session->tracker.runtimes.probes;
+    bool is_selection = options->endpoints.filter || options->slower_than_ns || options->limit ||
+                        options->target.match;
+    if (is_selection || !probes->sampler || probes->is_lacking || session->counters.events_lost)
+        return;
+    profile->info.requests = REQUESTS_STARTED;
+    profile_add_requests(profile, 0, (int64_t)requests_started(session->pipeline->requests));
+}
+
 void session_renew_symbols(struct session *session)
 {
     pipeline_renew_symbols(session->pipeline);

@@ -92,6 +92,8 @@ struct profile *session_new_profile(struct session *session);
  * times in `info`. Later samples may have another generation of symbols.
  */
 void session_end_interval(struct session *session, struct profile_info *info);
+/* Puts in the profile of a whole run how many requests started, if probes saw just those. */
+void session_count_requests(struct session *session, struct profile *profile);
 /* Changes the rate; each sample keeps the weight of the rate that took it. */
 int session_set_hz(struct session *session, int hz, struct error *error);
 /* For a sink that keeps no sample: later ones may have another generation of symbols. */

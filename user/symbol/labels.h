@@ -18,6 +18,9 @@ enum label {
 #define TRACE_ID_KEY "trace_id"
 #define SPAN_ID_KEY "span_id"
 
+/* On the samples of a .requests file. */
+#define STATUS_KEY "status"
+
 #define LABEL_BIT(label) (1U << (label))
 #define LABELS_ALL (LABEL_BIT(LABEL_COUNT) - 1)
 
