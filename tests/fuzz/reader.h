@@ -52,9 +52,10 @@ static inline int fuzz_reader(const char *start, size_t start_size, const uint8_
     buffer_append(&content, data, size);
     struct input input;
     struct error error;
-    if (input_parse("input", &content, &(struct input_options){.max_size = 1 << 20}, &input,
-                    &error) == 0) {
-        write_and_read_back(input.profile, &(struct input_options){.max_size = 64 << 20});
+    if (input_parse("input", &content, &(struct input_options){.max_size = 1 << 20, .slices = true},
+                    &input, &error) == 0) {
+        write_and_read_back(input.profile,
+                            &(struct input_options){.max_size = 64 << 20, .slices = true});
         profile_free(input.profile);
     } else if (!text_starts_with(error.text, "input:")) {
         abort();

@@ -51,6 +51,14 @@ def decode(data: bytes) -> Fields:
     return fields
 
 
+def numbers(packed: bytes) -> list[int]:
+    found, at = [], 0
+    while at < len(packed):
+        number, at = _take_varint(packed, at)
+        found.append(number)
+    return found
+
+
 def load(path: Path) -> Fields:
     return decode(gzip.decompress(path.read_bytes()))
 

@@ -5,6 +5,14 @@
 #define MOST_ENTRIES_PER_STACK 4
 /* So many are cheap, however few the stacks. */
 #define SPARE_ENTRIES 65536
+/* The year 2116. With these, the end of a slice cannot overflow, whatever a file says. */
+#define LAST_EPOCH_NS (INT64_MAX / 2)
+#define MOST_WIDTH_NS (INT64_MAX / 4)
+
+static int64_t bounded(int64_t epoch_ns)
+{
+    return MIN(MAX(epoch_ns, 0), LAST_EPOCH_NS);
+}
 
 /* An entry holds the low bits of its slice's number since 1970, so earlier ones can be added. */
 uint32_t slice_position(const struct slicing *slicing, const struct profile_entry *entry)
@@ -19,7 +27,7 @@ int64_t slice_start_epoch_ns(const struct slicing *slicing, uint32_t position)
 
 uint32_t slice_at(const struct slicing *slicing, int64_t epoch_ns)
 {
-    return slicing->width_ns ? (uint32_t)(epoch_ns / slicing->width_ns) : 0;
+    return slicing->width_ns ? (uint32_t)(bounded(epoch_ns) / slicing->width_ns) : 0;
 }
 
 /* `slicing` must cover the profile's, with slices no shorter. */
@@ -68,15 +76,15 @@ void slices_cover(struct profile *profile, int64_t start_epoch_ns, int64_t end_e
     struct slicing slicing = profile->info.slicing;
     if (!slicing.width_ns)
         return;
-    int64_t first = start_epoch_ns / slicing.width_ns;
-    int64_t last = MAX(end_epoch_ns - 1, start_epoch_ns) / slicing.width_ns;
+    int64_t first = bounded(start_epoch_ns) / slicing.width_ns;
+    int64_t last = MAX(bounded(end_epoch_ns) - 1, bounded(start_epoch_ns)) / slicing.width_ns;
     if (slicing.count) {
         first = MIN(first, slicing.first);
         last = MAX(last, slicing.first + slicing.count - 1);
     }
     slicing.first = first;
     slicing.count = last - first + 1;
-    while (slicing.count > MAX_SLICES || slicing.width_ns < MIN(width_ns, INT64_MAX / 2))
+    while (slicing.count > MAX_SLICES || slicing.width_ns < MIN(width_ns, MOST_WIDTH_NS))
         slicing = doubled(slicing);
     if (slicing.width_ns == profile->info.slicing.width_ns)
         profile->info.slicing = slicing;
@@ -107,7 +115,7 @@ void slices_add(struct profile *profile, struct profile_entry entry, int64_t sta
                 int64_t end_epoch_ns)
 {
     const struct slicing *slicing = &profile->info.slicing;
-    int64_t start_ns = MAX(start_epoch_ns, 0), end_ns = MAX(end_epoch_ns, start_ns);
+    int64_t start_ns = bounded(start_epoch_ns), end_ns = MAX(bounded(end_epoch_ns), start_ns);
     slices_cover(profile, start_ns, end_ns, 0);
     struct profile_entry rest = entry;
     rest.slice = slice_at(slicing, start_ns);
