@@ -119,7 +119,7 @@ void slices_add(struct profile *profile, struct profile_entry entry, int64_t sta
     slices_cover(profile, start_ns, end_ns, 0);
     struct profile_entry rest = entry;
     rest.slice = slice_at(slicing, start_ns);
-    for (int64_t at_ns = start_ns; slicing->width_ns; rest.slice++) {
+    for (int64_t at_ns = start_ns; slicing->width_ns && at_ns < end_ns; rest.slice++) {
         int64_t to_edge_ns = slicing->width_ns - at_ns % slicing->width_ns;
         if (to_edge_ns >= end_ns - at_ns)
             break;
