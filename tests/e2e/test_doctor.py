@@ -24,40 +24,38 @@ def sleeper(processes, php):
 
 @pytest.fixture
 def doctor(phpperf, processes, workdir):
-    """Returns the findings as {"ok BTF": "text and fix"}, having checked their form."""
+    """Returns the checks as {"ok BTF": "text and fix"}, having checked their form."""
     binary = shutil.copy(phpperf.binary, workdir)
 
     def run(*arguments, before=()):
         process = processes.run([*before, binary, "doctor", *arguments], check=False)
-        findings = {}
+        checks = {}
         pattern = r"^(ok|warn|FAIL) +(.{1,12}?)  +(.*(\n +fix: .*)?)"
         for verdict, topic, text, fix in re.findall(pattern, process.stdout, re.M):
             assert bool(fix) == (verdict != "ok"), process.stdout
-            findings[f"{verdict} {topic}"] = findings.get(f"{verdict} {topic}", "") + text + "\n"
-        failed = any(key.startswith("FAIL") for key in findings)
-        assert findings and process.returncode == failed and not process.stderr, process
+            checks[f"{verdict} {topic}"] = checks.get(f"{verdict} {topic}", "") + text + "\n"
+        failed = any(key.startswith("FAIL") for key in checks)
+        assert checks and process.returncode == failed and not process.stderr, process
         assert ("phpperf works here" in process.stdout) != failed
-        return findings
+        return checks
 
     return run
 
 
-def failures(findings):
-    return {key[5:] for key in findings if key.startswith("FAIL")}
+def failures(checks):
+    return {key[5:] for key in checks if key.startswith("FAIL")}
 
 
 @pytest.mark.sanitized
 def test_a_healthy_host(doctor, processes, php, sleeper):
-    findings = doctor("-p", sleeper)
+    checks = doctor("-p", sleeper)
     version = processes.run(php.command("-r", "echo PHP_VERSION;")).stdout
-    assert not failures(findings)
-    assert Path("/proc/sys/kernel/osrelease").read_text().strip() in findings["ok kernel"]
-    assert {"ok BTF", "ok lockdown", "ok capabilities", "ok CPU time", "ok wall time"} <= {
-        *findings
-    }
-    assert findings["ok PHP"] == f"{version} cli, {php.binary}, PID {sleeper}\n"
-    assert findings["ok layout"].startswith("table 8.2-nts-")
-    assert findings["ok sample"] == f"PID {sleeper} is blocked in sleep, at depth 3\n"
+    assert not failures(checks)
+    assert Path("/proc/sys/kernel/osrelease").read_text().strip() in checks["ok kernel"]
+    assert {"ok BTF", "ok lockdown", "ok capabilities", "ok CPU time", "ok wall time"} <= {*checks}
+    assert checks["ok PHP"] == f"{version} cli, {php.binary}, PID {sleeper}\n"
+    assert checks["ok layout"].startswith("table 8.2-nts-")
+    assert checks["ok sample"] == f"PID {sleeper} is blocked in sleep, at depth 3\n"
 
 
 def test_a_running_process_is_sampled_by_the_timer(doctor, processes, php):
@@ -69,72 +67,72 @@ def test_a_running_process_is_sampled_by_the_timer(doctor, processes, php):
 def test_an_idle_pool_is_one_healthy_binary(doctor, start_fpm):
     fpm = start_fpm(workers=3)
     fpm.request(CASES / "front_controller.php", "/")
-    findings = doctor("-p", fpm.process.pid)
-    assert re.fullmatch(r"\S+ fpm-fcgi, .* and \d more\n", findings["ok PHP"])
-    assert "checked against" in findings["ok layout"] and "idle" in findings["ok sample"]
+    checks = doctor("-p", fpm.process.pid)
+    assert re.fullmatch(r"\S+ fpm-fcgi, .* and \d more\n", checks["ok PHP"])
+    assert "checked against" in checks["ok layout"] and "idle" in checks["ok sample"]
 
 
 def test_all_php_is_grouped_by_binary(doctor, php):
     commands = [php.command(*NAP), php.command(*NAP), builds.get("7.4").command(*NAP)]
     started = "".join(f"({shlex.join(command)} &) | head -c 7 >/dev/null\n" for command in commands)
-    findings = doctor(before=[*ALONE, "sh", "-c", started + 'exec "$@"', "sh"])
-    assert re.fullmatch(r"8\.2\..* and 1 more\n7\.4\..*PID \d+\n", findings["ok PHP"])
-    assert findings["ok sample"].count("blocked in sleep") == 2
-    assert "hostPID" in findings["warn namespaces"]
+    checks = doctor(before=[*ALONE, "sh", "-c", started + 'exec "$@"', "sh"])
+    assert re.fullmatch(r"8\.2\..* and 1 more\n7\.4\..*PID \d+\n", checks["ok PHP"])
+    assert checks["ok sample"].count("blocked in sleep") == 2
+    assert "hostPID" in checks["warn namespaces"]
 
 
 def test_no_php_fails_only_when_a_process_is_named(doctor, processes):
-    findings = doctor(before=ALONE)
-    assert not failures(findings) and "none was found" in findings["warn PHP"]
+    checks = doctor(before=ALONE)
+    assert not failures(checks) and "none was found" in checks["warn PHP"]
     assert "does not run PHP" in doctor("-p", processes.start(["sleep", 600]).pid)["FAIL PHP"]
     assert "no process" in doctor(Path("/proc/sys/kernel/pid_max").read_text().strip())["FAIL PHP"]
 
 
 def test_a_php_with_no_layout_and_its_fix(doctor, phpperf, php, sleeper, workdir):
     hidden = ("env", "PHPPERF_SKIP_TABLES=8.2")
-    findings = doctor("-p", sleeper, before=hidden)
-    assert failures(findings) == {"PHP"} and "phpperf offsets" in findings["FAIL PHP"]
+    checks = doctor("-p", sleeper, before=hidden)
+    assert failures(checks) == {"PHP"} and "phpperf offsets" in checks["FAIL PHP"]
     (workdir / "php.json").write_text(phpperf.run("offsets", php.binary).stdout)
-    findings = doctor("-p", sleeper, "--offsets", workdir / "php.json", before=hidden)
-    assert not failures(findings) and "php.json" in findings["ok layout"]
+    checks = doctor("-p", sleeper, "--offsets", workdir / "php.json", before=hidden)
+    assert not failures(checks) and "php.json" in checks["ok layout"]
 
 
 def test_a_layout_that_the_live_process_contradicts(doctor, phpperf, php, sleeper, workdir):
     offsets = json.loads(phpperf.run("offsets", php.binary).stdout)
     offsets["fields"]["string"]["val"] += 4
     (workdir / "php.json").write_text(json.dumps(offsets))
-    findings = doctor("-p", sleeper, "--offsets", workdir / "php.json")
-    assert "does not fit" in findings["FAIL layout"] and "ok sample" not in findings
+    checks = doctor("-p", sleeper, "--offsets", workdir / "php.json")
+    assert "does not fit" in checks["FAIL layout"] and "ok sample" not in checks
 
 
 def test_an_ordinary_user(doctor, sleeper):
-    findings = doctor("-p", sleeper, before=as_user(OPERATOR))
-    assert failures(findings) == {"capabilities", "CPU time", "PHP"}
-    assert re.findall(r"CAP_\w+", findings["FAIL capabilities"]) == ["CAP_BPF", "CAP_PERFMON"]
-    assert "sudo" in findings["FAIL PHP"]
+    checks = doctor("-p", sleeper, before=as_user(OPERATOR))
+    assert failures(checks) == {"capabilities", "CPU time", "PHP"}
+    assert re.findall(r"CAP_\w+", checks["FAIL capabilities"]) == ["CAP_BPF", "CAP_PERFMON"]
+    assert "sudo" in checks["FAIL PHP"]
 
 
 def test_the_smallest_set_of_capabilities(doctor, sleeper):
     require_perfmon()
-    findings = doctor("-p", sleeper, before=as_user(OPERATOR, SMALLEST_SET))
-    assert not failures(findings) and "sleep" in findings["ok sample"]
+    checks = doctor("-p", sleeper, before=as_user(OPERATOR, SMALLEST_SET))
+    assert not failures(checks) and "sleep" in checks["ok sample"]
 
 
 def test_root_of_a_user_namespace(doctor, sleeper):
-    findings = doctor("-p", sleeper, before=["unshare", "--map-root-user"])
-    assert "user namespace" in findings["FAIL namespaces"] and "FAIL CPU time" in findings
+    checks = doctor("-p", sleeper, before=["unshare", "--map-root-user"])
+    assert "user namespace" in checks["FAIL namespaces"] and "FAIL CPU time" in checks
 
 
 def test_no_btf(doctor, sleeper):
-    findings = doctor("-p", sleeper, before=after_mounting("mount -t tmpfs none /sys/kernel/btf"))
-    assert failures(findings) == {"BTF", "CPU time"}
-    assert "CONFIG_DEBUG_INFO_BTF" in findings["FAIL BTF"] and "ok layout" in findings
+    checks = doctor("-p", sleeper, before=after_mounting("mount -t tmpfs none /sys/kernel/btf"))
+    assert failures(checks) == {"BTF", "CPU time"}
+    assert "CONFIG_DEBUG_INFO_BTF" in checks["FAIL BTF"] and "ok layout" in checks
 
 
 def test_no_uprobes(doctor, sleeper):
     hide = after_mounting("mount -t tmpfs none /sys/bus/event_source/devices")
-    findings = doctor("-p", sleeper, before=hide)
-    assert not failures(findings) and "CONFIG_UPROBE_EVENTS" in findings["warn uprobes"]
+    checks = doctor("-p", sleeper, before=hide)
+    assert not failures(checks) and "CONFIG_UPROBE_EVENTS" in checks["warn uprobes"]
 
 
 @pytest.mark.parametrize(
@@ -165,9 +163,9 @@ def test_a_perf_limit(doctor, sleeper, workdir, name, value, key):
 
 def test_an_old_kernel_and_its_memlock_limit(doctor, sleeper):
     old = ["setarch", "--uname-2.6", "prlimit", "--memlock=65536", *as_user(OPERATOR, SMALLEST_SET)]
-    findings = doctor("-p", sleeper, before=old)
-    assert "older than 5.10" in findings["warn kernel"]
-    assert re.match(r"64 KiB.*\n.*ulimit -l", findings["warn memlock"])
+    checks = doctor("-p", sleeper, before=old)
+    assert "older than 5.10" in checks["warn kernel"]
+    assert re.match(r"64 KiB.*\n.*ulimit -l", checks["warn memlock"])
 
 
 @pytest.mark.parametrize("arguments", ["-p php", "-p 0", "1 2"])

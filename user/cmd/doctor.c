@@ -48,16 +48,16 @@ static int run(int argc, char **argv)
 {
     static struct target target;
     argp_parse(&doctor_argp, argc, argv, 0, NULL, &target);
-    struct findings findings = {.out = stdout};
-    doctor_check_settings(&findings);
-    doctor_check_php(&findings, &target, doctor_try_kernel(&findings));
-    findings_conclude(&findings);
+    struct checks checks = {.out = stdout};
+    doctor_check_settings(&checks);
+    doctor_check_php(&checks, &target, doctor_try_kernel(&checks));
+    checks_conclude(&checks);
     ARRAY_FREE(target.pids);
     if (fflush(stdout) != 0 || ferror(stdout)) {
-        log_error("cannot write the findings: %s", strerror(errno));
+        log_error("cannot write the results: %s", strerror(errno));
         return EXIT_FAILURE;
     }
-    return findings.counts[VERDICT_FAILURE] ? EXIT_FAILURE : EXIT_SUCCESS;
+    return checks.counts[VERDICT_FAILURE] ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 const struct command command_doctor = {

@@ -60,29 +60,29 @@ static const struct snapshot_thread *own_thread(const struct snapshot *snapshot,
     return NULL;
 }
 
-static void report_sample(struct findings *findings, const struct snapshot *snapshot,
+static void report_sample(struct checks *checks, const struct snapshot *snapshot,
                           const struct group *group)
 {
     const struct snapshot_thread *thread = own_thread(snapshot, group);
     if (!thread && snapshot->missed) {
-        findings_add(findings, VERDICT_FAILURE, "  sample",
-                     "no thread could be read in time; grant any capability that is named above, "
-                     "or try again when the host is less busy");
+        checks_add(checks, VERDICT_FAILURE, "  sample",
+                   "no thread could be read in time; grant any capability that is named above, "
+                   "or try again when the host is less busy");
     } else if (!thread) {
-        findings_add(findings, VERDICT_OK, "  sample", "idle: no thread is in PHP code now");
+        checks_add(checks, VERDICT_OK, "  sample", "idle: no thread is in PHP code now");
     } else {
         frame_list frames = {0};
         symbol_stack_frames(snapshot->symbols, thread->stack, &frames);
         struct buffer leaf = {0};
         symbol_append_frame_name(&leaf, snapshot->symbols, frames.items[frames.count - 1], false);
-        findings_add(findings, VERDICT_OK, "  sample", "PID %d is %s in %s, at depth %zu",
-                     thread->pid, thread->state, buffer_text(&leaf), frames.count);
+        checks_add(checks, VERDICT_OK, "  sample", "PID %d is %s in %s, at depth %zu", thread->pid,
+                   thread->state, buffer_text(&leaf), frames.count);
         buffer_free(&leaf);
         ARRAY_FREE(frames);
     }
 }
 
-static void try_sample(struct findings *findings, const struct group *group,
+static void try_sample(struct checks *checks, const struct group *group,
                        const struct php_finder_options *finder)
 {
     struct session_options options = {
@@ -103,13 +103,13 @@ static void try_sample(struct findings *findings, const struct group *group,
     struct error error;
     int result = options.target.pids.count ? session_open(&options, &session, &error) : -ESRCH;
     if (result == -ESRCH || result == -ENOEXEC) {
-        findings_add(findings, VERDICT_WARNING, "  sample", "a process ended meanwhile; try again");
+        checks_add(checks, VERDICT_WARNING, "  sample", "a process ended meanwhile; try again");
     } else if (result < 0) {
-        findings_add(findings, VERDICT_FAILURE, "  sample", "%s", error.text);
+        checks_add(checks, VERDICT_FAILURE, "  sample", "%s", error.text);
     } else {
         struct snapshot snapshot;
         oneshot_run(session, &oneshot, &snapshot);
-        report_sample(findings, &snapshot, group);
+        report_sample(checks, &snapshot, group);
         snapshot_free(&snapshot);
         session_free(session);
     }
@@ -118,7 +118,7 @@ static void try_sample(struct findings *findings, const struct group *group,
 }
 
 /* Returns whether a trial sample is worth taking. */
-static bool describe(struct findings *findings, const struct group *group)
+static bool describe(struct checks *checks, const struct group *group)
 {
     char who[64];
     if (group->pids.count == 1)
@@ -126,33 +126,33 @@ static bool describe(struct findings *findings, const struct group *group)
     else
         snprintf(who, sizeof(who), "PID %d and %zu more", group->first.pid, group->pids.count - 1);
     if (group->refusal) {
-        findings_add(findings, VERDICT_FAILURE, "PHP", "%s: %s", who, group->refusal);
+        checks_add(checks, VERDICT_FAILURE, "PHP", "%s: %s", who, group->refusal);
         return false;
     }
     const struct php_runtime *php = group->first.runtime;
-    findings_add(findings, VERDICT_OK, "PHP", "%s %s, %s, %s", php->version,
-                 *php->sapi ? php->sapi : "of an unknown SAPI", php->path, who);
+    checks_add(checks, VERDICT_OK, "PHP", "%s %s, %s, %s", php->version,
+               *php->sapi ? php->sapi : "of an unknown SAPI", php->path, who);
 
     struct error error;
     int result = php_check_process(&group->first, &error);
     bool fails = result == -ENOTSUP || result == -EACCES;
     if (result == 0)
-        findings_add(findings, VERDICT_OK, "  layout", "%s, checked against the live process",
-                     php->layout_source);
+        checks_add(checks, VERDICT_OK, "  layout", "%s, checked against the live process",
+                   php->layout_source);
     else
-        findings_add(findings, fails ? VERDICT_FAILURE : VERDICT_WARNING, "  layout", "%s: %s",
-                     php->layout_source, error.text);
+        checks_add(checks, fails ? VERDICT_FAILURE : VERDICT_WARNING, "  layout", "%s: %s",
+                   php->layout_source, error.text);
     if (group->has_jit)
-        findings_add(findings, VERDICT_OK, "  JIT", "on, so the leaf of a stack may have no line");
+        checks_add(checks, VERDICT_OK, "  JIT", "on, so the leaf of a stack may have no line");
     if (group->text_is_remapped)
-        findings_add(findings, VERDICT_WARNING, "  uprobes",
-                     "they do not fire in huge pages, so requests are timed by their samples and "
-                     "some calls are not counted; to mend that, turn opcache.huge_code_pages off");
+        checks_add(checks, VERDICT_WARNING, "  uprobes",
+                   "they do not fire in huge pages, so requests are timed by their samples and "
+                   "some calls are not counted; to mend that, turn opcache.huge_code_pages off");
     return !fails;
 }
 
 /* `root` and its descendants, or with 0 every process. */
-static void examine_all(struct findings *findings, struct survey *survey, struct php_finder *finder,
+static void examine_all(struct checks *checks, struct survey *survey, struct php_finder *finder,
                         pid_t root)
 {
     pid_list pids = {0};
@@ -164,35 +164,35 @@ static void examine_all(struct findings *findings, struct survey *survey, struct
         examine(survey, finder, *pid, *pid == root ? &of_root : &of_another);
     ARRAY_FREE(pids);
     if (!survey->groups.count && root)
-        findings_add(findings, VERDICT_FAILURE, "PHP", "%s", of_root.text);
+        checks_add(checks, VERDICT_FAILURE, "PHP", "%s", of_root.text);
     else if (!survey->groups.count)
-        findings_add(findings, VERDICT_WARNING, "PHP",
-                     "none was found running; start some, and run 'phpperf doctor' again");
+        checks_add(checks, VERDICT_WARNING, "PHP",
+                   "none was found running; start some, and run 'phpperf doctor' again");
 }
 
-void doctor_check_php(struct findings *findings, const struct target *target, bool can_sample)
+void doctor_check_php(struct checks *checks, const struct target *target, bool can_sample)
 {
     struct php_finder *finder;
     struct error error;
     if (!proc_is_our_own()) {
-        findings_add(findings, VERDICT_FAILURE, "PHP",
-                     "/proc shows another PID namespace; run 'mount -t proc proc /proc'");
+        checks_add(checks, VERDICT_FAILURE, "PHP",
+                   "/proc shows another PID namespace; run 'mount -t proc proc /proc'");
         return;
     }
     if (php_finder_new(&target->finder, &finder, &error) < 0) {
-        findings_add(findings, VERDICT_FAILURE, "PHP", "%s", error.text);
+        checks_add(checks, VERDICT_FAILURE, "PHP", "%s", error.text);
         return;
     }
     struct survey survey = {0};
-    examine_all(findings, &survey, finder, target->pids.count ? target->pids.items[0] : 0);
+    examine_all(checks, &survey, finder, target->pids.count ? target->pids.items[0] : 0);
     if (survey.closed && (survey.groups.count || !target->pids.count))
-        findings_add(findings, VERDICT_WARNING, "processes",
-                     "%zu may not be inspected; if they could be PHP, run phpperf with sudo, and "
-                     "look for denials by AppArmor or SELinux",
-                     survey.closed);
+        checks_add(checks, VERDICT_WARNING, "processes",
+                   "%zu may not be inspected; if they could be PHP, run phpperf with sudo, and "
+                   "look for denials by AppArmor or SELinux",
+                   survey.closed);
     ARRAY_FOR_EACH (group, survey.groups) {
-        if (describe(findings, group) && can_sample)
-            try_sample(findings, group, &target->finder);
+        if (describe(checks, group) && can_sample)
+            try_sample(checks, group, &target->finder);
         free(group->refusal);
         ARRAY_FREE(group->pids);
     }

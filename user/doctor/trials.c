@@ -30,28 +30,27 @@ static int try_sampler(struct sampler_options options, struct error *error)
     return result;
 }
 
-bool doctor_try_kernel(struct findings *findings)
+bool doctor_try_kernel(struct checks *checks)
 {
     struct error error;
     if (try_sampler((struct sampler_options){.hz = DEFAULT_HZ}, &error) < 0) {
-        findings_add(findings, VERDICT_FAILURE, "CPU time", "%s", error.text);
+        checks_add(checks, VERDICT_FAILURE, "CPU time", "%s", error.text);
         return false;
     }
-    findings_add(findings, VERDICT_OK, "CPU time", "the walker loads, and its timer starts");
+    checks_add(checks, VERDICT_OK, "CPU time", "the walker loads, and its timer starts");
 
     if (try_sampler((struct sampler_options){.waits = true}, &error) < 0)
-        findings_add(findings, VERDICT_WARNING, "wall time", "only --mode cpu works: %s",
-                     error.text);
+        checks_add(checks, VERDICT_WARNING, "wall time", "only --mode cpu works: %s", error.text);
     else
-        findings_add(findings, VERDICT_OK, "wall time", "the scheduler's hook attaches");
+        checks_add(checks, VERDICT_OK, "wall time", "the scheduler's hook attaches");
 
     if (try_sampler((struct sampler_options){.probes = true}, &error) < 0)
-        findings_add(findings, VERDICT_WARNING, "uprobes",
-                     "%s; for exact requests and counts of calls, run it as root on a kernel with "
-                     "uprobes",
-                     error.text);
+        checks_add(checks, VERDICT_WARNING, "uprobes",
+                   "%s; for exact requests and counts of calls, run it as root on a kernel with "
+                   "uprobes",
+                   error.text);
     else
-        findings_add(findings, VERDICT_OK, "uprobes",
-                     "requests can be timed, and calls counted, exactly");
+        checks_add(checks, VERDICT_OK, "uprobes",
+                   "requests can be timed, and calls counted, exactly");
     return true;
 }

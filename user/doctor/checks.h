@@ -10,12 +10,12 @@ enum verdict {
     VERDICTS
 };
 
-struct findings {
+struct checks {
     FILE *out;
     int counts[VERDICTS];
 };
 
 /* Like every error, the text is "what is wrong; what to do". The second part gets its own line. */
-void findings_add(struct findings *findings, enum verdict verdict, const char *topic,
-                  const char *format, ...) __attribute__((format(printf, 4, 5)));
-void findings_conclude(const struct findings *findings);
+void checks_add(struct checks *checks, enum verdict verdict, const char *topic, const char *format,
+                ...) __attribute__((format(printf, 4, 5)));
+void checks_conclude(const struct checks *checks);
