@@ -38,7 +38,7 @@ function(embed_page symbol html styles scripts)
 endfunction()
 
 set(styles page.css)
-set(shared data.js text.js colors.js theme.js tooltip.js canvas.js sorted_table.js)
+set(shared data.js text.js colors.js theme.js tooltip.js canvas.js sorted_table.js findings.js)
 set(scripts ${shared} measure.js boxes.js graph.js table.js source.js main.js)
 embed_page(flame_graph_page page.html "${styles}" "${scripts}")
 embed_page(flame_graph_page_with_calls page.html "${styles};calls.css" "${scripts};calls.js")
