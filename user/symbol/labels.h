@@ -21,6 +21,9 @@ enum label {
 /* On the samples of a .requests file. */
 #define STATUS_KEY "status"
 
+/* Not recorded: analysis/packages.h derives it from paths. */
+#define PACKAGE_KEY "package"
+
 #define LABEL_BIT(label) (1U << (label))
 #define LABELS_ALL (LABEL_BIT(LABEL_COUNT) - 1)
 
