@@ -4,8 +4,10 @@
 #include <string.h>
 #include <time.h>
 
+#include "analysis/packages.h"
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "cmd/options.h"
 #include "profile/trace_format.h"
 #include "symbol/labels.h"
@@ -181,11 +183,21 @@ static const struct argp_child children[] = {{.argp = &max_size_argp}, {0}};
 
 const struct argp inputs_argp = {.options = options, .parser = parse_option, .children = children};
 
+static bool filters_by_package(const struct inputs *inputs)
+{
+    for (size_t i = 0; i < inputs->filter.count; i++)
+        if (inputs->filter.rules[i].label && !strcmp(inputs->filter.rules[i].label, PACKAGE_KEY))
+            return true;
+    return false;
+}
+
 void inputs_filter(const struct inputs *inputs, struct profile **profile)
 {
     if (!inputs->filter.count)
         return;
-    struct profile *kept = filter_apply(&inputs->filter, *profile);
+    struct profile *labelled = filters_by_package(inputs) ? packages_label(*profile) : NULL;
+    struct profile *kept = filter_apply(&inputs->filter, labelled ?: *profile);
+    profile_free(labelled);
     profile_free(*profile);
     *profile = kept;
 }
@@ -210,14 +222,37 @@ static void collect_keys(struct intern_table *keys, const struct profile *profil
     }
 }
 
+/* A folded file has its labels as frames, which --label matches. */
+static bool has_package_frames(const struct symbols *symbols)
+{
+    for (uint32_t id = 1; id < symbol_sizes(symbols).functions; id++)
+        if (text_starts_with(symbol_string(symbols, symbol_function(symbols, id)->name),
+                             "[" PACKAGE_KEY " "))
+            return true;
+    return false;
+}
+
+static int check_packages(const struct inputs *inputs, const struct output_options *chosen,
+                          const struct profile *profile, struct error *error)
+{
+    bool groups = output_is_by(chosen, PACKAGE_KEY);
+    bool filters = filters_by_package(inputs) && !has_package_frames(profile->symbols);
+    if ((groups || filters) && !packages_can_be_told(profile->symbols) &&
+        !packages_are_foreign(profile))
+        return FAIL(error, ENODATA, "%s " PACKAGE_KEY " " INPUTS_NEEDS_FILES,
+                    groups ? "--by" : "--label");
+    return 0;
+}
+
 int inputs_check(const struct inputs *inputs, const struct output_options *chosen,
                  const struct profile *one, const struct profile *other, struct error *error)
 {
     for (size_t i = 0; i < inputs->filter.count; i++)
         if (inputs->filter.rules[i].is_for_file && !(has_files(one) && has_files(other)))
-            return FAIL(error, ENODATA,
-                        "--file needs each function's file, which this profile lacks; record to a "
-                        ".pb.gz or .html file, or with --lines");
+            return FAIL(error, ENODATA, "--file " INPUTS_NEEDS_FILES);
+    if (check_packages(inputs, chosen, one, error) < 0 ||
+        (other != one && check_packages(inputs, chosen, other, error) < 0))
+        return -ENODATA;
     struct intern_table keys = intern_table_of_blobs();
     collect_keys(&keys, one);
     collect_keys(&keys, other);
@@ -226,7 +261,7 @@ int inputs_check(const struct inputs *inputs, const struct output_options *chose
         add_choice(&known, INTERNED(struct blob, keys, id)->bytes);
     int result = 0;
     for (const char *const *key = chosen->by; key < chosen->by + chosen->by_count; key++) {
-        if (intern_find(&keys, *key, strlen(*key)))
+        if (intern_find(&keys, *key, strlen(*key)) || !strcmp(*key, PACKAGE_KEY))
             continue;
         error_set(error, "--by: no sample has the label '%s'; the profile has %s", *key,
                   *known.text ? known.text : "none");

@@ -11,6 +11,10 @@
     "no sample passes the filters; a pattern must match a whole name, as "                         \
     "'*Product*' does, and a label must have been recorded"
 
+#define INPUTS_NEEDS_FILES                                                                         \
+    "needs each function's file, which this profile lacks; record to a .pb.gz or .html file, or "  \
+    "with --lines"
+
 struct inputs {
     struct input_options options;
     struct filter filter;
@@ -25,7 +29,10 @@ extern const struct argp max_size_argp;
 /* The time since 1970 that --since or --until names. A bad one ends the program. */
 int64_t parse_when(struct argp_state *state, const char *text);
 
-/* Replaces the profile with the part of it that the filters keep. */
+/*
+ * Replaces the profile with the part of it that the filters keep. A table that goes by labels needs
+ * packages_label() after this, for --by package; --label package=... needs nothing more.
+ */
 void inputs_filter(const struct inputs *inputs, struct profile **profile);
 /* Fails if --file or --by asks for what the profiles lack. The two may be the same. */
 int inputs_check(const struct inputs *inputs, const struct output_options *chosen,

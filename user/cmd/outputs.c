@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "analysis/packages.h"
 #include "base/alloc.h"
 #include "base/array.h"
 #include "base/log.h"
@@ -18,25 +19,45 @@ enum {
 
 static const struct argp_option options[] = {
     {"output", 'o', "FILE", .doc = "Write to FILE, or with - to standard output; repeatable"},
-    {"format", 'f', "FORMAT",
-     .doc = "folded, svg, html, pprof, speedscope or callgrind (default: by FILE's ending)"},
+    {"format", 'f', "FORMAT", .doc = "The format"},
     {"lines", OPTION_LINES, .doc = "Tell the lines of a function apart"},
     {"by", OPTION_BY, "LABEL,...",
-     .doc = "Group stacks by endpoint, pid, thread, pool, script, container, pod, unit or "
-            "php_version"},
+     .doc = "Group stacks by package, endpoint, pid, thread, pool, script, container, pod, unit "
+            "or php_version"},
     {"embed-source", OPTION_EMBED_SOURCE,
      .doc = "Put the PHP source, with time by line, in the HTML page"},
     {0},
 };
 
-static struct choices format_choices(bool as_endings)
+static struct choices format_choices(const struct outputs *outputs, bool as_endings)
 {
     struct choices choices = {0};
     size_t count;
     const struct output_format *formats = output_formats(&count);
     for (size_t i = 0; i < count; i++)
         add_choice(&choices, as_endings ? formats[i].endings[0] : formats[i].name);
+    for (size_t i = 0; i < outputs->own_format_count; i++) {
+        const struct output_format *own = &outputs->own_formats[i];
+        if (!as_endings || own->endings[0])
+            add_choice(&choices, as_endings ? own->endings[0] : own->name);
+    }
     return choices;
+}
+
+static const struct output_format *format_by_name(const struct outputs *outputs, const char *name)
+{
+    for (size_t i = 0; i < outputs->own_format_count; i++)
+        if (!strcmp(outputs->own_formats[i].name, name))
+            return &outputs->own_formats[i];
+    return output_format_by_name(name);
+}
+
+static const struct output_format *format_by_path(const struct outputs *outputs, const char *path)
+{
+    for (size_t i = 0; i < outputs->own_format_count; i++)
+        if (output_format_fits_path(&outputs->own_formats[i], path))
+            return &outputs->own_formats[i];
+    return output_format_by_path(path);
 }
 
 static struct choices label_choices(void)
@@ -44,17 +65,17 @@ static struct choices label_choices(void)
     struct choices choices = {0};
     for (enum label label = 0; label < LABEL_COUNT; label++)
         add_choice(&choices, label_key(label));
+    add_choice(&choices, PACKAGE_KEY);
     return choices;
 }
 
 static void add_by_label(struct outputs *outputs, const char *key, struct argp_state *state)
 {
     struct output_options *chosen = &outputs->options;
-    for (size_t i = 0; i < chosen->by_count; i++)
-        if (!strcmp(chosen->by[i], key))
-            return;
+    if (output_is_by(chosen, key))
+        return;
     bool plausible = outputs->any_label && *key && text_is_clean(key, strlen(key));
-    if (label_by_key(key) == LABEL_COUNT && !plausible)
+    if (label_by_key(key) == LABEL_COUNT && strcmp(key, PACKAGE_KEY) != 0 && !plausible)
         argp_error(state, "--by: '%s' is not a label; choose from %s", key, label_choices().text);
     else if (chosen->by_count == MAX_BY_LABELS)
         argp_error(state, "--by takes at most %d labels", MAX_BY_LABELS);
@@ -72,10 +93,10 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         outputs_add(outputs, argument);
         return 0;
     case 'f':
-        outputs->format = output_format_by_name(argument);
+        outputs->format = format_by_name(outputs, argument);
         if (!outputs->format)
             argp_error(state, "'%s' is not a format; choose from %s", argument,
-                       format_choices(false).text);
+                       format_choices(outputs, false).text);
         return 0;
     case OPTION_LINES:
         outputs->options.lines = true;
@@ -92,13 +113,35 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     }
 }
 
-static char *name_diff_formats(int key, const char *text, void *input)
+static char *name_formats(const struct outputs *outputs, bool only_comparing)
 {
-    (void)input;
-    return key == 'f' ? xstrdup("svg or html (default: by FILE's ending)") : (char *)text;
+    struct choices choices = {0};
+    size_t count;
+    const struct output_format *formats = output_formats(&count);
+    for (size_t i = 0; i < count; i++)
+        if (formats[i].compares || !only_comparing)
+            add_choice(&choices, formats[i].name);
+    for (size_t i = 0; outputs && i < outputs->own_format_count; i++)
+        add_choice(&choices, outputs->own_formats[i].name);
+    struct buffer text = {0};
+    const char *last = strrchr(choices.text, ',');
+    buffer_printf(&text, "%.*s or%s (default: by FILE's ending)", (int)(last - choices.text),
+                  choices.text, last + 1);
+    return text.data;
 }
 
-const struct argp outputs_argp = {.options = options, .parser = parse_option};
+static char *name_all_formats(int key, const char *text, void *input)
+{
+    return key == 'f' ? name_formats(input, false) : (char *)text;
+}
+
+static char *name_diff_formats(int key, const char *text, void *input)
+{
+    return key == 'f' ? name_formats(input, true) : (char *)text;
+}
+
+const struct argp outputs_argp = {
+    .options = options, .parser = parse_option, .help_filter = name_all_formats};
 const struct argp diff_outputs_argp = {
     .options = options, .parser = parse_option, .help_filter = name_diff_formats};
 
@@ -116,10 +159,10 @@ static bool is_stdout(const char *path)
 static const struct output_format *choose_format(const struct outputs *outputs, const char *path,
                                                  const char *fallback)
 {
-    const struct output_format *by_ending = output_format_by_path(path);
+    const struct output_format *by_ending = format_by_path(outputs, path);
     if (outputs->format && (outputs->count == 1 || !by_ending))
         return outputs->format;
-    return is_stdout(path) && fallback ? output_format_by_name(fallback) : by_ending;
+    return is_stdout(path) && fallback ? format_by_name(outputs, fallback) : by_ending;
 }
 
 static int open_output(struct outputs *outputs, struct output *output, const char *fallback,
@@ -133,7 +176,7 @@ static int open_output(struct outputs *outputs, struct output *output, const cha
     if (!output->format)
         return FAIL(error, EINVAL,
                     "cannot tell the format of '%s'; end its name in one of %s, or give -f FORMAT",
-                    path, format_choices(true).text);
+                    path, format_choices(outputs, true).text);
     int result = outfile_open(&output->file, path, error);
     if (result == 0 && output->format->binary && isatty(fileno(output->file.stream)))
         return FAIL(error, EINVAL,
@@ -187,17 +230,26 @@ unsigned outputs_labels(const struct outputs *outputs)
 
 int outputs_write(struct outputs *outputs, const struct profile *profile, struct error *error)
 {
+    struct output_options chosen = outputs->options;
+    struct profile *labelled = NULL, *labelled_before = NULL;
+    if (outputs->count && output_is_by(&chosen, PACKAGE_KEY)) {
+        profile = labelled = packages_label(profile);
+        if (chosen.before)
+            chosen.before = labelled_before = packages_label(chosen.before);
+    }
     int first_failure = 0;
     for (size_t i = 0; i < outputs->count; i++) {
         struct error later;
         struct output *output = &outputs->items[i];
-        output->format->write(output->file.stream, profile, &outputs->options);
+        output->format->write(output->file.stream, profile, &chosen);
         int result = outfile_commit(&output->file, first_failure ? &later : error);
         if (!first_failure)
             first_failure = result;
         else if (result < 0)
             log_error("%s", later.text);
     }
+    profile_free(labelled);
+    profile_free(labelled_before);
     return first_failure;
 }
 

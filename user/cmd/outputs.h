@@ -18,9 +18,15 @@ struct outputs {
     size_t count;
     const struct output_format *format; /* -f */
     bool any_label; /* set before parsing: --by takes any key, as files of other tools have */
+    /*
+     * Set before parsing: the command's own formats, whose names and endings come before the usual
+     * ones. They need no ending. Their writers find what they need in options.context.
+     */
+    const struct output_format *own_formats;
+    size_t own_format_count;
 };
 
-/* A child parser whose input is a struct outputs, zeroed but for any_label. */
+/* A child parser whose input is a struct outputs, zeroed but for what is set before parsing. */
 extern const struct argp outputs_argp;
 /* The same, whose help names only the formats that can show a difference. */
 extern const struct argp diff_outputs_argp;
@@ -36,6 +42,9 @@ int outputs_open(struct outputs *outputs, const char *fallback, struct error *er
 bool outputs_need_lines(const struct outputs *outputs);
 bool outputs_need_slices(const struct outputs *outputs);
 unsigned outputs_labels(const struct outputs *outputs);
-/* Writes and commits every output, going on past one that fails. */
+/*
+ * Writes and commits every output, going on past one that fails. For --by package it labels the
+ * profile, and options.before, by packages_label().
+ */
 int outputs_write(struct outputs *outputs, const struct profile *profile, struct error *error);
 void outputs_discard(struct outputs *outputs);

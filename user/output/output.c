@@ -50,14 +50,28 @@ const struct output_format *output_format_by_name(const char *name)
     return NULL;
 }
 
+bool output_format_fits_path(const struct output_format *format, const char *path)
+{
+    for (size_t i = 0; i < COUNT_OF(format->endings) && format->endings[i]; i++)
+        if (text_ends_with(path, format->endings[i]))
+            return true;
+    return false;
+}
+
 const struct output_format *output_format_by_path(const char *path)
 {
-    for (const struct output_format *format = formats; format < formats + COUNT_OF(formats);
-         format++)
-        for (size_t i = 0; i < COUNT_OF(format->endings) && format->endings[i]; i++)
-            if (text_ends_with(path, format->endings[i]))
-                return format;
+    for (size_t i = 0; i < COUNT_OF(formats); i++)
+        if (output_format_fits_path(&formats[i], path))
+            return &formats[i];
     return NULL;
+}
+
+bool output_is_by(const struct output_options *options, const char *key)
+{
+    for (size_t i = 0; i < options->by_count; i++)
+        if (!strcmp(options->by[i], key))
+            return true;
+    return false;
 }
 
 void output_append_label_name(struct buffer *out, const struct profile *profile, uint32_t labels,

@@ -18,6 +18,7 @@ struct output_options {
     const struct profile *before; /* for a differential flame graph */
     double diff_scale;            /* multiplies its values */
     const char *diff_basis; /* what that makes equal, such as "run length"; NULL: do not scale */
+    void *context;          /* for the writer of a command's own format */
 };
 
 /* Errors of the stream are left for the caller to find. */
@@ -40,6 +41,9 @@ const struct output_format *output_formats(size_t *count);
 /* NULL if there is none. */
 const struct output_format *output_format_by_name(const char *name);
 const struct output_format *output_format_by_path(const char *path);
+bool output_format_fits_path(const struct output_format *format, const char *path);
+
+bool output_is_by(const struct output_options *options, const char *key);
 
 /* Prints the `rows` functions with the most self time, and their total; by group with --by. */
 void output_top_functions(FILE *out, const struct profile *profile,
