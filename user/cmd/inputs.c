@@ -8,7 +8,6 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "cmd/options.h"
 #include "profile/trace_format.h"
 #include "symbol/labels.h"
 
@@ -169,6 +168,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     case 'n':
         inputs->rows = parse_number(state, "--rows", argument, 0, INT_MAX);
         inputs->rows = inputs->rows ? inputs->rows : SIZE_MAX;
+        inputs->has_rows = true;
         return 0;
     case ARGP_KEY_END:
         if (chosen->until_epoch_ns && chosen->until_epoch_ns <= chosen->since_epoch_ns)
@@ -222,6 +222,26 @@ static void collect_keys(struct intern_table *keys, const struct profile *profil
     }
 }
 
+struct choices inputs_label_choices(const struct profile *one, const struct profile *other)
+{
+    struct intern_table keys = intern_table_of_blobs();
+    collect_keys(&keys, one);
+    collect_keys(&keys, other);
+    struct choices known = {.text = ""};
+    for (uint32_t id = 1; id < keys.count; id++)
+        add_choice(&known, INTERNED(struct blob, keys, id)->bytes);
+    intern_table_free(&keys);
+    return known;
+}
+
+bool inputs_have_label(const struct profile *profile, const char *key)
+{
+    for (uint32_t id = 1; id < symbol_sizes(profile->symbols).label_sets; id++)
+        if (symbol_label_value(profile->symbols, id, key))
+            return true;
+    return false;
+}
+
 /* A folded file has its labels as frames, which --label matches. */
 static bool has_package_frames(const struct symbols *symbols)
 {
@@ -253,24 +273,16 @@ int inputs_check(const struct inputs *inputs, const struct output_options *chose
     if (check_packages(inputs, chosen, one, error) < 0 ||
         (other != one && check_packages(inputs, chosen, other, error) < 0))
         return -ENODATA;
-    struct intern_table keys = intern_table_of_blobs();
-    collect_keys(&keys, one);
-    collect_keys(&keys, other);
-    struct choices known = {.text = ""};
-    for (uint32_t id = 1; id < keys.count; id++)
-        add_choice(&known, INTERNED(struct blob, keys, id)->bytes);
-    int result = 0;
     for (const char *const *key = chosen->by; key < chosen->by + chosen->by_count; key++) {
-        if (intern_find(&keys, *key, strlen(*key)) || !strcmp(*key, PACKAGE_KEY))
+        if (!strcmp(*key, PACKAGE_KEY) || inputs_have_label(one, *key) ||
+            inputs_have_label(other, *key))
             continue;
+        struct choices known = inputs_label_choices(one, other);
         error_set(error, "--by: no sample has the label '%s'; the profile has %s", *key,
                   *known.text ? known.text : "none");
-        if (label_by_key(*key) == LABEL_COUNT) {
-            result = -EINVAL;
-            break;
-        }
+        if (label_by_key(*key) == LABEL_COUNT)
+            return -EINVAL;
         log_warning("%s", error->text);
     }
-    intern_table_free(&keys);
-    return result;
+    return 0;
 }

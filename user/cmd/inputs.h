@@ -3,6 +3,7 @@
 
 #include <argp.h>
 
+#include "cmd/options.h"
 #include "input/filter.h"
 #include "input/input.h"
 #include "output/output.h"
@@ -18,7 +19,8 @@
 struct inputs {
     struct input_options options;
     struct filter filter;
-    size_t rows; /* of a table */
+    size_t rows;   /* of a table */
+    bool has_rows; /* they were given */
 };
 
 /* A child parser whose input is a zeroed struct inputs. */
@@ -34,6 +36,9 @@ int64_t parse_when(struct argp_state *state, const char *text);
  * packages_label() after this, for --by package; --label package=... needs nothing more.
  */
 void inputs_filter(const struct inputs *inputs, struct profile **profile);
+bool inputs_have_label(const struct profile *profile, const char *key);
+/* The keys of the labels of both, which may be the same. */
+struct choices inputs_label_choices(const struct profile *one, const struct profile *other);
 /* Fails if --file or --by asks for what the profiles lack. The two may be the same. */
 int inputs_check(const struct inputs *inputs, const struct output_options *chosen,
                  const struct profile *one, const struct profile *other, struct error *error);

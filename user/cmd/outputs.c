@@ -160,7 +160,10 @@ static const struct output_format *choose_format(const struct outputs *outputs, 
                                                  const char *fallback)
 {
     const struct output_format *by_ending = format_by_path(outputs, path);
-    if (outputs->format && (outputs->count == 1 || !by_ending))
+    /* With report's -f json, a.json is that and not speedscope's. */
+    const char *dot = strrchr(path, '.');
+    if (outputs->format &&
+        (outputs->count == 1 || !by_ending || (dot && !strcmp(dot + 1, outputs->format->name))))
         return outputs->format;
     return is_stdout(path) && fallback ? format_by_name(outputs, fallback) : by_ending;
 }

@@ -74,6 +74,15 @@ bool output_is_by(const struct output_options *options, const char *key)
     return false;
 }
 
+void output_drop_by(struct output_options *options, const char *key)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < options->by_count; i++)
+        if (strcmp(options->by[i], key) != 0)
+            options->by[kept++] = options->by[i];
+    options->by_count = kept;
+}
+
 void output_append_label_name(struct buffer *out, const struct profile *profile, uint32_t labels,
                               const char *key)
 {

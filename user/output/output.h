@@ -44,8 +44,12 @@ const struct output_format *output_format_by_path(const char *path);
 bool output_format_fits_path(const struct output_format *format, const char *path);
 
 bool output_is_by(const struct output_options *options, const char *key);
+void output_drop_by(struct output_options *options, const char *key);
 
-/* Prints the `rows` functions with the most self time, and their total; by group with --by. */
+/*
+ * Prints the `rows` functions with the most self time, and their total; by group with --by. With
+ * --by package the rows are packages.
+ */
 void output_top_functions(FILE *out, const struct profile *profile,
                           const struct output_options *options, size_t rows);
 

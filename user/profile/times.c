@@ -7,8 +7,7 @@
 #include "symbol/frames.h"
 
 struct group {
-    uint32_t name, file, line; /* the key */
-    uint32_t depth;            /* how often the stack being visited holds the group */
+    uint32_t depth; /* how often the stack being visited holds the group */
     struct time_row row;
 };
 
@@ -19,34 +18,34 @@ struct stack_node {
 
 struct sum {
     const struct profile *profile;
-    struct intern_table groups;
-    uint32_t *group_of_frame;
+    const struct time_groups *given;
+    struct group *groups;
     struct stack_node *nodes; /* by stack */
 };
 
-static void group_frames(struct sum *sum, enum time_grouping grouping)
+void time_row_add_self(struct time_row *row, const struct profile_entry *entry)
 {
-    uint32_t frames = symbol_sizes(sum->profile->symbols).frames;
-    sum->groups = intern_table_of_records(sizeof(struct group), offsetof(struct group, depth));
-    sum->group_of_frame = xcalloc(frames, sizeof(uint32_t));
-    for (uint32_t frame = 0; frame < frames; frame++) {
-        const struct symbol_function *function =
-            symbol_frame_function(sum->profile->symbols, frame);
-        struct group key = {0};
-        if (grouping != TIME_BY_FILE_LINE || !function->file)
-            key.name = function->name;
-        if (grouping != TIME_BY_FUNCTION && function->file) {
-            key.file = function->file;
-            key.line = symbol_frame(sum->profile->symbols, frame)->line;
-        }
-        sum->group_of_frame[frame] = intern_record(&sum->groups, &key);
-    }
+    row->self_ns += entry->value;
+    row->self_by_state[entry->state] += entry->value;
+    row->calls += entry->calls;
+}
+
+struct time_groups time_groups_new(const struct symbols *symbols, uint32_t count)
+{
+    uint32_t stacks = symbol_sizes(symbols).stacks;
+    return (struct time_groups){count, xcalloc(stacks, sizeof(uint32_t)),
+                                xcalloc(stacks, sizeof(uint32_t))};
+}
+
+void time_groups_free(struct time_groups *groups)
+{
+    free(groups->last);
+    free(groups->owner);
 }
 
 static struct group *leaf_group(const struct sum *sum, uint32_t stack)
 {
-    uint32_t frame = symbol_stack(sum->profile->symbols, stack)->frame;
-    return INTERNED(struct group, sum->groups, sum->group_of_frame[frame]);
+    return &sum->groups[sum->given->last[stack]];
 }
 
 static void add_self_times(struct sum *sum, const struct profile_filter *filter)
@@ -54,13 +53,11 @@ static void add_self_times(struct sum *sum, const struct profile_filter *filter)
     PROFILE_FOR_EACH (entry, sum->profile) {
         if (!profile_filter_keeps(filter, sum->profile, entry))
             continue;
-        uint32_t stack = entry->stack;
-        struct time_row *row = &leaf_group(sum, stack)->row;
-        row->self_ns += entry->value;
-        row->self_by_state[entry->state] += entry->value;
-        if (!stack)
+        struct time_row *row = &sum->groups[sum->given->owner[entry->stack]].row;
+        time_row_add_self(row, entry);
+        if (!entry->stack)
             row->total_ns += entry->value;
-        sum->nodes[stack].total_ns += entry->value;
+        sum->nodes[entry->stack].total_ns += entry->value;
     }
 }
 
@@ -97,6 +94,62 @@ static void add_total_times(struct sum *sum)
     }
 }
 
+time_rows profile_times_of_groups(const struct profile *profile, const struct time_groups *groups,
+                                  const struct profile_filter *filter)
+{
+    struct sum sum = {.profile = profile,
+                      .given = groups,
+                      .groups = xcalloc(groups->count, sizeof(*sum.groups)),
+                      .nodes = xcalloc(symbol_sizes(profile->symbols).stacks, sizeof(*sum.nodes))};
+    add_self_times(&sum, filter);
+    link_stacks(&sum);
+    add_total_times(&sum);
+    sum.groups[0].row.total_ns = 0;
+    sum.groups[0].row.frame = 0;
+
+    time_rows rows = {0};
+    for (uint32_t id = 0; id < groups->count; id++) {
+        struct time_row *row = &sum.groups[id].row;
+        row->group = id;
+        row->total_ns = row->total_ns ?: row->self_ns;
+        if (row->total_ns || row->calls)
+            ARRAY_PUSH(rows, *row);
+    }
+    free(sum.groups);
+    free(sum.nodes);
+    return rows;
+}
+
+/* `last` and `owner` are one array. */
+static struct time_groups group_frames(const struct symbols *symbols, enum time_grouping grouping)
+{
+    struct key {
+        uint32_t name, file, line;
+    };
+    struct symbol_sizes sizes = symbol_sizes(symbols);
+    struct intern_table keys = intern_table_of_records(sizeof(struct key), sizeof(struct key));
+    uint32_t *of_frame = xcalloc(sizes.frames, sizeof(uint32_t));
+    /* A frame without a name is still a frame, which group 0 is not. */
+    for (uint32_t frame = 0; frame < sizes.frames; frame++) {
+        const struct symbol_function *function = symbol_frame_function(symbols, frame);
+        struct key key = {0};
+        if (grouping != TIME_BY_FILE_LINE || !function->file)
+            key.name = function->name;
+        if (grouping != TIME_BY_FUNCTION && function->file) {
+            key.file = function->file;
+            key.line = symbol_frame(symbols, frame)->line;
+        }
+        of_frame[frame] = 1 + intern_record(&keys, &key);
+    }
+    uint32_t *of_stack = xcalloc(sizes.stacks, sizeof(uint32_t));
+    for (uint32_t stack = 0; stack < sizes.stacks; stack++)
+        of_stack[stack] = of_frame[symbol_stack(symbols, stack)->frame];
+    struct time_groups groups = {1 + keys.count, of_stack, of_stack};
+    intern_table_free(&keys);
+    free(of_frame);
+    return groups;
+}
+
 static int compare_rows(const void *left, const void *right, void *context)
 {
     const struct time_row *a = left, *b = right;
@@ -114,21 +167,15 @@ static int compare_rows(const void *left, const void *right, void *context)
 time_rows profile_times(const struct profile *profile, enum time_grouping grouping,
                         const struct profile_filter *filter)
 {
-    struct sum sum = {.profile = profile};
-    sum.nodes = xcalloc(symbol_sizes(profile->symbols).stacks, sizeof(*sum.nodes));
-    group_frames(&sum, grouping);
-    add_self_times(&sum, filter);
-    link_stacks(&sum);
-    add_total_times(&sum);
-
-    time_rows rows = {0};
-    for (uint32_t id = 0; id < sum.groups.count; id++)
-        if (INTERNED(struct group, sum.groups, id)->row.total_ns)
-            ARRAY_PUSH(rows, INTERNED(struct group, sum.groups, id)->row);
+    struct time_groups groups = group_frames(profile->symbols, grouping);
+    time_rows rows = profile_times_of_groups(profile, &groups, filter);
+    free(groups.last);
+    size_t kept = 0;
+    ARRAY_FOR_EACH (row, rows)
+        if (row->total_ns)
+            rows.items[kept++] = *row;
+    rows.count = kept;
     if (rows.count)
         qsort_r(rows.items, rows.count, sizeof(*rows.items), compare_rows, (void *)profile);
-    intern_table_free(&sum.groups);
-    free(sum.group_of_frame);
-    free(sum.nodes);
     return rows;
 }
