@@ -165,7 +165,7 @@ static const struct rule mediawiki_rules[] = {
     {0},
 };
 
-/* Files that nearly every stack of an application holds. The first that matches counts. */
+/* Files that any profile of an application has. The first that matches counts. */
 static const struct {
     const char *pattern;
     const struct rule *rules;
@@ -175,8 +175,8 @@ static const struct {
     {"wp-blog-header.php", wordpress_rules},
     {"core/lib/Drupal/", drupal_rules},
     {"core/includes/*.inc", drupal_rules},
-    {"includes/bootstrap.inc", drupal_7_rules},
-    {"includes/menu.inc", drupal_7_rules},
+    {"includes/module.inc", drupal_7_rules},
+    {"includes/database/database.inc", drupal_7_rules},
     {"includes/WebStart.php", mediawiki_rules},
     {"includes/MediaWiki*.php", mediawiki_rules},
     {"maintenance/doMaintenance.php", mediawiki_rules},
