@@ -70,7 +70,11 @@ def test_packages_are_ranked_with_their_waits_and_calls(offline, site):
 def test_packages_group_and_filter_as_a_label_does(offline, workdir, site):
     offline.run("report", site, "--by", "package", "-o", "a.folded")
     roots = Profile.parse((workdir / "a.folded").read_text()).mapped(lambda stack: stack[:1])
-    assert roots == {(f"[package {SHOP}]",): 60, ("[package wordpress]",): 30, ("[no package]",): 10}
+    assert roots == {
+        (f"[package {SHOP}]",): 60,
+        ("[package wordpress]",): 30,
+        ("[no package]",): 10,
+    }
     assert document(offline, site, "--label", "package=*/shop")["total"] == 60 * MS
     assert document(offline, "a.folded", "--label", "package=*/shop")["total"] == 60
 
@@ -217,6 +221,7 @@ def test_findings_follow_a_table_and_the_filters(offline, workdir):
         (["--callers", "mai"], "no function named 'mai'"),
         (["--callers", "main", "--sort", "self"], "give --callers or --sort, not both"),
         (["--callers", "main", "--by", "pid"], "--callers prints one table"),
+        (["--sort", "total", "-f", "folded"], "--sort prints a table; give -f json"),
         (["--annotate", "main", "-f", "json"], "--annotate prints only text"),
     ],
 )

@@ -73,6 +73,14 @@ static void write_json(FILE *out, const struct profile *profile,
 /* It has no ending, as .json is speedscope's. */
 const struct output_format report_json_format = {.name = "json", .write = write_json};
 
+static bool takes_stdout(const struct outputs *outputs)
+{
+    for (size_t i = 0; i < outputs->count; i++)
+        if (!strcmp(outputs->items[i].path, "-"))
+            return true;
+    return outputs->format && !outputs->count;
+}
+
 void report_tables_check_options(const struct report_tables *tables, const struct outputs *outputs,
                                  struct argp_state *state)
 {
@@ -94,6 +102,9 @@ void report_tables_check_options(const struct report_tables *tables, const struc
         argp_error(state, "--annotate prints only text; for time by line, give --lines -f json");
     else if ((tables->calls || tables->callers) && outputs->options.by_count && !has_graph)
         argp_error(state, "%s prints one table; instead of --by, choose with --label or --endpoint",
+                   given[0]);
+    else if ((tables->callers || tables->key || tables->sort) && !is_json && takes_stdout(outputs))
+        argp_error(state, "%s prints a table; give -f json, or send other formats to -o FILE",
                    given[0]);
 }
 
