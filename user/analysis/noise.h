@@ -1,6 +1,7 @@
 /* How much a value differs between two profiles by the chance of sampling alone. */
 #pragma once
 
+#include "base/array.h"
 #include "profile/profile.h"
 
 /* A row of a table is past the noise by chance about once in 370 times. */
@@ -22,3 +23,16 @@ struct noise noise_between(const struct profile *before, const struct profile *a
 double noise_variance(struct noise noise, double before, double after);
 /* The largest change that is within the noise: NOISE_DEVIATIONS * sqrt(variance). */
 double noise_of_change(struct noise noise, double before, double after);
+
+/* As NOISE_DEVIATIONS, for a variance that is itself estimated, with so many degrees of freedom. */
+double noise_deviations_for_estimate(double freedom);
+/* The deviations that chance takes any of `count` values past about once in 500 times. */
+double noise_deviations_for_many(size_t count);
+
+#define NOISE_LEAST_RUNS 3
+
+/* The totals of several runs of one command. */
+typedef ARRAY(double) run_totals;
+
+/* The noise of the change in their mean, as a part of that before. 0 with too few runs. */
+double noise_among_runs(const run_totals *before, const run_totals *after, double period);

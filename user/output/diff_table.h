@@ -1,8 +1,10 @@
-/* The functions that grew and shrank between two profiles. */
+/* What grew and shrank between two profiles, in each of `diff`'s formats. */
 #pragma once
 
-#include "output/output.h"
+#include "output/diff.h"
 
-/* Prints at most `rows` of each. The times of `before` are multiplied by `scale`. */
-void diff_table_print(FILE *out, const struct profile *before, const struct profile *after,
-                      double scale, const struct output_options *options, size_t rows);
+#define DIFF_JSON_VERSION 1
+
+void diff_table_print(FILE *out, const struct diff_report *report);
+/* options->context is the struct diff_report. */
+profile_writer diff_json_write, diff_markdown_write;

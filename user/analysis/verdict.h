@@ -1,0 +1,48 @@
+/* Whether a profile got worse by more than a bound. docs/diff.md has the rules. */
+#pragma once
+
+#include "analysis/growth.h"
+
+#define DEFAULT_DRIFT 0.25
+#define MAX_NAMED_CAUSES 5
+
+/* Here and in a verdict, 0.05 is 5% of the total before. */
+struct gate {
+    double bound;
+    double drift;     /* the most that the machine's speed differs between the runs */
+    double run_noise; /* that of the total, from several runs on each side; 0: not known */
+};
+
+enum outcome {
+    OUTCOME_PASSED,
+    OUTCOME_REGRESSED,
+    /* The rest are undecided. */
+    OUTCOME_FEW_SAMPLES,
+    OUTCOME_FEW_RUNS,
+    OUTCOME_MAYBE_DRIFT,   /* the total passed the bound, but all grew alike */
+    OUTCOME_NO_YARDSTICK,  /* the total is fixed, and nearly all in one function */
+    OUTCOME_MISSING_CALLS, /* calls are compared, and some were not counted */
+};
+
+struct verdict {
+    struct gate gate;
+    enum outcome outcome;
+    double growth, noise;             /* without the factor */
+    double total_growth, total_noise; /* as recorded, but for waiting for a CPU */
+    double cpu_wait_growth;
+    double factor;                  /* by which the code that did not change differs */
+    bool is_saturated;              /* so growth of everything alike cannot show */
+    bool is_general;                /* everything grew, by more than the drift */
+    double samples, samples_needed; /* in each profile, to bring total_noise down to the bound */
+    growth_causes causes;           /* of a regression, largest first; `growth` is as above */
+};
+
+/* Waiting for a CPU tells of the machine's load, not of the code, and does not count. */
+double verdict_counted_total(const struct profile *profile);
+/* ARRAY_FREE its causes. */
+struct verdict verdict_of(const struct comparison *comparison, struct gate gate);
+
+static inline bool verdict_is_undecided(const struct verdict *verdict)
+{
+    return verdict->outcome > OUTCOME_REGRESSED;
+}
