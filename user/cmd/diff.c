@@ -266,14 +266,14 @@ static int fill_report(struct diff *diff, struct error *error)
 }
 
 /* Whoever sends the tables to a file still learns why a job failed, or why it could not. */
-static void log_verdict(const struct diff_report *report)
+static void log_verdict(const struct diff_report *report, size_t lines)
 {
     struct buffer text = {0};
     diff_describe_verdict(&text, report, buffer_append_text, "  ");
-    for (char *rest = text.data, *line; *(line = strsep(&rest, "\n"));)
-        log_message(line == text.data && verdict_is_undecided(report->verdict) ? LOG_LEVEL_WARNING
-                                                                               : LOG_LEVEL_NOTE,
-                    "%s", line);
+    enum log_level level =
+        verdict_is_undecided(report->verdict) ? LOG_LEVEL_WARNING : LOG_LEVEL_NOTE;
+    for (char *rest = text.data; *rest && lines--; level = LOG_LEVEL_NOTE)
+        log_message(level, "%s", strsep(&rest, "\n"));
     buffer_free(&text);
 }
 
@@ -292,7 +292,7 @@ static int compare(struct diff *diff, struct error *error)
     }
     if (diff->has_gate && diff->verdict.outcome != OUTCOME_PASSED &&
         !(prints_table && isatty(STDOUT_FILENO)))
-        log_verdict(&diff->report);
+        log_verdict(&diff->report, prints_table ? 1 : SIZE_MAX);
     struct output_options *chosen = &diff->outputs.options;
     chosen->before = drawn.before;
     chosen->diff_scale = drawn.scale;
