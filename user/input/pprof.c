@@ -352,6 +352,15 @@ static void read_request_counts(struct decoder *decoder)
     }
 }
 
+static void read_conditions(struct decoder *decoder)
+{
+    const Pprof__Profile *message = decoder->file.message;
+    struct conditions conditions;
+    for (size_t i = 0; i < MIN(message->n_conditions, MAX_CONDITIONS); i++)
+        if (conditions_parse(message->conditions[i], &conditions))
+            conditions_add(&decoder->reading->profile->conditions, &conditions);
+}
+
 static int read_message(struct decoder *decoder)
 {
     const Pprof__Profile *message = decoder->file.message;
@@ -369,6 +378,7 @@ static int read_message(struct decoder *decoder)
     if (decoder->ours) {
         read_slicing(decoder);
         read_request_counts(decoder);
+        read_conditions(decoder);
     }
     for (size_t i = 0; result == 0 && i < message->n_samples; i++)
         result = read_sample(decoder, message->samples[i]);

@@ -109,13 +109,22 @@ static void take_record(void *summing, const struct request_record *request)
     latest_take(((struct summing *)summing)->latest, request);
 }
 
+static void take_conditions(void *summing, const struct conditions *conditions)
+{
+    const struct reading *reading = ((struct summing *)summing)->reading;
+    const struct input_options *options = reading->options;
+    if (conditions_touch(conditions, options->since_epoch_ns, options->until_epoch_ns))
+        conditions_add(&reading->profile->conditions, conditions);
+}
+
 static void begin(struct summing *summing, struct reading *reading)
 {
-    *summing = (struct summing){
-        .reading = reading,
-        .reader = {.sink = {take_record, summing}, .max_bytes = reading->options->max_size},
-        .latest = latest_new((struct request_sink){add_request, summing}),
-        .store = {.symbols = symbols_retain(reading->profile->symbols)}};
+    *summing = (struct summing){.reading = reading,
+                                .reader = {.sink = {take_record, summing},
+                                           .take_conditions = take_conditions,
+                                           .max_bytes = reading->options->max_size},
+                                .latest = latest_new((struct request_sink){add_request, summing}),
+                                .store = {.symbols = symbols_retain(reading->profile->symbols)}};
     profile_set_time(&reading->profile->info, MODE_WALL, 1);
     if (reading->options->slices)
         slices_begin(reading->profile);

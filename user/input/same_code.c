@@ -117,6 +117,7 @@ static void rename_all(struct uniting *uniting, struct profile **profile)
     }
     PROFILE_FOR_EACH_REQUEST_COUNT (each, old)
         profile_add_requests(renamed, symbol_copy_labels(copier, each->labels), each->count);
+    conditions_add_all(&renamed->conditions, &old->conditions);
     symbol_copier_free(copier);
     profile_free(old);
 }

@@ -283,6 +283,16 @@ static void write_requests(struct encoder *encoder)
     }
 }
 
+static void write_conditions(struct encoder *encoder)
+{
+    ARRAY_FOR_EACH (conditions, encoder->profile->conditions) {
+        struct buffer text = {0};
+        conditions_append_text(&text, conditions);
+        EMIT(encoder, .n_conditions = 1, .conditions = &text.data);
+        buffer_free(&text);
+    }
+}
+
 static Pprof__ValueType write_sample_type(struct encoder *encoder, struct column column)
 {
     Pprof__ValueType message = MESSAGE(value_type, .type = write_text(encoder, column.name));
@@ -339,6 +349,7 @@ size_t pprof_encode(const struct profile *profile, const struct profile_entry *e
     write_program_mapping(&encoder);
     write_samples(&encoder, entries, count);
     write_requests(&encoder);
+    write_conditions(&encoder);
     flush(&encoder);
 
     buffer_free(&encoder.pending);

@@ -71,6 +71,7 @@ struct profile *profile_new_for(const struct profile *from)
     struct profile *profile = profile_new_like(from);
     PROFILE_FOR_EACH_REQUEST_COUNT (each, from)
         profile_add_requests(profile, each->labels, each->count);
+    conditions_add_all(&profile->conditions, &from->conditions);
     return profile;
 }
 
@@ -94,6 +95,7 @@ void profile_free(struct profile *profile)
     symbols_release(profile->symbols);
     intern_table_free(&profile->entries);
     intern_table_free(&profile->requests);
+    ARRAY_FREE(profile->conditions);
     free(profile);
 }
 
@@ -168,6 +170,7 @@ void profile_merge(struct profile *into, const struct profile *from,
         if (!filter || !filter->keeps_requests ||
             filter->keeps_requests(each->labels, filter->context))
             profile_add_requests(into, symbol_copy_labels(copier, each->labels), each->count);
+    conditions_add_all(&into->conditions, &from->conditions);
     symbol_copier_free(copier);
     slices_limit_entries(into);
 }

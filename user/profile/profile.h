@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/intern.h"
+#include "symbol/conditions.h"
 #include "symbol/sample.h"
 
 enum profile_mode {
@@ -71,6 +72,7 @@ struct profile {
     int64_t total_ns, total_calls;
     struct intern_table requests; /* of struct request_count */
     int64_t total_requests;
+    condition_list conditions; /* of groups of processes, some of which may have no entry */
     int64_t epoch_of_clock_ns; /* what makes a sample's time one since 1970, for slices */
     size_t entries_at_check;   /* by slices_limit_entries() */
     size_t charged_bytes;      /* to the store */
@@ -87,9 +89,9 @@ void profile_set_time(struct profile_info *info, enum profile_mode mode, int64_t
 /* In a store of its own, or in one that it shares. */
 struct profile *profile_new(enum profile_mode mode, int64_t period_ns);
 struct profile *profile_new_in(struct symbols *symbols);
-/* A profile with the store and the info of `from`, and no entries or counts of requests. */
+/* A profile with the store and the info of `from`, and nothing else. */
 struct profile *profile_new_like(const struct profile *from);
-/* The same, with the counts of requests. For a caller that adds each entry in another form. */
+/* The same, with its requests and conditions. For a caller that adds each entry in another form. */
 struct profile *profile_new_for(const struct profile *from);
 /* A profile with the counts of calls of `from` as its values. */
 struct profile *profile_of_calls(const struct profile *from);
@@ -146,8 +148,8 @@ static inline bool profile_filter_keeps(const struct profile_filter *filter,
 }
 
 /*
- * Adds the chosen entries and requests of `from` to `into`, whose info stays as it is, except that
- * its slices grow to cover those of `from`, or end if that has none.
+ * Adds the chosen entries and requests of `from`, and its conditions, to `into`, whose info stays
+ * as it is, except that its slices grow to cover those of `from`, or end if that has none.
  */
 void profile_merge(struct profile *into, const struct profile *from,
                    const struct profile_filter *filter);

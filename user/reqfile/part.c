@@ -239,6 +239,7 @@ int part_read(struct part *part, const uint8_t *bytes, size_t size, struct reque
     read_frames(part, chunk);
     read_stacks(part, chunk);
     read_label_sets(part, chunk->label_sets, chunk->n_label_sets);
+    part->has_conditions = conditions_parse(chunk->conditions, &part->conditions);
     bool has_request = chunk->request && !part->flaw;
     if (has_request)
         read_request(part, chunk->request, request);

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "reqfile/format.h"
 #include "request/record.h"
+#include "symbol/conditions.h"
 
 /* A table: the id in the store of each of the file's rows. */
 typedef ARRAY(uint32_t) row_ids;
@@ -14,6 +15,8 @@ struct part {
     row_ids strings, functions, mappings, frames, stacks, label_sets;
     ARRAY(uint16_t) depths; /* by row of the stacks */
     size_t rows;
+    bool has_conditions; /* the last chunk had these */
+    struct conditions conditions;
     const char *flaw; /* the first that was met */
 };
 

@@ -141,6 +141,8 @@ static int read_chunk(struct scan *scan)
                     scan->offset, flaw.text);
     reader->header = scan->part.header;
     reader->has_selection |= reader->header.is_selection;
+    if (scan->part.has_conditions && reader->take_conditions)
+        reader->take_conditions(reader->sink.context, &scan->part.conditions);
     if (result) {
         reader->sink.take(reader->sink.context, &request);
         ARRAY_FREE(request.events);

@@ -211,3 +211,11 @@ void reqfile_write(struct reqfile_writer *writer, const struct reqfile_header *h
     reqfile_begin_part(writer, header, out);
     append_request(writer, &bare, out);
 }
+
+void reqfile_write_conditions(const struct conditions *conditions, struct buffer *out)
+{
+    struct buffer text = {0};
+    conditions_append_text(&text, conditions);
+    append_chunk(&(Reqfile__Chunk){BASE(chunk), .conditions = text.data}, out);
+    buffer_free(&text);
+}

@@ -4,6 +4,7 @@
 #include "base/buffer.h"
 #include "reqfile/format.h"
 #include "request/record.h"
+#include "symbol/conditions.h"
 
 struct reqfile_writer;
 
@@ -15,5 +16,7 @@ void reqfile_begin_part(struct reqfile_writer *writer, const struct reqfile_head
 /* Begins a part if there is none, or its header differs, or its tables have grown large. */
 void reqfile_write(struct reqfile_writer *writer, const struct reqfile_header *header,
                    const struct request_record *request, struct buffer *out);
+/* A part must have begun. */
+void reqfile_write_conditions(const struct conditions *conditions, struct buffer *out);
 /* Has the next request begin a part. */
 void reqfile_end_part(struct reqfile_writer *writer);
