@@ -110,6 +110,7 @@ static void find_globals(const struct search *search, bool zts)
         decode_gc(search);
     addresses->module_initialized = only_variable_of(search, "php_get_module_initialized");
     addresses->configuration = only_variable_of(search, "php_ini_get_configuration_hash");
+    addresses->execute_hook = find_symbol(search, "zend_execute_ex").address;
 }
 
 static bool links_glibc(const struct binfile *file)

@@ -25,6 +25,7 @@ struct php_addresses {
     enum threading threading;
     uint64_t gc_flag; /* NTS from 7.3, in place of GLOBAL_GC: gc_globals.gc_active itself */
     uint64_t module_initialized, configuration;
+    uint64_t execute_hook; /* zend_execute_ex, which an extension can point at itself */
     uint64_t interpreter_start, interpreter_end, request_start, request_end, set_switch;
     uint64_t uncaught, bailout; /* zend_exception_error() and _zend_bailout() */
     /* A byte that stays mapped from the file, and writable, whatever becomes of the code. */

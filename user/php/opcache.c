@@ -19,6 +19,8 @@
 struct manager {
     uint64_t segments;
     int32_t segment_count;
+    uint64_t free_bytes, wasted_bytes;
+    uint8_t is_exhausted;
 };
 
 struct segment {
@@ -75,6 +77,20 @@ static bool find_counters(const struct php_process *process, const uint64_t *hea
     int64_t started = (int64_t)proc_read_word(process->pid, opcache->start_time);
     return (restarts[0] | restarts[1] | restarts[2]) <= UINT32_MAX && started >= EARLIEST_START &&
            started <= clock_epoch_ns() / NS_PER_S + CLOCK_SLACK_S;
+}
+
+bool php_read_opcache_usage(pid_t pid, const struct opcache *opcache, struct opcache_usage *usage)
+{
+    struct manager manager;
+    uint64_t counts = opcache->restarts - offsetof(struct opcache_usage, counts.memory_restarts);
+    if (!opcache->end || proc_read_memory(pid, opcache->start, &manager, sizeof(manager)) < 0 ||
+        proc_read_memory(pid, counts, &usage->counts, sizeof(usage->counts)) < 0)
+        return false;
+    usage->is_full = manager.is_exhausted;
+    return manager.segment_count == 1 && manager.is_exhausted <= 1 &&
+           usage->counts.table > opcache->start && usage->counts.table < opcache->end &&
+           usage->counts.scripts <= usage->counts.keys &&
+           usage->counts.keys <= usage->counts.max_keys;
 }
 
 int php_jit_has_code(pid_t pid, const struct opcache *opcache)

@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "base/setting.h"
 #include "session/pipeline.h"
+#include "target/lookout.h"
 #include "target/sleepers.h"
 
 /* A pass costs as much as many samples, so they are as rare as the mode allows. */
@@ -26,6 +27,7 @@ struct session {
     struct sampler *sampler;
     struct tracker tracker;
     struct pipeline *pipeline;
+    struct lookout *lookout;  /* NULL unless conditions are wanted */
     struct counters counters; /* the kernel's, at the last pass */
     struct thread_list threads;
     int hz;
@@ -156,6 +158,8 @@ static int start(struct session *session, struct error *error)
     session->tracker.runtimes.times_requests = options->slower_than_ns;
     session->tracker.rules = options->calls.rules;
     session->tracker.sampled.labels = options->labels & ~LABEL_BIT(LABEL_ENDPOINT);
+    if (options->conditions)
+        session->lookout = lookout_new(&session->tracker);
     session->title = roots_describe(&session->roots);
 
     result = roots_enter(&session->roots, &session->tracker, &session->original_mask, error);
@@ -196,6 +200,7 @@ void session_free(struct session *session)
     sampler_free(session->sampler);
     roots_close(&session->roots);
     pipeline_free(session->pipeline);
+    lookout_free(session->lookout);
     tracker_free(&session->tracker);
     ARRAY_FREE(session->threads.tids);
     ARRAY_FREE(session->threads.states);
@@ -309,6 +314,8 @@ void session_stop(struct session *session)
     sampler_stop(session->sampler);
     session->stopped = true;
     flush(session);
+    if (session->lookout)
+        lookout_finish(session->lookout, clock_now_ns());
     probes_stop(&session->tracker.runtimes.probes); /* the output may take long */
     runtimes_show_refusals(&session->tracker.runtimes);
     launch_finish(&session->roots.launch, session->ending_signal);
@@ -344,6 +351,8 @@ static int64_t next_pass_ns(const struct session *session)
         pause = MIN(pause, MAX(THINNING_LATENCY_MS * NS_PER_MS,
                                THINNING_PAUSES_PER_PASS * session->thread_listing_ns));
     int64_t next = session->last_pass_ns + pause;
+    if (session->lookout)
+        next = MIN(next, lookout_due_ns(session->lookout));
     return options->duration_ns ? MIN(next, session->start_ns + options->duration_ns) : next;
 }
 
@@ -405,6 +414,8 @@ enum session_event session_run(struct session *session, int64_t deadline_ns, int
         session_stop(session);
         return SESSION_ENDED;
     }
+    if (session->lookout && clock_now_ns() >= lookout_due_ns(session->lookout))
+        lookout_look(session->lookout, clock_now_ns());
     if (has_hanging_requests(session))
         flush(session);
     runtimes_show_refusals(&session->tracker.runtimes);
@@ -466,6 +477,11 @@ void session_count_requests(struct session *session, struct profile *profile)
         return;
     profile->info.requests = REQUESTS_STARTED;
     profile_add_requests(profile, 0, (int64_t)requests_started(session->pipeline->requests));
+}
+
+void session_conditions(const struct session *session, condition_list *list)
+{
+    conditions_add_all(list, lookout_conditions(session->lookout));
 }
 
 void session_renew_symbols(struct session *session)

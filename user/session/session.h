@@ -28,6 +28,7 @@ struct session_options {
     struct endpoint_options endpoints;
     struct call_options calls;
     bool requests;      /* session_watch_requests() will be called; needs wall mode and calls */
+    bool conditions;    /* session_conditions() will be called; needs the GROUP_LABELS */
     bool has_no_probes; /* so nothing in a target is changed */
     int max_processes;
     int max_profile_mb; /* of one interval, with its symbols */
@@ -94,6 +95,8 @@ struct profile *session_new_profile(struct session *session);
 void session_end_interval(struct session *session, struct profile_info *info);
 /* Puts in the profile of a whole run how many requests started, if probes saw just those. */
 void session_count_requests(struct session *session, struct profile *profile);
+/* Adds what was learned of the sampled processes. The run must have ended. */
+void session_conditions(const struct session *session, condition_list *list);
 /* Changes the rate; each sample keeps the weight of the rate that took it. */
 int session_set_hz(struct session *session, int hz, struct error *error);
 /* For a sink that keeps no sample: later ones may have another generation of symbols. */

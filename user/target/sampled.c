@@ -61,9 +61,28 @@ struct sampled_process *sampled_add(struct sampled *sampled, const struct proces
     process->runtime = runtime;
     process->bias = record->bias;
     process->last.generation = 0;
+    process->watch = 0;
     if (!strcmp(runtime->sapi, "fpm-fcgi"))
         fpm_find_pool(process->pid, record->title, sizeof(record->title), process->pool);
     return process;
+}
+
+static void fill_group_labels(const struct sampled_process *process,
+                              const char *values[LABEL_COUNT])
+{
+    const struct workload *workload = process->workload;
+    values[LABEL_POOL] = process->pool;
+    values[LABEL_CONTAINER] = workload ? workload->container : NULL;
+    values[LABEL_POD] = workload ? workload->pod : NULL;
+    values[LABEL_UNIT] = workload ? workload->unit : NULL;
+    values[LABEL_PHP_VERSION] = process->runtime->version;
+}
+
+struct group_name sampled_group(const struct sampled_process *process)
+{
+    const char *values[LABEL_COUNT] = {0};
+    fill_group_labels(process, values);
+    return group_name_of(values);
 }
 
 static uint32_t make_labels(const struct sampled *sampled, const struct sampled_process *process,
@@ -73,17 +92,9 @@ static uint32_t make_labels(const struct sampled *sampled, const struct sampled_
     char pid[16], tid[16];
     snprintf(pid, sizeof(pid), "%u", sample->pid);
     snprintf(tid, sizeof(tid), "%u", sample->tid);
-    const struct workload *workload = process->workload;
     const char *values[LABEL_COUNT] = {
-        [LABEL_PID] = pid,
-        [LABEL_THREAD] = tid,
-        [LABEL_POOL] = process->pool,
-        [LABEL_SCRIPT] = script,
-        [LABEL_CONTAINER] = workload ? workload->container : NULL,
-        [LABEL_POD] = workload ? workload->pod : NULL,
-        [LABEL_UNIT] = workload ? workload->unit : NULL,
-        [LABEL_PHP_VERSION] = process->runtime->version,
-    };
+        [LABEL_PID] = pid, [LABEL_THREAD] = tid, [LABEL_SCRIPT] = script};
+    fill_group_labels(process, values);
     struct symbol_label set[LABEL_COUNT];
     size_t count = 0;
     for (int label = 0; label < LABEL_COUNT; label++)

@@ -5,6 +5,7 @@
 #include "php/fpm_title.h"
 #include "php/runtime.h"
 #include "proc/cgroup.h"
+#include "symbol/conditions.h"
 #include "symbol/stacks.h"
 
 struct sampled_process {
@@ -24,6 +25,7 @@ struct sampled_process {
         uint32_t tid, script, generation;
     } last;
     uint32_t last_labels;
+    uint64_t watch; /* the lookout's key of its group and lineage; 0 until that is made */
 };
 
 struct sampled {
@@ -38,6 +40,7 @@ struct sampled_process *sampled_find(const struct sampled *sampled, pid_t pid);
 struct sampled_process *sampled_add(struct sampled *sampled, const struct process_record *record,
                                     const struct php_runtime *runtime);
 void sampled_remove(struct sampled *sampled, struct sampled_process *process);
+struct group_name sampled_group(const struct sampled_process *process);
 uint32_t sampled_labels(const struct sampled *sampled, struct sampled_process *process,
                         const struct names *names, struct symbols *symbols,
                         const struct sample_record *sample);
