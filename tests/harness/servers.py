@@ -56,7 +56,10 @@ def load(send: Callable[[], object], clients: int = 1) -> Iterator[None]:
 
 
 class Fpm:
-    """One static pool. `pool` adds to its settings, for example {"pm.max_requests": 5}."""
+    """One static pool. `pool` adds to its settings, for example {"pm.max_requests": 5}.
+
+    `other_pools` are further ones of the same master, by name, each with what it adds.
+    """
 
     def __init__(
         self,
@@ -69,15 +72,18 @@ class Fpm:
         pool: Ini | None = None,
         env: Env | None = None,
         name: str = "www",
+        other_pools: Mapping[str, Ini] | None = None,
     ) -> None:
         if not (php.fpm and php.fpm.exists()):
             raise Missing("fpm", f"PHP {php.name} has no FPM here")
         folder = new_folder(parent, "fpm")
         self.socket = folder / "socket"
-        settings = {"listen": self.socket, "listen.mode": "0666", "clear_env": "no"}
-        settings |= {"pm": "static", "pm.max_children": workers, **(pool or {})}
-        lines = ["[global]", "error_log = /dev/stderr", f"[{name}]"]
-        lines += [f"{key} = {value}" for key, value in settings.items()]
+        self.sockets = {name: self.socket, **{other: folder / other for other in other_pools or {}}}
+        lines = ["[global]", "error_log = /dev/stderr"]
+        for each, own in {name: pool or {}, **(other_pools or {})}.items():
+            settings = {"listen": self.sockets[each], "listen.mode": "0666", "clear_env": "no"}
+            settings |= {"pm": "static", "pm.max_children": workers, **own}
+            lines += [f"[{each}]", *(f"{key} = {value}" for key, value in settings.items())]
         config = folder / "fpm.conf"
         config.write_text("\n".join(lines) + "\n")
         flags = ["--nodaemonize", "--allow-to-run-as-root", "--fpm-config", config]
@@ -95,6 +101,7 @@ class Fpm:
         method: str = "GET",
         params: Mapping[str, str] | None = None,
         body: bytes = b"",
+        pool: str | None = None,
     ) -> str:
         """Asks as a web server asks a front controller, and returns the body of a 200 response."""
         standard = {
@@ -106,7 +113,8 @@ class Fpm:
             "CONTENT_LENGTH": str(len(body)),
             "SERVER_PROTOCOL": "HTTP/1.1",
         }
-        response, log = fastcgi.request(self.socket, {**standard, **(params or {})}, body)
+        address = self.sockets[pool] if pool else self.socket
+        response, log = fastcgi.request(address, {**standard, **(params or {})}, body)
         headers, _, text = response.partition(b"\r\n\r\n")
         assert b"Status:" not in headers and not log, (response, log)
         return text.decode(errors="surrogateescape")

@@ -97,7 +97,8 @@ int main(int argc, char **argv)
     if (argc > 1 && !strcmp(argv[1], "trace"))
         chrome_trace_write(stdout, requests.items, requests.count);
     else
-        requests_page_write(stdout, requests.items, requests.count, argc > 2 ? argv[2] : NULL);
+        requests_page_write(stdout, requests.items, requests.count, argc > 2 ? argv[2] : NULL,
+                            &(finding_list){0});
     ARRAY_FOR_EACH (request, requests)
         ARRAY_FREE(request->events);
     ARRAY_FREE(requests);

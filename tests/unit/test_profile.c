@@ -102,7 +102,7 @@ static void test_merge_copies_only_the_chosen_entries(void **state)
     struct profile *into = profile_new(MODE_WALL, SKETCH_PERIOD_NS);
     uint32_t stack = sketch_stack(into, "main|hot@a.php@3");
     sketch_add(into, stack, sketch_label(into, "pid", "1"), 2);
-    profile_merge(into, from, &(struct profile_filter){has_labels, &wanted});
+    profile_merge(into, from, &(struct profile_filter){.keeps = has_labels, .context = &wanted});
     size_t count;
     assert_int_equal(profile_entries(into, &count)->value, 7);
     assert_int_equal(count, 1);

@@ -4,6 +4,7 @@
 #include "base/array.h"
 #include "profile/profile.h"
 
+struct costs;
 struct traffic;
 
 /* How the time that a fault takes stands to a finding's share. */
@@ -19,7 +20,7 @@ struct finding {
     const char *title, *remedy;
     enum share_bound bound;
     double share;   /* of the profile's total, from 0 to 1; 0 if unknown */
-    int64_t ns;     /* the same as time */
+    int64_t ns;     /* the same as time; 0 if that is unknown, as in a profile of samples */
     char *evidence; /* clean text, in one line; parts of it come from the target */
     char *search;   /* plain text in the name of a frame that shows it; NULL if there is none */
 };
@@ -27,10 +28,13 @@ struct finding {
 typedef ARRAY(struct finding) finding_list;
 
 /*
- * Largest first, then those of unknown share. A profile that is not of time has none. `traffic` may
+ * Largest first, then those of unknown share. Only time and samples have any. `traffic` may
  * be NULL; if not, it is of the same requests, and tells N+1 exactly.
  */
 finding_list findings_of(const struct profile *profile, const struct traffic *traffic);
+/* The same for requests that were summed up one by one. */
+finding_list findings_of_requests(const struct costs *costs, const struct traffic *traffic,
+                                  const condition_list *conditions, int64_t period_ns);
 void findings_free(finding_list *findings);
 /* "measured", "at_least", "at_most", "unknown" */
 const char *share_bound_name(enum share_bound bound);

@@ -131,6 +131,7 @@ static void add_repeat(struct traffic *traffic, const struct activity *activity,
     if (!repeat && HASH_COUNT(traffic->repeats) < MAX_REPEATS) {
         repeat = xcalloc(1, sizeof(*repeat));
         repeat->call = keep(call.data);
+        repeat->marker_size = kept_size(symbol_string(request->symbols, activity->name));
         HASH_ADD_STR(traffic->repeats, call, repeat);
     }
     buffer_free(&call);

@@ -38,8 +38,9 @@ struct failure_kind {
 
 struct repeat {
     UT_hash_handle hh;
-    char *call;     /* with its place */
-    char *endpoint; /* of the request that made the most */
+    char *call;         /* with its place */
+    size_t marker_size; /* at the start of that */
+    char *endpoint;     /* of the request that made the most */
     uint64_t requests, calls;
     uint32_t most; /* in one request */
     int64_t ns;

@@ -9,6 +9,7 @@
 #include "cmd/outputs.h"
 #include "cmd/sampling.h"
 #include "output/calls_table.h"
+#include "output/findings.h"
 #include "sink/profile.h"
 
 #define PROGRESS_INTERVAL_NS (250 * NS_PER_MS)
@@ -104,7 +105,8 @@ static int run(int argc, char **argv)
         return EXIT_FAILURE;
     }
     options->lines = outputs_need_lines(outputs) || options->calls.rules;
-    options->labels = outputs_labels(outputs);
+    options->labels = outputs_labels(outputs) | GROUP_LABELS;
+    options->conditions = true;
     struct session *session = sampling_start(&record.sampling);
     if (!session) {
         outputs_discard(outputs);
@@ -117,17 +119,21 @@ static int run(int argc, char **argv)
     sample_to_the_end(&record.sampling, session);
     struct profile *profile = profile_sink_cut(&sink);
     session_count_requests(session, profile);
+    session_conditions(session, &profile->conditions);
     profile_free(sink.profile);
 
     int written = outputs_write(outputs, profile, &error);
     if (*record.default_path)
         print_tables(profile, &outputs->options);
+    finding_list findings = findings_of(profile, NULL);
     profile_free(profile);
     int status = sampling_finish(&record.sampling, session);
     if (written < 0)
         log_error("%s", error.text);
     else if (*record.default_path)
         log_note("wrote %s", record.default_path);
+    findings_print(stderr, &findings);
+    findings_free(&findings);
     outputs_discard(outputs);
     return written < 0 ? EXIT_FAILURE : status;
 }

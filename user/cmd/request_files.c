@@ -120,10 +120,13 @@ static char *full_title(const struct request_collection *collection, const char 
 }
 
 bool request_files_finish(struct request_files *files, const struct reqfile_header *header,
-                          const char *title)
+                          const char *title, const condition_list *conditions,
+                          const finding_list *findings)
 {
     if (files->writer && !files->has_part)
         reqfile_begin_part(files->writer, header, &files->unwritten);
+    for (size_t i = 0; files->writer && i < conditions->count; i++)
+        reqfile_write_conditions(&conditions->items[i], &files->unwritten);
     request_files_flush(files);
     struct request_collection *collection = &files->collection;
     request_collection_sort(collection);
@@ -132,7 +135,7 @@ bool request_files_finish(struct request_files *files, const struct reqfile_head
     FOR_EACH_FILE (file, files) {
         if (file->format == REQUESTS_PAGE)
             requests_page_write(file->file.stream, collection->requests.items,
-                                collection->requests.count, heading);
+                                collection->requests.count, heading, findings);
         else if (file->format == REQUESTS_TRACE)
             chrome_trace_write(file->file.stream, collection->requests.items,
                                collection->requests.count);

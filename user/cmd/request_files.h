@@ -1,6 +1,7 @@
 /* The files that `requests -o` writes. */
 #pragma once
 
+#include "analysis/findings.h"
 #include "base/outfile.h"
 #include "reqfile/writer.h"
 #include "request/collection.h"
@@ -38,7 +39,8 @@ bool request_files_add(struct request_files *files, const char *path);
 bool request_files_open(struct request_files *files);
 bool request_files_flush(struct request_files *files);
 bool request_files_finish(struct request_files *files, const struct reqfile_header *header,
-                          const char *title);
+                          const char *title, const condition_list *conditions,
+                          const finding_list *findings);
 
 /* Takes a record for the .requests files, which keep unfinished ones too. */
 void request_files_append(struct request_files *files, const struct reqfile_header *header,

@@ -147,6 +147,7 @@ void requests_parse(int argc, char **argv, struct requests_arguments *arguments)
     struct session_options *sampling = &arguments->sampling.options;
     *sampling = (struct session_options){.mode = MODE_WALL,
                                          .requests = true,
+                                         .conditions = true,
                                          .lines = true,
                                          .labels = RECORD_LABELS,
                                          .latency_ms = LATENCY_MS,

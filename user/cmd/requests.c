@@ -1,11 +1,13 @@
 #include <inttypes.h>
 
+#include "analysis/request_costs.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "cmd/command.h"
 #include "cmd/request_options.h"
 #include "cmd/stream.h"
 #include "cmd/summary.h"
+#include "output/findings.h"
 #include "output/requests_json.h"
 #include "output/requests_text.h"
 #include "reqfile/reader.h"
@@ -24,6 +26,9 @@ struct listing {
     struct latest *latest;
     struct activities activities;
     struct traffic traffic;
+    struct request_costs costs;
+    condition_list conditions;
+    finding_list findings;
     struct buffer accounts; /* of the first few */
     uint64_t seen, chosen;
 };
@@ -54,16 +59,16 @@ static void list(void *context, const struct request_record *request)
         keep(listing, request);
     request_files_collect(&arguments->files, request);
     activities_measure(&listing->activities, request);
+    traffic_add(&listing->traffic, &listing->activities, request);
+    request_costs_add(&listing->costs, request);
     if (listing->stream.record) {
         requests_json_write(listing->stream.record, &listing->activities, request);
         stream_end_record(&listing->stream);
     } else if (arguments->json) {
         requests_json_write(stdout, &listing->activities, request);
         listing->reader.should_stop = ferror(stdout);
-    } else {
-        traffic_add(&listing->traffic, &listing->activities, request);
-        if (listing->chosen <= FEW_REQUESTS)
-            request_text_append(&listing->accounts, &listing->activities, request);
+    } else if (listing->chosen <= FEW_REQUESTS) {
+        request_text_append(&listing->accounts, &listing->activities, request);
     }
 }
 
@@ -81,6 +86,14 @@ static void take_record(void *context, const struct request_record *request)
         request_choice_keeps(&listing->arguments.choice, request))
         keep(listing, request);
     latest_take(listing->latest, request);
+}
+
+static void take_conditions(void *context, const struct conditions *conditions)
+{
+    struct listing *listing = context;
+    const struct request_choice *choice = &listing->arguments.choice;
+    if (conditions_touch(conditions, choice->since_epoch_ns, choice->until_epoch_ns))
+        conditions_add(&listing->conditions, conditions);
 }
 
 static bool print_tables(struct listing *listing)
@@ -106,7 +119,11 @@ static bool print_tables(struct listing *listing)
 static bool finish_files(struct listing *listing, const char *title)
 {
     struct reqfile_header header = header_of(listing, listing->reader.has_selection);
-    return request_files_finish(&listing->arguments.files, &header, title);
+    listing->findings =
+        findings_of_requests(request_costs_total(&listing->costs), &listing->traffic,
+                             &listing->conditions, header.period_ns);
+    return request_files_finish(&listing->arguments.files, &header, title, &listing->conditions,
+                                &listing->findings);
 }
 
 static int read_paths(struct listing *listing)
@@ -116,6 +133,7 @@ static int read_paths(struct listing *listing)
     int result = 0;
     listing->latest = latest_new((struct request_sink){list, listing});
     listing->reader.sink = (struct request_sink){take_record, listing};
+    listing->reader.take_conditions = take_conditions;
     if (arguments->json)
         requests_json_write_header(stdout);
     for (size_t i = 0; i < arguments->path_count && result == 0; i++)
@@ -192,6 +210,7 @@ static int watch(struct listing *listing)
     }
     listing->reader.header.period_ns = NS_PER_S / sampling->options.hz;
     follow(listing, session);
+    session_conditions(session, &listing->conditions);
 
     struct profile *run = session_new_profile(session);
     struct summary summary = session_summary(session);
@@ -214,6 +233,12 @@ static int run(int argc, char **argv)
     int status = EXIT_FAILURE;
     if (request_files_open(&arguments->files))
         status = arguments->paths ? read_paths(&listing) : watch(&listing);
+    /* After a reader has left, they would be of the first few requests. */
+    if (!ferror(stdout))
+        findings_print(stderr, &listing.findings);
+    findings_free(&listing.findings);
+    request_costs_free(&listing.costs);
+    ARRAY_FREE(listing.conditions);
     request_files_free(&arguments->files);
     activities_free(&listing.activities);
     traffic_free(&listing.traffic);

@@ -62,8 +62,8 @@ json_t *findings_json(const finding_list *findings)
                               json_pack("{ss ss so so ss ss ss ss ss?}", "id", finding->id, "title",
                                         finding->title, "share",
                                         is_known ? json_real(finding->share) : json_null(), "ns",
-                                        is_known ? json_integer(finding->ns) : json_null(), "bound",
-                                        share_bound_name(finding->bound), "share_text",
+                                        finding->ns ? json_integer(finding->ns) : json_null(),
+                                        "bound", share_bound_name(finding->bound), "share_text",
                                         share_text(finding).text, "evidence", finding->evidence,
                                         "remedy", finding->remedy, "search", finding->search));
     }

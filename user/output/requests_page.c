@@ -8,6 +8,7 @@
 #include "base/alloc.h"
 #include "base/embed.h"
 #include "base/text.h"
+#include "output/findings.h"
 #include "output/request_facts.h"
 #include "output/script_json.h"
 #include "output/timeline.h"
@@ -228,7 +229,7 @@ static void write_data(FILE *out, const struct symbols *symbols,
 }
 
 void requests_page_write(FILE *out, const struct request_record *requests, size_t count,
-                         const char *title)
+                         const char *title, const finding_list *findings)
 {
     const char *placeholder = strstr(requests_page, DATA_PLACEHOLDER);
     struct symbols *symbols = count ? symbols_retain(requests->symbols) : symbols_new();
@@ -236,6 +237,7 @@ void requests_page_write(FILE *out, const struct request_record *requests, size_
     fwrite(requests_page, 1, placeholder - requests_page, out);
     script_json_write(out, "{\"version\":1,\"info\":",
                       json_pack("{ss ss}", "title", clean_title, "unit", "nanoseconds"));
+    script_json_write(out, ",\"findings\":", findings_json(findings));
     write_data(out, symbols, requests, count);
     fputc('}', out);
     fputs(placeholder + strlen(DATA_PLACEHOLDER), out);

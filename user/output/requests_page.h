@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "analysis/findings.h"
 #include "request/record.h"
 
 /*
@@ -10,4 +11,4 @@
  * is any bytes, or NULL.
  */
 void requests_page_write(FILE *out, const struct request_record *requests, size_t count,
-                         const char *title);
+                         const char *title, const finding_list *findings);

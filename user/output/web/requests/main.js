@@ -1,6 +1,7 @@
 // Ties the plot, the tables and the timeline to the state in the URL.
 
 import { data } from "../data.js";
+import { noteFindingsScope, showFindings } from "../findings.js";
 import { SortedTable } from "../sorted_table.js";
 import { byId, typedById } from "../text.js";
 import { onThemeChange, startTheme, switchTheme } from "../theme.js";
@@ -8,7 +9,7 @@ import { UrlState } from "../url_state.js";
 import { ENDPOINT_COLUMNS, REQUEST_COLUMNS, callColumns, sumByEndpoint } from "./columns.js";
 import { showFacts } from "./facts.js";
 import { Plot } from "./plot.js";
-import { idOf, matcher, requestWithId, requests } from "./records.js";
+import { findings, idOf, matcher, requestWithId, requests } from "./records.js";
 import { callsOf } from "./request_calls.js";
 import { Timeline } from "./timeline.js";
 import { formatCount, formatMoment } from "./words.js";
@@ -141,6 +142,7 @@ class RequestsPage {
     this.requests.show(REQUEST_COLUMNS, this.listed, state.requests);
     byId("matched").textContent =
       this.listed.length < requests.length ? countsText(this.listed) : "";
+    noteFindingsScope(this.listed.length < requests.length);
     byId("endpoint-chip").textContent = state.endpoint;
     byId("range-chip").textContent =
       plot.axis.span === plot.axis.whole ? "" : periodText(from, to, to - from < 10e9 ? 23 : 19);
@@ -204,6 +206,7 @@ function start() {
   const period = periodText(requests[0].start, requests[requests.length - 1].start);
   byId("summary").textContent = `${countsText(requests)} · ${period}`;
   byId("unfinished").hidden = !requests.some(({ facts }) => facts.unfinished);
+  showFindings(findings);
   new RequestsPage();
 }
 

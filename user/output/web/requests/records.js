@@ -21,9 +21,11 @@ import { data, names, tree } from "../data.js";
  * @property {number[]} lines By node.
  * @property {[node: number, applicationNode: number][]} markers The nodes that are calls' markers.
  * @property {[key: string, value: string][][]} labels
+ * @property {import("../findings.js").Finding[]} findings
  */
 
 const recorded = /** @type {RequestData} */ (/** @type {unknown} */ (data));
+export const { findings } = recorded;
 export const applicationNodes = new Map(recorded.markers);
 
 const earliest = recorded.requests.reduce((least, row) => Math.min(least, row[4]), Infinity);
