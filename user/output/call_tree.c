@@ -10,19 +10,28 @@ struct placement {
     uint32_t root, node;
 };
 
+/* What a frame is in the tree. */
+struct shown_frame {
+    uint32_t name, place;
+};
+
 struct builder {
     struct call_tree *tree;
     const struct profile *profile;
     const struct output_options *options;
-    uint32_t *name_of_frame, *root_of_labels, name_of_state[THREAD_STATES];
+    struct shown_frame *shown_frames; /* by frame */
+    uint32_t *root_of_labels, name_of_state[THREAD_STATES];
     struct placement *placements; /* by stack */
     ARRAY(uint32_t) pending_stacks;
     struct buffer text;
 };
 
-struct call_tree call_tree_new(void)
+struct call_tree call_tree_new(enum call_detail detail)
 {
     struct call_tree tree = {
+        .detail = detail,
+        .places = intern_table_of_records(sizeof(struct call_place), sizeof(struct call_place)),
+        .files = intern_table_of_blobs(),
         .texts = intern_table_of_blobs(),
         .nodes = intern_table_of_records(sizeof(struct call_node),
                                          offsetof(struct call_node, first_child)),
@@ -36,6 +45,8 @@ void call_tree_free(struct call_tree *tree)
 {
     intern_table_free(&tree->texts);
     intern_table_free(&tree->nodes);
+    intern_table_free(&tree->places);
+    intern_table_free(&tree->files);
     free(tree->names);
 }
 
@@ -63,20 +74,38 @@ static uint32_t child_named(struct call_tree *tree, uint32_t parent, uint32_t na
     return intern_record(&tree->nodes, &(struct call_node){.parent = parent, .name = name});
 }
 
-static uint32_t frame_name(struct builder *builder, uint32_t frame)
+static uint32_t intern_place(struct call_tree *tree, const char *file, uint32_t line)
 {
-    if (builder->name_of_frame[frame])
-        return builder->name_of_frame[frame];
+    if (tree->detail == DETAIL_NONE)
+        return 0;
+    struct call_place place = {.file = intern_blob(&tree->files, file, strlen(file)),
+                               .line = tree->detail == DETAIL_LINE ? line : 0};
+    return intern_record(&tree->places, &place);
+}
+
+static struct shown_frame show_frame(struct builder *builder, uint32_t frame)
+{
     const struct profile *profile = builder->profile;
     const struct symbol_function *function = symbol_frame_function(profile->symbols, frame);
     bool lines = builder->options->lines;
+    uint32_t line = symbol_frame(profile->symbols, frame)->line;
     symbol_append_frame_name(&builder->text, profile->symbols, frame, lines);
     struct call_name name = {
         .file = symbol_string(profile->symbols, function->file),
-        .line = lines ? symbol_frame(profile->symbols, frame)->line : function->start_line,
+        .line = lines ? line : function->start_line,
         .kind = function->name ? function->kind : FUNCTION_MARKER,
     };
-    return builder->name_of_frame[frame] = intern_name(builder, name);
+    return (struct shown_frame){intern_name(builder, name),
+                                intern_place(builder->tree, name.file, line)};
+}
+
+static uint32_t place_frame(struct builder *builder, uint32_t parent, uint32_t frame)
+{
+    struct shown_frame *shown = &builder->shown_frames[frame];
+    if (!shown->name)
+        *shown = show_frame(builder, frame);
+    struct call_node key = {.parent = parent, .name = shown->name, .place = shown->place};
+    return intern_record(&builder->tree->nodes, &key);
 }
 
 static uint32_t place_labels(struct builder *builder, uint32_t labels)
@@ -96,7 +125,7 @@ static uint32_t place_labels(struct builder *builder, uint32_t labels)
 static uint32_t place_stack(struct builder *builder, uint32_t root, uint32_t stack)
 {
     if (!stack)
-        return child_named(builder->tree, root, frame_name(builder, 0));
+        return place_frame(builder, root, 0);
     uint32_t node = root;
     for (; stack; stack = symbol_stack(builder->profile->symbols, stack)->caller) {
         struct placement placed = builder->placements[stack];
@@ -108,8 +137,7 @@ static uint32_t place_stack(struct builder *builder, uint32_t root, uint32_t sta
     }
     while (builder->pending_stacks.count) {
         stack = builder->pending_stacks.items[--builder->pending_stacks.count];
-        uint32_t name = frame_name(builder, symbol_stack(builder->profile->symbols, stack)->frame);
-        node = child_named(builder->tree, node, name);
+        node = place_frame(builder, node, symbol_stack(builder->profile->symbols, stack)->frame);
         builder->placements[stack] = (struct placement){root, node};
     }
     return node;
@@ -135,7 +163,7 @@ void call_tree_add(struct call_tree *tree, const struct profile *profile, enum c
         .tree = tree,
         .profile = profile,
         .options = options,
-        .name_of_frame = xcalloc(sizes.frames, sizeof(uint32_t)),
+        .shown_frames = xcalloc(sizes.frames, sizeof(struct shown_frame)),
         .root_of_labels = xcalloc(sizes.label_sets, sizeof(uint32_t)),
         .placements = xcalloc(sizes.stacks, sizeof(struct placement)),
     };
@@ -151,7 +179,7 @@ void call_tree_add(struct call_tree *tree, const struct profile *profile, enum c
         if (entry_nodes)
             entry_nodes[i] = node;
     }
-    free(builder.name_of_frame);
+    free(builder.shown_frames);
     free(builder.root_of_labels);
     free(builder.placements);
     ARRAY_FREE(builder.pending_stacks);
@@ -211,7 +239,7 @@ void call_tree_finish(struct call_tree *tree)
 
 struct call_tree call_tree_of(const struct profile *profile, const struct output_options *options)
 {
-    struct call_tree tree = call_tree_new();
+    struct call_tree tree = call_tree_new(DETAIL_NONE);
     call_tree_add(&tree, profile, SIDE_AFTER, options, NULL);
     call_tree_finish(&tree);
     return tree;

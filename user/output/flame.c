@@ -37,7 +37,7 @@ static void describe_comparison(struct buffer *out, const struct profile *before
 }
 
 struct flame flame_new(const struct profile *before, const struct profile *after,
-                       const struct output_options *options)
+                       const struct output_options *options, enum call_detail detail)
 {
     static const char *const measures[] = {
         [MODE_CPU] = "CPU time", [MODE_WALL] = "Wall-clock time", [MODE_OFFCPU] = "Off-CPU time"};
@@ -46,7 +46,7 @@ struct flame flame_new(const struct profile *before, const struct profile *after
     struct flame flame = {
         .profiles = {[SIDE_AFTER] = after, [SIDE_BEFORE] = before},
         .before_scale = options->diff_basis ? options->diff_scale : 1,
-        .tree = call_tree_new(),
+        .tree = call_tree_new(detail),
         .title = info->title ? symbol_string(after->symbols, info->title) : untitled,
     };
     for (enum call_side side = 0; side < SIDE_COUNT && flame.profiles[side]; side++) {

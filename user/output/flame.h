@@ -14,7 +14,7 @@ struct flame {
 
 /* `before` may be NULL. */
 struct flame flame_new(const struct profile *before, const struct profile *after,
-                       const struct output_options *options);
+                       const struct output_options *options, enum call_detail detail);
 void flame_free(struct flame *flame);
 
 /* "php", "internal", "native", "kernel", "marker" or "wait" */

@@ -1,25 +1,22 @@
 #include "output/html_calls.h"
 
-#include <string.h>
-
 #include "output/calls_table.h"
 #include "symbol/frames.h"
-#include "symbol/labels.h"
 
 struct site {
     uint32_t frame, called_by; /* the application's, and the name of the function above it */
 };
 
-/* All that the controls of the page do not tell apart. */
-struct cell {
-    uint32_t marker, site, endpoint, state; /* the key */
-    int64_t ns, calls;
+/* A marker of a stack, and the link of the next one towards the leaf. */
+struct link {
+    uint32_t marker, site, inner;
 };
 
 struct sum {
     const struct symbols *symbols;
-    struct intern_table *endpoints;
-    struct intern_table markers, sites, cells;
+    const struct profile_entry *entries;
+    struct entry_calls *of_entries;
+    struct intern_table markers, sites, links;
 };
 
 static void add_use(void *context, const struct call_use *use)
@@ -30,15 +27,12 @@ static void add_use(void *context, const struct call_use *use)
     struct site site = {
         stack->frame,
         symbol_frame_function(symbols, symbol_stack(symbols, stack->caller)->frame)->name};
-    const char *endpoint =
-        symbol_label_value(symbols, use->entry->labels, label_key(LABEL_ENDPOINT)) ?: "";
-    struct cell key = {.marker = intern_record(&sum->markers, &use->name),
-                       .site = intern_record(&sum->sites, &site),
-                       .endpoint = intern_blob(sum->endpoints, endpoint, strlen(endpoint)),
-                       .state = use->entry->state};
-    uint32_t id = intern_record(&sum->cells, &key);
-    INTERNED(struct cell, sum->cells, id)->ns += use->entry->value;
-    INTERNED(struct cell, sum->cells, id)->calls += use->calls;
+    struct entry_calls *of_entry = &sum->of_entries[use->entry - sum->entries];
+    struct link link = {.marker = intern_record(&sum->markers, &use->name),
+                        .site = intern_record(&sum->sites, &site),
+                        .inner = of_entry->link};
+    of_entry->link = intern_record(&sum->links, &link);
+    of_entry->count += use->calls;
 }
 
 static json_t *list_markers(const struct sum *sum)
@@ -72,35 +66,33 @@ static json_t *list_sites(const struct sum *sum)
     return list;
 }
 
-static json_t *list_cells(const struct sum *sum)
+static json_t *list_links(const struct sum *sum)
 {
-    static const char *const activities[] = {
-        [THREAD_RUNNING] = "running", [THREAD_RUNNABLE] = "runnable", [THREAD_BLOCKED] = "waiting"};
     json_t *list = json_array();
-    for (uint32_t id = 1; id < sum->cells.count; id++) {
-        const struct cell *cell = INTERNED(struct cell, sum->cells, id);
-        json_array_append_new(list, json_pack("[iiisII]", (int)cell->marker - 1, (int)cell->site,
-                                              (int)cell->endpoint, activities[cell->state],
-                                              (json_int_t)cell->ns, (json_int_t)cell->calls));
+    for (uint32_t id = 0; id < sum->links.count; id++) {
+        const struct link *link = INTERNED(struct link, sum->links, id);
+        json_array_append_new(list, json_pack("[III]", (json_int_t)link->marker - 1,
+                                              (json_int_t)link->site, (json_int_t)link->inner));
     }
     return list;
 }
 
-json_t *html_calls(const struct profile *profile, struct intern_table *endpoints)
+json_t *html_calls(const struct profile *profile, struct entry_calls *of_entries)
 {
     struct sum sum = {
         .symbols = profile->symbols,
-        .endpoints = endpoints,
+        .entries = profile_entries(profile, &(size_t){0}),
+        .of_entries = of_entries,
         .markers = intern_table_of_records(sizeof(uint32_t), sizeof(uint32_t)),
         .sites = intern_table_of_records(sizeof(struct site), sizeof(struct site)),
-        .cells = intern_table_of_records(sizeof(struct cell), offsetof(struct cell, ns)),
+        .links = intern_table_of_records(sizeof(struct link), sizeof(struct link)),
     };
     calls_visit(profile, add_use, &sum);
     json_t *calls =
         json_pack("{ss so so so}", "counts", call_counts_name(calls_certainty(profile)), "markers",
-                  list_markers(&sum), "sites", list_sites(&sum), "cells", list_cells(&sum));
+                  list_markers(&sum), "sites", list_sites(&sum), "links", list_links(&sum));
     intern_table_free(&sum.markers);
     intern_table_free(&sum.sites);
-    intern_table_free(&sum.cells);
+    intern_table_free(&sum.links);
     return calls;
 }

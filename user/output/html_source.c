@@ -17,9 +17,7 @@ struct timed_file {
     time_rows rows;
 };
 
-struct line_time {
-    int64_t self_ns, total_ns;
-    uint32_t function_start;
+struct line_use {
     bool shown, is_in_function;
 };
 
@@ -38,7 +36,7 @@ static json_t *excerpt(const struct profile *profile, const struct timed_file *f
                        const struct source *source, size_t *embedded_bytes)
 {
     size_t line_count = source->lines.count;
-    struct line_time *times = xcalloc(line_count + 1, sizeof(*times));
+    struct line_use *uses = xcalloc(line_count + 1, sizeof(*uses));
     ARRAY_FOR_EACH (row, file->rows) {
         uint32_t line = symbol_frame(profile->symbols, row->frame)->line;
         if (line > line_count)
@@ -46,29 +44,23 @@ static json_t *excerpt(const struct profile *profile, const struct timed_file *f
         const struct symbol_function *function =
             symbol_frame_function(profile->symbols, row->frame);
         uint32_t start = function->start_line;
-        times[line].self_ns = row->self_ns;
-        times[line].total_ns = row->total_ns;
-        times[line].function_start = start;
-        times[line].shown = true;
+        uses[line].shown = true;
         /* Where a function ends is not known, so it is shown up to its last sampled line. */
         bool is_function = function->name != function->file;
         for (uint32_t shown = start ?: line; is_function && shown <= line; shown++)
-            times[shown].shown = times[shown].is_in_function = true;
+            uses[shown].shown = uses[shown].is_in_function = true;
     }
     json_t *lines = json_array();
     for (size_t line = 1; line <= line_count; line++) {
-        if (!times[line].shown)
+        if (!uses[line].shown)
             continue;
         const char *text = source->lines.items[line - 1];
-        if (!times[line].is_in_function && may_hold_secret(text))
+        if (!uses[line].is_in_function && may_hold_secret(text))
             text = HIDDEN_LINE;
-        *embedded_bytes += strlen(text) + sizeof("[1,\"\",0,0,0],");
-        json_array_append_new(lines, json_pack("[IsIII]", (json_int_t)line, text,
-                                               (json_int_t)times[line].self_ns,
-                                               (json_int_t)times[line].total_ns,
-                                               (json_int_t)times[line].function_start));
+        *embedded_bytes += strlen(text) + sizeof("[1,\"\"],");
+        json_array_append_new(lines, json_pack("[Is]", (json_int_t)line, text));
     }
-    free(times);
+    free(uses);
     return lines;
 }
 
@@ -91,7 +83,7 @@ static json_t *problem_text(const struct error *error)
 json_t *html_source_files(const struct profile *profile)
 {
     /* Rows come hottest first, and so the files do. */
-    time_rows rows = profile_times(profile, TIME_BY_FILE_LINE, NULL);
+    time_rows rows = profile_times(profile, TIME_BY_LINE, NULL);
     ARRAY(struct timed_file) files = {0};
     uint32_t *position_of_path = xcalloc(symbol_sizes(profile->symbols).strings, sizeof(uint32_t));
     ARRAY_FOR_EACH (row, rows) {

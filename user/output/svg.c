@@ -256,7 +256,8 @@ static int64_t *sum_waiting(const struct call_tree *tree, enum thread_state stat
 
 void svg_write(FILE *out, const struct profile *profile, const struct output_options *options)
 {
-    struct picture picture = {.out = out, .flame = flame_new(options->before, profile, options)};
+    struct picture picture = {.out = out,
+                              .flame = flame_new(options->before, profile, options, DETAIL_NONE)};
     picture.waiting_ns = sum_waiting(&picture.flame.tree, THREAD_BLOCKED);
     picture.runnable_ns = sum_waiting(&picture.flame.tree, THREAD_RUNNABLE);
     bool empty = picture.flame.tree.nodes.count == 1;

@@ -2,18 +2,27 @@
 // many times the size of the profile.
 
 import { names, tree } from "./data.js";
+import { isMarked } from "./marks.js";
+import { fileOfNode, workerOf } from "./nodes.js";
 
 /** @typedef {import("./measure.js").Times} Times */
 /** @typedef {import("./measure.js").Measures} Measures */
+/** @typedef {import("./marks.js").Marks} Marks */
 
 /** @typedef {{measures: Measures, widths: string}} View */
 
 export class Box {
-  /** @param {View} view @param {Box | null} parent @param {number} name */
-  constructor(view, parent, name) {
+  /** @param {View} view @param {Box | null} parent @param {number} node One that it stands for. */
+  constructor(view, parent, node) {
     this.view = view;
     this.parent = parent;
-    this.name = name;
+    this.node = node;
+    this.name = tree.name[node];
+    /**
+     * Those besides that node's: functions of one name may be in several.
+     * @type {Set<number> | null}
+     */
+    this.otherFiles = null;
     /** @type {number} */
     this.depth = parent ? parent.depth + 1 : 0;
     this.after = 0;
@@ -42,9 +51,16 @@ export class Box {
     return names[this.name];
   }
 
-  /** @param {boolean[]} marked By name. */
-  isMarked(marked) {
-    return marked[this.name];
+  /** @param {number} node */
+  addFile(node) {
+    if (fileOfNode[node] !== fileOfNode[this.node])
+      this.otherFiles = (this.otherFiles ?? new Set()).add(fileOfNode[node]);
+  }
+
+  /** @param {Marks} marks */
+  isMarked(marks) {
+    if (isMarked(marks, this.node)) return true;
+    return this.otherFiles !== null && [...this.otherFiles].some((file) => marks.files[file]);
   }
 
   get weight() {
@@ -74,18 +90,39 @@ export class Box {
     return path.reverse();
   }
 
+  /** For the URL: a node, and how many names of its stack lead here. */
+  get address() {
+    return this.parent ? `${this.anchor}_${this.depth}` : "";
+  }
+
+  /** A node whose stack has this box's path. */
+  get anchor() {
+    return this.node;
+  }
+
+  /** @param {number[]} stack From the leaf up. @returns {number[]} As this graph has it. */
+  orient(stack) {
+    return stack.reverse();
+  }
+
   /**
-   * The descendant that goes furthest along a path of another graph.
-   * @param {Box[]} path
+   * Of the root: the box at an address, or as near to it as the filters leave one.
+   * @param {string} address
+   * @returns {Box}
    */
-  follow(path) {
+  find(address) {
+    const [anchor, depth, count] = address.split("_").map(Number);
+    const stack = [];
+    for (let node = anchor; tree.name[node]; node = tree.parent[node]) stack.push(tree.name[node]);
     let box = /** @type {Box} */ (this);
-    for (const step of path.slice(1)) {
-      const next = box.children.find((child) => child.name === step.name);
-      if (!next) break;
+    for (const name of this.orient(stack).slice(0, depth)) {
+      const next = box.children.find((child) => child.name === name);
+      if (!next) return box;
       box = next;
     }
-    return box;
+    if (!box.parent || !(count > 1)) return box;
+    const first = box.parent.children.indexOf(box);
+    return new NarrowBoxes(box.parent.children.slice(first, first + count));
   }
 }
 
@@ -93,26 +130,42 @@ export class Box {
 export class CalleeBox extends Box {
   /** @param {View} view @param {Box | null} parent @param {number} node */
   constructor(view, parent, node) {
-    super(view, parent, tree.name[node]);
-    this.node = node;
+    super(view, parent, node);
+    /** @type {number[]} */
+    this.nodes = [];
+    this.self = 0;
+    this.add(node);
+  }
+
+  /** @param {number} node */
+  add(node) {
+    this.nodes.push(node);
+    this.addFile(node);
     this.addTime(node, "total");
-    this.self = view.measures.after.self[node];
+    this.self += this.view.measures.after.self[node];
   }
 
   /** @returns {Box[]} */
   makeChildren() {
-    const children = [];
-    for (let child = this.node + 1; child < tree.end[this.node]; child = tree.end[child])
-      children.push(new CalleeBox(this.view, this, child));
-    return children;
+    /** @type {Map<number, CalleeBox>} */
+    const callees = new Map();
+    for (const node of this.nodes) {
+      for (let child = node + 1; child < tree.end[node]; child = tree.end[child]) {
+        const callee = callees.get(tree.name[child]);
+        if (callee) callee.add(child);
+        else callees.set(tree.name[child], new CalleeBox(this.view, this, child));
+      }
+    }
+    return [...callees.values()];
   }
 }
 
-/** A function above the functions that called it. */
+/** A function above the functions that called it. Its waits are part of it. */
 export class CallerBox extends Box {
-  /** @param {View} view @param {Box | null} parent @param {number} name */
-  constructor(view, parent, name) {
-    super(view, parent, name);
+  /** @param {View} view @param {Box | null} parent @param {number} node @param {number} leaf */
+  constructor(view, parent, node, leaf) {
+    super(view, parent, node);
+    this.leaf = leaf;
     /**
      * Pairs of the leaf of a stack, and the next node on its way up.
      * @type {number[]}
@@ -122,12 +175,21 @@ export class CallerBox extends Box {
 
   /** @param {View} view */
   static root(view) {
-    const root = new CallerBox(view, null, 0);
+    const root = new CallerBox(view, null, 0, 0);
     const { after, before } = view.measures;
     root.addTime(0, "total");
     for (let leaf = 1; leaf < tree.size; leaf++)
-      if (after.self[leaf] || before.self[leaf]) root.stacks.push(leaf, leaf);
+      if (after.self[leaf] || before.self[leaf]) root.stacks.push(leaf, workerOf(leaf));
     return root;
+  }
+
+  get anchor() {
+    return workerOf(this.leaf);
+  }
+
+  /** @param {number[]} stack */
+  orient(stack) {
+    return stack;
   }
 
   /** @returns {Box[]} */
@@ -139,7 +201,8 @@ export class CallerBox extends Box {
       const node = this.stacks[i + 1];
       const name = tree.name[node];
       let caller = callers.get(name);
-      if (!caller) callers.set(name, (caller = new CallerBox(this.view, this, name)));
+      if (!caller) callers.set(name, (caller = new CallerBox(this.view, this, node, leaf)));
+      caller.addFile(node);
       caller.addTime(leaf, "self");
       if (tree.parent[node]) caller.stacks.push(leaf, tree.parent[node]);
     }
@@ -152,7 +215,7 @@ export class CallerBox extends Box {
 export class NarrowBoxes extends Box {
   /** @param {Box[]} members */
   constructor(members) {
-    super(members[0].view, members[0].parent, -1);
+    super(members[0].view, members[0].parent, 0);
     this.members = members;
     for (const member of members) {
       this.after += member.after;
@@ -167,8 +230,12 @@ export class NarrowBoxes extends Box {
     return { ...names[0], text, short: text };
   }
 
-  /** @param {boolean[]} marked */
-  isMarked(marked) {
-    return this.members.some((member) => member.isMarked(marked));
+  get address() {
+    return `${this.members[0].address}_${this.members.length}`;
+  }
+
+  /** @param {Marks} marks */
+  isMarked(marks) {
+    return this.members.some((member) => member.isMarked(marks));
   }
 }

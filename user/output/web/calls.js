@@ -1,276 +1,144 @@
-// The table of calls and their callers. Only the page of a profile with calls has this script.
+// The time and the count of each call's marker, and of each line that made the call.
 
-import { data, tree } from "./data.js";
-import { sumEndpoints, sumNodes } from "./measure.js";
-import { byId, element, formatAmount, formatShare, typedById } from "./text.js";
+import { textColumn, timeColumn } from "./cells.js";
+import { data } from "./data.js";
+import { forEachEntry } from "./entries.js";
+import { element, formatAmount } from "./text.js";
 
 /**
  * @typedef {object} CallData What html_calls.c wrote.
  * @property {"exact" | "at_least" | "unknown"} counts
  * @property {[kind: string, text: string][]} markers
  * @property {[place: string, name: string, calledBy: string][]} sites
- * @property {[marker: number, site: number, endpoint: number, activity: string, time: number,
- *             calls: number][]} cells
+ * @property {[marker: number, site: number, inner: number][]} links The markers of an entry's
+ *     stack are a chain of these, from the outermost. 0 ends it, and its calls are the last one's.
  *
- * @typedef {{id: number, time: number, calls: number}} CallSum
- * @typedef {"calls" | "time" | "mean"} CallOrder
+ * @typedef {{times: Float64Array, counts: Float64Array}} CallSums
+ * @typedef {import("./cells.js").Column} Column
  */
 
-const MOST_CALL_ROWS = 200;
+/** @type {CallData} */
+export const calls = data.calls ?? { counts: "unknown", markers: [], sites: [], links: [] };
+export const callNames = calls.markers.map((marker) => `[${marker.join(" ").trimEnd()}]`);
+
+/** @type {number[][]} */
+const linksOfMarker = calls.markers.map(() => []);
+calls.links.forEach(([marker], link) => linksOfMarker[marker]?.push(link));
+
+/** @param {number} size @returns {CallSums} */
+function noCalls(size) {
+  return { times: new Float64Array(size), counts: new Float64Array(size) };
+}
+
+/** @param {import("./entries.js").Filter} filter @returns {CallSums} By link. */
+export function measureLinks(filter) {
+  const { times, counts } = noCalls(calls.links.length);
+  forEachEntry(data.after, filter, (entry, time) => {
+    const link = data.after.links?.[entry] ?? 0;
+    times[link] += time;
+    counts[link] += data.after.calls?.[entry] ?? 0;
+  });
+  for (let link = calls.links.length - 1; link > 0; link--) {
+    const inner = calls.links[link][2];
+    times[inner] += times[link];
+    counts[inner] += counts[link];
+    if (inner) counts[link] = 0;
+  }
+  return { times, counts };
+}
 
 /**
- * @param {CallData["cells"]} cells
- * @param {(cell: CallData["cells"][number]) => number | string} key
- * @param {0 | 1} id Which number of its first cell names a sum.
- * @returns {CallSum[]} By falling calls, then time.
+ * @param {CallSums} links @param {number} size
+ * @param {(marker: number, site: number) => number} groupOf Negative for none.
  */
-function sumCells(cells, key, id) {
-  /** @type {Map<number | string, CallSum>} */
-  const sums = new Map();
-  for (const cell of cells) {
-    const sum = sums.get(key(cell)) ?? { id: cell[id], time: 0, calls: 0 };
-    sum.time += cell[4];
-    sum.calls += cell[5];
-    sums.set(key(cell), sum);
-  }
-  return [...sums.values()].sort((a, b) => b.calls - a.calls || b.time - a.time);
+function sumLinks(links, size, groupOf) {
+  const sums = noCalls(size);
+  calls.links.forEach(([marker, site], link) => {
+    const group = link ? groupOf(marker, site) : -1;
+    if (group < 0) return;
+    sums.times[group] += links.times[link];
+    sums.counts[group] += links.counts[link];
+  });
+  return sums;
 }
 
-/** @param {CallSum} sum */
-function meanOf({ time, calls }) {
-  return calls && data.info.unit === "nanoseconds" ? time / calls : 0;
+/** @param {CallSums} sums @returns {number[]} By falling calls, then time. */
+function busiestFirst({ times, counts }) {
+  return [...times.keys()]
+    .filter((id) => times[id] || counts[id])
+    .sort((a, b) => counts[b] - counts[a] || times[b] - times[a]);
 }
 
-/** @param {number} ns */
-function formatMean(ns) {
-  if (!ns) return "-";
-  return ns < 1000 ? "<1 µs" : formatAmount(ns);
+/** @param {CallSums} links @param {number} marker @returns {string} */
+function busiestPlace(links, marker) {
+  /** @type {Map<string, [count: number, time: number]>} */
+  const places = new Map();
+  for (const link of linksOfMarker[marker]) {
+    const [place] = calls.sites[calls.links[link][1]];
+    const [count, time] = places.get(place) ?? [0, 0];
+    places.set(place, [count + links.counts[link], time + links.times[link]]);
+  }
+  return [...places].sort(([, a], [, b]) => b[0] - a[0] || b[1] - a[1])[0][0];
 }
 
-/** @param {string} className @param {string} whole @param {string} shown */
-function callCell(className, whole, shown = whole) {
-  const cell = element("td", className, shown);
-  cell.title = whole;
-  return cell;
+/** @param {Float64Array} counts @returns {Column} */
+function countColumn(counts) {
+  const mark = calls.counts === "at_least" ? "+" : "";
+  return {
+    title: "Calls",
+    className: "number count",
+    value: (id) => counts[id],
+    cell: (id) =>
+      element("td", "number count", counts[id] ? counts[id].toLocaleString("en") + mark : "?"),
+  };
 }
 
-/** @param {string} place Its end tells most. */
-function placeCell(place) {
-  return callCell("place", place, place.split("/").slice(-2).join("/"));
+/** @param {CallSums} sums @returns {Column} */
+function meanColumn({ times, counts }) {
+  const isTime = data.info.unit === "nanoseconds";
+  /** @param {number} id */
+  const mean = (id) => (counts[id] && isTime ? times[id] / counts[id] : 0);
+  const className = "number count second";
+  return {
+    title: "Per call",
+    className,
+    value: mean,
+    cell(id) {
+      const text = mean(id) < 1000 ? "<1 µs" : formatAmount(mean(id));
+      return element("td", className, mean(id) ? text : "");
+    },
+  };
 }
 
-/** @param {string} id @param {string} label @param {string} body @param {HTMLElement[]} headings */
-function callPanel(id, label, body, headings) {
-  const rows = Object.assign(element("tbody", ""), { id: body });
-  const table = element("table", "", element("thead", "", element("tr", "", ...headings)), rows);
-  table.setAttribute("aria-label", label);
-  const note = Object.assign(element("p", "note"), { id: `${id}-note` });
-  return Object.assign(element("section", "panel", element("div", "scroll", table, note)), { id });
+/** @param {CallSums} links @param {number} whole */
+export function listCalls(links, whole) {
+  const sums = sumLinks(links, calls.markers.length, (marker) => marker);
+  const items = busiestFirst(sums);
+  const columns = [
+    timeColumn("Total", sums.times, whole),
+    countColumn(sums.counts),
+    meanColumn(sums),
+    textColumn("Call", "name", (id) => callNames[id]),
+    textColumn("Line", "place", (id) => busiestPlace(links, id)),
+  ];
+  const notes = [
+    calls.counts === "at_least"
+      ? "+ at least: some calls may have been missed, so a time per call may be too high."
+      : "",
+    items.some((id) => !sums.counts[id]) ? "? not counted." : "",
+  ];
+  return { columns, items, note: notes.join(" ").trim() };
 }
 
-/** @returns {RegExp | null} Null while the search is no regular expression. */
-function soughtCalls() {
-  const query = typedById("search", HTMLInputElement).value;
-  const isPattern = typedById("pattern", HTMLInputElement).checked;
-  try {
-    return new RegExp(isPattern ? query : query.replace(/[^\w\s]/g, "\\$&"), "i");
-  } catch {
-    return null;
-  }
+/** @param {CallSums} links @param {number} marker @param {number} whole */
+export function listSites(links, marker, whole) {
+  const sums = sumLinks(links, calls.sites.length, (its, site) => (its === marker ? site : -1));
+  const columns = [
+    countColumn(sums.counts),
+    timeColumn("Total", sums.times, whole, "number time second"),
+    textColumn("Line", "path", (id) => calls.sites[id][0]),
+    textColumn("Function", "name", (id) => calls.sites[id][1]),
+    textColumn("Called by", "name minor", (id) => calls.sites[id][2]),
+  ];
+  return { columns, items: busiestFirst(sums) };
 }
-
-class CallTable {
-  /** @param {CallData} calls */
-  constructor(calls) {
-    this.calls = calls;
-    /** @type {CallOrder} */
-    this.order = "time";
-    /** A marker, or -1. */
-    this.chosen = -1;
-    /**
-     * The cells that the controls keep, by marker.
-     * @type {CallData["cells"][]}
-     */
-    this.kept = [];
-    this.whole = 0;
-    this.sortable = {
-      calls: this.heading("Calls", "number count", "calls"),
-      time: this.heading("Total", "number", "time"),
-      mean: this.heading("Per call", "number count", "mean"),
-    };
-    this.addPanels();
-    byId("controls").addEventListener("change", (event) => {
-      // The search box has one as it loses the focus, perhaps to a row that is being clicked.
-      if (event.target !== byId("search")) this.measure();
-    });
-    byId("search").addEventListener("input", () => this.show());
-    document.addEventListener("keydown", (event) => {
-      if (event.key !== "Escape") return;
-      this.chosen = -1;
-      this.show();
-    });
-    this.measure();
-  }
-
-  /** @param {string} title @param {string} className @param {CallOrder} order */
-  heading(title, className, order) {
-    const button = element("button", "", title);
-    button.addEventListener("click", () => {
-      this.order = order;
-      this.show();
-    });
-    return element("th", className, button);
-  }
-
-  addPanels() {
-    const table = callPanel("calls", "Calls", "call-rows", [
-      element("th", "kind", "Kind"),
-      element("th", "", "Text"),
-      ...Object.values(this.sortable),
-      element("th", "place", "Line"),
-    ]);
-    const callers = callPanel("callers", "Callers", "caller-rows", [
-      element("th", "number count", "Calls"),
-      element("th", "number count", "Total"),
-      element("th", "place", "Line"),
-      element("th", "", "Function"),
-      element("th", "", "Called by"),
-    ]);
-    callers.prepend(Object.assign(element("p", "note"), { id: "callers-of" }));
-    byId("graph-panel").after(element("div", "details", table, callers));
-  }
-
-  measure() {
-    const controls = new FormData(typedById("controls", HTMLFormElement));
-    const activity = controls.get("activity");
-    const endpoint = Number(typedById("endpoint", HTMLSelectElement).value);
-    this.kept = this.calls.markers.map(() => []);
-    for (const [marker, site, itsEndpoint, itsActivity, time, calls] of this.calls.cells) {
-      if (endpoint >= 0 && itsEndpoint !== endpoint) continue;
-      // A call is made once, however its time is spent.
-      const shown = activity === "all" || activity === itsActivity ? time : 0;
-      if (shown || calls)
-        this.kept[marker].push([marker, site, itsEndpoint, itsActivity, shown, calls]);
-    }
-    this.whole = sumNodes(data.after, 1, { endpoint, activity: String(activity) }).total[0];
-    this.show();
-  }
-
-  /** @param {number} calls */
-  countCell(calls) {
-    const mark = this.calls.counts === "at_least" ? "+" : "";
-    return element("td", "number", calls ? calls.toLocaleString("en") + mark : "?");
-  }
-
-  /** @param {CallSum} sum @param {number} position */
-  row(sum, position) {
-    const { markers, sites } = this.calls;
-    const [busiest] = sumCells(this.kept[sum.id], (cell) => sites[cell[1]][0], 1);
-    const total = element("td", "number", sum.time ? formatAmount(sum.time) : "-");
-    total.append(element("span", "", sum.time ? formatShare(sum.time, this.whole) : ""));
-    total.style.setProperty("--part", `${sum.time && (100 * sum.time) / this.whole}%`);
-    const row = element(
-      "tr",
-      sum.id === this.chosen ? "chosen" : "",
-      callCell("", markers[sum.id][0]),
-      callCell("name", markers[sum.id][1]),
-      this.countCell(sum.calls),
-      total,
-      element("td", "number", formatMean(meanOf(sum))),
-      placeCell(sites[busiest.id][0]),
-    );
-    row.tabIndex = position ? -1 : 0;
-    row.addEventListener("click", () => {
-      this.chosen = sum.id === this.chosen ? -1 : sum.id;
-      byId("call-rows").querySelector(".chosen")?.classList.remove("chosen");
-      row.classList.toggle("chosen", sum.id === this.chosen);
-      this.showCallers();
-    });
-    row.addEventListener("keydown", (event) => {
-      const { previousElementSibling: ArrowUp, nextElementSibling: ArrowDown } = row;
-      const neighbour = { ArrowUp, ArrowDown }[event.key];
-      if (neighbour instanceof HTMLElement) neighbour.focus();
-      else if (event.key === "Enter") row.click();
-      else return;
-      event.preventDefault();
-    });
-    return row;
-  }
-
-  /** @param {number} marker */
-  nameOf(marker) {
-    return `[${this.calls.markers[marker].join(" ").trimEnd()}]`;
-  }
-
-  show() {
-    const sought = soughtCalls();
-    if (!sought) return;
-    /** @param {CallSum} sum */
-    const value = (sum) => (this.order === "mean" ? meanOf(sum) : sum[this.order]);
-    const listed = sumCells(this.kept.flat(), (cell) => cell[0], 0)
-      .filter(({ id }) => sought.test(this.nameOf(id)))
-      .sort((a, b) => value(b) - value(a));
-    const shown = listed.slice(0, MOST_CALL_ROWS);
-    for (const [order, heading] of Object.entries(this.sortable)) {
-      if (order === this.order) heading.setAttribute("aria-sort", "descending");
-      else heading.removeAttribute("aria-sort");
-    }
-    byId("call-rows").replaceChildren(...shown.map((sum, at) => this.row(sum, at)));
-    const more = listed.length - shown.length;
-    byId("calls-note").textContent = [
-      !listed.length && "No call matches these choices.",
-      more && `${more.toLocaleString("en")} more: search to find them.`,
-      this.calls.counts === "at_least" &&
-        "+ at least: some calls may have been missed, so a time per call may be too high.",
-      shown.some(({ calls }) => !calls) && "? not counted.",
-    ]
-      .filter(Boolean)
-      .join(" ");
-    this.showCallers();
-  }
-
-  showCallers() {
-    const callers = sumCells(this.kept[this.chosen] ?? [], (cell) => cell[1], 1);
-    byId("callers").hidden = !callers.length;
-    if (!callers.length) return;
-    byId("callers-of").textContent = this.nameOf(this.chosen);
-    const rows = callers.slice(0, MOST_CALL_ROWS).map(({ id, time, calls }) => {
-      const [place, name, calledBy] = this.calls.sites[id];
-      return element(
-        "tr",
-        "",
-        this.countCell(calls),
-        element("td", "number", time ? formatAmount(time) : "-"),
-        placeCell(place),
-        callCell("name", name),
-        callCell("name", calledBy),
-      );
-    });
-    byId("caller-rows").replaceChildren(...rows);
-    const more = callers.length - rows.length;
-    byId("callers-note").textContent = more ? `${more.toLocaleString("en")} more.` : "";
-  }
-}
-
-/** A short command may have made calls, and have ended before the first sample. */
-function showCallsAlone() {
-  byId("empty").hidden = true;
-  byId("main").hidden = false;
-  byId("controls").addEventListener("submit", (event) => event.preventDefault());
-  for (const part of byId("main").querySelectorAll("fieldset, #graph-panel, .details"))
-    part.toggleAttribute("hidden", true);
-  byId("endpoint").hidden = data.endpoints.length === 1;
-}
-
-function startCalls() {
-  const { calls } = /** @type {{calls?: CallData}} */ (/** @type {unknown} */ (data));
-  if (!calls?.cells.length) return;
-  if (tree.size === 1) showCallsAlone();
-  const times = sumEndpoints(data.after);
-  for (const id of new Set(calls.cells.map((cell) => cell[2])))
-    if (!times[id])
-      byId("endpoint").append(new Option(data.endpoints[id] || "[no endpoint]", String(id)));
-  new CallTable(calls);
-}
-
-startCalls();

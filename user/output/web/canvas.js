@@ -48,19 +48,25 @@ function fitLabel(context, choices, width) {
   const fits = (text) => text.length < width && context.measureText(text).width <= width;
   const whole = choices.find(fits);
   if (whole) return whole;
-  const characters = [...choices[choices.length - 1].slice(0, width)];
+  const last = choices[choices.length - 1];
+  // Closures differ only in their file and line.
+  const keepsEnd = last.startsWith("{closure:");
+  const characters = [...(keepsEnd ? last.slice(-width) : last.slice(0, width))];
+  /** @param {number} size */
+  const cut = (size) =>
+    keepsEnd ? `…${characters.slice(-size).join("")}` : `${characters.slice(0, size).join("")}…`;
   let [low, high] = [0, characters.length];
   while (low < high) {
     const middle = (low + high + 1) >> 1;
-    if (fits(`${characters.slice(0, middle).join("")}…`)) low = middle;
+    if (fits(cut(middle))) low = middle;
     else high = middle - 1;
   }
-  return low > 1 ? `${characters.slice(0, low).join("")}…` : "";
+  return low > 1 ? cut(low) : "";
 }
 
 /**
  * @param {CanvasRenderingContext2D} context
- * @param {string[]} choices The first that fits is drawn, or else the start of the last.
+ * @param {string[]} choices The first that fits is drawn, or else a part of the last.
  * @param {number} x @param {number} y @param {number} width The frame's.
  */
 export function drawLabel(context, choices, x, y, width, color = LABEL_COLOR) {

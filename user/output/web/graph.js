@@ -8,6 +8,7 @@ import { byId, formatGrowth, typedById } from "./text.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
 
 /** @typedef {import("./boxes.js").Box} Box */
+/** @typedef {import("./marks.js").Marks} Marks */
 
 const NARROWEST_BOX = 0.75;
 // A group of narrow boxes is full once it has both this many members and this width.
@@ -70,14 +71,26 @@ export class Graph {
      */
     this.current = null;
     /**
-     * By name; null if nothing is sought.
-     * @type {boolean[] | null}
+     * Null if nothing is sought.
+     * @type {Marks | null}
      */
-    this.marked = null;
+    this.marks = null;
     /** @type {Cell[][]} */
     this.rows = [];
+    this.width = 0;
 
-    new ResizeObserver(() => this.show(this.zoomed)).observe(this.scroller);
+    new ResizeObserver(() => {
+      if (this.extent.clientWidth === this.width) this.draw();
+      else this.show(this.zoomed);
+    }).observe(this.scroller);
+    this.scroller.addEventListener("focus", () => this.draw());
+    this.scroller.addEventListener("keydown", (event) => {
+      if (event.ctrlKey || event.metaKey || event.altKey) return;
+      if (event.key === "Enter") onZoom(this.current ?? this.zoomed);
+      else if (event.key.startsWith("Arrow")) this.move(event.key);
+      else return;
+      event.preventDefault();
+    });
     this.scroller.addEventListener("scroll", () => this.draw());
     this.scroller.addEventListener("wheel", () => this.leave(), { passive: true });
     this.scroller.addEventListener("blur", () => this.leave());
@@ -92,17 +105,31 @@ export class Graph {
   /** @param {Box} zoomed */
   show(zoomed) {
     this.zoomed = zoomed;
-    this.rows = zoomed.weight ? layOut(zoomed, this.extent.clientWidth) : [];
+    this.width = this.extent.clientWidth;
+    this.rows = zoomed.weight ? layOut(zoomed, this.width) : [];
     this.extent.style.height = `${this.rows.length * ROW_HEIGHT}px`;
     if (this.current && !this.cellOf(this.current)) this.current = null;
     hideTooltip();
     this.draw();
   }
 
-  /** @param {boolean[] | null} marked */
-  mark(marked) {
-    this.marked = marked;
+  /** @param {Marks | null} marks */
+  mark(marks) {
+    this.marks = marks;
     this.draw();
+  }
+
+  /** Scrolls to the widest marked frame, which may lie far below. */
+  reveal() {
+    const { marks } = this;
+    const cells = this.rows.slice(this.zoomed.depth).flat();
+    const marked = cells.filter(({ box }) => marks && box.isMarked(marks));
+    if (marked.length) this.scrollTo(marked.reduce((a, b) => (b.width > a.width ? b : a)).box);
+  }
+
+  /** Where the keyboard is. */
+  get cursor() {
+    return this.current ?? this.rows[this.zoomed.depth]?.[0]?.box ?? this.zoomed;
   }
 
   /** @param {Box} box */
@@ -146,7 +173,7 @@ export class Graph {
    * @param {string} key An arrow's name.
    */
   move(key) {
-    const from = this.current ?? this.zoomed;
+    const from = this.cursor;
     const row = this.rows[from.depth] ?? [];
     const position = row.findIndex((cell) => cell.box === from);
     const neighbour = {
@@ -171,17 +198,21 @@ export class Graph {
       context.fillStyle = inks.muted;
       context.fillText("No samples match these choices.", 4, 14);
     }
+    const outlined = this.scroller.matches(":focus-visible") ? this.cursor : this.current;
     const last = Math.min(this.rows.length, Math.ceil((scrollTop + height) / ROW_HEIGHT));
     for (let depth = Math.max(0, Math.floor(scrollTop / ROW_HEIGHT)); depth < last; depth++)
       for (const cell of this.rows[depth])
-        this.drawCell(cell, depth * ROW_HEIGHT - scrollTop, inks);
+        this.drawCell(cell, depth * ROW_HEIGHT - scrollTop, inks, cell.box === outlined);
   }
 
-  /** @param {Cell} cell @param {number} y @param {{text: string, muted: string}} inks */
-  drawCell({ box, x, width: fullWidth }, y, inks) {
+  /**
+   * @param {Cell} cell @param {number} y @param {{text: string, muted: string}} inks
+   * @param {boolean} isOutlined
+   */
+  drawCell({ box, x, width: fullWidth }, y, inks, isOutlined) {
     const { context } = this;
     const width = fullWidth - Math.min(1, fullWidth / 4);
-    const faded = this.marked ? !box.isMarked(this.marked) : box.depth < this.zoomed.depth;
+    const faded = this.marks ? !box.isMarked(this.marks) : box.depth < this.zoomed.depth;
     context.globalAlpha = faded ? 0.22 : 1;
     fillFrame(context, x, y, width, boxColor(box));
     if (box.waiting && !comparing) {
@@ -195,7 +226,7 @@ export class Graph {
     const growth = comparing ? `  ${formatGrowth(box.before, box.after)}` : "";
     const labels = [text + growth, short + growth, short];
     drawLabel(context, labels, x, y, width, faded ? inks.muted : undefined);
-    if (box === this.current) {
+    if (isOutlined) {
       context.strokeStyle = inks.text;
       context.lineWidth = 1.5;
       context.strokeRect(x + 0.75, y + 0.75, Math.max(0, width - 1.5), ROW_HEIGHT - 2.5);

@@ -39,9 +39,9 @@ endfunction()
 
 set(styles page.css)
 set(shared data.js text.js colors.js theme.js tooltip.js canvas.js sorted_table.js findings.js)
-set(scripts ${shared} measure.js boxes.js graph.js table.js source.js main.js)
-embed_page(flame_graph_page page.html "${styles}" "${scripts}")
-embed_page(flame_graph_page_with_calls page.html "${styles};calls.css" "${scripts};calls.js")
+set(scripts url_state.js requests/axis.js nodes.js entries.js marks.js measure.js boxes.js graph.js
+            cells.js trail.js strip.js calls.js tabs.js source.js details.js controls.js main.js)
+embed_page(flame_graph_page page.html "${styles};profile.css" "${shared};${scripts}")
 
 set(scripts records.js words.js request_calls.js axis.js plot.js columns.js facts.js lanes.js
             timeline.js main.js)

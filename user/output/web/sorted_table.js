@@ -13,6 +13,31 @@ const MOST_ROWS = 200;
  * @property {(item: Item) => HTMLElement} cell
  */
 
+/**
+ * The first rows of a long list, without sorting the rest.
+ * @template Item
+ * @param {Item[]} items @param {(item: Item) => number | string} valueOf
+ * @param {boolean} descending
+ */
+function firstRows(items, valueOf, descending) {
+  const sign = descending ? -1 : 1;
+  /** @type {(a: number | string, b: number | string) => number} */
+  const compare = (a, b) => sign * (Number(a > b) - Number(a < b));
+  /** @type {{item: Item, value: number | string}[]} */
+  const best = [];
+  const trim = () => best.sort((a, b) => compare(a.value, b.value)).splice(MOST_ROWS);
+  let isFull = false;
+  for (const item of items) {
+    const value = valueOf(item);
+    if (isFull && compare(value, best[MOST_ROWS - 1].value) >= 0) continue;
+    if (best.push({ item, value }) < 2 * MOST_ROWS) continue;
+    trim();
+    isFull = true;
+  }
+  trim();
+  return best.map(({ item }) => item);
+}
+
 /** @template Item */
 export class SortedTable {
   /**
@@ -29,6 +54,14 @@ export class SortedTable {
     this.onChoose = onChoose;
     /** @type {Item[]} */
     this.shown = [];
+    // Tab stops once in the table, at the row that last had the focus.
+    this.body.addEventListener("focusin", ({ target }) => {
+      for (const row of this.rows) row.tabIndex = row === target ? 0 : -1;
+    });
+  }
+
+  get rows() {
+    return [...this.body.querySelectorAll("tr")];
   }
 
   /** @param {TableColumn<Item>} column @param {boolean} sorted @param {boolean} descending */
@@ -53,9 +86,10 @@ export class SortedTable {
     row.addEventListener("click", () => this.onChoose(item));
     row.addEventListener("keydown", (event) => {
       const { previousElementSibling: ArrowUp, nextElementSibling: ArrowDown } = row;
-      const neighbour = { ArrowUp, ArrowDown }[event.key];
+      const { firstElementChild: Home, lastElementChild: End } = this.body;
+      const neighbour = { ArrowUp, ArrowDown, Home, End }[event.key];
       if (neighbour instanceof HTMLElement) neighbour.focus();
-      else if (event.key === "Enter") row.click();
+      else if (event.key === "Enter" || event.key === " ") row.click();
       else return;
       event.preventDefault();
     });
@@ -71,12 +105,9 @@ export class SortedTable {
     const named = columns.find(({ title }) => title === order.replace(/^-/, ""));
     const sorted = named ?? columns[0];
     const descending = !named || order.startsWith("-");
-    const sign = descending ? -1 : 1;
-    this.shown = items
-      .map((item) => ({ item, value: sorted.value(item) }))
-      .sort((a, b) => sign * (Number(a.value > b.value) - Number(a.value < b.value)))
-      .slice(0, MOST_ROWS)
-      .map(({ item }) => item);
+    const focused = this.rows.findIndex((row) => row === document.activeElement);
+    const hadFocus = focused >= 0 || this.head.contains(document.activeElement);
+    this.shown = firstRows(items, sorted.value, descending);
     const more = items.length - this.shown.length;
     const { head, body, note } = this;
     head.replaceChildren(
@@ -84,11 +115,16 @@ export class SortedTable {
     );
     body.replaceChildren(...this.shown.map((item, at) => this.row(columns, item, at)));
     note.textContent = more ? `${more.toLocaleString("en")} more: search to find them.` : "";
+    const heir = this.rows[Math.min(focused, this.shown.length - 1)];
+    if (hadFocus) (heir ?? head.querySelector("button"))?.focus({ preventScroll: true });
   }
 
   /** @param {(item: Item) => boolean} isChosen */
   mark(isChosen) {
-    const rows = this.body.children;
-    this.shown.forEach((item, at) => rows[at].classList.toggle("chosen", isChosen(item)));
+    this.rows.forEach((row, at) => {
+      const chosen = isChosen(this.shown[at]);
+      row.classList.toggle("chosen", chosen);
+      row.setAttribute("aria-current", String(chosen));
+    });
   }
 }

@@ -1,68 +1,75 @@
-// The embedded source of a function's file, with time by line.
+// The embedded source of a file, with the time of one function, or of all, by line.
 
-import { data } from "./data.js";
-import { wholeTime } from "./measure.js";
-import { byId, element, formatAmountWithUnit, formatShare } from "./text.js";
+import { timeCell } from "./cells.js";
+import { data, tree } from "./data.js";
+import { measureLines } from "./measure.js";
+import { fileOfNode } from "./nodes.js";
+import { byId, element } from "./text.js";
 
-/** @typedef {import("./data.js").Name} Name */
-/** @typedef {import("./data.js").SourceFile} SourceFile */
+/** @typedef {import("./measure.js").Measures} Measures */
+/** @typedef {import("./measure.js").Times} Times */
+/** @typedef {import("./data.js").SourceFile["lines"]} Lines */
 
-/** @param {Name} name */
-export function sourceOf(name) {
-  return data.sources?.find(({ path }) => path === name.file);
+/** @param {string} path */
+export function sourceOf(path) {
+  return data.sources?.find((source) => source.path === path);
 }
 
-/** @param {SourceFile["lines"]} lines */
-function sourceRows(lines) {
-  const hottest = lines.reduce((most, [, , , total]) => Math.max(most, total), 1);
-  /** @param {number} time */
-  const shareCell = (time) => element("td", "number", time ? formatShare(time, wholeTime) : "");
-  return lines.map(([line, text, self, total], index) => {
+/** @param {Lines} lines @param {Times} times @param {number} whole */
+function sourceRows(lines, { self, total }, whole) {
+  const most = lines.reduce((most, [line]) => Math.max(most, total[line]), 1);
+  return lines.map(([line, text], index) => {
+    const code = text.trimStart();
+    const indent = element("span", "indent", text.slice(0, text.length - code.length));
     const row = element(
       "tr",
       index && lines[index - 1][0] !== line - 1 ? "after-gap" : "",
-      shareCell(self),
-      shareCell(total),
+      timeCell(self[line], whole),
+      timeCell(total[line], whole),
       element("td", "number line", String(line)),
-      element("td", "code", text),
+      element("td", "code", indent, code),
     );
-    if (total) {
-      row.style.setProperty("--warmth", `${8 + (34 * total) / hottest}%`);
-      row.title = `Self ${formatAmountWithUnit(self)}, total ${formatAmountWithUnit(total)}`;
-    }
+    if (total[line]) row.style.setProperty("--warmth", `${8 + (26 * total[line]) / most}%`);
     return row;
   });
 }
 
-/**
- * A name's line is where its function starts, or with --lines the very line.
- * @param {Name} name
- * @param {SourceFile["lines"]} lines
- * @returns {number} A position in `lines`.
- */
-function hottestLineOf(name, lines) {
-  const scores = lines.map(([line, , , total, start]) =>
-    !name.line || line === name.line || start === name.line ? total : -1,
-  );
-  return scores.reduce((best, score, index) => (score > scores[best] ? index : best), 0);
+/** @param {Lines} lines @param {Times} times @returns {number} By self time, and then total. */
+function hottestPosition(lines, { self, total }) {
+  let best = 0;
+  lines.forEach(([line], position) => {
+    const [rival] = lines[best];
+    if ((self[line] - self[rival] || total[line] - total[rival]) > 0) best = position;
+  });
+  return best;
 }
 
-/** @param {Name} name */
-export function showSource(name) {
-  if (!data.sources) return;
-  const file = sourceOf(name);
-  const lines = file?.lines ?? [];
-  const rows = sourceRows(lines);
+/**
+ * @param {number} file 0 hides the panel.
+ * @param {number} name Only its time is shown, as another may share its lines; 0 for all.
+ * @param {Measures} nodes
+ */
+export function showSource(file, name, nodes) {
+  byId("source").hidden = !data.sources || !file;
+  if (byId("source").hidden) return;
+  const path = data.files[file];
+  const source = sourceOf(path);
+  const lines = source?.lines ?? [];
+  const { after } = measureLines(
+    nodes,
+    (node) => fileOfNode[node] === file && (!name || tree.name[node] === name),
+  );
+  const rows = sourceRows(lines, after, nodes.after.total[0]);
   const body = byId("source-rows");
   body.replaceChildren();
   for (const row of rows) body.append(row);
-  byId("source").hidden = false;
-  byId("source-path").textContent = name.file.split("/").slice(-2).join("/") || name.text;
-  byId("source-path").title = name.file;
+  byId("source-path").textContent = path.split("/").slice(-2).join("/");
+  byId("source-path").title = path;
   byId("source-note").textContent = lines.length
     ? ""
-    : `No source: ${file?.problem ?? "the profile has no PHP lines for this frame"}.`;
+    : `No source: ${source?.problem ?? "the profile has no PHP lines for this frame"}.`;
   const scroller = byId("source-scroll");
-  const top = rows[hottestLineOf(name, lines)]?.offsetTop ?? 0;
-  scroller.scrollTop = top - scroller.clientHeight / 2;
+  const hottest = rows[hottestPosition(lines, after)];
+  hottest?.classList.add("hottest");
+  scroller.scrollTo(0, (hottest?.offsetTop ?? 0) - scroller.clientHeight / 2);
 }

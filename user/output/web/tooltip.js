@@ -1,7 +1,7 @@
 // What a frame says when the pointer or the keyboard is on it.
 
 import { boxColor, swatch } from "./colors.js";
-import { comparing } from "./data.js";
+import { comparing, isWithinNoise } from "./data.js";
 import {
   byId,
   element,
@@ -21,10 +21,11 @@ function boxFacts(box, zoomed) {
   const withShare = (ns, whole) =>
     `${formatAmountWithUnit(ns)} · ${formatShare(ns, whole.total[0])}`;
   if (comparing) {
+    const doubt = isWithinNoise(box.before, box.after) ? ", within the noise" : "";
     return [
       ["Before", withShare(box.before, before)],
       ["After", withShare(box.after, after)],
-      ["Change", formatGrowth(box.before, box.after)],
+      ["Change", formatGrowth(box.before, box.after) + doubt],
     ];
   }
   const facts = [[box.self === null ? "Time" : "Total", withShare(box.after, after)]];
@@ -63,10 +64,28 @@ export function placeTooltip(title, place, facts, x, y) {
   tooltip.hidden = false;
   const { offsetWidth: width, offsetHeight: height } = tooltip;
   const fitsBelow = y + 20 + height < innerHeight;
-  tooltip.style.left = `${Math.max(4, Math.min(x + 12, innerWidth - width - 8))}px`;
+  const rightmost = document.documentElement.clientWidth - width - 4;
+  tooltip.style.left = `${Math.max(4, Math.min(x + 12, rightmost))}px`;
   tooltip.style.top = `${fitsBelow ? y + 20 : Math.max(4, y - 20 - height)}px`;
 }
 
 export function hideTooltip() {
   byId("tooltip").hidden = true;
+}
+
+/**
+ * The pointer gets the whole of a text that is cut from its title. This gives it to the keyboard.
+ * @param {HTMLElement} tables
+ */
+export function tellOfCutRows(tables) {
+  tables.addEventListener("focusout", hideTooltip);
+  tables.addEventListener("keyup", ({ target: row, key }) => {
+    if (!(row instanceof HTMLTableRowElement) || key === "Escape") return;
+    const isCut = [...row.querySelectorAll(".parts > *")].some(
+      (part) => part.scrollWidth > part.clientWidth,
+    );
+    const [name, ...others] = [...row.querySelectorAll(".parts")].map((text) => text.textContent);
+    const { left, top, height } = row.getBoundingClientRect();
+    if (isCut) placeTooltip([name ?? ""], others.join(" · "), [], left, top + height / 2);
+  });
 }
