@@ -1,4 +1,4 @@
-"""How long the HTML page takes to load and to answer, with 10,000 and with 100,000 nodes."""
+"""How long the HTML page takes to load and to answer, with up to a million stacks."""
 
 import statistics
 import tempfile
@@ -8,8 +8,8 @@ from harness.page import Browser
 from harness.processes import Processes
 from harness.profiler import Phpperf
 
-SIZES = (10_000, 100_000)
-RUNS = 5
+SIZES = (10_000, 100_000, 1_000_000)
+RUNS = 3
 
 # Each action is followed by a read of the canvas, which makes Chromium finish drawing.
 ACTIONS = """
@@ -33,6 +33,7 @@ return {
 
 
 def milliseconds(browser: Browser, phpperf: Phpperf, leaves: int) -> dict[str, float]:
+    """Each stack ends in a function of its own, which is the most work for the tables."""
     stacks = (f"main;a{i % 10};b{i % 1000};leaf{i} {1 + i % 7}\n" for i in range(leaves))
     (phpperf.folder / "in.folded").write_text("".join(stacks))
     phpperf.run("report", "in.folded", "-o", "page.html")
@@ -48,15 +49,12 @@ def run() -> None:
     try:
         with tempfile.TemporaryDirectory() as folder, Processes() as processes:
             phpperf = Phpperf(processes, Path(folder))
-            small, large = (milliseconds(browser, phpperf, size) for size in SIZES)
+            results = [milliseconds(browser, phpperf, size) for size in SIZES]
     finally:
-        browser.driver.quit()
-    print(f"{'median ms':10}{SIZES[0]:10,}{SIZES[1]:10,}{'ratio':>8}")
-    for action in small:
-        print(
-            f"{action:10}{small[action]:10.0f}{large[action]:10.0f}"
-            f"{large[action] / small[action]:8.1f}"
-        )
+        browser.close()
+    print(f"{'median ms':10}" + "".join(f"{size:11,}" for size in SIZES))
+    for action in results[0]:
+        print(f"{action:10}" + "".join(f"{result[action]:11.0f}" for result in results))
 
 
 if __name__ == "__main__":

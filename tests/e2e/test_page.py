@@ -1,121 +1,120 @@
-"""The HTML and SVG flame graphs, in Chromium and in an XML parser."""
+"""The profile's page in Chromium and Firefox: its layout, graph, strip, address and keyboard."""
 
-import json
 import select
+import shutil
 import socket
 from xml.etree import ElementTree
 
 import pytest
 from selenium.webdriver.common.keys import Keys
 
-from harness import call_traces
-from harness.call_traces import COUNTS, LONG, SELECT, TIMES
-from harness.page import Browser
+from harness.firefox import Firefox
+from harness.page import Browser, is_blue, is_warm
+from harness.page_profiles import SHOP, render, wordpress
+from harness.processes import Processes, wait_for
+from harness.profiler import Phpperf
+from harness.servers import new_folder
 
-PERIOD_NS = 10_000_000
-STATES = {"[waiting]": "blocked", "[waiting for cpu]": "runnable"}
-KINDS = {"usleep": "internal", "md5": "internal"} | dict.fromkeys(STATES, "wait")
-SVG = "{http://www.w3.org/2000/svg}"
-
-# Frames from the root, count, endpoint. The counts add up to 100.
-SHOP = [
-    (["main", "checkout", "usleep", "[waiting]"], 40, "POST /checkout"),
-    (["main", "checkout", "md5"], 20, "POST /checkout"),
-    (["main", "render", "render", "md5"], 25, "GET /"),
-    (["main", "render"], 5, "GET /"),
-    (["main", "boot"], 10, "GET /"),
-]
-FASTER_SHOP = [
-    (["main", "checkout", "md5"], 60, ""),
-    (["main", "render", "render", "md5"], 15, ""),
-    (["main", "cache"], 25, ""),
-]
-AWKWARD_NAMES = {
-    b"</script><script>alert(1)</script>": "</script><script>alert(1)</script>",
-    b"<!--<script>": "<!--<script>",
-    b"<img src=x onerror=alert(1)>]]>&amp\\x3b'\"": "<img src=x onerror=alert(1)>]]>&amp;'\"",
-    b"{PROFILE}": "{PROFILE}",
-    b"a\\x3bb": "a;b",
-    b"bad\xff\x1b[31m": "bad\\xff\\x1b[31m",
-    "größe_値".encode() * 40: "größe_値" * 40,
-}
+WIDTHS = (360, 800, 1024, 1920)
+# Firefox's driver cannot set the system's theme, or list what a page asks for.
+in_chromium = pytest.mark.parametrize("browser", [Browser], ids=["chromium"], indirect=True)
 
 
-def frame(name):
-    if isinstance(name, dict):
-        return {"kind": "php", **name}
-    if name in KINDS:
-        return {"name": name, "kind": KINDS[name]}
-    return {"name": name, "kind": "php", "file": f"/app/{name}.php", "line": 3}
+@pytest.fixture(scope="module", params=[Browser, Firefox], ids=["chromium", "firefox"])
+def browser(request):
+    started = request.param()
+    yield started
+    started.close()
 
 
-def write_trace(path, stacks):
-    records = [{"format": "phpperf trace", "version": 1, "mode": "wall", "period_ns": PERIOD_NS}]
-    for frames, count, endpoint in stacks:
-        records.append(
-            {
-                "time": "2024-05-01T12:00:00.000000Z",
-                "pid": 7,
-                "tid": 7,
-                "state": STATES.get(str(frames[-1]), "running"),
-                "weight_ns": count * PERIOD_NS,
-                "labels": {"endpoint": endpoint} if endpoint else {},
-                "frames": [frame(name) for name in reversed(frames)],
-            }
-        )
-    path.write_text("".join(json.dumps(record) + "\n" for record in records))
-    return path
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    browser = Browser()
+@pytest.fixture
+def page(browser):
+    browser.resize(1280, 1000)
     yield browser
-    browser.driver.quit()
+    assert browser.errors() == []
 
 
 @pytest.fixture
-def page(chromium):
-    yield chromium
-    assert chromium.errors() == []
-
-
-@pytest.fixture
-def render(offline, workdir):
-    """Writes stacks, or the bytes of a folded file, as page.html and page.svg."""
-
-    def write(stacks, *options):
-        source = workdir / "input"
-        if isinstance(stacks, bytes):
-            source.write_bytes(stacks)
-        else:
-            write_trace(source, stacks)
-        offline.run("report", source, "-o", "page.html", "-o", "page.svg", *options)
-        return workdir / "page.html"
-
-    return write
-
-
-@pytest.fixture
-def shop(page, render):
-    page.open(render(SHOP))
+def shop(page, offline):
+    page.open(render(offline, SHOP))
     return page
 
 
-def svg_frames(path):
-    """Each frame's name, the rest of its tooltip, and its rectangle."""
-    return [
-        (*group.find(f"{SVG}title").text.split("\n"), group.find(f"{SVG}rect").attrib)
-        for group in ElementTree.parse(path).getroot().iter(f"{SVG}g")
-    ]
+@pytest.fixture(scope="module")
+def site():
+    """A wall profile with every panel: findings, waits of both kinds, calls and source."""
+    folder = new_folder(None, "site")
+    with Processes() as processes:
+        yield render(Phpperf(processes, folder), wordpress(folder), "--embed-source")
+    shutil.rmtree(folder)
 
 
-def is_blue(color):
-    return color[2] > color[0] + 60
+def names(page):
+    return page.run(
+        "return [...document.querySelectorAll('#table-rows .name')].map((cell) => cell.title)"
+    )
 
 
-def is_warm(color):
-    return color[0] > color[2] + 60
+def go(page, direction, to):
+    page.run(f"history.{direction}()")
+    wait_for(lambda: page.state() == to, f"the address to hold {to}")
+    page.settle()
+
+
+LAYOUT = """
+const widths = (selector) =>
+  [...document.querySelectorAll(selector)].map((one) => one.getBoundingClientRect().width);
+const cells = [...document.querySelectorAll("#lower td.number")];
+return {
+  overflow: document.documentElement.scrollWidth - document.documentElement.clientWidth,
+  cut: cells.filter((cell) => cell.scrollWidth > cell.clientWidth).map((cell) => cell.textContent),
+  name: Math.min(...widths("#table-rows td.name, #relations td.name")),
+  canvas: Math.min(...widths("canvas")),
+  legend: widths("#legend li").filter(Boolean).length,
+}"""
+
+
+def assert_fits(page, width):
+    layout = page.run(LAYOUT)
+    assert (layout["overflow"], layout["cut"], layout["legend"]) == (0, [], 4), width
+    assert layout["name"] >= (150 if width < 800 else 230) and layout["canvas"] > width - 90, width
+
+
+@pytest.mark.parametrize("width", WIDTHS)
+def test_the_main_paths_at_each_width(browser, site, width):
+    page = browser
+    page.resize(width, 800)
+    page.open(site)
+    assert_fits(page, width)
+    page.drag("#strip", 0.1, 0)
+    assert page.hover(0, 0.5)[:3] == ["all", "Total", "700.0 ms · 100.0%"]
+    assert (
+        page.run("return arguments[0].getBoundingClientRect().right", page.find("#tooltip")) < width
+    )
+    page.hover(2, 0.5, click=True)
+    assert page.text("#trail").endswith("do_action")
+    page.find("#range-chip").click()
+    page.choose("related")
+    assert page.rows("#callee-rows") == [["700.0 ms 35.0%", "wpdb::query"]]
+    assert (
+        0 < page.run("return arguments[0].getBoundingClientRect().y", page.find("#subject")) < 780
+    )
+    assert_fits(page, width)
+    for tab in ("packages", "calls"):
+        page.find(f"[value={tab}]").click()
+        assert_fits(page, width)
+    page.press("/", "select")
+    assert len(page.rows()) == 1 and page.text("#matched") == "Matched 35.0% · 700.0 ms"
+    assert page.errors() == []
+
+
+@pytest.mark.long
+def test_it_fits_on_both_sides_of_each_change_of_layout(page, site):
+    page.open(site)
+    for width in (500, 501, 801, 820, 840, 960, 961, 1100, 1280, 1440, 1599, 1600):
+        page.resize(width)
+        page.settle()
+        assert_fits(page, width)
 
 
 def test_tooltip_and_zoom(shop):
@@ -127,54 +126,41 @@ def test_tooltip_and_zoom(shop):
         "Self",
         "50.0 ms · 5.0%",
     ]
-    assert [shop.name_at(2, x) for x in (0.59, 0.61, 0.89, 0.91)] == [
-        "checkout",
-        "render",
-        "render",
-        "boot",
-    ]
+    found = [shop.name_at(2, x) for x in (0.59, 0.61, 0.89, 0.91)]
+    assert found == ["checkout", "render", "render", "boot"]
     shop.hover(2, 0.7, click=True)
     assert [shop.name_at(4, x) for x in (0.01, 0.82, 0.85)] == ["md5", "md5", None]
     assert shop.text("#trail").split() == ["all", "›", "main", "›", "render"]
-    shop.click("all")
-    assert shop.name_at(2, 0.01) == "checkout"
+    assert shop.text("#subject") == "render"
+    shop.find("#trail button").click()
+    assert shop.name_at(2, 0.01) == "checkout" and shop.focused() == "graph"
 
 
 def test_search(shop):
-    shop.press("/", "RENDER")
-    assert shop.text("#matched") == "Matched 30.0% · 300.0 ms"
-    assert [row[3] for row in shop.rows()] == ["render"]
+    shop.press("/", "RENDER ")
+    assert shop.text("#matched") == "Matched 30.0% · 300.0 ms" and names(shop) == ["render"]
     assert shop.color_at(2, 0.7)[3] == 255 > 2 * shop.color_at(2, 0.3)[3]
     shop.press(Keys.ESCAPE, "/", "md5|boot")
     assert shop.text("#matched") == "No match"
     shop.find("#pattern").click()
-    assert shop.text("#matched").startswith("Matched 55.0%")
+    assert shop.text("#matched").startswith("Matched 55.0%") and names(shop) == ["md5", "boot"]
     shop.press("/", "(")
-    assert shop.text("#matched") == "Not a regular expression"
-    shop.press(Keys.ESCAPE, "/", "app/boot")
-    assert shop.text("#matched").startswith("Matched 10.0%")
+    assert shop.text("#matched") == "Not a regular expression" and names(shop) == []
+    assert shop.color_at(2, 0.95)[3] < 128
+    shop.press(Keys.ESCAPE, "/", "boot.php")
+    assert shop.text("#matched").startswith("Matched 10.0%") and names(shop) == ["boot"]
 
 
-def test_inverted(shop):
-    shop.click("Inverted")
-    assert shop.hover(1, 0.1) == ["md5", "Time", "450.0 ms · 45.0%"]
-    assert [shop.name_at(2, x) for x in (0.24, 0.26, 0.5)] == ["render", "checkout", "usleep"]
-    assert shop.name_at(4, 0.1) == "main"
-
-
-def test_table(shop):
-    assert shop.rows()[:2] == [
-        ["450.0 ms 45.0%", "450.0 ms 45.0%", "", "md5", ""],
-        ["400.0 ms 40.0%", "400.0 ms 40.0%", "400.0 ms 40.0%", "usleep", ""],
+def test_inverted_keeps_a_function_whole_however_it_spent_its_time(page, offline):
+    waits = [(["main", "md5", "[waiting]"], 30, ""), (["main", "md5", "[waiting for cpu]"], 20, "")]
+    page.open(render(offline, [*SHOP, *waits]))
+    page.click("Inverted")
+    assert page.hover(1, 0.1) == [
+        *("md5", "Time", "950.0 ms · 63.3%"),
+        *("Waiting", "300.0 ms · 20.0%", "Waiting for CPU", "200.0 ms · 13.3%"),
     ]
-    shop.click("Total")
-    by_total = ["main", "checkout", "md5", "usleep", "render", "boot"]
-    assert [row[3] for row in shop.rows()] == by_total
-    assert shop.rows()[4][1] == "300.0 ms 30.0%"
-    shop.click("Total")
-    assert [row[3] for row in shop.rows()] == by_total[::-1]
-    shop.click("checkout")
-    assert shop.text("#matched").startswith("Matched 60.0%")
+    assert [page.name_at(2, x) for x in (0.32, 0.35, 0.52)] == ["main", "render", "checkout"]
+    assert page.name_at(1, 0.7) == "usleep"
 
 
 def test_waiting_is_apart_from_running(shop):
@@ -187,23 +173,93 @@ def test_waiting_is_apart_from_running(shop):
     assert shop.name_at(3, 0.99) == "usleep"
 
 
-def test_waiting_for_a_cpu_is_apart_from_being_blocked(page, render):
-    page.open(render([(["f", "[waiting]"], 10, ""), (["f", "[waiting for cpu]"], 30, "")]))
-    assert page.rows()[0][2:5] == ["100.0 ms 25.0%", "300.0 ms 75.0%", "f"]
-    page.click("For CPU")
-    assert page.hover(0, 0.5)[:3] == ["all", "Total", "300.0 ms · 100.0%"]
+SHOWN = """
+const byId = (id) => document.getElementById(id);
+return [
+  ...["trail", "matched", "range-chip", "table"].map((id) => byId(id).textContent),
+  byId("details").innerText,
+  [...document.querySelectorAll("input, select")].map((one) => one.checked || one.value),
+  byId("canvas").toDataURL(),
+]"""
 
 
-def test_endpoints(shop):
-    assert shop.text("#endpoint").splitlines()[1:] == ["POST /checkout · 60.0%", "GET / · 40.0%"]
+def test_back_reload_and_a_link_give_the_same_view(shop, workdir):
     shop.click("GET /")
-    assert shop.hover(2, 0.01)[:4] == ["render", "/app/render.php", "Total", "300.0 ms · 75.0%"]
-    assert "checkout" not in [row[2] for row in shop.rows()]
+    shop.drag("#strip", 0.4, 0.85)
+    shop.click("Running")
+    shop.click("Inverted")
+    shop.hover(2, 0.1, click=True)
+    shop.press("/", "render")
+    shop.click("Files")
+    shop.click("Total")
+    shop.choose("/app/render.php")
+    state, shown = shop.state(), shop.run(SHOWN)
+    assert state.keys() == {
+        *("endpoint", "range", "activity", "view", "zoom", "search", "tab", "sort", "file")
+    }
+    assert shown[0] == "all›md5›render"
+    shop.visit(shop.driver.current_url)
+    assert shop.run(SHOWN) == shown
+
+    shop.open(workdir / "page.html")
+    shop.hover(2, 0.7, click=True)
+    zoomed = shop.state()
+    shop.press("/", "md5")
+    wait_for(lambda: shop.state().get("search") == "md5", "the search in the address")
+    shop.driver.refresh()
+    assert names(shop) == ["md5"] and shop.text("#trail").endswith("render")
+    go(shop, "back", zoomed)
+    assert len(names(shop)) == 6 and shop.find("#search").get_property("value") == ""
+    go(shop, "back", {})
+    assert shop.text("#trail") == "all"
+    go(shop, "forward", zoomed)
+    assert shop.text("#trail").endswith("render")
 
 
-def test_keyboard(shop):
+def test_an_address_that_is_not_of_this_profile_does_no_harm(shop):
+    address = shop.driver.current_url
+    odd = "view=x&tab=constructor&sort=x&zoom=99999_x_-1&range=9_1&activity=x&widths=before"
+    shop.visit(f"{address}#{odd}&function=<b>none")
+    assert len(names(shop)) == 6 and shop.text("#trail") == "all"
+    assert (shop.text("#subject"), shop.text("#matched")) == ("<b>none", "No match")
+    shop.visit(f"{address}#endpoint=GET+/gone")
+    assert names(shop) == [] and shop.text("#table-note") == "No function matches these choices."
+    shop.find("#endpoint-chip").click()
+    assert len(names(shop)) == 6
+
+
+@pytest.mark.parametrize("kind", ["mouse", "touch"])
+def test_a_range_of_time_filters_the_graph_and_the_table(shop, kind):
+    """The stacks end at 0.4, 2.4, 4.4, 6.4 and 8.4 s."""
+    shop.drag("#strip", 0.85, 0.4, kind)
+    assert sorted(names(shop)) == ["main", "md5", "render"]
+    assert shop.text("#range-chip") == "3.34 s to 7.15 s"
+    assert shop.hover(0, 0.5) == ["all", "Total", "300.0 ms · 100.0%"]
+    shop.drag("#strip", 0.1, 0.1, kind)
+    assert shop.state() == {} and len(names(shop)) == 6
+
+
+def test_the_strip_by_keyboard(shop):
+    assert is_blue(shop.color_at(1.5, 0.02, "strip-canvas"))
+    assert is_warm(shop.color_at(1.5, 0.515, "strip-canvas"))
+    assert shop.color_at(1.5, 0.15, "strip-canvas")[3] == 0
+    shop.press("/", Keys.TAB, Keys.TAB, Keys.RIGHT)
+    assert shop.focused() == "strip"
+    assert shop.tooltip() == [
+        *("0.03 s to 0.09 s", "2024-05-01 11:59:59.625 UTC", "Waiting", "62.5 ms")
+    ]
+    shop.press(Keys.ENTER)
+    assert shop.rows()[0][0] == "62.5 ms 100.0%"
+    shop.press(Keys.END)
+    shop.actions().key_down(Keys.SHIFT).send_keys(Keys.PAGE_UP * 4).key_up(Keys.SHIFT).perform()
+    assert [row[0] for row in shop.rows()] == ["100.0 ms 66.7%", "50.0 ms 33.3%", ""]
+    shop.press(Keys.ESCAPE)
+    assert len(names(shop)) == 6 and not shop.tooltip()
+
+
+def test_the_graph_by_keyboard(shop):
     shop.press(Keys.DOWN, Keys.DOWN, Keys.RIGHT)
-    assert shop.tooltip()[0] == "render"
+    assert shop.tooltip()[0] == "render" and shop.focused() == "graph"
     shop.press(Keys.ENTER)
     assert shop.text("#trail").endswith("render")
     shop.press(Keys.BACKSPACE)
@@ -212,20 +268,49 @@ def test_keyboard(shop):
     assert shop.text("#trail") == "all"
     shop.press("i", Keys.DOWN)
     assert shop.tooltip()[0] == "md5"
+    shop.press(Keys.TAB)
+    assert not shop.tooltip()
 
 
-def test_theme_follows_the_system_and_the_button(page, render):
+def test_the_focus_is_never_lost_in_the_tables(shop):
+    shop.run("document.querySelector('#table-rows tr').focus()")
+    shop.press(Keys.DOWN, Keys.SPACE)
+    assert shop.text("#subject") == "usleep" and "usleep" in shop.focused()
+    shop.press(Keys.TAB, Keys.TAB, Keys.TAB, Keys.TAB)
+    assert shop.focused().endswith("checkout")
+    shop.press(Keys.ENTER)
+    assert shop.text("#subject") == "checkout" and shop.focused().endswith("main")
+    shop.press(Keys.ESCAPE)
+    assert shop.text("#details") == "" and "usleep" in shop.focused()
+    shop.press(Keys.END, "t")
+    assert shop.focused() == shop.find("#table-rows tr:last-child").get_property("textContent")
+
+
+def test_findings_are_of_the_whole_profile(page, site):
+    page.open(site)
+    finding = page.driver.find_element("xpath", "//details[contains(., '[gc]')]")
+    assert finding.text.startswith("25.0%") and page.text("#findings-scope") == ""
+    page.click("GET /feed")
+    assert finding.text.startswith("25.0%") and "whole" in page.text("#findings-scope")
+    finding.click()
+    finding.find_element("css selector", "button").click()
+    assert page.state() == {"search": "[gc]"} and page.text("#matched").startswith("Matched 25.0%")
+
+
+@in_chromium
+def test_theme_follows_the_system_and_the_button(page, offline):
     def brightness():
         background = page.find("body").value_of_css_property("background-color")
         return int(background.split(",")[1]), sum(page.color_at(1, 0.5))
 
-    page.open(render(SHOP), scheme="dark")
+    page.open(render(offline, SHOP), scheme="dark")
     dark = brightness()
     page.click("Light")
     light = brightness()
     assert dark[0] < 50 and light[0] > 200 and dark[1] < light[1]
 
 
+@in_chromium
 def test_no_network(shop):
     assert [url for url in shop.requests() if not url.startswith("data:")] == [
         shop.driver.current_url
@@ -242,18 +327,6 @@ def test_no_network(shop):
     assert "Content Security Policy" in "".join(shop.errors())
 
 
-@pytest.mark.sanitized
-def test_names_stay_text(page, render, workdir):
-    page.open(render(b"".join(b"main;%s 1\n" % name for name in AWKWARD_NAMES)))
-    expected = {"main", *AWKWARD_NAMES.values()}
-    assert {row[2] for row in page.rows()} == expected
-    assert {name for name, _, _ in svg_frames(workdir / "page.svg")} == {"all", *expected}
-
-    page.open(render([(["new\nline"], 1, "GET /</option><b>\n")]))
-    assert page.name_at(1, 0.5) == "new\\x0aline"
-    assert page.text("#endpoint").splitlines()[1] == "GET /</option><b>\\x0a · 100.0%"
-
-
 def test_empty_profile(page, phpperf, processes, php, workdir):
     (script := workdir / "idle.php").write_text("<?php echo 'ready'; sleep(1000);")
     idle = processes.start(php.command(script))
@@ -266,10 +339,10 @@ def test_empty_profile(page, phpperf, processes, php, workdir):
 
 
 @pytest.mark.long
-def test_100000_nodes_and_4400_frames(page, render):
+def test_100000_nodes_and_4400_frames(page, offline):
     wide = [f"main;a{i % 10};b{i % 1000};leaf{i} 1\n" for i in range(100_000)]
     deep = "main;" + "again;" * 4400 + "bottom 100000\n"
-    page.open(render("".join([*wide, deep]).encode()))
+    page.open(render(offline, "".join([*wide, deep]).encode()))
     page.hover(2, 0.52, click=True)
     page.hover(3, 0.005, click=True)
     tip = page.hover(4, 0.005)
@@ -280,6 +353,9 @@ def test_100000_nodes_and_4400_frames(page, render):
     assert page.name_at(1, 0.25) == "bottom"
     page.hover(1, 0.503, click=True)
     assert page.text("#trail").endswith("narrow frames]")
+    narrow = page.text("#trail")
+    page.driver.refresh()
+    assert page.text("#trail") == narrow
     page.hover(1, 0.5, click=True)
     assert page.name_at(1, 0.5).startswith("leaf") and page.name_at(4, 0.5) == "main"
     page.press(Keys.ESCAPE)
@@ -287,124 +363,3 @@ def test_100000_nodes_and_4400_frames(page, render):
     page.settle()
     last_row = page.find("#canvas").rect["height"] / 20 - 0.9
     assert page.name_at(last_row, 0.25) == "main"
-
-
-@pytest.mark.sanitized
-def test_source_with_time_by_line(page, render, workdir):
-    script, secret = workdir / "hot.php", workdir / "secret.php"
-    script.write_text("<?php\nfunction hot() {\n  echo '</script>';\n}\n" + "\n" * 20 + "far();\n")
-    script.chmod(0o644)
-    secret.write_text("<?php $password = 'hunter2';\n")
-    secret.chmod(0)
-    stacks = [
-        ([{"name": "hot", "file": str(script), "line": 3}], 3, ""),
-        ([{"name": "hot", "file": str(script), "line": 3}, "md5"], 5, ""),
-        ([{"name": "sly", "file": str(secret), "line": 1}], 2, ""),
-    ]
-    assert "echo" not in render(stacks).read_text()
-    page.open(path := render(stacks, "--embed-source"))
-    assert page.rows("#source-rows") == [["30.0%", "80.0%", "3", "  echo '</script>';"]]
-    assert "hunter2" not in path.read_text() and "far()" not in path.read_text()
-    page.click("sly")
-    assert page.text("#source-note").startswith(f"No source: cannot read '{secret}'")
-
-
-def test_svg_widths_follow_time(render, workdir):
-    render(SHOP)
-    frames = svg_frames(workdir / "page.svg")
-    whole = frames[0][2]
-    places = [
-        (name, round((float(box["x"]) - float(whole["x"])) / float(whole["width"]), 2), facts)
-        for name, facts, box in frames
-        if box["y"] == frames[2][2]["y"]
-    ]
-    assert places == [
-        ("boot", 0.0, "100.0 ms, 10.00%"),
-        ("checkout", 0.1, "600.0 ms, 60.00%, 400.0 ms waiting"),
-        ("render", 0.7, "300.0 ms, 30.00%"),
-    ]
-
-
-@pytest.mark.sanitized
-def test_difference(page, offline, workdir):
-    twice_as_long = [(frames, 2 * count, "") for frames, count, _ in SHOP]
-    before = write_trace(workdir / "before", twice_as_long)
-    after = write_trace(workdir / "after", FASTER_SHOP)
-    for path in (before, after):  # folded files have no run length, so they compare by share
-        offline.run("report", path, "-o", f"{path}.folded")
-    offline.run("diff", f"{before}.folded", f"{after}.folded", "-o", "d.html", "-o", "d.svg")
-
-    page.open(workdir / "d.html")
-    tips = [page.hover(2, x) for x in (0.3, 0.7, 0.9, 0.98)]
-    changes = {"checkout": "0%", "render": "−50%", "cache": "new", "boot": "gone"}
-    assert {tip[0]: tip[-1] for tip in tips} == changes
-    assert is_warm(page.color_at(2, 0.9)) and is_blue(page.color_at(2, 0.98))
-    assert page.rows()[0][0] == "−40 gone" and page.rows()[0][3] == "usleep"
-    page.find("[value=after]").click()
-    assert page.name_at(2, 0.99) == "render"
-
-    facts = {name: facts for name, facts, _ in svg_frames(workdir / "d.svg")}
-    assert (facts["boot"], facts["cache"]) == ("10 → 0 samples, gone", "0 → 25 samples, new")
-
-    offline.run("diff", f"{before}.folded", f"{after}.folded", "--absolute", "-o", "d.svg")
-    assert svg_frames(workdir / "d.svg")[0][1] == "200 → 100 samples, -50.0%"
-
-
-@pytest.fixture
-def open_calls(page, offline, workdir):
-    def open_trace(records, counts="exact"):
-        trace = call_traces.write(workdir / "calls.trace", records, counts)
-        offline.run("report", trace, "-o", "calls.html")
-        page.open(workdir / "calls.html")
-
-    return open_trace
-
-
-def test_the_table_of_calls_follows_the_controls_and_shows_callers(page, open_calls):
-    open_calls(TIMES + COUNTS)
-    assert page.rows("#call-rows") == [
-        ["hook", "init", "?", "50.0 ms 50.0%", "-", "app/index.php:4"],
-        ["sql", SELECT, "4", "40.0 ms 40.0%", "10.0 ms", "app/cart.php:12"],
-        ["sql", LONG, "2", "-", "-", "app/save.php:2"],
-    ]
-    assert not any("save" in row for row in page.rows())
-    assert page.run("return document.documentElement.scrollWidth <= innerWidth")
-    assert not page.find("#callers").is_displayed()
-    page.find("#call-rows tr:nth-child(2)").click()
-    assert page.text("#callers-of") == f"[sql {SELECT}]"
-    assert page.rows("#caller-rows") == [
-        ["3", "10.0 ms", "app/cart.php:12", "cart", "[hook init]"],
-        ["1", "30.0 ms", "app/user.php:7", "user", "main"],
-    ]
-    page.find("#calls th.count button").click()
-    assert [row[2] for row in page.rows("#call-rows")] == ["4", "2", "?"]
-
-    page.click("GET / ")
-    page.find("[value=waiting]").click()
-    assert page.rows("#call-rows") == [
-        ["sql", SELECT, "1", "20.0 ms 100.0%", "20.0 ms", "app/user.php:7"]
-    ]
-    assert [row[3] for row in page.rows("#caller-rows")] == ["user"]
-    page.click("POST /save")
-    assert [row[1] for row in page.rows("#call-rows")] == [LONG]
-    page.click("All endpoints")
-    page.find("#search").send_keys("* from t")
-    assert [row[1] for row in page.rows("#call-rows")] == [SELECT]
-    page.press(Keys.ESCAPE)
-    assert len(page.rows("#call-rows")) == 3 and not page.find("#callers").is_displayed()
-
-
-def test_a_page_shows_counts_that_have_no_time(page, open_calls):
-    open_calls(COUNTS, "at_least")
-    assert page.text("#empty") == "" and "at least" in page.text("#calls-note")
-    assert [row[2] for row in page.rows("#call-rows")] == ["4+", "2+"]
-
-
-def test_a_long_marker_leaves_its_tooltip_in_the_window(page, open_calls):
-    open_calls([([f"[sql {LONG}]"], 5, 0, "GET /")])
-    assert "5.0 ms · 100.0%" in page.hover(1, 0.5)
-    assert page.run("return arguments[0].offsetHeight < innerHeight / 2", page.find("#tooltip"))
-
-
-def test_a_page_without_markers_has_no_table_of_calls(shop):
-    assert shop.run("return document.getElementById('calls')") is None

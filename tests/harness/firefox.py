@@ -9,6 +9,10 @@ from typing import Any
 from . import Missing
 from .cache import from_conda
 from .page import Browser
+from .processes import wait_for
+
+# As it comes, its window cannot be as narrow as a phone.
+_NO_LEAST_WIDTH = ":root { min-width: 0 !important } #navigator-toolbox { display: none }"
 
 
 def _offline(port: int) -> dict[str, object]:
@@ -38,11 +42,16 @@ class Firefox(Browser):
         self._proxy = socket.socket()
         self._proxy.bind(("127.0.0.1", 0))
         self._log = tempfile.NamedTemporaryFile("r", errors="replace")
+        self._profile = tempfile.TemporaryDirectory()
+        (styles := Path(self._profile.name) / "chrome").mkdir()
+        (styles / "userChrome.css").write_text(_NO_LEAST_WIDTH)
         options: Any = webdriver.FirefoxOptions()
+        options.set_preference("toolkit.legacyUserProfileCustomizations.stylesheets", True)
         options.binary_location = firefox
         options.set_capability("moz:debuggerAddress", False)
-        for flag in ("--headless", "--width=1280", "--height=1000"):
+        for flag in ("--headless", "--width=1280", "--height=1000", "--profile"):
             options.add_argument(flag)
+        options.add_argument(self._profile.name)
         for name, value in _offline(self._proxy.getsockname()[1]).items():
             options.set_preference(name, value)
         service = Service(str(driver), log_path=self._log.name)
@@ -53,6 +62,10 @@ class Firefox(Browser):
         assert scheme == "light", "Firefox takes the system's scheme only as it starts"
         self.visit(path.as_uri())
 
+    def resize(self, width: int, height: int = 900) -> None:
+        self.driver.set_window_size(width, height)
+        wait_for(lambda: int(self.run("return innerWidth")) == width, f"a page of {width} px")
+
     def errors(self) -> list[str]:
         """What the page's scripts threw since the last call."""
         return [line for line in self._log.readlines() if "JavaScript error: file:" in line]
@@ -61,3 +74,4 @@ class Firefox(Browser):
         super().close()
         self._proxy.close()
         self._log.close()
+        self._profile.cleanup()
