@@ -288,6 +288,21 @@ static void waits_have_the_noise_that_time_shows(void **state)
         FAILURES({COST("main|work", 10, 300, THREAD_RUNNABLE)}, .others = 10, .samples = 1e4));
 }
 
+static void a_busy_machine_lengthens_waits(void **state)
+{
+    (void)state;
+    struct scene scene = {{COST("main|query", 40, 100, THREAD_BLOCKED), COST("main|work", 10, 10)},
+                          .others = 10,
+                          .samples = 1e5};
+    assert_usual(try_pairs(scene, "query").named);
+    scene.costs[2] = (struct cost)COST("main|work", 0, 200, THREAD_RUNNABLE);
+    assert_usual(try_pairs(scene, "").outcomes[OUTCOME_MAYBE_DRIFT]);
+    /* Nor do waits that are shorter for that reason hide what grew. */
+    scene.costs[0].after = 15;
+    scene.costs[1].after = 25;
+    assert_usual(try_pairs(scene, "work").named);
+}
+
 static struct verdict verdict_of_equal(struct profile *profile, int64_t samples)
 {
     sketch(profile, "main|a", samples / 2);
@@ -392,6 +407,7 @@ int main(void)
         SEEDED_TEST(growth_under_the_bound_passes),
         SEEDED_TEST(growth_of_everything_counts_past_the_drift),
         SEEDED_TEST(waits_have_the_noise_that_time_shows),
+        SEEDED_TEST(a_busy_machine_lengthens_waits),
         SKETCH_TEST(too_few_samples_are_said_to_be),
         SKETCH_TEST(a_request_costs_the_same_in_any_mix),
         SEEDED_TEST(calls_have_neither_noise_nor_drift),

@@ -9,7 +9,7 @@
 /* A root that holds so much is no answer to "what grew?". */
 #define MOST_FOR_A_ROOT 0.8
 /* Equal runs differ in each function by about this part of the drift... */
-#define UNEVEN_PART_OF_DRIFT (1.0 / 12)
+#define UNEVEN_PART_OF_DRIFT 0.09
 /* ...and a slower machine slows each function unlike the others, by this part of the common change.
  */
 #define UNEVEN_PART_OF_FACTOR 0.25
@@ -125,7 +125,7 @@ static struct evidence against_rest(const struct search *search, const struct am
     double counting = square(1 - share) * counting_variance(search, amounts, ratio) +
                       square(share) * counting_variance(search, &rest, ratio);
     double rest_ratio = ratio_of(search, &rest), drift = search->options.drift;
-    double uneven = square(UNEVEN_PART_OF_DRIFT * drift);
+    double uneven = square(UNEVEN_PART_OF_DRIFT * log1p(drift));
     if (comparison_is_of_same_work(search->comparison))
         uneven += square(UNEVEN_PART_OF_FACTOR * MIN(fabs(log(rest_ratio)), log1p(drift)));
     double variance = MAX(counting, variance_in_time(search, amounts, whole, ratio)) +
@@ -257,7 +257,8 @@ static bool is_factor_plausible(const struct search *search)
     if (!comparison_is_of_same_work(search->comparison))
         return growth->totals.after * most >= growth->totals.before && after;
     /* A faster machine shows in many functions. Less of one, or of waiting, is taken as true. */
-    if (largest_share(&search->suspects) > 0.5 || search->options.states != 1U << THREAD_RUNNING)
+    bool is_waiting = search->options.states == 1U << THREAD_BLOCKED;
+    if (is_waiting ? !search->options.is_busy : largest_share(&search->suspects) > 0.5)
         return !growth->causes.count && before - after <= noise;
     return after * most >= before - noise;
 }
@@ -271,6 +272,9 @@ static void measure_against_rest(struct search *search)
         factor_variance(search) / (factor_variance(search) + ratio_variance(search, rest));
     growth->factor =
         pow(ratio_of(search, rest), rest->before.value && rest->after.value ? trust : 0);
+    /* A wait that stayed as it was has not grown because others got shorter. */
+    if (search->options.states == 1U << THREAD_BLOCKED)
+        growth->factor = MAX(growth->factor, 1);
     growth->amount = taken->after.value / growth->factor - taken->before.value;
     if (!growth->causes.count)
         return;

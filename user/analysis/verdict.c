@@ -7,6 +7,11 @@
 
 /* Beside the largest cause, one below this part of it is not named. */
 #define LEAST_NAMED 0.1
+/* A machine is busy if PHP waited for a CPU for this part of the time that it ran. */
+#define BUSY_FROM 0.25
+/* A database there waits for a CPU too, and then PHP does again: short waits get many times longer.
+ */
+#define DRIFT_OF_BUSY_WAITS 9
 
 static double in_state(const struct profile *profile, enum thread_state state)
 {
@@ -75,6 +80,27 @@ static bool add_growth(struct verdict *verdict, const struct comparison *compari
     return growth.has_one_function;
 }
 
+static bool was_busy(const struct profile *profile)
+{
+    double running = in_state(profile, THREAD_RUNNING) + (double)profile->info.period_ns;
+    /* Without ticks there is nothing to go by. */
+    return profile->info.mode != MODE_OFFCPU &&
+           in_state(profile, THREAD_RUNNABLE) > BUSY_FROM * running;
+}
+
+static void add_growth_of_waits(struct verdict *verdict, const struct comparison *comparison)
+{
+    const struct profile *before = comparison->before, *after = comparison->after;
+    if (!in_state(before, THREAD_BLOCKED) && !in_state(after, THREAD_BLOCKED))
+        return;
+    verdict->is_busy = was_busy(before) || was_busy(after);
+    add_growth(verdict, comparison,
+               (struct growth_options){
+                   .states = 1U << THREAD_BLOCKED,
+                   .drift = MAX(verdict->gate.drift, verdict->is_busy ? DRIFT_OF_BUSY_WAITS : 0),
+                   .is_busy = verdict->is_busy});
+}
+
 static bool lacks_calls(const struct profile *profile)
 {
     return profile_is_calls(&profile->info) && calls_certainty(profile) != CALLS_EXACT;
@@ -100,8 +126,10 @@ static enum outcome decide(const struct verdict *verdict, const struct compariso
         return OUTCOME_NO_YARDSTICK;
     bool is_far_below = verdict->total_growth + verdict->total_noise < 0;
     if ((verdict->total_noise > bound && !is_far_below) || passes(verdict->growth, bound))
-        return verdict->gate.run_noise ? OUTCOME_FEW_RUNS : OUTCOME_FEW_SAMPLES;
-    return passes(verdict->total_growth, bound) ? OUTCOME_MAYBE_DRIFT : OUTCOME_PASSED;
+        return OUTCOME_FEW_SAMPLES;
+    if (!passes(verdict->total_growth, bound))
+        return OUTCOME_PASSED;
+    return verdict->gate.run_noise ? OUTCOME_FEW_RUNS : OUTCOME_MAYBE_DRIFT;
 }
 
 static void count_samples(struct verdict *verdict, const struct comparison *comparison)
@@ -141,9 +169,7 @@ struct verdict verdict_of(const struct comparison *comparison, struct gate gate)
             gate.run_noise && passes(verdict.total_growth, MAX(gate.bound, gate.run_noise))};
     /* More traffic makes more of both, but a slower CPU does not make a sleep longer. */
     if (comparison_is_of_same_work(comparison) && gate.drift > 0 && !options.is_certain) {
-        options.states = 1U << THREAD_BLOCKED;
-        if (in_state(before, THREAD_BLOCKED) || in_state(after, THREAD_BLOCKED))
-            add_growth(&verdict, comparison, options);
+        add_growth_of_waits(&verdict, comparison);
         options.states = 1U << THREAD_RUNNING;
     }
     bool has_one_function = add_growth(&verdict, comparison, options);
@@ -151,7 +177,7 @@ struct verdict verdict_of(const struct comparison *comparison, struct gate gate)
     double deviations =
         is_sampled || !comparison_is_of_same_work(comparison) ? NOISE_DEVIATIONS : 0;
     verdict.growth /= total;
-    verdict.total_noise = gate.run_noise ?: deviations * sqrt(verdict.total_noise) / total;
+    verdict.total_noise = deviations * sqrt(verdict.total_noise) / total;
     verdict.noise = options.is_certain ? gate.run_noise : deviations * sqrt(verdict.noise) / total;
     verdict.outcome = decide(&verdict, comparison, has_one_function);
     count_samples(&verdict, comparison);

@@ -18,8 +18,8 @@ enum outcome {
     OUTCOME_REGRESSED,
     /* The rest are undecided. */
     OUTCOME_FEW_SAMPLES,
-    OUTCOME_FEW_RUNS,
     OUTCOME_MAYBE_DRIFT,   /* the total passed the bound, but all grew alike */
+    OUTCOME_FEW_RUNS,      /* the same, and runs differ by as much */
     OUTCOME_NO_YARDSTICK,  /* the total is fixed, and nearly all in one function */
     OUTCOME_MISSING_CALLS, /* calls are compared, and some were not counted */
 };
@@ -32,6 +32,7 @@ struct verdict {
     double cpu_wait_growth;
     double factor;                  /* by which the code that did not change differs */
     bool is_saturated;              /* so growth of everything alike cannot show */
+    bool is_busy;                   /* PHP waited much for a CPU, so its other waits say less */
     bool is_general;                /* everything grew, by more than the drift */
     double samples, samples_needed; /* in each profile, to bring total_noise down to the bound */
     growth_causes causes;           /* of a regression, largest first; `growth` is as above */

@@ -164,21 +164,22 @@ static void describe_noise(struct buffer *out, double noise)
         buffer_printf(out, " (noise %.1f%%)", 100 * noise);
 }
 
-static void describe_too_few(struct buffer *out, const struct verdict *verdict)
+static void describe_too_few(struct buffer *out, const struct diff_report *report)
 {
+    const struct verdict *verdict = report->verdict;
+    /* Waits are not sampled at a rate. */
+    bool rate_helps = report->comparison.after->info.mode == MODE_CPU;
     double noise = MAX(verdict->noise, verdict->total_noise);
     buffer_printf(out,
                   "Undecided: growth of up to %.1f%% can hide in the noise, and the bound is "
                   "%g%%. ",
                   100 * noise, 100 * verdict->gate.bound);
-    if (verdict->outcome == OUTCOME_FEW_RUNS)
-        buffer_append_text(out,
-                           "The runs differ too much among themselves; record more of them.\n");
-    else if (verdict->samples_needed)
+    if (verdict->samples_needed)
         buffer_printf(out,
                       "It takes about %.0f samples in each profile, and the smaller has %.0f; "
-                      "record for longer, or with a higher -F.\n",
-                      verdict->samples_needed, verdict->samples);
+                      "record for longer%s.\n",
+                      verdict->samples_needed, verdict->samples,
+                      rate_helps ? ", or with a higher -F" : "");
     else
         buffer_append_text(out, "No number of samples can show that nothing grew.\n");
 }
@@ -200,8 +201,13 @@ static void describe_outcome(struct buffer *out, const struct diff_report *repor
         buffer_printf(out, " is over the bound of %g%%.\n", bound);
         break;
     case OUTCOME_FEW_SAMPLES:
+        describe_too_few(out, report);
+        break;
     case OUTCOME_FEW_RUNS:
-        describe_too_few(out, verdict);
+        buffer_printf(out,
+                      "Undecided: the total grew by %.1f%%, but these runs differ so much among "
+                      "themselves that %.1f%% can be chance; record more of them.\n",
+                      100 * verdict->total_growth, 100 * verdict->gate.run_noise);
         break;
     case OUTCOME_MAYBE_DRIFT:
         buffer_printf(
@@ -261,7 +267,10 @@ static void describe_rest(struct buffer *out, const struct diff_report *report)
     else if (verdict->outcome == OUTCOME_PASSED && verdict->is_saturated)
         buffer_append_text(out, "The work done is not known, so growth of everything alike would "
                                 "not show; compare whole commands, or --per request.\n");
-    if (verdict->cpu_wait_growth > MAX(verdict->gate.bound, LEAST_MENTIONED))
+    if (verdict->is_busy)
+        buffer_append_text(out, "PHP waited much for a CPU, so a change in all its waits alike is "
+                                "put down to the busy machine.\n");
+    else if (verdict->cpu_wait_growth > MAX(verdict->gate.bound, LEAST_MENTIONED))
         buffer_printf(out, "Waiting for a CPU grew by %.1f%% of the total, and is not counted.\n",
                       100 * verdict->cpu_wait_growth);
 }
