@@ -190,8 +190,9 @@ static void a_regression_is_measured_and_named_whatever_the_machine_does(void **
     static const struct {
         double speed;
         enum basis basis;
-    } cases[] = {{1, BASIS_RUNS},    {0.85, BASIS_RUNS},       {1.2, BASIS_RUNS},
-                 {1.7, BASIS_TOTAL}, {1 / 1.15, BASIS_LENGTH}, {1, BASIS_LENGTH}};
+    } cases[] = {{1, BASIS_RUNS},          {0.85, BASIS_RUNS}, {1.2, BASIS_RUNS},
+                 {1.4, BASIS_RUNS},        {0.72, BASIS_RUNS}, {1.7, BASIS_TOTAL},
+                 {1 / 1.15, BASIS_LENGTH}, {1, BASIS_LENGTH}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct scene scene = {{COST("main|wrap|slow", 10, 25)},
                               .others = 20,
@@ -264,7 +265,7 @@ static void growth_of_everything_counts_past_the_drift(void **state)
     assert_usual(try_pairs(scene, "").outcomes[OUTCOME_MAYBE_DRIFT]);
     scene.has_no_drift = true;
     assert_usual(try_pairs(scene, "").outcomes[OUTCOME_REGRESSED]);
-    assert_usual(FAILURES(.others = 20, .samples = 30000, .speed = 1.4));
+    assert_usual(FAILURES(.others = 20, .samples = 30000, .speed = 1.6));
     scene = (struct scene){.others = 1, .samples = 30000, .speed = 2, .basis = BASIS_TOTAL};
     assert_usual(try_pairs(scene, "").outcomes[OUTCOME_NO_YARDSTICK]);
 }

@@ -8,7 +8,9 @@
 #define NEARLY_AS_LIKELY 0.93
 /* A root that holds so much is no answer to "what grew?". */
 #define MOST_FOR_A_ROOT 0.8
-/* Equal runs differ in each function by about this part of the drift... */
+/* A drift beyond this is allowed for, but not expected. */
+#define USUAL_DRIFT 0.25
+/* Equal runs differ in each function by about this part of the expected drift... */
 #define UNEVEN_PART_OF_DRIFT 0.09
 /* ...and a slower machine slows each function unlike the others, by this part of the common change.
  */
@@ -98,11 +100,17 @@ static double ratio_variance(const struct search *search, const struct amounts *
            square(amounts->after.value);
 }
 
+/* As a logarithm. */
+static double expected_drift(const struct search *search)
+{
+    double drift = search->options.drift;
+    return log1p(search->options.is_busy ? drift : MIN(drift, USUAL_DRIFT));
+}
+
 /* Of the logarithm of the factor, before the profiles are looked at. */
 static double factor_variance(const struct search *search)
 {
-    return search->growth->is_saturated ? 1
-                                        : square(log1p(search->options.drift) / NOISE_DEVIATIONS);
+    return search->growth->is_saturated ? 1 : square(expected_drift(search) / NOISE_DEVIATIONS);
 }
 
 static struct evidence against_before(const struct search *search, const struct amounts *amounts)
@@ -125,7 +133,7 @@ static struct evidence against_rest(const struct search *search, const struct am
     double counting = square(1 - share) * counting_variance(search, amounts, ratio) +
                       square(share) * counting_variance(search, &rest, ratio);
     double rest_ratio = ratio_of(search, &rest), drift = search->options.drift;
-    double uneven = square(UNEVEN_PART_OF_DRIFT * log1p(drift));
+    double uneven = square(UNEVEN_PART_OF_DRIFT * expected_drift(search));
     if (comparison_is_of_same_work(search->comparison))
         uneven += square(UNEVEN_PART_OF_FACTOR * MIN(fabs(log(rest_ratio)), log1p(drift)));
     double variance = MAX(counting, variance_in_time(search, amounts, whole, ratio)) +
@@ -268,8 +276,9 @@ static void measure_against_rest(struct search *search)
     struct growth *growth = search->growth;
     const struct amounts *rest = &search->suspects.all, *taken = &search->taken;
     /* Few samples say little of the factor, and leave it near 1. */
-    double trust =
-        factor_variance(search) / (factor_variance(search) + ratio_variance(search, rest));
+    double room = MAX(factor_variance(search),
+                      square(log(ratio_of(search, rest))) - ratio_variance(search, rest));
+    double trust = room / (room + ratio_variance(search, rest));
     growth->factor =
         pow(ratio_of(search, rest), rest->before.value && rest->after.value ? trust : 0);
     /* A wait that stayed as it was has not grown because others got shorter. */
@@ -281,8 +290,8 @@ static void measure_against_rest(struct search *search)
     struct amounts whole = *rest;
     amounts_add(&whole, taken, 1);
     double by_rest = against_rest(search, taken, &whole).variance / square(growth->factor);
-    double by_drift = plain_variance(search, taken) +
-                      factor_variance(search) * taken->before.value * taken->after.value;
+    double by_drift =
+        plain_variance(search, taken) + room * taken->before.value * taken->after.value;
     growth->variance = MIN(by_rest, by_drift);
 }
 

@@ -3,7 +3,7 @@
 
 #include "analysis/growth.h"
 
-#define DEFAULT_DRIFT 0.25
+#define DEFAULT_DRIFT 0.5
 #define MAX_NAMED_CAUSES 5
 
 /* Here and in a verdict, 0.05 is 5% of the total before. */

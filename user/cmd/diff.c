@@ -54,7 +54,7 @@ static const struct argp_option options[] = {
      .doc = "Exit with 2, and name what grew, if growth passes both the noise and this part of "
             "the total, such as 5%"},
     {"drift", OPTION_DRIFT, "PERCENT",
-     .doc = "Put growth of everything alike down to the machine, up to this much (default 25%)"},
+     .doc = "Put growth of everything alike down to the machine, up to this much (default 50%)"},
     {"strict", OPTION_STRICT, .doc = "Exit with 3, not 0, if --fail-over cannot decide"},
     {0},
 };
