@@ -146,6 +146,9 @@ def test_more_traffic_and_another_mix_cost_a_request_nothing(offline, workdir):
     table = offline.run("diff", before, busy, *GATE, "--per", "request", "-o", "d.svg").stdout
     assert "No function grew or shrank" in table and "makes the same calls" in table
     assert "×2, to the same number of requests" in (workdir / "d.svg").read_text()
+    exactly = ("--per", "request", "--value", "calls", "--fail-over", "0%", "--strict")
+    for sides in (before, busy), (busy, before):
+        offline.run("diff", *sides, *exactly)
 
     more = traffic(workdir / "more.requests", 180, 20, queries=4, searched="GET /find")
     table = offline.run("diff", before, more, "--per", "request").stdout

@@ -7,10 +7,8 @@
 #include "base/alloc.h"
 #include "symbol/labels.h"
 
-/* Weighed counts are kept in thousandths. */
-#define PARTS_OF_A_COUNT 1000
-/* Of counts that are not exact, a smaller change is taken to come from that. */
-#define LEAST_INEXACT_CHANGE 0.01
+/* Weighed counts are kept in parts, so fine that rounding them is no growth. */
+#define PARTS_OF_A_COUNT 1000000000
 
 static uint32_t endpoint_id(struct per_request *result, const struct profile *profile,
                             uint32_t labels)
@@ -54,9 +52,10 @@ static struct profile *weigh(const struct per_request *result, const struct prof
                              const uint32_t *ids, struct values requests, bool is_before)
 {
     struct profile *weighed = profile_new_for(profile);
-    bool is_fine = profile_is_calls(&profile->info) && result->is_by_endpoint;
+    bool is_fine =
+        profile_is_calls(&profile->info) && profile->info.period_ns == 1 && result->is_by_endpoint;
     int parts = is_fine ? PARTS_OF_A_COUNT : 1;
-    weighed->info.period_ns *= parts;
+    weighed->info.period_ns = is_fine ? parts : profile->info.period_ns;
     PROFILE_FOR_EACH (each, profile) {
         const struct endpoint_requests *endpoint = &result->endpoints.items[ids[each->labels]];
         if (!endpoint_is_compared(endpoint))
@@ -116,7 +115,7 @@ static void add_call_change(struct per_request *result, const struct call_count 
     struct values calls = {(double)count->before / (double)endpoint->before,
                            (double)count->after / (double)endpoint->after};
     if (!result->has_cut_requests ||
-        fabs(calls.after - calls.before) >= LEAST_INEXACT_CHANGE * calls.before)
+        fabs(calls.after - calls.before) >= NOISE_OF_CUT_REQUESTS * calls.before)
         ARRAY_PUSH(result->calls, (struct call_change){endpoint, count->text, calls});
 }
 
@@ -141,7 +140,7 @@ static void compare_counts_of_calls(struct per_request *result, const struct pro
     intern_table_free(&counting.counts);
 }
 
-static bool has_cut_requests(const struct profile *profile)
+bool profile_has_cut_requests(const struct profile *profile)
 {
     return profile->info.requests != REQUESTS_WHOLE && !profile->info.whole_runs;
 }
@@ -155,7 +154,7 @@ int per_request_compare(struct per_request *result, const struct profile *before
         .names = intern_table_of_blobs(),
         .counts_calls =
             calls_certainty(before) != CALLS_UNKNOWN && calls_certainty(after) != CALLS_UNKNOWN,
-        .has_cut_requests = has_cut_requests(before) || has_cut_requests(after)};
+        .has_cut_requests = profile_has_cut_requests(before) || profile_has_cut_requests(after)};
     ARRAY_PUSH(result->endpoints, (struct endpoint_requests){.name = ""});
     uint32_t *ids[] = {count_requests(result, before, true), count_requests(result, after, false)};
     struct values requests = {0};

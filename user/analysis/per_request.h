@@ -5,6 +5,9 @@
 #include "base/error.h"
 #include "symbol/markers.h"
 
+/* Where requests are cut, a smaller change in calls a request is taken to come from that. */
+#define NOISE_OF_CUT_REQUESTS 0.01
+
 struct endpoint_requests {
     const char *name; /* "" stands for all, where they were not counted apart */
     int64_t before, after;
@@ -23,7 +26,7 @@ struct per_request {
     ARRAY(struct endpoint_requests) endpoints; /* one that a side lacks is not compared */
     struct profile *before, *after;            /* weighed to the same mix of endpoints */
     bool counts_calls;
-    bool has_cut_requests;           /* those at the edges of a run are in it only in part */
+    bool has_cut_requests;
     bool lacks_calls;                /* some may have been missed */
     ARRAY(struct call_change) calls; /* by falling size of the change */
 };
@@ -36,6 +39,9 @@ int per_request_compare(struct per_request *result, const struct profile *before
                         const struct profile *after, struct comparison *comparison,
                         struct error *error);
 void per_request_free(struct per_request *result);
+
+/* Whether the requests at the edges of its run are in it only in part. */
+bool profile_has_cut_requests(const struct profile *profile);
 
 static inline bool endpoint_is_compared(const struct endpoint_requests *endpoint)
 {

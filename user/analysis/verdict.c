@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "analysis/calls.h"
+#include "analysis/per_request.h"
 
 /* Beside the largest cause, one below this part of it is not named. */
 #define LEAST_NAMED 0.1
@@ -109,7 +110,7 @@ static bool lacks_calls(const struct profile *profile)
 static bool passes(double growth, double bound)
 {
     /* 105 is not over 5% more than 100, however that is rounded. */
-    return growth > bound + 1e-9;
+    return growth > bound + 1e-7;
 }
 
 static enum outcome decide(const struct verdict *verdict, const struct comparison *comparison,
@@ -126,7 +127,9 @@ static enum outcome decide(const struct verdict *verdict, const struct compariso
         return OUTCOME_NO_YARDSTICK;
     bool is_far_below = verdict->total_growth + verdict->total_noise < 0;
     if ((verdict->total_noise > bound && !is_far_below) || passes(verdict->growth, bound))
-        return OUTCOME_FEW_SAMPLES;
+        return profile_is_calls(&comparison->after->info) && comparison->basis == BASIS_REQUESTS
+                   ? OUTCOME_MISSING_CALLS
+                   : OUTCOME_FEW_SAMPLES;
     if (!passes(verdict->total_growth, bound))
         return OUTCOME_PASSED;
     return verdict->gate.run_noise ? OUTCOME_FEW_RUNS : OUTCOME_MAYBE_DRIFT;
@@ -179,6 +182,9 @@ struct verdict verdict_of(const struct comparison *comparison, struct gate gate)
     verdict.growth /= total;
     verdict.total_noise = deviations * sqrt(verdict.total_noise) / total;
     verdict.noise = options.is_certain ? gate.run_noise : deviations * sqrt(verdict.noise) / total;
+    if (!is_sampled && comparison->basis == BASIS_REQUESTS &&
+        (profile_has_cut_requests(before) || profile_has_cut_requests(after)))
+        verdict.noise = verdict.total_noise = NOISE_OF_CUT_REQUESTS;
     verdict.outcome = decide(&verdict, comparison, has_one_function);
     count_samples(&verdict, comparison);
     keep_largest_causes(&verdict, total);

@@ -225,8 +225,9 @@ static void describe_outcome(struct buffer *out, const struct diff_report *repor
                       diff_row_name(report));
         break;
     case OUTCOME_MISSING_CALLS:
-        buffer_append_text(out, "Undecided: some calls may not have been counted; record again, "
-                                "and see that the counts are exact.\n");
+        buffer_append_text(
+            out, "Undecided: the counts of calls are not exact; record whole requests, with "
+                 "'phpperf requests -o FILE.requests', or whole commands.\n");
         break;
     }
 }
