@@ -10,7 +10,8 @@ import pytest
 from harness import Unavailable, builds, findings
 from harness.findings import APP, SCRIPTS, Run, write_classes
 from harness.page import Browser
-from harness.processes import accepts, cpu_seconds, free_port, wait_for
+from harness.php import MODES
+from harness.processes import accepts, cpu_seconds, free_port, is_idle, wait_for
 from harness.servers import Fpm, http_get, load
 
 TRUSTING = {"opcache.validate_timestamps": 0}
@@ -54,7 +55,7 @@ def test_opcache_off_in_one_pool_of_two(phpperf, serve):
     alone = findings.of_file(phpperf, both.path, "--label", "pool=slow")["opcache_off"]
     assert alone["ns"] == found["ns"] and alone["share"] > found["share"]
     twice = findings.of_file(phpperf, both.path, both.path)["opcache_off"]
-    assert (twice["ns"], twice["bound"]) == (2 * found["ns"], "measured")
+    assert (twice["ns"], twice["bound"]) == (2 * found["ns"], "at_least")
 
 
 def test_a_script_needs_no_opcache(phpperf, php, workdir):
@@ -82,9 +83,10 @@ FAULTS_OF_OPCACHE = {
 
 
 def opcache_cases():
+    yield pytest.param("8.2-zts", "absent", marks=pytest.mark.long)
     for name in builds.VERSIONS:
         for fault in FAULTS_OF_OPCACHE:
-            is_quick = name == "8.2" and fault in ("keys", "reset", "absent")
+            is_quick = name == "8.2" and fault in ("keys", "reset")
             yield pytest.param(name, fault, marks=() if is_quick else pytest.mark.long)
 
 
@@ -163,7 +165,7 @@ def test_the_session_lock(phpperf, serve):
 )
 def test_a_pool_with_every_worker_busy(phpperf, serve, workers):
     fpm = serve(workers=workers, other_pools={"idle": {"pm.max_children": 3}})
-    requests = 34 * min(workers, 3)  # of 50 ms each, so there is time for over ten looks
+    requests = 50 * min(workers, 3)  # of 50 ms each, so there is time for over ten looks
     found = run(phpperf, fpm, "/sleep?work=0", *WALL, cpu_seconds=0, requests=requests, clients=3)
     assert found.ids() == ["pool_full"] * (workers == 2)
     if workers == 2:
@@ -172,6 +174,7 @@ def test_a_pool_with_every_worker_busy(phpperf, serve, workers):
         assert "pool www," in full["evidence"] and "other group" not in full["evidence"]
 
 
+@pytest.mark.long
 def test_dns(phpperf, processes, workdir, php):
     (workdir / "resolv.conf").write_text("nameserver 127.0.0.1\n")
     (workdir / "nsswitch.conf").write_text("hosts: dns\n")
@@ -254,6 +257,7 @@ def test_throttling(phpperf, php, mode, bound):
 SQLITE = {"extension": ["pdo", "pdo_sqlite"]}
 
 
+@pytest.mark.long
 def test_n_plus_one_in_a_profile(phpperf, serve, own_php):
     fpm = serve(SQLITE, build=own_php)
     found = run(phpperf, fpm, "/notes", "--calls")
@@ -264,11 +268,14 @@ def test_n_plus_one_in_a_profile(phpperf, serve, own_php):
 
 @pytest.mark.sanitized
 def test_requests_and_its_files_end_with_the_same_findings(phpperf, serve, own_php, workdir):
-    fpm = serve(SQLITE, build=own_php, mode="plain")
+    fpm = serve(SQLITE, build=own_php, mode="plain", workers=8)
     kept, page = workdir / "run.requests", workdir / "run.html"
+    fpm.request(APP, "/notes")
     live = phpperf.start_sampling("requests", "-F", 999, "-p", fpm.pid, "-o", kept, "-o", page)
-    with load(lambda: [fpm.request(APP, uri) for uri in ("/notes", INCLUDE)]):
-        fpm.process.wait_for_cpu(0.6)
+    uris = ["/include?count=200&work=0", *["/notes?work=0"] * 4]
+    with load(lambda: [fpm.request(APP, uri) for uri in uris]):
+        fpm.process.wait_for_cpu(0.8)
+    live.wait_until(lambda: all(map(is_idle, fpm.workers())), "the last request to end")
     assert live.stop(signal.SIGINT) == 0
     ids = findings.printed_ids(live)
     assert {*ids} - {"cpu_wait"} == {"opcache_off", "n_plus_one"}
@@ -312,12 +319,20 @@ def test_a_healthy_wordpress_has_none(phpperf, start_wordpress, flags):
 
 @pytest.mark.alone
 @pytest.mark.long
-def test_opcache_off_has_the_share_that_turning_it_on_saves(phpperf, start_wordpress):
-    off, on = sites = [start_wordpress(workers=4, mode=mode) for mode in ("plain", "opcache")]
+def test_the_share_of_opcache_off_against_what_it_saves(phpperf, start_wordpress, monkeypatch):
+    """No profile of PHP without opcache can show what the optimizer would save."""
+    sites = [start_wordpress(workers=4, mode=mode) for mode in ("plain", "opcache")]
+    monkeypatch.setitem(MODES, "opcache", {**MODES["opcache"], "opcache.optimization_level": 0})
+    sites.append(start_wordpress(workers=4))
+    for site in sites * 8:
+        site.front_page()
     before = [cpu_seconds(site.fpm.pid) for site in sites]
     for site in sites * 60:
         site.front_page()
-    used = [cpu_seconds(site.fpm.pid) - start for site, start in zip(sites, before)]
-    found = Run(phpperf).under_load(off.fpm.process, off.front_page, cpu_seconds=10)
+    off, on, unoptimized = (cpu_seconds(site.fpm.pid) - ago for site, ago in zip(sites, before))
+    found = Run(phpperf).under_load(sites[0].fpm.process, sites[0].front_page, cpu_seconds=10)
     assert found.ids()[0] == "opcache_off"
-    assert found.findings["opcache_off"]["share"] == pytest.approx(1 - used[1] / used[0], abs=0.05)
+    share = found.findings["opcache_off"]["share"]
+    print(f"{share=:.1%}, saved {1 - on / off:.1%}, unoptimized {1 - unoptimized / off:.1%}")
+    assert share < 1 - on / off
+    assert share == pytest.approx(1 - unoptimized / off, abs=0.05)

@@ -74,7 +74,7 @@ static void compiling_has_one_cause(void **state)
     SET_UP(profile, .opcache = OPCACHE_ON);
     ASSERT_FINDINGS(profile, "compiling 40.0%", "Opcache is on");
     SET_UP(profile, .opcache = OPCACHE_NOT_LOADED);
-    ASSERT_FINDINGS(profile, "opcache_off 40.0%", "not loaded");
+    ASSERT_FINDINGS(profile, "opcache_off at least 40.0%", "not loaded");
     SET_UP(profile, .lacked_memory = 1, .opcache_bytes = 64 << 20);
     ASSERT_FINDINGS(profile, "opcache_full 40.0%", "The 64 MiB");
     SET_UP(profile, .lacked_memory = 1, .memory_restarts = 3);
@@ -104,7 +104,7 @@ static void only_what_opcache_would_save_counts(void **state)
     run(profile, MAIN "|token_get_all|[compile]", 99);
     run(profile, "no_lines@/a.php|[compile]", 50);
     run(profile, "no_lines@/a.php", 150);
-    ASSERT_FINDINGS(profile, "opcache_off 40.0%",
+    ASSERT_FINDINGS(profile, "opcache_off at least 40.0%",
                     "takes 35.0%, and opening, reading and freeing the files 5.0%");
 }
 
@@ -118,7 +118,7 @@ static void a_fault_is_its_own_groups(void **state)
     run(profile, COMPILE, 40);
     add_to(profile, "small", THREAD_RUNNING, COMPILE, 40);
     add_to(profile, "small", THREAD_RUNNING, MAIN, 20);
-    ASSERT_FINDINGS(profile, "opcache_off 2.0%", "Seen in pool small.");
+    ASSERT_FINDINGS(profile, "opcache_off at least 2.0%", "Seen in pool small.");
     set_up_pool(profile, "small", (struct conditions){.role = ROLE_SCRIPT});
     ASSERT_FINDINGS(profile, "opcache_off at most 2.0%", NULL);
     run(profile, MAIN, 2001);

@@ -78,6 +78,7 @@ static void explain_opcache_off(struct proof *proof)
         proof->conditions->opcache == OPCACHE_DISABLED ? "The setting opcache.enable is off"
                                                        : "The opcache extension is not loaded");
     explain_compiling_time(proof);
+    SAY(proof, " What opcache's optimizer would save is not counted.");
 }
 
 static void explain_opcache_full(struct proof *proof)
@@ -181,7 +182,7 @@ static int64_t measure_repetition(const struct proof *proof)
 static void explain_repetition(struct proof *proof)
 {
     const struct repetition *repetition = proof->repetition;
-    SAY(proof, "A request makes %s%.0f calls of %s, on average",
+    SAY(proof, "Where it is repeated, a request makes %s%.0f calls of %s, on average",
         repetition->is_at_least ? "at least " : "", repetition->calls_per_request,
         repetition->call);
     if (repetition->sites > 1)
@@ -263,6 +264,7 @@ static const struct fault faults[] = {
      .search = "[compile]",
      .holds = has_opcache_off,
      .costs = COMPILING,
+     .bound = SHARE_AT_LEAST,
      .least_share = 0.05,
      .explain = explain_opcache_off},
     {.id = "opcache_full",

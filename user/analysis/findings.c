@@ -136,7 +136,7 @@ static void try_fault(const struct inquiry *inquiry, const struct fault *fault,
                                .group = proof.group,
                                .conditions = proof.conditions,
                                .bound = SHARE_UNKNOWN};
-    else if (extent.is_partial && proof.bound == SHARE_MEASURED)
+    else if (extent.is_partial && !fault->is_proved_by_conditions)
         proof.bound = SHARE_AT_MOST;
     fault->explain(&proof);
     if (!fault->measure && (fault->holds || inquiry->members.count > 1))
