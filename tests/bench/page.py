@@ -27,6 +27,7 @@ return {
   move: timed(() => press("ArrowDown")),
   zoom: timed(() => ["ArrowDown", "Enter"].forEach(press)),
   search: timed(() => { search.value = "leaf1"; search.dispatchEvent(new Event("input")); }),
+  choose: timed(() => document.querySelector("tbody td").click()),
   invert: timed(() => press("i")),
 };
 """

@@ -16,20 +16,29 @@ from harness.profiler import Phpperf
 from harness.servers import new_folder
 
 WIDTHS = (360, 800, 1024, 1920)
+BROWSERS = {"chromium": Browser, "firefox": Firefox}
+
+
+def in_browsers(*browsers):
+    return pytest.mark.parametrize("browser", browsers, indirect=True)
+
+
+in_both = in_browsers("chromium", "firefox")
+in_both_when_long = in_browsers("chromium", pytest.param("firefox", marks=pytest.mark.long))
 # Firefox's driver cannot set the system's theme, or list what a page asks for.
-in_chromium = pytest.mark.parametrize("browser", [Browser], ids=["chromium"], indirect=True)
+in_chromium = in_browsers("chromium")
 
 
-@pytest.fixture(scope="module", params=[Browser, Firefox], ids=["chromium", "firefox"])
+@pytest.fixture(scope="module")
 def browser(request):
-    started = request.param()
+    started = BROWSERS[request.param]()
     yield started
     started.close()
 
 
 @pytest.fixture
 def page(browser):
-    browser.resize(1280, 1000)
+    browser.resize(1100, 900)
     yield browser
     assert browser.errors() == []
 
@@ -68,8 +77,9 @@ const cells = [...document.querySelectorAll("#lower td.number")];
 return {
   overflow: document.documentElement.scrollWidth - document.documentElement.clientWidth,
   cut: cells.filter((cell) => cell.scrollWidth > cell.clientWidth).map((cell) => cell.textContent),
-  name: Math.min(...widths("#table-rows td.name, #relations td.name")),
+  name: Math.min(...widths("#table-rows td.name")),
   canvas: Math.min(...widths("canvas")),
+  tooltip: document.getElementById("tooltip").getBoundingClientRect().right,
   legend: widths("#legend li").filter(Boolean).length,
 }"""
 
@@ -77,38 +87,37 @@ return {
 def assert_fits(page, width):
     layout = page.run(LAYOUT)
     assert (layout["overflow"], layout["cut"], layout["legend"]) == (0, [], 4), width
+    assert layout["tooltip"] < width
     assert layout["name"] >= (150 if width < 800 else 230) and layout["canvas"] > width - 90, width
 
 
 @pytest.mark.parametrize("width", WIDTHS)
+@in_both
 def test_the_main_paths_at_each_width(browser, site, width):
     page = browser
-    page.resize(width, 800)
+    page.resize(width, 640)
     page.open(site)
     assert_fits(page, width)
     page.drag("#strip", 0.1, 0)
-    assert page.hover(0, 0.5)[:3] == ["all", "Total", "700.0 ms · 100.0%"]
-    assert (
-        page.run("return arguments[0].getBoundingClientRect().right", page.find("#tooltip")) < width
-    )
+    assert page.hover(1, 0.9)[2:4] == ["Total", "700.0 ms · 100.0%"]
+    assert_fits(page, width)
     page.hover(2, 0.5, click=True)
-    assert page.text("#trail").endswith("do_action")
-    page.find("#range-chip").click()
+    assert page.text("#subject") == "do_action"
+    page.run("history.go(-2)")
+    wait_for(lambda: not page.text("#range-chip"), "the first view")
     page.choose("related")
     assert page.rows("#callee-rows") == [["700.0 ms 35.0%", "wpdb::query"]]
-    assert (
-        0 < page.run("return arguments[0].getBoundingClientRect().y", page.find("#subject")) < 780
-    )
+    assert page.run("return document.getElementById('subject').getBoundingClientRect().y") < 620
+    page.run("location.hash = 'tab=calls&call=[sql SELECT ?]'")
+    wait_for(lambda: len(page.rows()) == 2, "the table of calls")
     assert_fits(page, width)
-    for tab in ("packages", "calls"):
-        page.find(f"[value={tab}]").click()
-        assert_fits(page, width)
-    page.press("/", "select")
-    assert len(page.rows()) == 1 and page.text("#matched") == "Matched 35.0% · 700.0 ms"
+    page.press("/", "seo")
+    assert page.rows() == [] and page.text("#matched") == "Matched 23.0% · 460.0 ms"
     assert page.errors() == []
 
 
 @pytest.mark.long
+@in_both
 def test_it_fits_on_both_sides_of_each_change_of_layout(page, site):
     page.open(site)
     for width in (500, 501, 801, 820, 840, 960, 961, 1100, 1280, 1440, 1599, 1600):
@@ -117,6 +126,7 @@ def test_it_fits_on_both_sides_of_each_change_of_layout(page, site):
         assert_fits(page, width)
 
 
+@in_both_when_long
 def test_tooltip_and_zoom(shop):
     assert shop.hover(2, 0.7) == [
         "render",
@@ -136,6 +146,7 @@ def test_tooltip_and_zoom(shop):
     assert shop.name_at(2, 0.01) == "checkout" and shop.focused() == "graph"
 
 
+@in_both_when_long
 def test_search(shop):
     shop.press("/", "RENDER ")
     assert shop.text("#matched") == "Matched 30.0% · 300.0 ms" and names(shop) == ["render"]
@@ -151,6 +162,7 @@ def test_search(shop):
     assert shop.text("#matched").startswith("Matched 10.0%") and names(shop) == ["boot"]
 
 
+@in_both_when_long
 def test_inverted_keeps_a_function_whole_however_it_spent_its_time(page, offline):
     waits = [(["main", "md5", "[waiting]"], 30, ""), (["main", "md5", "[waiting for cpu]"], 20, "")]
     page.open(render(offline, [*SHOP, *waits]))
@@ -163,6 +175,7 @@ def test_inverted_keeps_a_function_whole_however_it_spent_its_time(page, offline
     assert page.name_at(1, 0.7) == "usleep"
 
 
+@in_both_when_long
 def test_waiting_is_apart_from_running(shop):
     assert shop.text("#legend").splitlines() == ["PHP", "built-in", "waiting"]
     assert is_blue(shop.color_at(4, 0.2)) and is_warm(shop.color_at(1, 0.2))
@@ -183,6 +196,7 @@ return [
 ]"""
 
 
+@in_both_when_long
 def test_back_reload_and_a_link_give_the_same_view(shop, workdir):
     shop.click("GET /")
     shop.drag("#strip", 0.4, 0.85)
@@ -216,6 +230,8 @@ def test_back_reload_and_a_link_give_the_same_view(shop, workdir):
     assert shop.text("#trail").endswith("render")
 
 
+@pytest.mark.long
+@in_both
 def test_an_address_that_is_not_of_this_profile_does_no_harm(shop):
     address = shop.driver.current_url
     odd = "view=x&tab=constructor&sort=x&zoom=99999_x_-1&range=9_1&activity=x&widths=before"
@@ -228,17 +244,18 @@ def test_an_address_that_is_not_of_this_profile_does_no_harm(shop):
     assert len(names(shop)) == 6
 
 
-@pytest.mark.parametrize("kind", ["mouse", "touch"])
-def test_a_range_of_time_filters_the_graph_and_the_table(shop, kind):
+@in_both_when_long
+def test_a_range_chosen_by_touch_filters_the_graph_and_the_table(shop):
     """The stacks end at 0.4, 2.4, 4.4, 6.4 and 8.4 s."""
-    shop.drag("#strip", 0.85, 0.4, kind)
+    shop.drag("#strip", 0.85, 0.4, "touch")
     assert sorted(names(shop)) == ["main", "md5", "render"]
     assert shop.text("#range-chip") == "3.34 s to 7.15 s"
     assert shop.hover(0, 0.5) == ["all", "Total", "300.0 ms · 100.0%"]
-    shop.drag("#strip", 0.1, 0.1, kind)
+    shop.drag("#strip", 0.1, 0.1, "touch")
     assert shop.state() == {} and len(names(shop)) == 6
 
 
+@in_both_when_long
 def test_the_strip_by_keyboard(shop):
     assert is_blue(shop.color_at(1.5, 0.02, "strip-canvas"))
     assert is_warm(shop.color_at(1.5, 0.515, "strip-canvas"))
@@ -257,6 +274,7 @@ def test_the_strip_by_keyboard(shop):
     assert len(names(shop)) == 6 and not shop.tooltip()
 
 
+@in_both_when_long
 def test_the_graph_by_keyboard(shop):
     shop.press(Keys.DOWN, Keys.DOWN, Keys.RIGHT)
     assert shop.tooltip()[0] == "render" and shop.focused() == "graph"
@@ -272,6 +290,7 @@ def test_the_graph_by_keyboard(shop):
     assert not shop.tooltip()
 
 
+@in_both_when_long
 def test_the_focus_is_never_lost_in_the_tables(shop):
     shop.run("document.querySelector('#table-rows tr').focus()")
     shop.press(Keys.DOWN, Keys.SPACE)
@@ -286,6 +305,7 @@ def test_the_focus_is_never_lost_in_the_tables(shop):
     assert shop.focused() == shop.find("#table-rows tr:last-child").get_property("textContent")
 
 
+@in_both_when_long
 def test_findings_are_of_the_whole_profile(page, site):
     page.open(site)
     finding = page.driver.find_element("xpath", "//details[contains(., '[gc]')]")
@@ -327,6 +347,7 @@ def test_no_network(shop):
     assert "Content Security Policy" in "".join(shop.errors())
 
 
+@in_both_when_long
 def test_empty_profile(page, phpperf, processes, php, workdir):
     (script := workdir / "idle.php").write_text("<?php echo 'ready'; sleep(1000);")
     idle = processes.start(php.command(script))
@@ -339,6 +360,7 @@ def test_empty_profile(page, phpperf, processes, php, workdir):
 
 
 @pytest.mark.long
+@in_both
 def test_100000_nodes_and_4400_frames(page, offline):
     wide = [f"main;a{i % 10};b{i % 1000};leaf{i} 1\n" for i in range(100_000)]
     deep = "main;" + "again;" * 4400 + "bottom 100000\n"

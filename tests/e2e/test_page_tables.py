@@ -17,7 +17,7 @@ BROWSERS = [Browser, pytest.param(Firefox, marks=pytest.mark.long)]
 @pytest.fixture(scope="module", params=BROWSERS, ids=["chromium", "firefox"])
 def browser(request):
     started = request.param()
-    started.resize(1280, 1000)
+    started.resize(1100, 900)
     yield started
     started.close()
 
@@ -67,6 +67,7 @@ def test_functions(page, offline):
     assert page.text("#callees") == page.text("#subject-note") == ""
 
 
+@pytest.mark.long
 def test_the_first_200_of_many_rows_and_a_chosen_frame_far_below(page, offline):
     stacks = [f"main;{'deep;' * 80 * (n == 0)}f{n} {n * 389 % 1000 or 1000}\n" for n in range(1000)]
     page.open(render(offline, "".join(stacks).encode()))
@@ -107,7 +108,7 @@ def test_callers_and_callees_agree_with_report(site, offline):
             assert sorted(shown) == sorted(expected), (row["name"], side)
 
 
-def test_a_package_or_an_endpoint_filters_the_rest(site):
+def test_a_package_an_endpoint_or_a_range_filters_the_rest(site):
     site.click("Packages")
     assert site.rows()[0][::4] == ["900.0 ms 45.0%", "wp-content/plugins/related"]
     site.choose("wp-content/plugins/seo")
@@ -121,6 +122,9 @@ def test_a_package_or_an_endpoint_filters_the_rest(site):
     site.find("#package-chip").click()
     assert site.text("#endpoint").splitlines()[1:] == ["GET / · 59.0%", "GET /feed · 41.0%"]
     assert site.state() == {"endpoint": "GET /feed", "tab": "endpoints"}
+    site.click("Calls")
+    site.drag("#strip", 0.2, 0.35)
+    assert [row[::3] for row in site.rows()] == [["120.0 ms 100.0%", "[hook init]"]]
 
 
 def test_search_finds_any_part_of_a_path(site):
@@ -293,12 +297,6 @@ def test_the_table_of_calls_follows_the_controls_and_shows_callers(page, open_ca
     assert [row[3] for row in page.rows()] == [select]
     page.press(Keys.ESCAPE)
     assert len(page.rows()) == 3 and page.text("#details") == ""
-
-
-def test_calls_follow_the_range_of_time(site):
-    site.click("Calls")
-    site.drag("#strip", 0.1, 0.3)
-    assert [row[::3] for row in site.rows()] == [["80.0 ms 100.0%", "[hook init]"]]
 
 
 def test_a_page_shows_counts_that_have_no_time(page, open_calls):
