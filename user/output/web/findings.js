@@ -52,7 +52,5 @@ export function showFindings(findings, onSearch) {
  * @param {boolean} isFiltered
  */
 export function noteFindingsScope(isFiltered) {
-  byId("findings-scope").textContent = isFiltered
-    ? "These findings are of the whole recording, not of the part chosen."
-    : "";
+  byId("findings-scope").textContent = isFiltered ? "Findings are of the whole recording" : "";
 }
