@@ -180,6 +180,8 @@ def test_source_is_of_the_chosen_function_and_follows_the_filters(site, workdir)
         80: ["120.0 ms 6.0%"] * 2,
     }
     assert site.text(".hottest .line") == "80" and site.text(".hottest .time") == "120.0 ms"
+    line, panel = (site.find(part).rect for part in (".hottest", "#source-scroll"))
+    assert panel["y"] < line["y"] < panel["y"] + panel["height"]
     site.click("GET / ")
     assert timed_lines(site).keys() == {3, 60} and site.text(".hottest .line") == "60"
     site.click("All endpoints")
