@@ -3,7 +3,8 @@
 #include "bpf/walker/cache.h"
 
 #define STEPS_PER_BATCH 64
-#define RECENT_FRAMES_PER_STEP 12
+#define KNOWN_FRAMES_PER_STEP 12
+#define WARMED_SITES 24
 #define UNKNOWN_SITE 2 /* from walk_step() */
 
 INLINE const __u64 *frame_copy(const struct walk *walk, __u64 offset)
@@ -52,24 +53,83 @@ GLOBAL int walk_copy_frame(walk_handle handle)
     return (int)(MAIN_WINDOW + STRUCT_BYTES + below);
 }
 
-/* Takes callers that are as they were in an earlier sample, with no call and no cold memory. */
-INLINE void take_recent_frames(struct walk *walk)
+/* NULL if it is not in the main window. */
+INLINE const __u64 *copied_frame(const struct walk *walk, __u64 address)
+{
+    __u64 offset = address - walk->main.start;
+    return offset < walk->main.size ? frame_copy(walk, offset & ~7ULL) : 0;
+}
+
+INLINE __u64 key_of_frame(const struct walk *walk, const __u64 *frame, __u64 opline)
+{
+    const struct zend_layout *layout = &walk->engine.layout;
+    return site_key(walk, field64(frame, layout->frame_func), opline,
+                    field32(frame, layout->frame_call_info));
+}
+
+/*
+ * Loads that follow each other closely wait for memory together, so a cold walk loads the buckets
+ * of its next frames before it needs any.
+ */
+GLOBAL int walk_warm_sites(walk_handle handle)
+{
+    struct walk *walk = port_walk(handle);
+    if (!walk)
+        return 0;
+    const struct zend_layout *layout = &walk->engine.layout;
+    __u64 address = walk->frame, count = 0;
+    __u64 leaf_opline = walk->at_leaf ? walk->registers[REGISTER_OPLINE] : 0;
+    NO_UNROLL
+    for (; count < WARMED_SITES; count++) {
+        const __u64 *frame = copied_frame(walk, address);
+        if (!frame)
+            break;
+        walk->scratch[count] =
+            key_of_frame(walk, frame, leaf_opline ?: field64(frame, layout->frame_opline));
+        leaf_opline = 0;
+        address = field64(frame, layout->frame_prev);
+    }
+    OPAQUE(count);
+    NO_UNROLL
+    for (__u64 i = 0; i < WARMED_SITES && i < count; i++) {
+        const volatile struct cache_bucket *bucket =
+            cache_bucket(walk, BY_ADDRESS, walk->scratch[i]);
+        if (bucket)
+            (void)bucket->entries[0].check;
+    }
+    return 0;
+}
+
+/* 0 if the cache does not have it. */
+INLINE __u64 find_site(struct walk *walk, __u64 frame, __u64 key)
+{
+    if (walk->is_cold)
+        return cache_get(walk, BY_ADDRESS, key);
+    struct cache_entry *recent = recent_site(walk, frame);
+    if (recent->check == key)
+        return recent->value;
+    __u64 site = cache_get(walk, BY_ADDRESS, key);
+    if (site)
+        *recent = (struct cache_entry){.check = key, .value = site};
+    return site;
+}
+
+/* Takes callers whose call sites are known, without a call for each. */
+INLINE void take_known_frames(struct walk *walk)
 {
     const struct zend_layout *layout = &walk->engine.layout;
     NO_UNROLL
-    for (int i = 0; i < RECENT_FRAMES_PER_STEP; i++) {
-        __u64 address = walk->frame, offset = address - walk->main.start;
-        const __u64 *frame = offset < walk->main.size ? frame_copy(walk, offset & ~7ULL) : 0;
+    for (int i = 0; i < KNOWN_FRAMES_PER_STEP; i++) {
+        __u64 address = walk->frame;
+        const __u64 *frame = copied_frame(walk, address);
         if (!frame)
             return;
-        const struct cache_entry *recent = recent_site(walk, address);
-        __u64 key =
-            site_key(walk, field64(frame, layout->frame_func), field64(frame, layout->frame_opline),
-                     field32(frame, layout->frame_call_info));
-        if (recent->check != key)
+        __u64 site = find_site(walk, address,
+                               key_of_frame(walk, frame, field64(frame, layout->frame_opline)));
+        if (!site)
             return;
         walk->inner_frame = address;
-        if (push_frame(walk, recent->value, recent->value >> 32))
+        if (push_frame(walk, site, site >> 32))
             return;
         walk->frame = field64(frame, layout->frame_prev);
     }
@@ -82,15 +142,18 @@ GLOBAL int walk_step(walk_handle handle)
         return 1;
     const struct zend_layout *layout = &walk->engine.layout;
     if (!walk->at_leaf && !walk->in_gc && !walk->delegation.innermost)
-        take_recent_frames(walk);
+        take_known_frames(walk);
     __u64 address = walk->frame;
     if (!address)
         return walk->delegation.innermost ? walk_delegation(handle) : 1;
     if (address % 8)
         return end_walk(walk, ROOT_INVALID);
     __u64 offset = address - walk->main.start;
-    if (offset >= walk->main.size)
+    if (offset >= walk->main.size) {
         offset = (__u32)walk_copy_frame(handle);
+        if (walk->is_cold)
+            walk_warm_sites(handle);
+    }
     const __u64 *frame = frame_copy(walk, offset);
     if (!frame)
         return end_walk(walk, ROOT_UNREADABLE);
@@ -111,9 +174,8 @@ GLOBAL int walk_step(walk_handle handle)
     if (walk->at_leaf ? plain_leaf : !walk->in_gc) {
         __u64 key = site_key(walk, func, walk->at_leaf ? walk->registers[REGISTER_OPLINE] : opline,
                              call_info);
-        __u64 site = cache_get(walk, BY_ADDRESS, key);
+        __u64 site = find_site(walk, address, key);
         if (site) {
-            *recent_site(walk, address) = (struct cache_entry){.check = key, .value = site};
             walk->at_leaf = 0;
             return push_frame(walk, site, site >> 32);
         }

@@ -4,6 +4,7 @@
 
 /* A frame takes up to three steps. */
 #define BATCHES (3 * MAX_FRAMES / 64)
+#define COLD_AFTER_NS 2000000
 
 GLOBAL __u64 walk_thread_global(walk_handle handle, __u64 address)
 {
@@ -125,6 +126,8 @@ INLINE void reset(struct walk *walk)
     walk->runs_cached_code = walk->in_gc = walk->was_long = walk->call_count = 0;
     walk->inner_frame = walk->delegation.innermost = 0;
     walk->main.size = walk->side.size = 0;
+    walk->is_cold = header->time - walk->last_time > COLD_AFTER_NS;
+    walk->last_time = header->time;
 }
 
 GLOBAL int walk_stack(walk_handle handle)

@@ -101,6 +101,8 @@ struct walk {
     __u8 has_included;    /* some file, in this request or the last */
     __u8 was_long;        /* in steps or in bytes, so that it is worth timing */
     __u8 call_count;      /* of frames that have a rule */
+    __u8 is_cold;         /* PHP has had time to push our data out of the CPU's caches */
+    __u64 last_time;
     __u64 thread_globals; /* tsrm_ls_cache */
     __u64 vm_stack, vm_stack_end;
     __u64 frame, inner_frame;
@@ -154,6 +156,7 @@ int walk_values(walk_handle handle);
 int walk_steps(walk_handle handle);
 int walk_step(walk_handle handle);
 int walk_copy_frame(walk_handle handle);
+int walk_warm_sites(walk_handle handle);
 int walk_empty_frame(walk_handle handle, __u64 object, __u64 caller);
 int walk_check_generator(walk_handle handle, __u64 generator);
 int walk_delegation(walk_handle handle);
