@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /* Follows fork, exec and exit, so that a new process of a known binary is sampled at once. */
+#include "bpf/strangers.h"
 #include "bpf/tasks.h"
 
 SEC("raw_tp/sched_process_fork")
@@ -7,6 +8,7 @@ int on_fork(struct bpf_raw_tracepoint_args *context)
 {
     const struct config *config = array_entry(&settings, 0);
     struct task_struct *child = (struct task_struct *)context->args[1];
+    forget_stranger((__u64)child);
     if (!config || BPF_CORE_READ(child, pid) != BPF_CORE_READ(child, tgid))
         return 0;
     __u32 parent_pid = current_process_id(config), pid = process_id(config, child);
@@ -60,6 +62,7 @@ int on_exec(struct bpf_raw_tracepoint_args *context)
     }
     int wanted = is_in_wanted_cgroup(config, &process, task);
     add_process(pid, &process);
+    forget_stranger((__u64)task);
     if (!binary && wanted)
         report_process(RECORD_EXAMINE, pid, 1, 1);
     return 0;

@@ -43,6 +43,8 @@ MAP(ARRAY, probing, __u32, struct probing, 1);
 MAP(ARRAY, call_losses, __u32, __u64, 1);
 MAP(ARRAY, probe_rates, __u32, struct probe_rate, 4096);
 MAP(HASH, open_requests, __u32, struct open_request, 16384); /* by thread id */
+/* How often user space has given a process an engine; see strangers.h. */
+MAP(ARRAY, admissions, __u32, __u64, 1);
 /* By slot: see slots.h. */
 MAP(ARRAY, call_values, __u32, struct values_record, DEFAULT_CPUS);
 MAP(ARRAY, walks, __u32, struct walk, DEFAULT_CPUS);

@@ -126,6 +126,9 @@ GLOBAL int send_sample(walk_handle handle, __u32 pid)
     }
     if (PORT_WANTS_CALLS(walk) && (header->flags & SAMPLE_VALUES) && send_values(handle) != 0)
         return WALK_RING_FULL;
+    /* A thinned wait stands for others, which had no walk in them. */
+    if (header->thinning)
+        header->time = bpf_ktime_get_ns();
     __u64 frames = header->frame_count;
     OPAQUE(frames);
     if (frames > MAX_FRAMES)

@@ -75,10 +75,13 @@ INLINE void file_key_of(struct task_struct *task, struct file_key *key)
     }
 }
 
+/* From Linux 5.15 the current task and its registers can be read with plain loads. */
+#define HAS_TYPED_TASK bpf_core_enum_value_exists(enum bpf_func_id, BPF_FUNC_task_pt_regs)
+
 /* Where the current task's user registers were saved when it entered the kernel. */
 INLINE const __u64 *saved_user_registers(void)
 {
-    if (bpf_core_enum_value_exists(enum bpf_func_id, BPF_FUNC_task_pt_regs))
+    if (HAS_TYPED_TASK)
         return (const __u64 *)bpf_task_pt_regs(bpf_get_current_task_btf());
     /* Before Linux 5.15: at the top of a kernel stack of the usual size. */
     const __u64 stack_bytes = 16384;

@@ -106,7 +106,12 @@ int on_tick(struct timer_context *context)
             add_unknown_process(pid);
         return 0;
     }
-    __u64 now = bpf_ktime_get_ns(), stall = measure_stall(config, now, 1);
+    __u64 now = bpf_ktime_get_ns(), stall = 0;
+    /* A switch between strangers leaves the clock alone, so they must not start it. */
+    if (has_engine(process))
+        stall = measure_stall(config, now, 1);
+    else
+        set_stall_clock(config, 0);
     if (config->cgroup_id && !is_in_wanted_cgroup(config, process, current_task()))
         return 0;
     if (!process->engine) {

@@ -22,10 +22,10 @@
 #define RELOAD_FIX "; remove the pins and load the phpperf.bpf.o that came with this phpperf"
 
 static const char *const map_names[MAP_COUNT] = {
-    "abi_version", "settings",    "engines",      "processes",   "binaries",
-    "threads",     "name_cache",  "counters",     "walks",       "native_stacks",
-    "ring",        "query_keys",  "rule_numbers", "rule_paths",  "value_layouts",
-    "probing",     "call_losses", "probe_rates",  "call_values", "open_requests",
+    "abi_version",  "settings",      "engines",       "processes",     "binaries",    "threads",
+    "name_cache",   "counters",      "walks",         "native_stacks", "ring",        "query_keys",
+    "rule_numbers", "rule_paths",    "value_layouts", "probing",       "call_losses", "probe_rates",
+    "call_values",  "open_requests", "admissions",
 };
 
 static const char *const program_names[PROGRAM_COUNT] = {
@@ -105,6 +105,8 @@ static void adapt_probes(struct objects *objects, struct phpperf_bpf *skeleton,
 
 static bool is_used(const struct objects_plan *plan, enum map_id map)
 {
+    if (map == MAP_ADMISSIONS)
+        return !plan->unwanted[PROGRAM_SWITCH];
     return map < MAP_RULE_NUMBERS || (plan->flags & CONFIG_CALLS) ||
            (map == MAP_PROBING && !plan->unwanted[PROGRAM_REQUEST_START]);
 }

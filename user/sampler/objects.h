@@ -27,6 +27,7 @@ enum map_id {
     MAP_PROBE_RATES,
     MAP_CALL_VALUES,
     MAP_OPEN_REQUESTS,
+    MAP_ADMISSIONS,
     MAP_COUNT
 };
 

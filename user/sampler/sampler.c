@@ -248,6 +248,8 @@ int sampler_start(struct sampler *sampler, struct error *error)
 {
     sampler->config.flags |= CONFIG_ACTIVE;
     write_config(sampler);
+    /* From the clock, as a pinned object remembers the strangers of an earlier run. */
+    sampler_set_admissions(sampler, clock_now_ns());
     int result = 0;
     if (sampler->options.waits)
         result = triggers_add_tracepoint(
@@ -260,6 +262,7 @@ void sampler_stop(struct sampler *sampler)
     if (sampler->config.flags & CONFIG_ACTIVE) {
         sampler->config.flags &= ~CONFIG_ACTIVE;
         write_config(sampler);
+        sampler_set_admissions(sampler, 0);
     }
     triggers_close(&sampler->timers);
     triggers_close(&sampler->scheduler);

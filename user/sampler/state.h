@@ -17,12 +17,16 @@ struct sampler {
     struct engine *engines[MAX_ENGINES];
     struct value_layout *value_layouts[MAX_ENGINES]; /* with CONFIG_CALLS */
     struct probing probing;
+    uint64_t admissions; /* see bpf/strangers.h; 0 unless it samples */
     bool has_removed_engine;
     int cpus;
     struct buffer online_cpus; /* when the timers were opened */
     long bytes_left;
     long old_bytes; /* at most this much of the ring is from before the names were forgotten */
 };
+
+/* tables.c */
+void sampler_set_admissions(struct sampler *sampler, uint64_t count);
 
 /* probing.c */
 int sampler_load_rules(struct sampler *sampler, struct error *error);

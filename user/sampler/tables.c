@@ -128,14 +128,30 @@ bool sampler_get_process(const struct sampler *sampler, pid_t pid, struct proces
     return bpf_map_lookup_elem(sampler->objects.maps[MAP_PROCESSES], &pid, process) == 0;
 }
 
+void sampler_set_admissions(struct sampler *sampler, uint64_t count)
+{
+    sampler->admissions = count;
+    if (sampler->objects.maps[MAP_ADMISSIONS] >= 0)
+        bpf_map_update_elem(sampler->objects.maps[MAP_ADMISSIONS], &(uint32_t){0}, &count, BPF_ANY);
+}
+
+static int put_process(struct sampler *sampler, pid_t pid, const struct process *process,
+                       uint64_t flags)
+{
+    int result = bpf_map_update_elem(sampler->objects.maps[MAP_PROCESSES], &pid, process, flags);
+    if (result == 0 && process->engine && sampler->admissions)
+        sampler_set_admissions(sampler, sampler->admissions + 1);
+    return result;
+}
+
 int sampler_add_process(struct sampler *sampler, pid_t pid, const struct process *process)
 {
-    return bpf_map_update_elem(sampler->objects.maps[MAP_PROCESSES], &pid, process, BPF_NOEXIST);
+    return put_process(sampler, pid, process, BPF_NOEXIST);
 }
 
 bool sampler_replace_process(struct sampler *sampler, pid_t pid, const struct process *process)
 {
-    return bpf_map_update_elem(sampler->objects.maps[MAP_PROCESSES], &pid, process, BPF_EXIST) == 0;
+    return put_process(sampler, pid, process, BPF_EXIST) == 0;
 }
 
 void sampler_remove_process(struct sampler *sampler, pid_t pid)
