@@ -20,7 +20,9 @@ GLOBAL int capture_native(walk_handle handle)
     __u64 start = (walk->registers[REGISTER_SP] - RED_ZONE) & ~7ULL;
     __u64 size = ((PAGE_BYTES - 1 - start) & (PAGE_BYTES - 1)) + 1;
     OPAQUE(size);
-    if (size > PAGE_BYTES || bpf_probe_read_user(record->stack, size, (const void *)start) != 0)
+    /* Unwinding ends at the VM, so there it needs no stack. */
+    if (walk->in_interpreter || size > PAGE_BYTES ||
+        bpf_probe_read_user(record->stack, size, (const void *)start) != 0)
         size = 0;
     for (__u32 page = 1; page < MAX_NATIVE_STACK / PAGE_BYTES && size; page++) {
         if (bpf_probe_read_user(record->stack + size, PAGE_BYTES, (const void *)(start + size)))

@@ -28,4 +28,6 @@ void native_symbolizer_free(struct native_symbolizer *symbolizer);
 uint32_t native_extend_stack(struct native_symbolizer *symbolizer, struct symbols *symbols,
                              uint32_t stack, const struct native_stack *native);
 /* The process has gone, or has run another program. */
+/* When it last met a process that is no fork of a known one. */
+int64_t native_newest_program_ns(const struct native_symbolizer *symbolizer);
 void native_forget_process(struct native_symbolizer *symbolizer, pid_t pid);

@@ -163,9 +163,11 @@ static void read_regions(struct native_spaces *spaces, struct native_space *spac
     struct proc_maps maps = {0};
     if (proc_maps_read(space->pid, &maps) == 0 && is_still_php(space, &maps)) {
         take_regions(spaces, space, &maps);
-        if (!lineage)
+        if (!lineage) {
             lineage = add_space(spaces, &spaces->lineages, MAX_LINEAGES,
                                 (struct native_space){.id = space->lineage, .pid = space->pid});
+            spaces->newest_lineage_ns = clock_now_ns();
+        }
         if (lineage->pid == space->pid)
             copy_regions(spaces, &lineage->regions, &space->regions);
     } else if (lineage && !space->regions.count) {

@@ -14,6 +14,8 @@
 /* A pass costs as much as many samples, so they are as rare as the mode allows. */
 #define DEFAULT_LATENCY_MS 5000
 #define SHORT_LATENCY_MS 100
+#define NATIVE_LATENCY_MS 1000
+#define YOUNG_PROGRAM_NS NS_PER_S
 /* A thinned wait that no pass finds counts by its odds, so more passes make steadier shares. */
 #define THINNING_LATENCY_MS 10
 #define THINNING_PAUSES_PER_PASS 100
@@ -335,14 +337,22 @@ static enum session_event read_signal(struct session *session)
     return SESSION_ENDED;
 }
 
+/* A process's libraries can be looked up only while it lives, and a young one still loads them. */
+static int native_latency_ms(const struct session *session)
+{
+    int64_t age_ns = session->last_pass_ns - native_newest_program_ns(session->pipeline->native);
+    return age_ns < YOUNG_PROGRAM_NS ? SHORT_LATENCY_MS : NATIVE_LATENCY_MS;
+}
+
 static int64_t next_pass_ns(const struct session *session)
 {
     const struct session_options *options = session->options;
     bool orphans_remain =
         (options->target.pids.count || options->target.command) && !session->roots.living.count;
     int latency_ms = options->latency_ms ?: DEFAULT_LATENCY_MS;
-    if (session->has_waits || options->native || options->limit || options->target.match ||
-        orphans_remain)
+    if (options->native)
+        latency_ms = MIN(latency_ms, native_latency_ms(session));
+    if (session->has_waits || options->limit || options->target.match || orphans_remain)
         latency_ms = MIN(latency_ms, SHORT_LATENCY_MS);
     int64_t pause = latency_ms * NS_PER_MS;
     /* Chance evens out in the long runs of whoever accepts a long latency. Requests have totals. */
