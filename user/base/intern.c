@@ -7,6 +7,8 @@
 #include "base/array.h"
 #include "base/clock.h"
 
+#define BATCH 32
+
 static void *record_at(const struct intern_table *table, uint32_t id)
 {
     return (char *)table->records + id * table->record_size;
@@ -19,14 +21,21 @@ static struct blob key_of(const struct intern_table *table, uint32_t id)
     return *INTERNED(struct blob, *table, id);
 }
 
-static size_t first_slot(const struct intern_table *table, struct blob key)
+static uint64_t hash_of(const struct intern_table *table, struct blob key)
 {
-    return XXH3_64bits_withSeed(key.bytes, key.size, table->seed) & (table->slot_count - 1);
+    return XXH3_64bits_withSeed(key.bytes, key.size, table->seed);
 }
 
-static size_t next_slot(const struct intern_table *table, size_t slot)
+/* An id needs only a slot's low bits. The others are from the hash, and spare a look at most keys.
+ */
+static uint32_t tag_of(const struct intern_table *table, uint64_t hash)
 {
-    return (slot + 1) & (table->slot_count - 1);
+    return (uint32_t)(hash >> 32 & ~(table->slot_count - 1));
+}
+
+static uint32_t id_in(const struct intern_table *table, uint32_t slot)
+{
+    return (uint32_t)(slot & (table->slot_count - 1)) - 1;
 }
 
 static void grow_slots(struct intern_table *table)
@@ -34,11 +43,21 @@ static void grow_slots(struct intern_table *table)
     free(table->slots);
     table->slot_count = MAX(16, table->slot_count * 2);
     table->slots = xcalloc(table->slot_count, sizeof(*table->slots));
-    for (uint32_t id = 0; id < table->count; id++) {
-        size_t slot = first_slot(table, key_of(table, id));
-        while (table->slots[slot])
-            slot = next_slot(table, slot);
-        table->slots[slot] = id + 1;
+    size_t mask = table->slot_count - 1;
+    /* In batches, so that the slots of a large table come from memory together. */
+    for (uint32_t first = 0; first < table->count; first += MIN(BATCH, table->count - first)) {
+        uint64_t hashes[BATCH];
+        uint32_t count = MIN(BATCH, table->count - first);
+        for (uint32_t i = 0; i < count; i++) {
+            hashes[i] = hash_of(table, key_of(table, first + i));
+            __builtin_prefetch(&table->slots[hashes[i] & mask]);
+        }
+        for (uint32_t i = 0; i < count; i++) {
+            size_t slot = hashes[i] & mask;
+            while (table->slots[slot])
+                slot = (slot + 1) & mask;
+            table->slots[slot] = tag_of(table, hashes[i]) | (first + i + 1);
+        }
     }
 }
 
@@ -58,11 +77,14 @@ static void append(struct intern_table *table, struct blob key)
 }
 
 /* The key's slot, or the free one that it would get. */
-static uint32_t *slot_of(const struct intern_table *table, struct blob key)
+static uint32_t *slot_of(const struct intern_table *table, struct blob key, uint64_t hash)
 {
-    size_t slot = first_slot(table, key);
-    for (; table->slots[slot]; slot = next_slot(table, slot)) {
-        struct blob found = key_of(table, table->slots[slot] - 1);
+    size_t mask = table->slot_count - 1, slot = hash & mask;
+    uint32_t tag = tag_of(table, hash);
+    for (; table->slots[slot]; slot = (slot + 1) & mask) {
+        if ((table->slots[slot] & ~mask) != tag)
+            continue;
+        struct blob found = key_of(table, id_in(table, table->slots[slot]));
         if (found.size == key.size && !memcmp(found.bytes, key.bytes, key.size))
             break;
     }
@@ -71,8 +93,9 @@ static uint32_t *slot_of(const struct intern_table *table, struct blob key)
 
 uint32_t intern_find(const struct intern_table *table, const void *bytes, size_t size)
 {
-    uint32_t slot = *slot_of(table, (struct blob){size ? bytes : "", size});
-    return slot ? slot - 1 : 0;
+    struct blob key = {size ? bytes : "", size};
+    uint32_t slot = *slot_of(table, key, hash_of(table, key));
+    return slot ? id_in(table, slot) : 0;
 }
 
 uint32_t intern_blob(struct intern_table *table, const void *bytes, size_t size)
@@ -80,12 +103,13 @@ uint32_t intern_blob(struct intern_table *table, const void *bytes, size_t size)
     struct blob key = {size ? bytes : "", size};
     if (table->count >= table->slot_count / 4 * 3)
         grow_slots(table);
-    uint32_t *slot = slot_of(table, key);
+    uint64_t hash = hash_of(table, key);
+    uint32_t *slot = slot_of(table, key, hash);
     if (!*slot) {
         append(table, key);
-        *slot = table->count;
+        *slot = tag_of(table, hash) | table->count;
     }
-    return *slot - 1;
+    return id_in(table, *slot);
 }
 
 uint32_t intern_record(struct intern_table *table, const void *key)

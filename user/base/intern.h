@@ -18,7 +18,7 @@ struct intern_table {
     uint32_t count;
     size_t capacity, record_size;
     size_t key_size; /* 0: the records are blobs */
-    uint32_t *slots; /* id + 1, or 0 if free */
+    uint32_t *slots; /* id + 1 below some bits of its hash, or 0 if free */
     size_t slot_count;
     uint64_t seed;
     size_t bytes; /* about what its records take */
