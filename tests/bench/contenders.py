@@ -14,7 +14,7 @@ Factory = Callable[[Bench, Processes, int], Profiler]
 
 ALONE, EMPTY, LOOK_UP, PER_FIELD = "no profiler", "empty program", "one look-up", "read per field"
 OURS, NATIVE, OTHER = "phpperf", "phpperf --native", "other phpperf"
-WALL = "phpperf --mode wall"
+WALL, OTHER_WALL = "phpperf --mode wall", "other phpperf --mode wall"
 EXCIMER, PHPSPY, OTEL = "Excimer", "phpspy", "OpenTelemetry"
 
 
@@ -32,6 +32,7 @@ def choose(bench: Bench, names: Iterable[str], *flags: str) -> dict[str, Factory
     }
     if bench.other_phpperf:
         known[OTHER] = partial(Ours, flags=flags, binary=bench.other_phpperf)
+        known[OTHER_WALL] = partial(known[OTHER], flags=(*flags, "--mode", "wall"))
     if bench.phpspy:
         known[PHPSPY] = Phpspy
     if bench.otel:

@@ -12,6 +12,7 @@ from .workloads import Site, Stack
 DEPTHS = (8, 32, 200, 1000)
 MODES = ("opcache", "plain")
 STACK, SITE = "32 distinct frames, opcache, 999 Hz", "WordPress, opcache, 1 worker, 99 Hz"
+RARE, UNCACHED = "WordPress, opcache, 1 worker, 19 Hz", "WordPress, no opcache, 1 worker, 99 Hz"
 COLUMNS = {
     "bpf": "BPF µs",
     "user": "user µs",
@@ -35,6 +36,7 @@ def scenarios(bench: Bench, processes: Processes) -> list[Scenario]:
         Scenario(stack, 999, 2, (*most, EXCIMER)),
         Scenario(stack, 99, 2, (*ours, PER_FIELD, PHPSPY)),
         Scenario(site, 99, 15, most),
+        Scenario(site, 19, 30, ours),
         Scenario(site, 999, 2, (*ours, PER_FIELD)),
         *(Scenario(each, 99, 2, (*ours, PHPSPY)) for each in sites.values()),
         *(

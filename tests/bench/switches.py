@@ -4,15 +4,18 @@ import os
 import sys
 import time
 from contextlib import contextmanager
+from itertools import product
 from typing import Iterator, Sequence
 
-from harness import FIXTURES, builds
+from harness import builds
 from harness.php import Ini
 from harness.processes import Env, Processes, descendants
+from harness.switching import SCRIPT, share_errors
 
 from . import meters
-from .contenders import ALONE, OURS, WALL
+from .contenders import OTHER_WALL, OURS, WALL
 from .context import Bench
+from .throughput import measure_slowdown
 from .window import Scenario, interleave
 from .workloads import Progress, Target, Workload
 
@@ -28,8 +31,13 @@ COLUMNS = {
     "work_a_second": "switches a second",
     "hooks_ns_for_work": "BPF ns a switch",
     "core_percent": "BPF and user, % of a core",
-    "slowdown_percent": "slowdown %",
 }
+NOT_PHP, SLOWDOWN, SHARES = "not PHP, --all", "PHP's switches", "shares of PHP that switches"
+ROUNDS_FOR_SHARES = 100
+
+
+def on_one_core(argv: Sequence[str]) -> list[str]:
+    return ["taskset", "--cpu-list", str(max(os.sched_getaffinity(0))), *argv]
 
 
 class Switching(Workload):
@@ -41,8 +49,7 @@ class Switching(Workload):
     @contextmanager
     def running(self, ini: Ini, env: Env) -> Iterator[Target]:
         with Processes() as processes:
-            core = max(os.sched_getaffinity(0))
-            first = processes.start(["taskset", "--cpu-list", core, *self._argv])
+            first = processes.start(on_one_core(self._argv))
             pids = [first.pid, *first.wait_until(lambda: descendants(first.pid), "its fork")]
             yield Target(
                 first.pid if self._is_php else None,
@@ -53,9 +60,19 @@ class Switching(Workload):
 
 def run(bench: Bench) -> None:
     """the cost of wall mode"""
-    php = builds.get("8.2").command(FIXTURES / "switching.php", 10**9)
-    workloads = (
-        Switching("PHP that switches", php, is_php=True),
-        Switching("not PHP, --all", [sys.executable, "-c", PING_PONG], is_php=False),
-    )
-    interleave(bench, [Scenario(each, 99, 1, (ALONE, OURS, WALL)) for each in workloads], COLUMNS)
+    php = builds.get("8.2").command(SCRIPT, 10**9)
+    pool = Switching("PHP that switches", php, is_php=True)
+    others = Switching(NOT_PHP, [sys.executable, "-c", PING_PONG], is_php=False)
+    scenarios = [Scenario(each, 99, 1, (OURS, WALL, OTHER_WALL)) for each in (pool, others)]
+    interleave(bench, scenarios, COLUMNS)
+    with Processes() as processes:
+        subjects = {WALL: bench.phpperf(processes)}
+        if bench.other_phpperf:
+            subjects[OTHER_WALL] = bench.phpperf(processes, bench.other_phpperf)
+        with pool.running({}, {}) as target:
+            measure_slowdown(bench, SLOWDOWN, target, subjects, "--mode", "wall")
+        command = on_one_core(builds.get("8.2").command(SCRIPT, ROUNDS_FOR_SHARES))
+        for _, subject in product(range(bench.rounds), subjects):
+            errors = share_errors(subjects[subject].record("--mode", "wall", "--", *command))
+            bench.figures.add(SHARES, subject, {"error": max(map(abs, errors.values()))})
+    bench.figures.print([SHARES], {"error": "largest error, in points"})

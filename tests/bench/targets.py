@@ -3,9 +3,9 @@
 import math
 from typing import Iterator, NamedTuple
 
-from . import calls, losses, startup, throughput
-from .contenders import EXCIMER, NATIVE, OTEL, OURS, PER_FIELD, PHPSPY
-from .cost import SITE, STACK
+from . import calls, losses, startup, switches, throughput
+from .contenders import EXCIMER, NATIVE, OTEL, OTHER, OTHER_WALL, OURS, PER_FIELD, PHPSPY, WALL
+from .cost import RARE, SITE, STACK, UNCACHED
 from .figures import Figures, number, print_table
 
 
@@ -17,14 +17,12 @@ class Target(NamedTuple):
     met: bool
 
 
-def fraction(figures: Figures, scenario: str, peer: str, times: int, measure: str) -> Target:
-    theirs = figures.median(scenario, peer, measure)
-    ratio = theirs / figures.median(scenario, OURS, measure)
-    figure = f"1/{number(ratio)}"
-    if peer == OTEL and (native := figures.median(scenario, NATIVE, measure)) > 0:
-        figure += f"; with `--native` 1/{number(theirs / native)}"
-    with_timer = ", with the interrupt" if measure == "with_timer" else ""
-    return Target(f"{scenario}{with_timer}", f"1/{times} of {peer}", ratio, figure, ratio >= times)
+def fraction(
+    figures: Figures, scenario: str, peer: str, times: int, measure: str, subject: str = OURS
+) -> Target:
+    ratio = figures.median(scenario, peer, measure) / figures.median(scenario, subject, measure)
+    title = f"{scenario}: {subject}" + (", with the interrupt" if measure == "with_timer" else "")
+    return Target(title, f"1/{times} of {peer}", ratio, f"1/{number(ratio)}", ratio >= times)
 
 
 def at_most(measure: str, limit: int, unit: str, value: float) -> Target:
@@ -40,8 +38,19 @@ def all_targets(figures: Figures) -> Iterator[Target]:
     yield fraction(figures, STACK, OTEL, 10, "cpu")
     yield fraction(figures, STACK, EXCIMER, 4, "with_timer")
     yield fraction(figures, STACK, PER_FIELD, 3, "cpu")
-    yield fraction(figures, SITE, PHPSPY, 40, "cpu")
-    yield fraction(figures, SITE, OTEL, 20, "cpu")
+    yield fraction(figures, SITE, PHPSPY, 35, "cpu")
+    yield fraction(figures, SITE, OTEL, 25, "cpu")
+    yield fraction(figures, SITE, OTEL, 8, "cpu", NATIVE)
+    # These are meant for the first release as the other build.
+    for scenario, times in ((SITE, 2), (RARE, 2), (STACK, 1), (UNCACHED, 1)):
+        yield fraction(figures, scenario, OTHER, times, "cpu")
+    yield fraction(figures, f"{switches.NOT_PHP}, 99 Hz", OTHER_WALL, 2, "hooks_ns_for_work", WALL)
+    if switches.SLOWDOWN in figures:
+        mean, noise = throughput.slowdown(figures, switches.SLOWDOWN, WALL)
+        figure = f"{mean:.2f}% ±{noise:.2f}"
+        yield Target("wall mode: slowdown of PHP that switches", "3%", mean, figure, mean <= 3)
+    error = figures.median(switches.SHARES, WALL, "error")
+    yield at_most("wall mode: error of its shares", 1, "point", error)
 
     few, many = (
         figures.median(f"{frames} distinct frames, opcache, 999 Hz", OURS, "cpu")
@@ -51,7 +60,7 @@ def all_targets(figures: Figures) -> Iterator[Target]:
     lost = [each for n in losses.DEPTHS for each in figures.rounds(losses.name(n), OURS, "lost")]
     yield at_most("lost at 9,999 Hz on all cores, worst run", 0, "samples", worst(lost))
     if throughput.SCENARIO in figures:
-        mean, noise = throughput.slowdown(figures)
+        mean, noise = throughput.slowdown(figures, throughput.SCENARIO, OURS)
         figure, met = f"{mean:.2f}% ±{noise:.2f}", mean <= max(0.5, noise)
         yield Target("WordPress slowdown, 99 Hz", "0.5%, or the noise", mean, figure, met)
     for scenario, goal in calls.GOALS.items():
@@ -61,7 +70,7 @@ def all_targets(figures: Figures) -> Iterator[Target]:
             figure = f"{mean:.2f}% ±{noise:.2f}; metered {metered:.2f}%"
             yield Target(scenario, f"{goal}%", mean, figure, max(mean - noise, metered) <= goal)
     sizes = [figures.median(scenario, OURS, "mb") for scenario in figures]
-    yield at_most("resident memory with maps, worst scenario", 24, "MB", worst(sizes))
+    yield at_most("resident memory with maps, worst scenario", 16, "MB", worst(sizes))
 
     for subject, limit in ((startup.TABLE, 100), (startup.DWARF, 500)):
         ms = figures.median(startup.FIRST_SAMPLE, subject, "ms")

@@ -2,8 +2,11 @@
 
 import statistics
 import time
+from itertools import product
+from typing import Mapping
 
 from harness.processes import Processes
+from harness.profiler import Phpperf
 
 from .contenders import OURS
 from .context import Bench
@@ -20,26 +23,33 @@ def rate(target: Target, seconds: float) -> float:
     return target.progress().rate_since(before)
 
 
-def slowdown(figures: Figures) -> tuple[float, float]:
+def slowdown(figures: Figures, scenario: str, subject: str) -> tuple[float, float]:
     """The mean in percent, and two standard errors of it."""
-    pairs = figures.rounds(SCENARIO, OURS, "slowdown_percent")
+    pairs = figures.rounds(scenario, subject, "slowdown_percent")
     return statistics.mean(pairs), 2 * statistics.stdev(pairs) / len(pairs) ** 0.5
+
+
+def measure_slowdown(
+    bench: Bench, scenario: str, target: Target, subjects: Mapping[str, Phpperf], *flags: str
+) -> None:
+    """Each profiled window is set against its two unprofiled neighbours."""
+    seconds = bench.seconds / 2
+    before = rate(target, seconds)
+    for _, subject in product(range(bench.rounds * PAIRS_A_ROUND), subjects):
+        with subjects[subject].recording(*flags, "-p", target.pid):
+            profiled = rate(target, seconds)
+        after = rate(target, seconds)
+        alone, before = (before + after) / 2, after
+        values = {"alone": alone, "slowdown_percent": 100 * (1 - profiled / alone)}
+        bench.figures.add(scenario, subject, values)
+    for subject in subjects:
+        mean, noise = slowdown(bench.figures, scenario, subject)
+        alone = bench.figures.median(scenario, subject, "alone")
+        print(f"{scenario}: {alone:,.1f} a second alone; {subject} takes {mean:.2f}% ±{noise:.2f}")
 
 
 def run(bench: Bench) -> None:
     """WordPress with opcache and one worker, at 99 Hz"""
-    seconds = bench.seconds / 2
     with Processes() as processes:
-        phpperf = bench.phpperf(processes)
         with Site(processes, bench.folder, 1, "opcache").running({}, {}) as target:
-            before = rate(target, seconds)
-            for _ in range(bench.rounds * PAIRS_A_ROUND):
-                with phpperf.recording("-p", target.pid):
-                    profiled = rate(target, seconds)
-                after = rate(target, seconds)
-                alone, before = (before + after) / 2, after
-                values = {"alone": alone, "slowdown_percent": 100 * (1 - profiled / alone)}
-                bench.figures.add(SCENARIO, OURS, values)
-    mean, noise = slowdown(bench.figures)
-    alone = bench.figures.median(SCENARIO, OURS, "alone")
-    print(f"\n{alone:.1f} requests a second alone; slowdown {mean:.2f}% ±{noise:.2f}")
+            measure_slowdown(bench, SCENARIO, target, {OURS: bench.phpperf(processes)})

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import CASES, FIXTURES
+from harness import CASES, FIXTURES, switching
 from harness.blocked import SCRIPT, WAYS, blocked, wait_until_asleep
 
 
@@ -51,19 +51,13 @@ def test_offcpu_has_only_waits(phpperf, php):
 @pytest.mark.alone
 def test_thinning_bounds_the_walks_and_keeps_the_shares(phpperf, php):
     rounds = 300
-    command = php.command(FIXTURES / "switching.php", rounds)
+    command = php.command(switching.SCRIPT, rounds)
     recording = phpperf.record("--mode", "wall", "-F", 999, "--", *command)
     seconds = recording.stats["duration_ns"] / 1e9
     assert recording.stats["waits"] < min(rounds * 1500 / 2, seconds * 8000)
-    # Thinning weighs the waits. Time on the CPU is the program's own figure, as a VM's timer
-    # meets runs of microseconds too rarely or too often, under any profiler.
-    waits = recording.profile.where(lambda stack: stack[-1].startswith("[waiting"))
-    measured, sampled = {}, {}
-    for step, wall_ms, cpu_ms in map(str.split, recording.process.stdout.splitlines()):
-        measured[step] = float(wall_ms)
-        sampled[step] = float(cpu_ms) + waits.under(step).total() * 1000 / 999
-    assert len(measured) == 3
-    assert percentages(sampled) == pytest.approx(percentages(measured), abs=5), str(waits)
+    errors = switching.share_errors(recording)
+    assert len(errors) == 3
+    assert max(map(abs, errors.values())) <= 5, str(recording.profile)
 
 
 def test_a_pool_that_blocks_at_once_is_all_there(phpperf, processes, php, monkeypatch):
