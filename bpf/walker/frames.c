@@ -3,8 +3,8 @@
 #include "bpf/walker/cache.h"
 
 #define STEPS_PER_BATCH 64
-#define KNOWN_FRAMES_PER_STEP 12
-#define WARMED_SITES 24
+#define RECENT_FRAMES_PER_STEP 12
+#define WARMED_SITES 20
 #define UNKNOWN_SITE 2 /* from walk_step() */
 
 INLINE const __u64 *frame_copy(const struct walk *walk, __u64 offset)
@@ -89,9 +89,11 @@ GLOBAL int walk_warm_sites(walk_handle handle)
         leaf_opline = 0;
         address = field64(frame, layout->frame_prev);
     }
-    OPAQUE(count);
+    /* By way of memory, so that the verifier checks the next loop once and not for each count. */
+    volatile __u64 *stored_count = &walk->scratch[WARMED_SITES];
+    *stored_count = count;
     NO_UNROLL
-    for (__u64 i = 0; i < WARMED_SITES && i < count; i++) {
+    for (__u64 i = 0; i < WARMED_SITES && i < *stored_count; i++) {
         const volatile struct cache_bucket *bucket =
             cache_bucket(walk, BY_ADDRESS, walk->scratch[i]);
         if (bucket)
@@ -100,36 +102,21 @@ GLOBAL int walk_warm_sites(walk_handle handle)
     return 0;
 }
 
-/* 0 if the cache does not have it. */
-INLINE __u64 find_site(struct walk *walk, __u64 frame, __u64 key)
-{
-    if (walk->is_cold)
-        return cache_get(walk, BY_ADDRESS, key);
-    struct cache_entry *recent = recent_site(walk, frame);
-    if (recent->check == key)
-        return recent->value;
-    __u64 site = cache_get(walk, BY_ADDRESS, key);
-    if (site)
-        *recent = (struct cache_entry){.check = key, .value = site};
-    return site;
-}
-
-/* Takes callers whose call sites are known, without a call for each. */
-INLINE void take_known_frames(struct walk *walk)
+/* Takes callers that are as they were in an earlier sample, with no call and no cold memory. */
+INLINE void take_recent_frames(struct walk *walk)
 {
     const struct zend_layout *layout = &walk->engine.layout;
     NO_UNROLL
-    for (int i = 0; i < KNOWN_FRAMES_PER_STEP; i++) {
+    for (int i = 0; i < RECENT_FRAMES_PER_STEP; i++) {
         __u64 address = walk->frame;
         const __u64 *frame = copied_frame(walk, address);
         if (!frame)
             return;
-        __u64 site = find_site(walk, address,
-                               key_of_frame(walk, frame, field64(frame, layout->frame_opline)));
-        if (!site)
+        const struct cache_entry *recent = recent_site(walk, address);
+        if (recent->check != key_of_frame(walk, frame, field64(frame, layout->frame_opline)))
             return;
         walk->inner_frame = address;
-        if (push_frame(walk, site, site >> 32))
+        if (push_frame(walk, recent->value, recent->value >> 32))
             return;
         walk->frame = field64(frame, layout->frame_prev);
     }
@@ -141,8 +128,8 @@ GLOBAL int walk_step(walk_handle handle)
     if (!walk)
         return 1;
     const struct zend_layout *layout = &walk->engine.layout;
-    if (!walk->at_leaf && !walk->in_gc && !walk->delegation.innermost)
-        take_known_frames(walk);
+    if (!walk->is_cold && !walk->at_leaf && !walk->in_gc && !walk->delegation.innermost)
+        take_recent_frames(walk);
     __u64 address = walk->frame;
     if (!address)
         return walk->delegation.innermost ? walk_delegation(handle) : 1;
@@ -174,8 +161,10 @@ GLOBAL int walk_step(walk_handle handle)
     if (walk->at_leaf ? plain_leaf : !walk->in_gc) {
         __u64 key = site_key(walk, func, walk->at_leaf ? walk->registers[REGISTER_OPLINE] : opline,
                              call_info);
-        __u64 site = find_site(walk, address, key);
+        __u64 site = cache_get(walk, BY_ADDRESS, key);
         if (site) {
+            if (!walk->is_cold)
+                *recent_site(walk, address) = (struct cache_entry){.check = key, .value = site};
             walk->at_leaf = 0;
             return push_frame(walk, site, site >> 32);
         }
