@@ -107,8 +107,9 @@ class Ours(Profiler):
         self.pid = self.recording.process.pid
 
     def warm_up(self) -> None:
+        """Its start includes a second of frequent looks at the pool, for the findings."""
         for _ in range(2):
-            super().warm_up()
+            time.sleep(0.75)
             self.position()
 
     def position(self) -> int:

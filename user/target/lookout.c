@@ -9,8 +9,9 @@
 #define MAX_WATCHES 256
 #define SHORTEST_PAUSE_NS (100 * NS_PER_MS)
 #define LONGEST_PAUSE_NS (5 * NS_PER_S)
-/* The pause is this part of the time so far. */
+/* While some pool changes, the pause is this part of the time so far. */
 #define PAUSES_PER_RUN 20
+#define PAUSE_GROWTH 3
 /* The ring must not wait long. A round that is cut short goes on at the next. */
 #define ROUND_NS (5 * NS_PER_MS)
 #define LAST_ROUND_NS (200 * NS_PER_MS)
@@ -29,7 +30,7 @@ struct lookout {
     struct tracker *tracker;
     struct post *posts;
     size_t next_post;
-    int64_t first_ns, due_ns;
+    int64_t first_ns, pause_ns, due_ns;
     condition_list conditions; /* of the watches that have ended */
 };
 
@@ -142,14 +143,25 @@ static void make_round(struct lookout *lookout, bool is_last, int64_t now_ns)
     }
 }
 
+static bool is_steady(const struct lookout *lookout)
+{
+    for (const struct post *post = lookout->posts; post; post = post->hh.next)
+        if (post->member && !watch_is_steady(&post->watch))
+            return false;
+    return true;
+}
+
 void lookout_look(struct lookout *lookout, int64_t now_ns)
 {
     make_round(lookout, false, now_ns);
     lookout->first_ns = lookout->first_ns ?: now_ns;
     int64_t pause_ns = (now_ns - lookout->first_ns) / PAUSES_PER_RUN;
-    pause_ns = MIN(MAX(pause_ns, SHORTEST_PAUSE_NS), LONGEST_PAUSE_NS);
+    /* Waking up for a look costs as much as a dozen samples. */
+    if (is_steady(lookout))
+        pause_ns = MAX(pause_ns, PAUSE_GROWTH * lookout->pause_ns);
+    lookout->pause_ns = pause_ns = MIN(MAX(pause_ns, SHORTEST_PAUSE_NS), LONGEST_PAUSE_NS);
     /* Even pauses could fall in step with requests that come by a clock. */
-    lookout->due_ns = now_ns + pause_ns * (75 + arc4random_uniform(51)) / 100;
+    lookout->due_ns = now_ns + pause_ns * (70 + arc4random_uniform(31)) / 100;
 }
 
 void lookout_finish(struct lookout *lookout, int64_t now_ns)

@@ -5,6 +5,7 @@
 
 /* A target's counters may hold anything. No true one grows by more between two looks. */
 #define MOST_GROWTH UINT32_MAX
+#define STEADY_LOOKS 10
 
 static void take_settings(struct conditions *conditions, const struct php_settings *settings)
 {
@@ -40,6 +41,11 @@ void watch_read_settings(struct watch *watch, const struct php_process *member, 
     proc_maps_free(&maps);
 }
 
+bool watch_is_steady(const struct watch *watch)
+{
+    return watch->equal_looks > STEADY_LOOKS;
+}
+
 /* 0 for a counter that was set back. */
 static int64_t growth(uint64_t before, uint64_t after)
 {
@@ -72,20 +78,26 @@ static void read_opcache(struct watch *watch, const struct php_process *member, 
     watch->opcache_seen_ns = now_ns;
 }
 
-/* Looks grow rarer, so each stands for the time since the one before. */
+/*
+ * Looks grow rarer, so each stands for the time since the one before. But when a steady pool has
+ * changed, that time is long, and it is not known how much of it came before the change.
+ */
 static void read_pool(struct watch *watch, const struct php_process *member, int64_t now_ns)
 {
     struct conditions *conditions = &watch->conditions;
     int busy = php_scoreboard_count_busy(member->pid, watch->slots, &member->runtime->layout);
     if (busy < 0)
         return;
-    if (watch->pool_seen_ns) {
+    bool is_full = busy == conditions->max_workers, has_changed = is_full != watch->was_full;
+    if (watch->pool_seen_ns && !(has_changed && watch_is_steady(watch))) {
         int64_t ns = now_ns - watch->pool_seen_ns;
         conditions->pool_looks++;
         conditions->pool_watched_ns += ns;
-        conditions->pool_full_ns += busy == conditions->max_workers ? ns : 0;
+        conditions->pool_full_ns += is_full ? ns : 0;
     }
     watch->pool_seen_ns = now_ns;
+    watch->was_full = is_full;
+    watch->equal_looks = has_changed ? 0 : watch->equal_looks;
 }
 
 static void read_quota(struct watch *watch, int64_t now_ns)
@@ -119,6 +131,7 @@ void watch_read_counters(struct watch *watch, const struct php_process *member, 
         read_pool(watch, member, now_ns);
     if (watch->quota_path)
         read_quota(watch, now_ns);
+    watch->equal_looks++;
 }
 
 void watch_end(struct watch *watch, condition_list *list)

@@ -19,6 +19,8 @@ struct watch {
     char *quota_path;
     struct quota_usage quota;
     int64_t quota_seen_ns;
+    bool was_full;
+    uint32_t equal_looks; /* in a row, at whether its pool is full */
 };
 
 /* `pool` is "" outside FPM. */
@@ -26,5 +28,7 @@ void watch_read_settings(struct watch *watch, const struct php_process *member, 
                          int64_t now_ns);
 /* `member` is NULL if none is left. */
 void watch_read_counters(struct watch *watch, const struct php_process *member, int64_t now_ns);
+/* Whether its last looks agree, so that fewer will do. */
+bool watch_is_steady(const struct watch *watch);
 /* Adds what it has learned to the list, and frees its parts. */
 void watch_end(struct watch *watch, condition_list *list);
