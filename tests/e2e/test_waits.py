@@ -8,6 +8,7 @@ import pytest
 
 from harness import CASES, FIXTURES, switching
 from harness.blocked import SCRIPT, WAYS, blocked, wait_until_asleep
+from harness.profiler import Recording, has_examined
 
 
 def errors_in_points(recording):
@@ -58,6 +59,32 @@ def test_thinning_bounds_the_walks_and_keeps_the_shares(phpperf, php):
     errors = switching.share_errors(recording)
     assert len(errors) == 3
     assert max(map(abs, errors.values())) <= 5, str(recording.profile)
+
+
+def test_a_task_that_was_not_php_is_followed_once_it_is(phpperf, php):
+    """Each shell waits before it becomes PHP. A fork may get the place of a task that has ended."""
+    code = """
+        function nap() { usleep(2000); }
+        fgets(STDIN);
+        nap();
+        for ($i = 0; $i < 10; $i++) {
+            exec('sleep 0.001');
+            usleep(10000);
+            if (!pcntl_fork()) { nap(); exit; }
+            pcntl_wait($status);
+        }
+    """
+    script = 'for run in 1 2 3; do (sleep 0.01; exec "$@"); done'
+    command = ["sh", "-c", script, "sh", *php.command("-r", code)]
+    arguments = ("--mode", "offcpu", "-F", 10000, "--by", "pid", "--", *command)
+    read_end, write_end = os.pipe()
+    recording = Recording(phpperf, *arguments, stdin=read_end)
+    process = recording.process
+    process.wait_until(lambda: has_examined(process.pid, command), "PHP to be found")
+    os.close(write_end)
+    os.close(read_end)
+    naps = recording.finish().profile.under("nap")
+    assert len({stack[0] for stack in naps}) == 3 * 11, naps
 
 
 def test_a_pool_that_blocks_at_once_is_all_there(phpperf, processes, php, monkeypatch):

@@ -62,7 +62,7 @@ def _is_sampling(pid: int) -> bool:
     return False
 
 
-def _has_examined(pid: int, files: list[str]) -> bool:
+def has_examined(pid: int, files: list[str]) -> bool:
     return bool({*_open_files(pid)} & {*files}) and is_idle(pid)
 
 
@@ -145,7 +145,7 @@ class Phpperf:
             command = [*itertools.dropwhile(lambda word: word != "--", map(str, arguments))][1:]
             if "ld-linux" in command[0]:  # PHP is found only once the loader has mapped it
                 process.wait_until(
-                    lambda: _has_examined(process.pid, command[1:]), "PHP to be found"
+                    lambda: has_examined(process.pid, command[1:]), "PHP to be found"
                 )
                 seconds += sum(map(cpu_seconds, children(process.pid)))
             process.wait_until(
