@@ -18,6 +18,7 @@ from . import (
     calls,
     chart,
     cost,
+    diff,
     losses,
     requests,
     scale,
@@ -34,6 +35,8 @@ PARTS: dict[str, Callable[[Bench], None]] = {
     module.__name__.rpartition(".")[2]: module.run
     for module in (cost, losses, throughput, accuracy, startup, switches, scale, calls, requests)
 }
+# Like those, but run only when named.
+SLOW_PARTS: dict[str, Callable[[Bench], None]] = {"diff": diff.run}
 # These take long or need a browser, and their figures are on other pages of the docs.
 ON_REQUEST = ("agent", "convert", "page", "request_page")
 
@@ -47,7 +50,9 @@ def program(text: str) -> Path:
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser("./dev bench", description=__doc__)
     add = parser.add_argument
-    parts = f"{', '.join(PARTS)} (the default is all of these); {', '.join(ON_REQUEST)}"
+    parts = (
+        f"{', '.join(PARTS)} (the default is all of these); {', '.join([*SLOW_PARTS, *ON_REQUEST])}"
+    )
     add("parts", nargs="*", metavar="PART", help=parts)
     add("--rounds", type=int, default=3, help="repeat each measurement (default 3)")
     add("--seconds", type=float, default=1, help="the shortest window (default 1)")
@@ -61,7 +66,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--json", type=Path, metavar="FILE", help="keep the figures of every round")
     add("--chart", type=Path, metavar="FILE", help="draw the costs as SVG")
     options = parser.parse_args()
-    if unknown := set(options.parts) - {*PARTS, *ON_REQUEST}:
+    if unknown := set(options.parts) - {*PARTS, *SLOW_PARTS, *ON_REQUEST}:
         parser.error(f"there is no part {unknown.pop()}; the parts are {parts}")
     if options.rounds < 1 or not options.seconds > 0:
         parser.error("--rounds and --seconds must be above 0")
@@ -87,9 +92,10 @@ def main() -> None:
                 importlib.import_module(f"bench.{part}").run()
                 continue
             require_bpf()
-            print(f"\n{part}: {PARTS[part].__doc__}", flush=True)
+            run = (PARTS | SLOW_PARTS)[part]
+            print(f"\n{part}: {run.__doc__}", flush=True)
             with bpf_statistics():
-                PARTS[part](bench)
+                run(bench)
         targets.print_targets(bench.figures)
         if options.chart:
             options.chart.write_text(chart.draw(bench.figures))

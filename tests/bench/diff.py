@@ -77,6 +77,7 @@ def summary(name: str, verdicts: list[dict[str, Any]]) -> list[str]:
 
 
 def run(bench: Bench) -> None:
+    """how often `diff --fail-over` is right"""
     files = {"one run a side": "0.pb.gz"} | ({f"{RUNS} runs a side": ""} if RUNS > 1 else {})
     verdicts: dict[str, list[dict[str, Any]]] = {}
     with Processes() as processes:

@@ -60,8 +60,11 @@ def test_changes_within_the_noise_are_marked(offline, workdir):
     # The noise of 100 against 140 is 46, and against 150 it is 47.
     (workdir / "before").write_text("a 100\nb 100\nc 100\nc;d 100\n")
     (workdir / "after").write_text("a 140\nb 150\nc 101\nc;d 400\n")
-    table = offline.run("diff", "before", "after", "--absolute").stdout
-    names = [row[64:] for row in table.splitlines()[3:]]
+    piped = offline.run("diff", "before", "after", "--absolute")
+    assert [row[64:] for row in piped.stdout.splitlines()[3:]] == ["function", "d", "b", "a", "c"]
+    assert piped.stderr.endswith("these changes: a (noise), c (self: noise)\n")
+    table = offline.run("diff", "before", "after", "--absolute", *GATE, check=False).stdout
+    names = [row[64:] for row in table.splitlines()[3:8]]
     assert names == ["function", "d", "b", "a  (noise)", "c  (self: noise)"]
     document = as_json(offline, "before", "after", "--absolute")
     assert (document["format"], document["version"]) == ("phpperf diff", 1)

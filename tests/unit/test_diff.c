@@ -266,6 +266,7 @@ static void growth_of_everything_counts_past_the_drift(void **state)
     scene.has_no_drift = true;
     assert_usual(try_pairs(scene, "").outcomes[OUTCOME_REGRESSED]);
     assert_usual(FAILURES(.others = 20, .samples = 30000, .speed = 1.6));
+    assert_usual(NAMED("only", {COST("main|only", 100, 115)}, .samples = 30000));
     scene = (struct scene){.others = 1, .samples = 30000, .speed = 2, .basis = BASIS_TOTAL};
     assert_usual(try_pairs(scene, "").outcomes[OUTCOME_NO_YARDSTICK]);
 }

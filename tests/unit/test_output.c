@@ -5,8 +5,8 @@
 
 #include <cmocka.h>
 
+#include "analysis/comparison.h"
 #include "base/array.h"
-#include "output/diff.h"
 #include "output/flame.h"
 #include "profile_sketch.h"
 
@@ -136,9 +136,7 @@ static void test_a_name_in_two_files_claims_neither(void **state)
 
 static double scale_of(const struct profile *before, const struct profile *after)
 {
-    struct output_options options = {0};
-    diff_choose_scale(before, after, &options);
-    return options.diff_scale;
+    return comparison_of(before, after).scale;
 }
 
 static void test_diff_scales_by_length_or_else_by_total(void **state)

@@ -326,7 +326,11 @@ struct growth growth_find(const struct comparison *comparison, struct growth_opt
         fabs(change) <= MAX(SATURATED_WITHIN * growth.totals.before,
                             NOISE_DEVIATIONS * sqrt(counting_variance(&search, all, 1)));
 
-    search.is_relative = growth.is_saturated || (options.drift > 0 && !options.is_certain);
+    /* That everything grew alike says nothing of the machine if there is only one thing. */
+    bool is_alone = growth.has_one_function && !options.is_busy && !options.has_runs &&
+                    (options.states & 1U << THREAD_RUNNING);
+    search.is_relative =
+        growth.is_saturated || (options.drift > 0 && !options.is_certain && !is_alone);
     if (search.is_relative)
         find_causes(&search);
     if (search.is_relative && is_factor_plausible(&search)) {

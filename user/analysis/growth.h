@@ -18,6 +18,7 @@ struct growth_options {
     unsigned states; /* a bit for each thread_state that counts */
     double drift;    /* the most that the machine's speed differs; 0.25 is 25% */
     bool is_busy;    /* the machine was, so less waiting may be only less of that */
+    bool has_runs;   /* several on each side show how much the machine varies */
     bool is_certain; /* the total is known to have grown, so there are only names to find */
 };
 

@@ -168,6 +168,7 @@ struct verdict verdict_of(const struct comparison *comparison, struct gate gate)
     struct growth_options options = {
         .states = 1U << THREAD_RUNNING | 1U << THREAD_BLOCKED,
         .drift = gate.drift,
+        .has_runs = gate.run_noise > 0,
         .is_certain =
             gate.run_noise && passes(verdict.total_growth, MAX(gate.bound, gate.run_noise))};
     /* More traffic makes more of both, but a slower CPU does not make a sleep longer. */

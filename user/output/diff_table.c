@@ -1,7 +1,9 @@
 #include "output/diff_table.h"
 
 #include <string.h>
+#include <unistd.h>
 
+#include "base/log.h"
 #include "output/fit.h"
 
 /* Returns their width. */
@@ -11,12 +13,18 @@ static size_t print_columns(FILE *out, const struct diff_report *report, struct 
                    diff_amount(report, values.before).text, diff_amount(report, values.after).text);
 }
 
-static void print_row(FILE *out, const struct diff_report *report, const struct change *change)
+/* If `noisy` is given, the row's name and mark go there, and the row ends in its name. */
+static void print_row(FILE *out, const struct diff_report *report, const struct change *change,
+                      struct buffer *noisy)
 {
     size_t used = print_columns(out, report, change->self);
     if (!report->is_by_package)
         used += print_columns(out, report, change->total);
-    const char *mark = diff_noise_mark(report, change), *gap = *mark ? "  " : "";
+    const char *mark = diff_noise_mark(report, change);
+    if (noisy && *mark)
+        buffer_printf(noisy, "%s%s %s", noisy->size ? ", " : "", change->name, mark);
+    mark = noisy ? "" : mark;
+    const char *gap = *mark ? "  " : "";
     bool is_call = call_marker_parse(change->name, &(struct call_marker){0});
     fit_print_start(out, change->name, strlen(change->name),
                     is_call ? fit_room(out, used + strlen(gap) + strlen(mark)) : SIZE_MAX);
@@ -31,7 +39,8 @@ static void print_heading(FILE *out, const struct diff_report *report, int sign)
     fprintf(out, "%s\n", diff_row_name(report));
 }
 
-static size_t print_section(FILE *out, const struct diff_report *report, int sign)
+static size_t print_section(FILE *out, const struct diff_report *report, int sign,
+                            struct buffer *noisy)
 {
     size_t printed = 0;
     ARRAY_FOR_EACH (change, report->changes.rows) {
@@ -39,7 +48,7 @@ static size_t print_section(FILE *out, const struct diff_report *report, int sig
             continue;
         if (!printed++)
             print_heading(out, report, sign);
-        print_row(out, report, change);
+        print_row(out, report, change, noisy);
     }
     return printed;
 }
@@ -76,9 +85,16 @@ void diff_table_print(FILE *out, const struct diff_report *report)
     diff_describe_scale(&text, report, buffer_append_text);
     diff_describe_totals(&text, report);
     flush(out, &text);
-    size_t printed = print_section(out, report, 1);
-    if (!(printed + print_section(out, report, -1)))
+    /* Scripts that read the first release's table take the rest of a row for the name. */
+    bool is_plain =
+        !isatty(fileno(out)) && !report->verdict && !report->per_request && !report->is_by_package;
+    struct buffer noisy = {0};
+    size_t printed = print_section(out, report, 1, is_plain ? &noisy : NULL);
+    if (!(printed + print_section(out, report, -1, is_plain ? &noisy : NULL)))
         fprintf(out, "No %s grew or shrank.\n", diff_row_name(report));
+    if (noisy.size && fflush(out) == 0)
+        log_note("chance explains these changes: %s", noisy.data);
+    buffer_free(&noisy);
     if (report->per_request && report->per_request->counts_calls) {
         fputc('\n', out);
         print_calls(out, report);
