@@ -98,7 +98,7 @@ def test_the_main_paths_at_each_width(browser, site, width):
     page.resize(width, 640)
     page.open(site)
     assert_fits(page, width)
-    page.drag("#strip", 0.1, 0)
+    page.drag("#strip", 0.1, 0, "touch" if width < 500 else "mouse")
     assert page.hover(1, 0.9)[2:4] == ["Total", "700.0 ms · 100.0%"]
     assert_fits(page, width)
     page.hover(2, 0.5, click=True)
@@ -175,7 +175,8 @@ def test_inverted_keeps_a_function_whole_however_it_spent_its_time(page, offline
     assert page.name_at(1, 0.7) == "usleep"
 
 
-@in_both_when_long
+@pytest.mark.long
+@in_both
 def test_waiting_is_apart_from_running(shop):
     assert shop.text("#legend").splitlines() == ["PHP", "built-in", "waiting"]
     assert is_blue(shop.color_at(4, 0.2)) and is_warm(shop.color_at(1, 0.2))
@@ -244,7 +245,8 @@ def test_an_address_that_is_not_of_this_profile_does_no_harm(shop):
     assert len(names(shop)) == 6
 
 
-@in_both_when_long
+@pytest.mark.long
+@in_both
 def test_a_range_chosen_by_touch_filters_the_graph_and_the_table(shop):
     """The stacks end at 0.4, 2.4, 4.4, 6.4 and 8.4 s."""
     shop.drag("#strip", 0.85, 0.4, "touch")
@@ -290,7 +292,8 @@ def test_the_graph_by_keyboard(shop):
     assert not shop.tooltip()
 
 
-@in_both_when_long
+@pytest.mark.long
+@in_both
 def test_the_focus_is_never_lost_in_the_tables(shop):
     shop.run("document.querySelector('#table-rows tr').focus()")
     shop.press(Keys.DOWN, Keys.SPACE)
@@ -317,6 +320,7 @@ def test_findings_are_of_the_whole_profile(page, site):
     assert page.state() == {"search": "[gc]"} and page.text("#matched").startswith("Matched 25.0%")
 
 
+@pytest.mark.long
 @in_chromium
 def test_theme_follows_the_system_and_the_button(page, offline):
     def brightness():
@@ -347,7 +351,8 @@ def test_no_network(shop):
     assert "Content Security Policy" in "".join(shop.errors())
 
 
-@in_both_when_long
+@pytest.mark.long
+@in_both
 def test_empty_profile(page, phpperf, processes, php, workdir):
     (script := workdir / "idle.php").write_text("<?php echo 'ready'; sleep(1000);")
     idle = processes.start(php.command(script))

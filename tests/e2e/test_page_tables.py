@@ -46,6 +46,7 @@ def cell(row, key):
     )
 
 
+@pytest.mark.long
 def test_functions(page, offline):
     page.open(render(offline, SHOP))
     assert page.rows()[:2] == [
@@ -77,6 +78,7 @@ def test_the_first_200_of_many_rows_and_a_chosen_frame_far_below(page, offline):
     assert page.find("#graph").get_property("scrollTop") > 1000
 
 
+@pytest.mark.long
 def test_waiting_for_a_cpu_is_apart_from_being_blocked(page, offline):
     page.open(render(offline, [(["f", "[waiting]"], 10, ""), (["f", "[waiting for cpu]"], 30, "")]))
     assert page.rows()[0][2:5] == ["100.0 ms 25.0%", "300.0 ms 75.0%", "f"]
@@ -301,18 +303,21 @@ def test_the_table_of_calls_follows_the_controls_and_shows_callers(page, open_ca
     assert len(page.rows()) == 3 and page.text("#details") == ""
 
 
+@pytest.mark.long
 def test_a_page_shows_counts_that_have_no_time(page, open_calls):
     open_calls(COUNTS, "at_least")
     assert page.text("#empty") == "" and "at least" in page.text("#table-note")
     assert [row[1] for row in page.rows()] == ["4+", "2+"]
 
 
+@pytest.mark.long
 def test_a_long_marker_leaves_its_tooltip_in_the_window(page, open_calls):
     open_calls([([f"[sql {LONG}]"], 5, 0, "GET /")])
     assert "5.0 ms · 100.0%" in page.hover(1, 0.5)
     assert page.run("return arguments[0].offsetHeight < innerHeight / 2", page.find("#tooltip"))
 
 
+@pytest.mark.long
 def test_a_folded_file_has_only_what_it_can_tell(page, offline):
     page.open(render(offline, b"main;hot 3\n"))
     assert page.text("#tab") == "Functions" and page.text("#findings") == ""
