@@ -119,6 +119,26 @@ def test_workers_that_come_and_go_keep_their_frames(phpperf, start_fpm):
     assert profile.share("execute_ex") > 0.8, profile
 
 
+@pytest.mark.long
+def test_a_short_fork_of_an_old_program_keeps_a_library_that_it_loads(phpperf, php):
+    """The C library loads each character set when it is first asked for."""
+    code = """
+        function repeat($seconds, $work) {
+            for ($end = microtime(true) + $seconds; microtime(true) < $end;) $work();
+        }
+        function convert() { iconv('UTF-8', 'GBK', str_repeat("\\u{4e2d}", 40000)); }
+        repeat(0.2, 'time');
+        sleep(3);
+        for ($i = 0; $i < 6; $i++) {
+            if (!pcntl_fork()) { repeat(0.15, 'time'); repeat(0.5, 'convert'); exit; }
+            pcntl_wait($status);
+        }
+    """
+    command = php.command("-r", code, ini={"extension": "iconv"})
+    profile = phpperf.record("--native", "--", *command).profile.under("convert")
+    assert profile.total() > 10 and profile.share(MISSING) < 0.1, profile
+
+
 @pytest.mark.parametrize("php", ["8.1"], indirect=True)
 def test_offsets_name_what_a_debug_file_names(sample, php, processes, workdir):
     """binutils says which function an offset is in."""

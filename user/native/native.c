@@ -74,9 +74,9 @@ void native_forget_process(struct native_symbolizer *symbolizer, pid_t pid)
     native_spaces_forget(&symbolizer->spaces, pid);
 }
 
-int64_t native_newest_program_ns(const struct native_symbolizer *symbolizer)
+int64_t native_newest_process_ns(const struct native_symbolizer *symbolizer)
 {
-    return symbolizer->spaces.newest_lineage_ns;
+    return symbolizer->spaces.newest_process_ns;
 }
 
 static struct instruction *instruction_at(struct native_symbolizer *symbolizer, uint64_t region,

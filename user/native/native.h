@@ -27,7 +27,7 @@ void native_symbolizer_free(struct native_symbolizer *symbolizer);
 /* Returns `stack` with the C frames and then the kernel's on top of it. */
 uint32_t native_extend_stack(struct native_symbolizer *symbolizer, struct symbols *symbols,
                              uint32_t stack, const struct native_stack *native);
+/* When it last met a process for the first time. */
+int64_t native_newest_process_ns(const struct native_symbolizer *symbolizer);
 /* The process has gone, or has run another program. */
-/* When it last met a process that is no fork of a known one. */
-int64_t native_newest_program_ns(const struct native_symbolizer *symbolizer);
 void native_forget_process(struct native_symbolizer *symbolizer, pid_t pid);

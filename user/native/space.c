@@ -163,11 +163,9 @@ static void read_regions(struct native_spaces *spaces, struct native_space *spac
     struct proc_maps maps = {0};
     if (proc_maps_read(space->pid, &maps) == 0 && is_still_php(space, &maps)) {
         take_regions(spaces, space, &maps);
-        if (!lineage) {
+        if (!lineage)
             lineage = add_space(spaces, &spaces->lineages, MAX_LINEAGES,
                                 (struct native_space){.id = space->lineage, .pid = space->pid});
-            spaces->newest_lineage_ns = clock_now_ns();
-        }
         if (lineage->pid == space->pid)
             copy_regions(spaces, &lineage->regions, &space->regions);
     } else if (lineage && !space->regions.count) {
@@ -179,8 +177,10 @@ static void read_regions(struct native_spaces *spaces, struct native_space *spac
 struct native_space *native_space_of(struct native_spaces *spaces,
                                      const struct native_stack *native)
 {
+    int64_t now_ns = clock_now_ns();
     struct native_space *space = find_space(spaces->processes, native->pid);
     if (!space || space->lineage != native->lineage) {
+        spaces->newest_process_ns = now_ns;
         remove_space(spaces, &spaces->processes, space);
         space = add_space(spaces, &spaces->processes, MAX_PROCESSES,
                           (struct native_space){.id = native->pid,
@@ -188,7 +188,6 @@ struct native_space *native_space_of(struct native_spaces *spaces,
                                                 .lineage = native->lineage,
                                                 .interpreter = native->interpreter_start});
     }
-    int64_t now_ns = clock_now_ns();
     if (now_ns >= space->expires_ns) {
         read_regions(spaces, space);
         space->expires_ns = now_ns + MAPS_LIFETIME_NS;

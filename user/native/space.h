@@ -30,7 +30,7 @@ struct native_spaces {
     struct native_region *regions;
     struct native_space *processes, *lineages;
     uint64_t last_serial;
-    int64_t newest_lineage_ns; /* when it was met */
+    int64_t newest_process_ns; /* when it was met */
 };
 
 void native_spaces_free(struct native_spaces *spaces);

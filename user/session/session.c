@@ -15,7 +15,7 @@
 #define DEFAULT_LATENCY_MS 5000
 #define SHORT_LATENCY_MS 100
 #define NATIVE_LATENCY_MS 1000
-#define YOUNG_PROGRAM_NS NS_PER_S
+#define YOUNG_PROCESS_NS NS_PER_S
 /* A thinned wait that no pass finds counts by its odds, so more passes make steadier shares. */
 #define THINNING_LATENCY_MS 10
 #define THINNING_PAUSES_PER_PASS 100
@@ -340,8 +340,8 @@ static enum session_event read_signal(struct session *session)
 /* A process's libraries can be looked up only while it lives, and a young one still loads them. */
 static int native_latency_ms(const struct session *session)
 {
-    int64_t age_ns = session->last_pass_ns - native_newest_program_ns(session->pipeline->native);
-    return age_ns < YOUNG_PROGRAM_NS ? SHORT_LATENCY_MS : NATIVE_LATENCY_MS;
+    int64_t age_ns = session->last_pass_ns - native_newest_process_ns(session->pipeline->native);
+    return age_ns < YOUNG_PROCESS_NS ? SHORT_LATENCY_MS : NATIVE_LATENCY_MS;
 }
 
 static int64_t next_pass_ns(const struct session *session)
