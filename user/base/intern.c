@@ -26,8 +26,7 @@ static uint64_t hash_of(const struct intern_table *table, struct blob key)
     return XXH3_64bits_withSeed(key.bytes, key.size, table->seed);
 }
 
-/* An id needs only a slot's low bits. The others are from the hash, and spare a look at most keys.
- */
+/* An id needs only a slot's low bits. The rest hold hash bits, which spare a look at most keys. */
 static uint32_t tag_of(const struct intern_table *table, uint64_t hash)
 {
     return (uint32_t)(hash >> 32 & ~(table->slot_count - 1));
