@@ -47,7 +47,8 @@ def all_targets(figures: Figures) -> Iterator[Target]:
     yield fraction(figures, f"{switches.NOT_PHP}, 99 Hz", OTHER_WALL, 2, "hooks_ns_for_work", WALL)
     if switches.SLOWDOWN in figures:
         mean, noise = throughput.slowdown(figures, switches.SLOWDOWN, WALL)
-        figure = f"{mean:.2f}% ±{noise:.2f}"
+        rate = figures.median(switches.SLOWDOWN, WALL, "alone")
+        figure = f"{mean:.2f}% ±{noise:.2f} at {rate:,.0f} switches a second"
         yield Target("wall mode: slowdown of PHP that switches", "3%", mean, figure, mean <= 3)
     error = figures.median(switches.SHARES, WALL, "error")
     yield at_most("wall mode: error of its shares", 1, "point", error)
@@ -69,8 +70,9 @@ def all_targets(figures: Figures) -> Iterator[Target]:
             metered = figures.median(scenario, OURS, "metered_percent")
             figure = f"{mean:.2f}% ±{noise:.2f}; metered {metered:.2f}%"
             yield Target(scenario, f"{goal}%", mean, figure, max(mean - noise, metered) <= goal)
-    sizes = [figures.median(scenario, OURS, "mb") for scenario in figures]
-    yield at_most("resident memory with maps, worst scenario", 16, "MB", worst(sizes))
+    for subject in (OURS, WALL, NATIVE):
+        size = worst([figures.median(scenario, subject, "mb") for scenario in figures])
+        yield at_most(f"resident memory with maps, worst scenario: {subject}", 16, "MB", size)
 
     for subject, limit in ((startup.TABLE, 100), (startup.DWARF, 500)):
         ms = figures.median(startup.FIRST_SAMPLE, subject, "ms")
