@@ -74,5 +74,6 @@ def run(bench: Bench) -> None:
         command = on_one_core(builds.get("8.2").command(SCRIPT, ROUNDS_FOR_SHARES))
         for _, subject in product(range(bench.rounds), subjects):
             errors = share_errors(subjects[subject].record("--mode", "wall", "--", *command))
-            bench.figures.add(SHARES, subject, {"error": max(map(abs, errors.values()))})
+            largest = max(abs(each) for each in errors.values())
+            bench.figures.add(SHARES, subject, {"error": largest})
     bench.figures.print([SHARES], {"error": "largest error, in points"})

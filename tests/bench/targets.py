@@ -78,8 +78,8 @@ def all_targets(figures: Figures) -> Iterator[Target]:
         ms = figures.median(startup.FIRST_SAMPLE, subject, "ms")
         yield at_most(f"first sample: {subject}", limit, "ms", ms)
     blocked = figures.get(startup.ONESHOT, {})
-    times = [figures.median(startup.ONESHOT, subject, "ms") for subject in blocked]
-    yield at_most("`oneshot` on a blocked process, slowest kind", 200, "ms", worst(times))
+    durations = [figures.median(startup.ONESHOT, subject, "ms") for subject in blocked]
+    yield at_most("`oneshot` on a blocked process, slowest kind", 200, "ms", worst(durations))
 
 
 def print_targets(figures: Figures) -> None:
