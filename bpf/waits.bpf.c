@@ -78,7 +78,8 @@ INLINE int should_walk(const struct config *config, struct thread *thread, __u32
 
 INLINE int is_runnable(void)
 {
-    if (HAS_TYPED_TASK)
+    /* A vendor's kernel may have the one without the other. */
+    if (HAS_TYPED_TASK && bpf_core_field_exists(struct task_struct, __state))
         return bpf_get_current_task_btf()->__state == 0;
     struct task_struct *task = current_task();
     if (bpf_core_field_exists(task->__state))

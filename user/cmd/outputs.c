@@ -210,7 +210,9 @@ bool outputs_need_lines(const struct outputs *outputs)
     bool needed = outputs->options.lines || outputs->options.embed_source;
     for (size_t i = 0; i < outputs->count; i++)
         needed |= outputs->items[i].format->carries_lines;
-    return needed;
+    /* Findings gain from lines. Beside a page, they would put "[jit]" in another format's stacks.
+     */
+    return needed || (outputs->count == 1 && !strcmp(outputs->items[0].format->name, "html"));
 }
 
 bool outputs_need_slices(const struct outputs *outputs)

@@ -201,22 +201,24 @@ static void link_nodes(struct call_tree *tree)
         sorted[name] = name;
     qsort_r(sorted, name_count, sizeof(uint32_t), compare_names, tree->names);
 
-    uint32_t *first_named = xcalloc(name_count, sizeof(uint32_t));
-    for (uint32_t id = 1; id < tree->nodes.count; id++) {
+    /* A counting sort, as following a list for each name would wait for memory at every node. */
+    uint32_t *ends = xcalloc(name_count, sizeof(uint32_t)), placed = 0;
+    for (uint32_t id = 1; id < tree->nodes.count; id++)
+        ends[call_tree_node(tree, id)->name]++;
+    for (uint32_t rank = 0; rank < name_count; rank++)
+        ends[sorted[rank]] = placed += ends[sorted[rank]];
+    uint32_t *by_name = xcalloc(placed, sizeof(uint32_t));
+    for (uint32_t id = 1; id < tree->nodes.count; id++)
+        by_name[--ends[call_tree_node(tree, id)->name]] = id;
+    while (placed) {
+        uint32_t id = by_name[--placed];
         struct call_node *node = call_tree_node(tree, id);
-        node->next_sibling = first_named[node->name];
-        first_named[node->name] = id;
+        struct call_node *parent = call_tree_node(tree, node->parent);
+        node->next_sibling = parent->first_child;
+        parent->first_child = id;
     }
-    for (uint32_t rank = name_count; rank-- > 0;) {
-        for (uint32_t id = first_named[sorted[rank]], next; id; id = next) {
-            struct call_node *node = call_tree_node(tree, id);
-            struct call_node *parent = call_tree_node(tree, node->parent);
-            next = node->next_sibling;
-            node->next_sibling = parent->first_child;
-            parent->first_child = id;
-        }
-    }
-    free(first_named);
+    free(by_name);
+    free(ends);
     free(sorted);
 }
 

@@ -38,13 +38,14 @@ function(embed_page symbol html styles scripts)
 endfunction()
 
 set(styles page.css)
-set(shared data.js text.js colors.js theme.js tooltip.js canvas.js sorted_table.js findings.js)
-set(scripts url_state.js requests/axis.js nodes.js entries.js marks.js measure.js boxes.js graph.js
+set(shared data.js text.js colors.js theme.js tooltip.js canvas.js sorted_table.js findings.js
+           url_state.js axis.js)
+set(scripts nodes.js entries.js marks.js measure.js boxes.js graph.js
             cells.js trail.js strip.js calls.js tabs.js source.js details.js controls.js main.js)
 embed_page(flame_graph_page page.html "${styles};profile.css" "${shared};${scripts}")
 
-set(scripts records.js words.js request_calls.js axis.js plot.js columns.js facts.js lanes.js
+set(scripts records.js words.js request_calls.js plot.js columns.js facts.js lanes.js
             timeline.js main.js)
 list(TRANSFORM scripts PREPEND requests/)
 embed_page(requests_page requests/page.html "${styles};requests/page.css"
-           "${shared};url_state.js;${scripts}")
+           "${shared};${scripts}")

@@ -5,7 +5,7 @@ import { kindColor, themeValue } from "./colors.js";
 import { data } from "./data.js";
 import { NO_FILTER, forEachEntry } from "./entries.js";
 import { ACTIVITIES } from "./nodes.js";
-import { Axis, parseSpan, spanText } from "./requests/axis.js";
+import { Axis, parseSpan, spanText } from "./axis.js";
 import { byId, formatAmountWithUnit, formatShare, typedById } from "./text.js";
 import { hideTooltip, placeTooltip } from "./tooltip.js";
 

@@ -4,7 +4,7 @@ import { resetCanvas } from "../canvas.js";
 import { themeValue } from "../colors.js";
 import { byId, element, formatAmount, typedById } from "../text.js";
 import { hideTooltip, placeTooltip } from "../tooltip.js";
-import { Axis, parseSpan } from "./axis.js";
+import { Axis, parseSpan } from "../axis.js";
 import { originMs, requests } from "./records.js";
 import { formatError, formatExact, formatMoment, statusBadge } from "./words.js";
 

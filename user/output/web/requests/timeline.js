@@ -5,7 +5,7 @@ import { ROW_HEIGHT, drawLabel, fillFrame, resetCanvas } from "../canvas.js";
 import { kindColor, swatch, themeValue } from "../colors.js";
 import { byId, typedById } from "../text.js";
 import { hideTooltip, placeTooltip } from "../tooltip.js";
-import { Axis, parseSpan } from "./axis.js";
+import { Axis, parseSpan } from "../axis.js";
 import { barLabels, describeBar, isOfCall, lanesOf } from "./lanes.js";
 import { nameOf } from "./records.js";
 import { siteOf } from "./request_calls.js";

@@ -1,6 +1,6 @@
 // A range of time across a canvas: its marks, and the ways to choose a part of it.
 
-import { themeValue } from "../colors.js";
+import { themeValue } from "./colors.js";
 
 /** @typedef {[from: number, to: number]} Span */
 
