@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "answers.h"
 #include "base/text.h"
 #include "input/input.h"
 #include "output/output.h"
@@ -56,6 +57,7 @@ static inline int fuzz_reader(const char *start, size_t start_size, const uint8_
                     &input, &error) == 0) {
         write_and_read_back(input.profile,
                             &(struct input_options){.max_size = 64 << 20, .slices = true});
+        give_answers(input.profile);
         profile_free(input.profile);
     } else if (!text_starts_with(error.text, "input:")) {
         abort();
