@@ -168,6 +168,24 @@ def test_more_traffic_and_another_mix_cost_a_request_nothing(offline, workdir):
     )
 
 
+def test_a_caller_is_given_only_its_own_part_of_what_grew(offline, workdir):
+    def site(name, sorting):
+        part = Part()
+        events = [(RUNNING, "main@/app/a.php@3|work@/app/a.php@5", 900 * MS)]
+        events += [(RUNNING, "main@/app/a.php@4|old@/app/a.php@7|usort", 100 * MS)]
+        events += [(RUNNING, "main@/app/a.php@4|new@/app/a.php@9|usort", sorting * MS)]
+        events += [(RUNNING, "main@/app/a.php@4|new@/app/a.php@8", 2000 * MS)]
+        for number in range(20):
+            part.add(number * 9000 * MS, events, duration_ns=5000 * MS, cpu_ns=5000 * MS)
+        (workdir / name).write_bytes(part.data)
+        return name
+
+    sides = site("before.requests", 10), site("after.requests", 1010)
+    [cause] = as_json(offline, *sides, "--per", "request", *GATE)["verdict"]["causes"]
+    assert (cause["name"], cause["inside"]) == ("new", "usort")
+    assert (cause["before"], cause["after"]) == pytest.approx((10 * MS, 1010 * MS))
+
+
 def test_a_profile_without_counts_says_how_to_get_them(offline, pair):
     message = offline.error("diff", *pair, "--per", "request")
     assert "record --calls" in message and "requests -o FILE.requests" in message

@@ -217,12 +217,11 @@ static uint32_t choose(const struct search *search)
 
 static struct culprit take(struct search *search, uint32_t id, struct evidence evidence)
 {
-    const struct amounts *amounts = &search->suspects.items[id].amounts;
-    struct growth_cause cause = {.values = {amounts->before.value, amounts->after.value}};
-    amounts_add(&search->taken, amounts, 1);
-    cause.culprit = suspects_take(&search->suspects, id, evidence.ratio);
-    ARRAY_PUSH(search->growth->causes, cause);
-    return cause.culprit;
+    amounts_add(&search->taken, &search->suspects.items[id].amounts, 1);
+    struct culprit culprit = suspects_take(&search->suspects, id, evidence.ratio);
+    ARRAY_PUSH(search->growth->causes,
+               (struct growth_cause){.culprit = culprit, .values = culprit.values});
+    return culprit;
 }
 
 static void find_causes(struct search *search)

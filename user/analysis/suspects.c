@@ -211,10 +211,12 @@ static uint32_t find_suspect(const struct side *side, uint32_t stack, uint32_t i
 struct blame {
     double all, as_php;
     double *by_leaf, *by_caller, *by_application;
+    struct values *of_application;
     bool *is_root;
 };
 
-static void take_from_side(struct side *side, uint32_t id, double weight, struct blame *blame)
+static void take_from_side(struct side *side, uint32_t id, bool is_before, double ratio,
+                           struct blame *blame)
 {
     size_t kept = 0;
     ARRAY_FOR_EACH (piece, side->pieces) {
@@ -223,7 +225,7 @@ static void take_from_side(struct side *side, uint32_t id, double weight, struct
             side->pieces.items[kept++] = *piece;
             continue;
         }
-        double change = piece->value * weight;
+        double change = piece->value * (is_before ? -ratio : 1);
         const struct node *above = &side->nodes[caller_of(side, at)];
         bool is_php = side->nodes[at].php == at;
         /* That of a call's marker passes over the called function. */
@@ -234,6 +236,8 @@ static void take_from_side(struct side *side, uint32_t id, double weight, struct
         blame->by_leaf[side->nodes[piece->stack].name] += change;
         blame->by_caller[side->nodes[above->php].name] += change;
         blame->by_application[application->name] += change;
+        struct values *values = &blame->of_application[application->name];
+        *(is_before ? &values->before : &values->after) += piece->value;
         blame->is_root[application->name] |= application->depth == 1;
     }
     side->pieces.count = kept;
@@ -256,9 +260,12 @@ struct culprit suspects_take(struct suspects *suspects, uint32_t id, double rati
     struct blame blame = {.by_leaf = xcalloc(count, sizeof(double)),
                           .by_caller = xcalloc(count, sizeof(double)),
                           .by_application = xcalloc(count, sizeof(double)),
+                          .of_application = xcalloc(count, sizeof(struct values)),
                           .is_root = xcalloc(count, sizeof(bool))};
-    take_from_side(&store->before, id, -ratio, &blame);
-    take_from_side(&store->after, id, 1, &blame);
+    const struct amounts *amounts = &suspects->items[id].amounts;
+    struct values values = {amounts->before.value, amounts->after.value};
+    take_from_side(&store->before, id, true, ratio, &blame);
+    take_from_side(&store->after, id, false, ratio, &blame);
     sum(suspects);
 
     uint32_t leaf = find_most(blame.by_leaf, count, blame.all);
@@ -268,18 +275,21 @@ struct culprit suspects_take(struct suspects *suspects, uint32_t id, double rati
     bool has_callees = suspects->items[SUSPECT_WITH_CALLEES(name)].depth > 0;
     struct culprit culprit = {
         .name = store->texts.items[name],
+        .values = values,
         .inside = leaf && leaf != name ? store->texts.items[leaf] : NULL,
         .around = SUSPECT_WITH_CALLEES(is_by_itself && has_callees ? name : caller)};
     /* Nobody can change an internal function, but they can change what calls it. */
     if (application && blame.as_php / blame.all < 0.5) {
         culprit.inside = culprit.inside ?: culprit.name;
         culprit.name = store->texts.items[application];
+        culprit.values = blame.of_application[application];
     } else if (application && application != name && !blame.is_root[application]) {
         culprit.caller = store->texts.items[application];
     }
     free(blame.by_leaf);
     free(blame.by_caller);
     free(blame.by_application);
+    free(blame.of_application);
     free(blame.is_root);
     return culprit;
 }

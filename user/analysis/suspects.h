@@ -43,6 +43,7 @@ struct suspects {
 /* What a suspect's change comes down to. */
 struct culprit {
     const char *name;
+    struct values values; /* of the suspect, or of its part that `name` calls */
     const char *inside; /* the function or marker beneath it that has most of the change, or NULL */
     const char *caller; /* the application's function that most of it comes through, or NULL */
     uint32_t around;    /* the suspect that it could have taken work over from, or 0 */
