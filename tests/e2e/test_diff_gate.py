@@ -90,6 +90,21 @@ def test_packages_are_compared(offline, workdir):
     assert "[package wp-content/plugins/shop]" in (workdir / "d.svg").read_text()
 
 
+def test_packages_get_the_verdict_of_their_functions(offline, workdir):
+    def site(name, counts):
+        lines = [f"f{i} (/w/wp-includes/a.php:{i + 1}) {count}\n" for i, count in enumerate(counts)]
+        (workdir / name).write_text("".join(lines))
+        return name
+
+    def verdict(after):
+        flags = ("--absolute", "--by", "package", *GATE)
+        return as_json(offline, site("before", [4000] * 5), site("after", after), *flags)["verdict"]
+
+    assert verdict([4800] * 5)["reason"] == "drift"
+    [cause] = verdict([4800] * 4 + [9600])["causes"]
+    assert (cause["name"], cause["growth"]) == ("wordpress", pytest.approx(0.2, abs=0.01))
+
+
 def test_several_runs_show_that_growth_of_everything_is_not_the_machines(offline, workdir):
     def record(folder, counts):
         (workdir / folder).mkdir()

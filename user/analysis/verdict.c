@@ -5,6 +5,7 @@
 
 #include "analysis/calls.h"
 #include "analysis/per_request.h"
+#include "symbol/frames.h"
 
 /* Beside the largest cause, one below this part of it is not named. */
 #define LEAST_NAMED 0.1
@@ -25,6 +26,13 @@ static double in_state(const struct profile *profile, enum thread_state state)
 double verdict_counted_total(const struct profile *profile)
 {
     return in_state(profile, THREAD_RUNNING) + in_state(profile, THREAD_BLOCKED);
+}
+
+/* What growth is a part of. Where there was nothing, that is one sample. */
+static double total_before(const struct comparison *comparison)
+{
+    return verdict_counted_total(comparison->before) * comparison->scale
+               ?: (double)comparison->after->info.period_ns;
 }
 
 /* A function can have grown both in its ticks and in its waits. */
@@ -71,6 +79,8 @@ static bool add_growth(struct verdict *verdict, const struct comparison *compari
     verdict->noise += growth.variance;
     verdict->total_noise += growth.total_variance;
     verdict->is_saturated |= growth.is_saturated;
+    if (options.states & 1U << THREAD_BLOCKED)
+        verdict->wait_factor = growth.factor;
     if (options.states & 1U << THREAD_RUNNING) {
         verdict->factor = growth.factor;
         verdict->is_general = growth.is_general;
@@ -155,11 +165,10 @@ struct verdict verdict_of(const struct comparison *comparison, struct gate gate)
     /* A count, or a size, is the same on a slow machine. */
     if (!is_sampled && !profile_is_time(&after->info))
         gate.drift = 0;
-    struct verdict verdict = {.gate = gate, .factor = 1};
+    struct verdict verdict = {.gate = gate, .factor = 1, .wait_factor = 1};
     struct values totals = {verdict_counted_total(before) * comparison->scale,
                             verdict_counted_total(after)};
-    /* Where there was nothing, growth is measured against one sample. */
-    double total = totals.before > 0 ? totals.before : (double)after->info.period_ns;
+    double total = total_before(comparison);
     verdict.total_growth = (totals.after - totals.before) / total;
     verdict.cpu_wait_growth =
         (in_state(after, THREAD_RUNNABLE) - in_state(before, THREAD_RUNNABLE) * comparison->scale) /
@@ -190,4 +199,43 @@ struct verdict verdict_of(const struct comparison *comparison, struct gate gate)
     count_samples(&verdict, comparison);
     keep_largest_causes(&verdict, total);
     return verdict;
+}
+
+static void add_groups(growth_causes *groups, struct intern_table *names,
+                       const struct verdict *verdict, const struct comparison *grouped,
+                       bool is_before)
+{
+    const struct profile *profile = is_before ? grouped->before : grouped->after;
+    const struct symbols *symbols = profile->symbols;
+    PROFILE_FOR_EACH (entry, profile) {
+        if (entry->state == THREAD_RUNNABLE)
+            continue;
+        uint32_t frame = symbol_stack(symbols, entry->stack)->frame;
+        const char *name = symbol_string(symbols, symbol_frame_function(symbols, frame)->name);
+        uint32_t id = intern_blob(names, name, strlen(name));
+        if (id > groups->count)
+            ARRAY_PUSH(*groups, (struct growth_cause){.culprit.name = name});
+        struct growth_cause *group = &groups->items[id - 1];
+        double value = (double)entry->value * (is_before ? grouped->scale : 1);
+        double factor = entry->state == THREAD_RUNNING ? verdict->factor : verdict->wait_factor;
+        *(is_before ? &group->values.before : &group->values.after) += value;
+        group->growth += is_before ? -value : value / factor;
+    }
+}
+
+void verdict_name_groups(struct verdict *verdict, const struct comparison *grouped)
+{
+    struct intern_table names = intern_table_of_blobs();
+    verdict->causes.count = 0;
+    add_groups(&verdict->causes, &names, verdict, grouped, true);
+    add_groups(&verdict->causes, &names, verdict, grouped, false);
+    intern_table_free(&names);
+    ARRAY_SORT(verdict->causes, compare_causes);
+    /* The largest is named however little its own samples prove. */
+    for (size_t i = 1; i < verdict->causes.count; i++) {
+        struct growth_cause *group = &verdict->causes.items[i];
+        if (group->growth <= comparison_noise(grouped, group->values))
+            group->growth = 0;
+    }
+    keep_largest_causes(verdict, total_before(grouped));
 }

@@ -31,6 +31,7 @@ struct verdict {
     double total_growth, total_noise; /* as recorded, but for waiting for a CPU */
     double cpu_wait_growth;
     double factor;                  /* by which the code that did not change differs */
+    double wait_factor;             /* the same for its waits */
     bool is_saturated;              /* so growth of everything alike cannot show */
     bool is_busy;                   /* PHP waited much for a CPU, so its other waits say less */
     bool is_general;                /* everything grew, by more than the drift */
@@ -42,6 +43,8 @@ struct verdict {
 double verdict_counted_total(const struct profile *profile);
 /* ARRAY_FREE its causes. */
 struct verdict verdict_of(const struct comparison *comparison, struct gate gate);
+/* Names groups in place of functions. `grouped` is its comparison after comparison_group_by(). */
+void verdict_name_groups(struct verdict *verdict, const struct comparison *grouped);
 
 static inline bool verdict_is_undecided(const struct verdict *verdict)
 {

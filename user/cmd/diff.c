@@ -249,6 +249,7 @@ static int fill_report(struct diff *diff, struct error *error)
 {
     struct diff_report *report = &diff->report;
     struct comparison *comparison = &report->comparison;
+    struct comparison of_functions = *comparison;
     report->rows = diff->inputs.rows;
     report->json_rows = diff->inputs.has_rows ? diff->inputs.rows : SIZE_MAX;
     report->is_by_package = output_is_by(&diff->outputs.options, PACKAGE_KEY);
@@ -260,7 +261,10 @@ static int fill_report(struct diff *diff, struct error *error)
     if (!diff->has_gate)
         return 0;
     int result = measure_runs(diff, error);
-    diff->verdict = verdict_of(comparison, diff->gate);
+    /* A few packages, of which one may be nearly all, cannot show the machine's speed. */
+    diff->verdict = verdict_of(&of_functions, diff->gate);
+    if (report->is_by_package)
+        verdict_name_groups(&diff->verdict, comparison);
     report->verdict = &diff->verdict;
     return result;
 }

@@ -219,10 +219,9 @@ static void describe_outcome(struct buffer *out, const struct diff_report *repor
             comparison_is_of_same_work(&report->comparison) ? "" : " or with more traffic");
         break;
     case OUTCOME_NO_YARDSTICK:
-        buffer_printf(out,
-                      "Undecided: the totals are equal and nearly all in one %s, which can have "
-                      "done less work in that time. Compare whole commands, or --per request.\n",
-                      diff_row_name(report));
+        buffer_append_text(
+            out, "Undecided: the totals are equal and nearly all in one function, which can have "
+                 "done less work in that time. Compare whole commands, or --per request.\n");
         break;
     case OUTCOME_MISSING_CALLS:
         buffer_append_text(
