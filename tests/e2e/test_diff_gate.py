@@ -48,6 +48,14 @@ def test_only_a_regression_exits_with_2(offline, workdir, pair):
         assert status(*pair, *flags) == 64
 
 
+def test_runs_in_different_modes_get_no_verdict(offline, workdir):
+    sample = "2026-03-01T14:00:00Z pid=1 tid=1 weight_ns=9000000 frames=1\n    a\n"
+    for mode in "cpu", "wall":
+        header = f"# phpperf trace version=1 mode={mode} period_ns=1000\n"
+        (workdir / mode).write_text(header + sample)
+    assert "the same --mode" in offline.error("diff", "cpu", "wall", *GATE)
+
+
 def test_too_few_samples_do_not_pass_in_silence(offline, workdir):
     (workdir / "few").write_text("main;a 100\nmain;b 100\n")
     result = offline.run("diff", "few", "few", *GATE, "-f", "json")

@@ -158,16 +158,23 @@ static int read_side(struct diff *diff, char *path, struct input *input, struct 
     return 0;
 }
 
-static int match_units(struct profile **before, struct profile **after, struct error *error)
+static int match_units(struct profile **before, struct profile **after, bool has_gate,
+                       struct error *error)
 {
     if (input_check_columns(*before, *after, error) < 0 ||
         input_borrow_period(before, *after, error) < 0 ||
         input_borrow_period(after, *before, error) < 0)
         return -EINVAL;
     const struct profile_info *old = &(*before)->info, *new = &(*after)->info;
-    if (profile_is_time(old) && old->mode != new->mode)
-        log_warning("%s time is compared with %s time", profile_mode_name(old->mode),
-                    profile_mode_name(new->mode));
+    if (!profile_is_time(old) || old->mode == new->mode)
+        return 0;
+    const char *from = profile_mode_name(old->mode), *to = profile_mode_name(new->mode);
+    if (has_gate)
+        return FAIL(
+            error, EINVAL,
+            "--fail-over cannot judge %s time against %s time; record both with the same --mode",
+            to, from);
+    log_warning("%s time is compared with %s time", from, to);
     return 0;
 }
 
@@ -195,7 +202,7 @@ static int make_comparable(struct diff *diff, struct error *error)
 {
     struct profile **before = &diff->before.profile, **after = &diff->after.profile;
     struct comparison *comparison = &diff->report.comparison;
-    int result = match_units(before, after, error);
+    int result = match_units(before, after, diff->has_gate, error);
     if (result < 0)
         return result;
     same_code_unite(before, after, &diff->inputs.options.roots);
