@@ -71,6 +71,10 @@ def test_changes_within_the_noise_are_marked(offline, workdir):
     piped = offline.run("diff", "before", "after", "--absolute")
     assert [row[64:] for row in piped.stdout.splitlines()[3:]] == ["function", "d", "b", "a", "c"]
     assert piped.stderr.endswith("these changes: a (noise), c (self: noise)\n")
+    (workdir / "near").write_text("a 110\nb 100\nc 100\nc;d 100\n")
+    near = offline.run("diff", "before", "near", "--absolute")
+    assert near.stdout.startswith("In all: 400 before, 410 after\n")
+    assert near.stderr.endswith("these changes: that in all, a (noise)\n")
     table = offline.run("diff", "before", "after", "--absolute", *GATE, check=False).stdout
     names = [row[64:] for row in table.splitlines()[3:8]]
     assert names == ["function", "d", "b", "a  (noise)", "c  (self: noise)"]

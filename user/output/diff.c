@@ -136,12 +136,13 @@ void diff_describe_scale(struct buffer *out, const struct diff_report *report, n
             out, "Each profile covers a whole command, so they are compared as they are.\n");
 }
 
-void diff_describe_totals(struct buffer *out, const struct diff_report *report)
+void diff_describe_totals(struct buffer *out, const struct diff_report *report, bool marks_noise)
 {
     struct values totals = comparison_totals(&report->comparison);
     buffer_printf(out, "In all: %s before, %s after%s\n", diff_amount(report, totals.before).text,
                   diff_amount(report, totals.after).text,
-                  comparison_is_noise(&report->comparison, totals) ? "  (noise)" : "");
+                  marks_noise && comparison_is_noise(&report->comparison, totals) ? "  (noise)"
+                                                                                  : "");
 }
 
 void diff_describe_calls(struct buffer *out, const struct diff_report *report)

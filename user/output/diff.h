@@ -31,7 +31,7 @@ const char *diff_noise_mark(const struct diff_report *report, const struct chang
 /* These append whole lines. `name` appends what comes from a profile, in the format's way. */
 typedef void name_writer(struct buffer *out, const char *name);
 void diff_describe_scale(struct buffer *out, const struct diff_report *report, name_writer *name);
-void diff_describe_totals(struct buffer *out, const struct diff_report *report);
+void diff_describe_totals(struct buffer *out, const struct diff_report *report, bool marks_noise);
 /* What stands beneath the table of calls, or in its place. */
 void diff_describe_calls(struct buffer *out, const struct diff_report *report);
 /* The first line is the outcome. Each cause's starts with `bullet`. */

@@ -118,7 +118,7 @@ void diff_markdown_write(FILE *out, const struct profile *profile,
     if (report->verdict)
         diff_describe_verdict(&lines, report, append_name, "- ");
     diff_describe_scale(&lines, report, append_name);
-    diff_describe_totals(&lines, report);
+    diff_describe_totals(&lines, report, true);
     add_paragraphs(&page, &lines);
     if (report->per_request && report->per_request->counts_calls) {
         add_calls(&page, report);

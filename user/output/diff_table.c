@@ -81,14 +81,16 @@ static void flush(FILE *out, struct buffer *text)
 
 void diff_table_print(FILE *out, const struct diff_report *report)
 {
-    struct buffer text = {0};
-    diff_describe_scale(&text, report, buffer_append_text);
-    diff_describe_totals(&text, report);
-    flush(out, &text);
     /* Scripts that read the first release's table take the rest of a row for the name. */
     bool is_plain =
         !isatty(fileno(out)) && !report->verdict && !report->per_request && !report->is_by_package;
-    struct buffer noisy = {0};
+    struct buffer text = {0}, noisy = {0};
+    diff_describe_scale(&text, report, buffer_append_text);
+    diff_describe_totals(&text, report, !is_plain);
+    flush(out, &text);
+    if (is_plain &&
+        comparison_is_noise(&report->comparison, comparison_totals(&report->comparison)))
+        buffer_append_text(&noisy, "that in all");
     size_t printed = print_section(out, report, 1, is_plain ? &noisy : NULL);
     if (!(printed + print_section(out, report, -1, is_plain ? &noisy : NULL)))
         fprintf(out, "No %s grew or shrank.\n", diff_row_name(report));
