@@ -255,8 +255,9 @@ static int compare_rows(const void *left, const void *right, void *context)
 
 struct table table_build(const struct profile *profile, const struct table_query *query)
 {
-    struct builder builder = {
-        .profile = profile, .query = query, .focus = {is_in_focus, (void *)query}};
+    struct builder builder = {.profile = profile,
+                              .query = query,
+                              .focus = {.keeps = is_in_focus, .context = (void *)query}};
     PROFILE_FOR_EACH (entry, profile) {
         if (!entry->value || !profile_filter_keeps(&builder.focus, profile, entry))
             continue;
