@@ -54,6 +54,9 @@ def test_runs_in_different_modes_get_no_verdict(offline, workdir):
         header = f"# phpperf trace version=1 mode={mode} period_ns=1000\n"
         (workdir / mode).write_text(header + sample)
     assert "the same --mode" in offline.error("diff", "cpu", "wall", *GATE)
+    (workdir / "before").write_text(REST)
+    (workdir / "after").write_text(REST + "main;sleep;[waiting] 9000\n")
+    assert offline.run("diff", "before", "after", "-F", 99, *GATE, check=False).returncode == 2
 
 
 def test_too_few_samples_do_not_pass_in_silence(offline, workdir):

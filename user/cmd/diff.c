@@ -158,7 +158,7 @@ static int read_side(struct diff *diff, char *path, struct input *input, struct 
     return 0;
 }
 
-static int match_units(struct profile **before, struct profile **after, bool has_gate,
+static int match_units(struct profile **before, struct profile **after, bool needs_one_mode,
                        struct error *error)
 {
     if (input_check_columns(*before, *after, error) < 0 ||
@@ -169,7 +169,7 @@ static int match_units(struct profile **before, struct profile **after, bool has
     if (!profile_is_time(old) || old->mode == new->mode)
         return 0;
     const char *from = profile_mode_name(old->mode), *to = profile_mode_name(new->mode);
-    if (has_gate)
+    if (needs_one_mode)
         return FAIL(
             error, EINVAL,
             "--fail-over cannot judge %s time against %s time; record both with the same --mode",
@@ -202,7 +202,9 @@ static int make_comparable(struct diff *diff, struct error *error)
 {
     struct profile **before = &diff->before.profile, **after = &diff->after.profile;
     struct comparison *comparison = &diff->report.comparison;
-    int result = match_units(before, after, diff->has_gate, error);
+    /* -F is for folded files, whose mode is only guessed from whether they have waits. */
+    bool needs_one_mode = diff->has_gate && !diff->inputs.options.period_ns;
+    int result = match_units(before, after, needs_one_mode, error);
     if (result < 0)
         return result;
     same_code_unite(before, after, &diff->inputs.options.roots);
