@@ -59,6 +59,14 @@ def test_runs_in_different_modes_get_no_verdict(offline, workdir):
     assert offline.run("diff", "before", "after", "-F", 99, *GATE, check=False).returncode == 2
 
 
+def test_waiting_for_a_cpu_does_not_change_the_shares_that_are_judged(offline, workdir):
+    (workdir / "idle").write_text(REST)
+    (workdir / "busy").write_text(REST + "main;other0;[waiting for cpu] 18000\n")
+    for sides in ("busy", "idle"), ("idle", "busy"):
+        verdict = as_json(offline, *sides, *GATE)["verdict"]
+        assert (verdict["outcome"], verdict["total_growth"]) == ("passed", 0)
+
+
 def test_too_few_samples_do_not_pass_in_silence(offline, workdir):
     (workdir / "few").write_text("main;a 100\nmain;b 100\n")
     result = offline.run("diff", "few", "few", *GATE, "-f", "json")

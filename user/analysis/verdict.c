@@ -28,6 +28,12 @@ double verdict_counted_total(const struct profile *profile)
     return in_state(profile, THREAD_RUNNING) + in_state(profile, THREAD_BLOCKED);
 }
 
+double verdict_scale_of_shares(const struct profile *before, const struct profile *after)
+{
+    double old = verdict_counted_total(before), new = verdict_counted_total(after);
+    return old && new ? new / old : 1;
+}
+
 /* What growth is a part of. Where there was nothing, that is one sample. */
 static double total_before(const struct comparison *comparison)
 {

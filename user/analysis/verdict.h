@@ -41,6 +41,8 @@ struct verdict {
 
 /* Waiting for a CPU tells of the machine's load, not of the code, and does not count. */
 double verdict_counted_total(const struct profile *profile);
+/* What makes those totals equal. */
+double verdict_scale_of_shares(const struct profile *before, const struct profile *after);
 /* ARRAY_FREE its causes. */
 struct verdict verdict_of(const struct comparison *comparison, struct gate gate);
 /* Names groups in place of functions. `grouped` is its comparison after comparison_group_by(). */

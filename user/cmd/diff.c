@@ -29,6 +29,7 @@ struct diff {
     char *before_path, *after_path;
     bool absolute, per_request, has_gate, has_drift, strict;
     struct gate gate;
+    double scale_of_shares; /* for the verdict, where only shares can be compared */
 
     struct input before, after;
     struct profile *grouped_before, *grouped_after;
@@ -210,6 +211,8 @@ static int make_comparable(struct diff *diff, struct error *error)
     same_code_unite(before, after, &diff->inputs.options.roots);
     /* Before the filters: what they keep would otherwise be all of each profile, and equal. */
     *comparison = diff->absolute ? (struct comparison){.scale = 1} : comparison_of(*before, *after);
+    if (diff->has_gate && comparison->basis == BASIS_TOTAL)
+        diff->scale_of_shares = verdict_scale_of_shares(*before, *after);
     if (inputs_check(&diff->inputs, &diff->outputs.options, *before, *after, error) < 0)
         return -EINVAL;
     inputs_filter(&diff->inputs, before);
@@ -270,10 +273,13 @@ static int fill_report(struct diff *diff, struct error *error)
     if (!diff->has_gate)
         return 0;
     int result = measure_runs(diff, error);
+    struct comparison of_rows = *comparison;
+    if (comparison->basis == BASIS_TOTAL)
+        of_functions.scale = of_rows.scale = diff->scale_of_shares;
     /* A few packages, of which one may be nearly all, cannot show the machine's speed. */
     diff->verdict = verdict_of(&of_functions, diff->gate);
     if (report->is_by_package)
-        verdict_name_groups(&diff->verdict, comparison);
+        verdict_name_groups(&diff->verdict, &of_rows);
     report->verdict = &diff->verdict;
     return result;
 }
