@@ -78,6 +78,7 @@ int main(int argc, char **argv)
     int hz = (int)strtol(argv[2], NULL, 10);
     if (triggers_add_timers(&timers, bpf_program__fd(chosen), hz, &error) < 0)
         errx(1, "%s", error.text);
+    triggers_enable(&timers);
     consume(bpf_map__fd(bpf->maps.ring));
     triggers_close(&timers);
     baseline_bpf__destroy(bpf);
