@@ -98,10 +98,10 @@ struct walk {
     __u32 result;         /* enum walk_result */
     __s32 bytes_left;
     __u8 at_leaf, in_interpreter, runs_cached_code, may_be_compiling, in_gc;
-    __u8 has_included;    /* some file, in this request or the last */
-    __u8 was_long;        /* in steps or in bytes, so that it is worth timing */
-    __u8 call_count;      /* of frames that have a rule */
-    __u8 is_cold;         /* PHP has had time to push our data out of the CPU's caches */
+    __u8 has_included; /* some file, in this request or the last */
+    __u8 was_long;     /* in steps or in bytes, so that it is worth timing */
+    __u8 call_count;   /* of frames that have a rule */
+    __u8 is_cold;      /* PHP has had time to push our data out of the CPU's caches */
     __u64 last_time;
     __u64 thread_globals; /* tsrm_ls_cache */
     __u64 vm_stack, vm_stack_end;
