@@ -11,18 +11,37 @@
 #if PHP_VERSION_ID >= 80000
 #include "Zend/zend_attributes.h"
 #endif
+#if PHP_VERSION_ID >= 80100
+#include "Zend/zend_fibers.h"
+#endif
 #if __has_include("ext/pdo/php_pdo_driver.h")
 #include "ext/pdo/php_pdo_driver.h"
 #endif
 
 /* A source tree also has the private structs. */
 #if __has_include("main/fastcgi.c")
+#include "Zend/zend_alloc.c"
+#include "Zend/zend_closures.c"
 #include "Zend/zend_gc.c"
 #include "ext/opcache/ZendAccelerator.h"
 #include "ext/opcache/zend_shared_alloc.h"
+#include "ext/spl/spl_dllist.c"
+#include "ext/spl/spl_fixedarray.c"
+#include "ext/spl/spl_heap.c"
+#include "ext/spl/spl_observer.c"
 #include "main/fastcgi.c"
-#if PHP_VERSION_ID / 100 == 701
-#include "Zend/zend_closures.c" /* ZEND_ACC_FAKE_CLOSURE */
+#if PHP_VERSION_ID >= 80000
+#if PHP_VERSION_ID < 80100
+#include "ext/opcache/Optimizer/zend_call_graph.h"
+#else
+#include "Zend/Optimizer/zend_call_graph.h"
+#endif
+#include "ext/opcache/jit/zend_jit.h"
+#if PHP_VERSION_ID < 80400
+#include "ext/opcache/jit/zend_jit_x86.h" /* zend_reg, which no field depends on */
+#endif
+
+#include "ext/opcache/jit/zend_jit_internal.h"
 #endif
 /*
  * Only --enable-fpm defines HAVE_TIMES, which sizes the scoreboard's slots. They moved in 7.3.32,
