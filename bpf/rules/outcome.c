@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /* How a request went. An error's message may hold anything, and never leaves the kernel. */
+#include "bpf/allocator.h"
 #include "bpf/rules/facts.h"
 
 /* E_ERROR, E_PARSE, E_CORE_ERROR, E_COMPILE_ERROR, E_USER_ERROR and E_RECOVERABLE_ERROR */
@@ -15,11 +16,6 @@
 /* Among the properties of Exception and of Error. */
 #define FILE_SLOT 3
 #define LINE_SLOT 4
-
-/* Each of the allocator's chunks starts with a pointer to the heap, which lies in the first. */
-#define CHUNK_BYTES (2ULL << 20)
-#define HEAP_IN_CHUNK 64
-#define PEAK_IN_HEAP 24
 
 GLOBAL int walk_put_fact(walk_handle handle, __u32 fact, __u32 type, __u64 value)
 {

@@ -11,7 +11,10 @@ struct comparison comparison_of(const struct profile *before, const struct profi
 {
     struct comparison comparison = {.before = before, .after = after};
     const struct profile_info *old = &before->info, *new = &after->info;
-    if (old->whole_runs && new->whole_runs) {
+    if (!strcmp(new->column.name, RETAINED_COLUMN.name)) {
+        /* Each is one moment, and any scale would hide a leak. */
+        comparison.scale = 1;
+    } else if (old->whole_runs && new->whole_runs) {
         /* A command that takes longer has become slower; it has not been watched for longer. */
         comparison.scale = (double)new->whole_runs / old->whole_runs;
         comparison.basis = BASIS_RUNS;

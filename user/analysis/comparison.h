@@ -19,7 +19,7 @@ struct comparison {
     double requests; /* with BASIS_REQUESTS, how many the values are of, once scaled */
 };
 
-/* By whole runs, else by length, else by the total. */
+/* By whole runs, else by length, else by the total. Snapshots of a heap stay as they are. */
 struct comparison comparison_of(const struct profile *before, const struct profile *after);
 /* Whether the two are known to have done the same amount of work, once scaled. */
 bool comparison_is_of_same_work(const struct comparison *comparison);

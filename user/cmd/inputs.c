@@ -61,7 +61,9 @@ static const struct argp_option options[] = {
     {"since", OPTION_SINCE, "WHEN",
      .doc = "Keep what was recorded after WHEN: 1h (ago), 16:44, yesterday, '2026-03-01 14:05'"},
     {"until", OPTION_UNTIL, "WHEN", .doc = "Keep what was recorded before WHEN"},
-    {"value", OPTION_VALUE, "NAME", .doc = "Read this column of a pprof file, such as alloc_space"},
+    {"value", OPTION_VALUE, "NAME",
+     .doc = "Read this column of a pprof file, such as alloc_space; or take a folded file's counts "
+            "for bytes: grown or retained"},
     {"root", OPTION_ROOT, "DIR",
      .doc = "Take files for one if they are alike below such a folder: '/srv/app-*'; repeatable"},
     {"rate", 'F', "HZ", .doc = "The rate of folded and phpspy files, to show their counts as time"},

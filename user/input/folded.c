@@ -24,13 +24,13 @@ static void decode_escapes(char *name)
 }
 
 /* Digits, perhaps with a fraction or an exponent, as awk prints a large sum. */
-static bool parse_count(const char *text, int64_t *ns)
+static bool parse_count(const char *text, int64_t period, int64_t *ns)
 {
     char *end;
     long double count = strtold(text, &end);
     if (end == text || *end || text[strspn(text, "0123456789.eE+")])
         return false;
-    *ns = llroundl(MIN(count * COUNTS_ONLY_PERIOD, (long double)(INT64_MAX / 2 + 1)));
+    *ns = llroundl(MIN(count * period, (long double)(INT64_MAX / 2 + 1)));
     return true;
 }
 
@@ -68,13 +68,13 @@ static int read_line(struct reading *reading, struct known_names *known, char *l
 {
     char *count = skip_word_backwards(line, line + strlen(line), false);
     int64_t ns;
-    if (count == line || !parse_count(count, &ns))
+    if (count == line || !parse_count(count, reading->profile->info.period_ns, &ns))
         return reading_reject(reading, line,
                               "a folded stack must end in a space and a count, such as 'a;b 12'");
     char *end = skip_word_backwards(line, count, true);
     *end = '\0';
     const char *word = skip_word_backwards(line, end, false);
-    known->has_a_lone_count |= word == line || !parse_count(word, &(int64_t){0});
+    known->has_a_lone_count |= word == line || !parse_count(word, 1, &(int64_t){0});
     for (char *name; (name = strsep(&line, ";"));) {
         int result = *name ? reading_push_frame(reading, frame_of(reading, known, name)) : 0;
         if (result < 0)

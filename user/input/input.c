@@ -150,6 +150,16 @@ static int show_calls(struct reading *reading)
     return 0;
 }
 
+/* A folded file does not say what it counts, so --value may. */
+static bool take_column_of_bytes(struct reading *reading, const char *name)
+{
+    const struct column columns[] = {GROWTH_COLUMN, RETAINED_COLUMN};
+    for (size_t i = 0; i < COUNT_OF(columns); i++)
+        if (!strcmp(name, columns[i].name))
+            profile_set_column(&reading->profile->info, columns[i]);
+    return profile_is_bytes(&reading->profile->info);
+}
+
 static int read_any(struct reading *reading)
 {
     struct buffer *content = reading->content;
@@ -170,8 +180,12 @@ static int read_any(struct reading *reading)
                      strlen("<!DOCTYPE html")))
         return read_page(reading);
     const char *value = reading->options->value;
+    if (value && take_column_of_bytes(reading, value))
+        return read_folded(reading);
     if (value && strcmp(value, CALLS_COLUMN.name) != 0)
-        return FAIL(reading->error, EINVAL, "only a pprof file has columns; leave out --value");
+        return FAIL(reading->error, EINVAL,
+                    "only a pprof file has columns; leave out --value, or for folded stacks of "
+                    "bytes give grown or retained");
     if (strlen(start) < content->size)
         mend_anonymous_classes(content);
     result = strlen(start) < content->size ? refuse_nul(reading) : read_text(reading);

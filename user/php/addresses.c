@@ -110,6 +110,7 @@ static void find_globals(const struct search *search, bool zts)
         decode_gc(search);
     addresses->module_initialized = only_variable_of(search, "php_get_module_initialized");
     addresses->configuration = only_variable_of(search, "php_ini_get_configuration_hash");
+    addresses->allocator.globals = only_variable_of(search, "zend_mm_get_heap");
     addresses->execute_hook = find_symbol(search, "zend_execute_ex").address;
 }
 

@@ -35,6 +35,12 @@ void profile_set_time(struct profile_info *info, enum profile_mode mode, int64_t
     info->period_ns = MAX(period_ns, 1);
 }
 
+void profile_set_column(struct profile_info *info, struct column column)
+{
+    info->column = column;
+    info->period_ns = 1;
+}
+
 bool profile_is_time_of_mode(const struct profile_info *info)
 {
     struct profile_info usual;
@@ -78,8 +84,7 @@ struct profile *profile_new_for(const struct profile *from)
 struct profile *profile_of_calls(const struct profile *from)
 {
     struct profile *profile = profile_new_for(from);
-    profile->info.column = CALLS_COLUMN;
-    profile->info.period_ns = 1;
+    profile_set_column(&profile->info, CALLS_COLUMN);
     PROFILE_FOR_EACH (each, from) {
         struct profile_entry entry = *each;
         entry.value = entry.calls;

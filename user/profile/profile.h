@@ -26,6 +26,8 @@ struct column {
 
 #define SAMPLES_COLUMN ((struct column){.name = "samples", .unit = "count"})
 #define CALLS_COLUMN ((struct column){.name = "calls", .unit = "count"})
+#define GROWTH_COLUMN ((struct column){.name = "grown", .unit = "bytes"})
+#define RETAINED_COLUMN ((struct column){.name = "retained", .unit = "bytes"})
 
 /* How far the counts of calls hold. Of two profiles that are merged, the later value stands. */
 enum call_counts {
@@ -85,6 +87,8 @@ bool profile_is_bytes(const struct profile_info *info);
 bool profile_is_calls(const struct profile_info *info);
 /* Makes the column that of a mode's time. */
 void profile_set_time(struct profile_info *info, enum profile_mode mode, int64_t period_ns);
+/* Makes it one that is counted one by one, such as RETAINED_COLUMN. */
+void profile_set_column(struct profile_info *info, struct column column);
 
 /* In a store of its own, or in one that it shares. */
 struct profile *profile_new(enum profile_mode mode, int64_t period_ns);
