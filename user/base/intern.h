@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -16,6 +17,7 @@ struct blob {
 struct intern_table {
     void *records; /* by id; record 0 is all zeros, or the empty blob */
     uint32_t count;
+    bool starts_with_id; /* each key does */
     size_t capacity, record_size;
     size_t key_size; /* 0: the records are blobs */
     uint32_t *slots; /* id + 1 below some bits of its hash, or 0 if free */
@@ -26,6 +28,8 @@ struct intern_table {
 
 /* A record's key is its first `key_size` bytes; the rest starts as zeros and is the caller's. */
 struct intern_table intern_table_of_records(size_t record_size, size_t key_size);
+/* The same, and quicker when large, for keys that start with the uint32_t id of their parent. */
+struct intern_table intern_table_of_children(size_t record_size, size_t key_size);
 struct intern_table intern_table_of_blobs(void);
 void intern_table_free(struct intern_table *table);
 

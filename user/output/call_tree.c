@@ -33,8 +33,8 @@ struct call_tree call_tree_new(enum call_detail detail)
         .places = intern_table_of_records(sizeof(struct call_place), sizeof(struct call_place)),
         .files = intern_table_of_blobs(),
         .texts = intern_table_of_blobs(),
-        .nodes = intern_table_of_records(sizeof(struct call_node),
-                                         offsetof(struct call_node, first_child)),
+        .nodes = intern_table_of_children(sizeof(struct call_node),
+                                          offsetof(struct call_node, first_child)),
     };
     tree.names = array_grow(NULL, &tree.name_capacity, 1, sizeof(*tree.names));
     tree.names[0] = (struct call_name){.text = "all", .file = "", .kind = FUNCTION_MARKER};

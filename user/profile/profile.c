@@ -52,7 +52,7 @@ struct profile *profile_new_in(struct symbols *symbols)
 {
     struct profile *profile = xcalloc(1, sizeof(*profile));
     profile->symbols = symbols_retain(symbols);
-    profile->entries = intern_table_of_records(sizeof(struct profile_entry), ENTRY_KEY_SIZE);
+    profile->entries = intern_table_of_children(sizeof(struct profile_entry), ENTRY_KEY_SIZE);
     profile->requests = intern_table_of_records(sizeof(struct request_count), sizeof(uint32_t));
     return profile;
 }

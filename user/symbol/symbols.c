@@ -33,7 +33,8 @@ struct symbols *symbols_new(void)
         .functions = TABLE_OF(struct symbol_function),
         .mappings = TABLE_OF(struct symbol_mapping),
         .frames = TABLE_OF(struct symbol_frame),
-        .stacks = TABLE_OF(struct symbol_stack),
+        .stacks =
+            intern_table_of_children(sizeof(struct symbol_stack), sizeof(struct symbol_stack)),
         .label_sets = intern_table_of_blobs(),
         .shares = intern_table_of_records(sizeof(struct share), sizeof(uint64_t)),
         .limit = SIZE_MAX,
