@@ -228,7 +228,31 @@
     OFFSET(op_op1_type, OPTIONAL, "_zend_op", "op1_type", .width = 1)                              \
     OFFSET(op_op2_type, OPTIONAL, "_zend_op", "op2_type", .width = 1)                              \
     OFFSET(op_result_type, OPTIONAL, "_zend_op", "result_type", .width = 1)                        \
-    NUMBER(operand_variable, OPTIONAL, 0xff, "IS_CV")
+    NUMBER(operand_variable, OPTIONAL, 0xff, "IS_CV")                                              \
+    OFFSET(string_hash, OPTIONAL, "_zend_string", "h")                                             \
+    OFFSET(func_try_count, OPTIONAL, "_zend_function", "op_array.last_try_catch")                  \
+    NUMBER(opcode_jump, OPTIONAL, 0xff, "ZEND_JMP")                                                \
+    NUMBER(opcode_jump_if_not, OPTIONAL, 0xff, "ZEND_JMPZ")                                        \
+    NUMBER(opcode_jump_if, OPTIONAL, 0xff, "ZEND_JMPNZ")                                           \
+    NUMBER(opcode_jump_and, OPTIONAL, 0xff, "ZEND_JMPZ_EX")                                        \
+    NUMBER(opcode_jump_or, OPTIONAL, 0xff, "ZEND_JMPNZ_EX")                                        \
+    NUMBER(opcode_jump_either, OPTIONAL, 0xff, "OPCODE_JMPZNZ")                                    \
+    NUMBER(opcode_return, OPTIONAL, 0xff, "ZEND_RETURN")                                           \
+    NUMBER(opcode_return_reference, OPTIONAL, 0xff, "ZEND_RETURN_BY_REF")                          \
+    NUMBER(opcode_generator_return, OPTIONAL, 0xff, "ZEND_GENERATOR_RETURN")                       \
+    NUMBER(opcode_throw, OPTIONAL, 0xff, "ZEND_THROW")                                             \
+    NUMBER(opcode_exit, OPTIONAL, 0xff, "OPCODE_EXIT")                                             \
+    NUMBER(opcode_match_error, OPTIONAL, 0xff, "ZEND_MATCH_ERROR", .since = 80000)                 \
+    NUMBER(opcode_never, OPTIONAL, 0xff, "ZEND_VERIFY_NEVER_TYPE", .since = 80100)                 \
+    NUMBER(opcode_assign, OPTIONAL, 0xff, "ZEND_ASSIGN")                                           \
+    NUMBER(opcode_assign_reference, OPTIONAL, 0xff, "ZEND_ASSIGN_REF")                             \
+    NUMBER(opcode_unset, OPTIONAL, 0xff, "ZEND_UNSET_CV", .since = 70200)                          \
+    NUMBER(opcode_bind_global, OPTIONAL, 0xff, "ZEND_BIND_GLOBAL")                                 \
+    NUMBER(opcode_bind_static, OPTIONAL, 0xff, "ZEND_BIND_STATIC", .since = 70100)                 \
+    NUMBER(opcode_init_static, OPTIONAL, 0xff, "ZEND_BIND_INIT_STATIC_OR_JMP", .since = 80300)     \
+    NUMBER(opcode_foreach, OPTIONAL, 0xff, "ZEND_FE_FETCH_R")                                      \
+    NUMBER(opcode_foreach_reference, OPTIONAL, 0xff, "ZEND_FE_FETCH_RW")                           \
+    NUMBER(opcode_new, OPTIONAL, 0xff, "ZEND_NEW")
 
 /* For suspended fibers and generators, and the JIT's traces. */
 #define PHP_FIBER_FIELDS(OFFSET, SIZE, NUMBER, FLAG)                                               \

@@ -103,6 +103,18 @@ _Static_assert(offsetof(sapi_headers_struct, http_status_line) == 56 + 16,
 #define STRING_TYPE_MASK (GC_TYPE_MASK | GC_INFO_MASK)
 #endif
 
+/* Zend/zend_vm_opcodes.h: these are gone from 8.2 and 8.4. */
+#ifdef ZEND_JMPZNZ
+#define OPCODE_JMPZNZ ZEND_JMPZNZ
+#else
+#define OPCODE_JMPZNZ ABSENT
+#endif
+#ifdef ZEND_EXIT
+#define OPCODE_EXIT ZEND_EXIT
+#else
+#define OPCODE_EXIT ABSENT
+#endif
+
 /* Zend/zend_hash.h: from 8.2 a packed array holds bare zvals. */
 #define PACKED_STRIDE (PHP_VERSION_ID >= 80200 ? sizeof(zval) : sizeof(Bucket))
 
