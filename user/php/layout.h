@@ -74,3 +74,15 @@ void php_layout_to_json(const struct php_layout *layout, struct buffer *json);
 
 void php_layout_to_zend(const struct php_layout *layout, struct zend_layout *zend);
 struct value_layout php_layout_of_values(const struct php_layout *layout);
+
+/* Zend/zend_map_ptr.h. An odd map_ptr is an offset from CG(map_ptr_base), too high by this. */
+static inline uint32_t php_map_ptr_bias(const struct php_build *build)
+{
+    return build->version < 80000;
+}
+
+/* Whether an even one points to the pointer, rather than being it. */
+static inline bool php_map_ptr_is_indirect(const struct php_build *build)
+{
+    return build->version >= 70400 && build->version < 80200;
+}
