@@ -107,3 +107,5 @@ bool sampler_get_thread(const struct sampler *sampler, pid_t tid, struct thread 
 bool sampler_add_thread(struct sampler *sampler, pid_t tid, const struct thread *thread);
 /* Replaces the contents of `threads`. */
 void sampler_list_threads(const struct sampler *sampler, struct thread_list *threads);
+/* Reads the states of the listed threads again. Returns false if one of them has ended. */
+bool sampler_reread_threads(const struct sampler *sampler, struct thread_list *threads);

@@ -194,3 +194,11 @@ void sampler_list_threads(const struct sampler *sampler, struct thread_list *thr
     for_each_entry(sampler->objects.maps[MAP_THREADS], sizeof(uint32_t), sizeof(struct thread),
                    add_thread, threads);
 }
+
+bool sampler_reread_threads(const struct sampler *sampler, struct thread_list *threads)
+{
+    for (size_t i = 0; i < threads->tids.count; i++)
+        if (!sampler_get_thread(sampler, (pid_t)threads->tids.items[i], &threads->states.items[i]))
+            return false;
+    return true;
+}

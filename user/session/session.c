@@ -19,6 +19,8 @@
 /* A thinned wait that no pass finds counts by its odds, so more passes make steadier shares. */
 #define THINNING_LATENCY_MS 10
 #define THINNING_PAUSES_PER_PASS 100
+/* A listing visits every bucket of the map, which costs more than looking up this many threads. */
+#define FEW_THREADS 32
 #define RESCAN_INTERVAL_NS (5 * NS_PER_S)
 #define MOST_PROFILE_MB 65536
 
@@ -39,6 +41,7 @@ struct session {
     int64_t start_ns, interval_start_ns, end_ns;
     int64_t last_pass_ns, last_rescan_ns, thinning_seen_ns, cpus_listed_ns, hanging_sought_ns;
     struct claimed_waits claimed;
+    int64_t threads_listed_ns;
     int64_t thread_listing_ns; /* the CPU time that the last one took */
     uint64_t missed_at_rescan;
     uint64_t calls_lost_before; /* this interval */
@@ -245,10 +248,20 @@ static bool is_thinning(const struct session *session, int64_t now)
            (now - session->thinning_seen_ns < NS_PER_S || session->claimed.left);
 }
 
+static void read_threads(struct session *session, int64_t now)
+{
+    if (session->threads.tids.count <= FEW_THREADS &&
+        now - session->threads_listed_ns < SHORT_LATENCY_MS * NS_PER_MS &&
+        sampler_reread_threads(session->sampler, &session->threads))
+        return;
+    sampler_list_threads(session->sampler, &session->threads);
+    session->threads_listed_ns = now;
+}
+
 static void claim_long_waits(struct session *session)
 {
     int64_t now = clock_now_ns(), used = clock_thread_cpu_ns();
-    sampler_list_threads(session->sampler, &session->threads);
+    read_threads(session, now);
     session->thread_listing_ns = clock_thread_cpu_ns() - used;
     /* The ends of these threads' earlier waits must be taken first. */
     if (sampler_drain(session->sampler))
