@@ -6,6 +6,7 @@ import json
 import os
 import shutil
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Callable
 
@@ -39,6 +40,8 @@ PARTS: dict[str, Callable[[Bench], None]] = {
 SLOW_PARTS: dict[str, Callable[[Bench], None]] = {"diff": diff.run}
 # These take long or need a browser, and their figures are on other pages of the docs.
 ON_REQUEST = ("agent", "convert", "page", "request_page")
+# These measure a slowdown, to which the kernel's timing of each BPF run would add its own.
+UNTIMED = ("throughput", "switches")
 
 
 def program(text: str) -> Path:
@@ -94,7 +97,7 @@ def main() -> None:
             require_bpf()
             run = (PARTS | SLOW_PARTS)[part]
             print(f"\n{part}: {run.__doc__}", flush=True)
-            with bpf_statistics():
+            with nullcontext() if part in UNTIMED else bpf_statistics():
                 run(bench)
         targets.print_targets(bench.figures)
         if options.chart:

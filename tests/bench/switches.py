@@ -64,7 +64,8 @@ def run(bench: Bench) -> None:
     pool = Switching("PHP that switches", php, is_php=True)
     others = Switching(NOT_PHP, [sys.executable, "-c", PING_PONG], is_php=False)
     scenarios = [Scenario(each, 99, 1, (OURS, WALL, OTHER_WALL)) for each in (pool, others)]
-    interleave(bench, scenarios, COLUMNS)
+    with meters.bpf_statistics():
+        interleave(bench, scenarios, COLUMNS)
     with Processes() as processes:
         subjects = {WALL: bench.phpperf(processes)}
         if bench.other_phpperf:
