@@ -20,6 +20,7 @@ from . import (
     chart,
     cost,
     diff,
+    fibers,
     losses,
     requests,
     scale,
@@ -37,7 +38,7 @@ PARTS: dict[str, Callable[[Bench], None]] = {
     for module in (cost, losses, throughput, accuracy, startup, switches, scale, calls, requests)
 }
 # Like those, but run only when named.
-SLOW_PARTS: dict[str, Callable[[Bench], None]] = {"diff": diff.run}
+SLOW_PARTS: dict[str, Callable[[Bench], None]] = {"diff": diff.run, "fibers": fibers.run}
 # These take long or need a browser, and their figures are on other pages of the docs.
 ON_REQUEST = ("agent", "convert", "page", "request_page")
 # These measure a slowdown, to which the kernel's timing of each BPF run would add its own.

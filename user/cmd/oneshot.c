@@ -5,21 +5,25 @@
 #include "cmd/command.h"
 #include "cmd/sampling.h"
 #include "output/snapshot.h"
+#include "output/suspended.h"
+#include "sink/fibers.h"
 #include "sink/oneshot.h"
 
 enum {
     OPTION_JSON = 0x100,
+    OPTION_FIBERS,
     OPTION_ARGS
 };
 
 struct oneshot_command {
     struct sampling sampling;
     struct oneshot_options oneshot;
-    bool json;
+    bool json, fibers;
 };
 
 static const struct argp_option option_table[] = {
     {"json", OPTION_JSON, .doc = "Print JSON"},
+    {"fibers", OPTION_FIBERS, .doc = "Add the stacks of suspended fibers and generators"},
     {"args", OPTION_ARGS, .doc = "Add the arguments of a waiting thread's calls"},
     {0},
 };
@@ -34,6 +38,9 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
         break;
     case OPTION_JSON:
         command->json = true;
+        break;
+    case OPTION_FIBERS:
+        command->fibers = true;
         break;
     case OPTION_ARGS:
         command->oneshot.arguments = true;
@@ -77,7 +84,11 @@ static int run(int argc, char **argv)
 
     struct snapshot snapshot;
     oneshot_run(session, &command.oneshot, &snapshot);
+    if (command.fibers)
+        fibers_add(session, &command.oneshot, &snapshot);
     snapshot_write(stdout, &snapshot, command.json);
+    if (command.fibers && snapshot.threads.count)
+        suspended_warn(&snapshot.suspended);
     int status = snapshot.missed && !snapshot.threads.count ? EXIT_FAILURE : EXIT_SUCCESS;
     if (snapshot.missed)
         log_warning("%zu thread%s neither ran nor held still for long enough to be read; try again",

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "output/suspended.h"
 #include "symbol/frames.h"
 #include "symbol/labels.h"
 
@@ -29,7 +30,7 @@ static int compare_calls(const struct snapshot_thread *a, const struct snapshot_
     return order;
 }
 
-static int compare_activity(const struct snapshot_thread *a, const struct snapshot_thread *b)
+int snapshot_compare_activity(const struct snapshot_thread *a, const struct snapshot_thread *b)
 {
     int order = ORDER(a->stack, b->stack) ?: strcmp(a->state, b->state);
     order = order ?: strcmp(a->system_call, b->system_call);
@@ -39,7 +40,7 @@ static int compare_activity(const struct snapshot_thread *a, const struct snapsh
 static int by_activity_then_age(const void *first, const void *second)
 {
     const struct snapshot_thread *a = first, *b = second;
-    int order = compare_activity(a, b) ?: ORDER(b->request_age_ns, a->request_age_ns);
+    int order = snapshot_compare_activity(a, b) ?: ORDER(b->request_age_ns, a->request_age_ns);
     return order ?: ORDER(a->tid, b->tid);
 }
 
@@ -60,7 +61,7 @@ static group_list make_groups(struct snapshot *snapshot)
     qsort(snapshot->threads.items, snapshot->threads.count, sizeof(struct snapshot_thread),
           by_activity_then_age);
     ARRAY_FOR_EACH (thread, snapshot->threads) {
-        if (!groups.count || compare_activity(thread - 1, thread) != 0)
+        if (!groups.count || snapshot_compare_activity(thread - 1, thread) != 0)
             ARRAY_PUSH(groups, (struct group){.threads = thread});
         groups.items[groups.count - 1].count++;
     }
@@ -139,7 +140,14 @@ static void print_frame(FILE *out, const struct cursor *frame)
     fputc('\n', out);
 }
 
-static void print_text(FILE *out, const struct snapshot *snapshot, const group_list *groups)
+void snapshot_print_frames(FILE *out, const struct symbols *symbols,
+                           const struct snapshot_thread *thread)
+{
+    for (struct cursor frame = {0}; advance(&frame, symbols, thread);)
+        print_frame(out, &frame);
+}
+
+static void print_text(FILE *out, struct snapshot *snapshot, const group_list *groups)
 {
     ARRAY_FOR_EACH (group, *groups) {
         const struct snapshot_thread *first = group->threads;
@@ -149,9 +157,9 @@ static void print_text(FILE *out, const struct snapshot *snapshot, const group_l
             print_thread(out, snapshot->symbols, &group->threads[i]);
         if (group->count > THREADS_LISTED)
             fprintf(out, "  and %zu more, which --json lists\n", group->count - THREADS_LISTED);
-        for (struct cursor frame = {0}; advance(&frame, snapshot->symbols, first);)
-            print_frame(out, &frame);
+        snapshot_print_frames(out, snapshot->symbols, first);
     }
+    suspended_print(out, snapshot);
     if (snapshot->idle)
         fprintf(out, "%s%zu idle\n", groups->count ? "\n" : "", snapshot->idle);
 }
@@ -178,6 +186,14 @@ static json_t *frame_json(const struct cursor *frame)
     return json;
 }
 
+json_t *snapshot_frames_json(const struct symbols *symbols, const struct snapshot_thread *thread)
+{
+    json_t *frames = json_array();
+    for (struct cursor frame = {0}; advance(&frame, symbols, thread);)
+        json_array_append_new(frames, frame_json(&frame));
+    return frames;
+}
+
 static json_t *thread_json(const struct symbols *symbols, const struct snapshot_thread *thread)
 {
     json_t *json =
@@ -189,16 +205,14 @@ static json_t *thread_json(const struct symbols *symbols, const struct snapshot_
     return json;
 }
 
-static void print_json(FILE *out, const struct snapshot *snapshot, const group_list *groups)
+static void print_json(FILE *out, struct snapshot *snapshot, const group_list *groups)
 {
     json_t *list = json_array();
     ARRAY_FOR_EACH (group, *groups) {
         const struct snapshot_thread *first = group->threads;
-        json_t *threads = json_array(), *frames = json_array();
+        json_t *threads = json_array(), *frames = snapshot_frames_json(snapshot->symbols, first);
         for (size_t i = 0; i < group->count; i++)
             json_array_append_new(threads, thread_json(snapshot->symbols, &group->threads[i]));
-        for (struct cursor frame = {0}; advance(&frame, snapshot->symbols, first);)
-            json_array_append_new(frames, frame_json(&frame));
         json_array_append_new(list, json_pack("{ss ss? so so}", "state", first->state, "syscall",
                                               *first->system_call ? first->system_call : NULL,
                                               "threads", threads, "frames", frames));
@@ -206,6 +220,8 @@ static void print_json(FILE *out, const struct snapshot *snapshot, const group_l
     json_t *json =
         json_pack("{si so sI sI}", "format_version", FORMAT_VERSION, "groups", list, "idle",
                   (json_int_t)snapshot->idle, "missed", (json_int_t)snapshot->missed);
+    if (snapshot->suspended.is_wanted)
+        json_object_set_new(json, "suspended", suspended_json(snapshot));
     json_dumpf(json, out, JSON_INDENT(2));
     fputc('\n', out);
     json_decref(json);

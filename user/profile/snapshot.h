@@ -14,10 +14,20 @@ struct snapshot_call {
 struct snapshot_thread {
     pid_t pid, tid;
     uint32_t stack, labels;
+    uint32_t object;                   /* of a fiber or generator: its spl_object_id() */
     const char *state;                 /* "running", "blocked" or "stopped" */
     char system_call[24];              /* "" if it is in none */
     int64_t request_age_ns;            /* 0 if it serves no request, or the age is not known */
     ARRAY(struct snapshot_call) calls; /* those whose arguments were read, leaf first */
+};
+
+/* Fibers and generators. Each is like a thread, whose `state` is such as "suspended fiber". */
+struct snapshot_suspended {
+    bool is_wanted;
+    ARRAY(struct snapshot_thread) stacks;
+    size_t changing, unreadable; /* those that are not shown */
+    size_t unread;               /* objects that may be more of them */
+    size_t missed_threads;
 };
 
 struct snapshot {
@@ -25,6 +35,7 @@ struct snapshot {
     ARRAY(struct snapshot_thread) threads;
     size_t idle;   /* threads with no PHP frame */
     size_t missed; /* threads that could not be read in time */
+    struct snapshot_suspended suspended;
 };
 
 void snapshot_thread_free(struct snapshot_thread *thread);

@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "bpf/walker/cache.h"
 #include "proc/memory.h"
 #include "sampler/outside_port.h"
 
@@ -16,6 +17,7 @@ struct outside {
     const struct walker_rules *rules;
     const struct value_layout *value_layout;
     uint32_t walks;
+    size_t sent_bytes;
     struct values_record values;
     struct cache_bucket cache[CACHE_BUCKETS];
 };
@@ -41,6 +43,7 @@ long port_read_text(struct walk *walk, void *to, __u32 size, __u64 from)
 
 long port_send(struct walk *walk, void *record, __u32 size)
 {
+    ((struct outside *)walk)->sent_bytes += size;
     decoder_take(((struct outside *)walk)->decoder, record, size);
     return 0;
 }
@@ -133,4 +136,52 @@ uint64_t outside_frame_address(const struct outside *outside, size_t index)
     bool is_callers = index + 1 < walk->sample.header.frame_count &&
                       walk->addresses[index] == walk->addresses[index + 1];
     return is_callers ? 0 : walk->addresses[index];
+}
+
+uint64_t outside_thread_cache(const struct outside *outside)
+{
+    return outside->walk.thread_globals;
+}
+
+void outside_begin_stack(struct outside *outside, bool keeps_names)
+{
+    struct walk *walk = &outside->walk;
+    if (!keeps_names)
+        walk->request_prefix = mix(walk->request_prefix, ++outside->walks);
+    walk->sample.header.flags = walk->sample.header.frame_count = 0;
+    walk->result = WALK_DONE;
+    walk->bytes_left = MAX_WALK_BYTES;
+    /* Each of these frames has saved its opline, as a caller has. */
+    walk->at_leaf = walk->in_gc = walk->call_count = 0;
+}
+
+void outside_add_frame(struct outside *outside, uint64_t address, uint64_t func, uint64_t opline,
+                       uint32_t call_info)
+{
+    struct walk *walk = &outside->walk;
+    walk->frame = walk->inner_frame = address; /* any but 0, which would make it a stack's base */
+    walk->site = (struct site){.func = func, .opline = opline, .call_info = call_info};
+    __u64 site = cache_get(walk, BY_ADDRESS, site_key(walk, func, opline, call_info));
+    if (site)
+        push_frame(walk, site, site >> 32);
+    else
+        walk_name_frame(walk);
+}
+
+struct ring_record outside_end_stack(struct outside *outside, enum sample_root root,
+                                     uint64_t losses)
+{
+    struct walk *walk = &outside->walk;
+    walk->sample.header.root = root;
+    if (walk->call_count)
+        walk_values(walk);
+    outside->values.losses = losses;
+    return (struct ring_record){.type = RECORD_SAMPLE,
+                                .sample = &walk->sample,
+                                .values = walk->call_count ? &outside->values : NULL};
+}
+
+size_t outside_sent_bytes(const struct outside *outside)
+{
+    return outside->sent_bytes;
 }

@@ -1,6 +1,7 @@
 /* The walker in user space, for a thread that is waiting and so never ticks. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
@@ -43,3 +44,19 @@ int outside_walk(struct outside *outside, const struct config *config,
 void outside_emit(struct outside *outside, uint64_t losses);
 /* Where a frame of the last sample lies in the target; 0 for a call that has no frame. */
 uint64_t outside_frame_address(const struct outside *outside, size_t index);
+/* The tsrm_ls_cache of the thread that was last walked. */
+uint64_t outside_thread_cache(const struct outside *outside);
+
+/*
+ * After outside_walk(), these make another sample of that thread, from frames that the caller has
+ * found: begin, add each from the leaf, and end. Names found by address are kept from one such
+ * sample to the next only with `keeps_names`, which needs the last to have been true.
+ */
+void outside_begin_stack(struct outside *outside, bool keeps_names);
+void outside_add_frame(struct outside *outside, uint64_t address, uint64_t func, uint64_t opline,
+                       uint32_t call_info);
+/* Both parts last until the next call. */
+struct ring_record outside_end_stack(struct outside *outside, enum sample_root root,
+                                     uint64_t losses);
+/* How many bytes of names it has ever sent. */
+size_t outside_sent_bytes(const struct outside *outside);

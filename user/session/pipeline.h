@@ -32,6 +32,9 @@ struct pipeline {
 struct pipeline *pipeline_new(const struct pipeline_options *options, struct tracker *tracker);
 void pipeline_free(struct pipeline *pipeline);
 record_handler pipeline_take;
+/* The stack of a sample that belongs to no request; 0 if the store has no room for it. */
+uint32_t pipeline_stack_of(struct pipeline *pipeline, const struct ring_record *record,
+                           uint64_t lineage);
 /* Sets dropped probes again when that is due. The ring must have been drained. */
 void pipeline_review_probes(struct pipeline *pipeline, int64_t now_ns);
 /* Goes on in a new generation of symbols, if this one has grown large. */

@@ -568,3 +568,9 @@ struct tracker *session_tracker(struct session *session)
 {
     return &session->tracker;
 }
+
+uint32_t session_stack_of(struct session *session, const struct ring_record *record,
+                          uint64_t lineage)
+{
+    return pipeline_stack_of(session->pipeline, record, lineage);
+}

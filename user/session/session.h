@@ -105,3 +105,6 @@ struct summary session_summary(struct session *session);
 /* The same, with a look at what PHP is doing if it has had few samples. */
 struct summary session_explain(struct session *session);
 struct tracker *session_tracker(struct session *session);
+/* See pipeline_stack_of(). */
+uint32_t session_stack_of(struct session *session, const struct ring_record *record,
+                          uint64_t lineage);

@@ -1,0 +1,137 @@
+#include "output/suspended.h"
+
+#include <string.h>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "output/snapshot.h"
+
+#define THREADS_LISTED 10
+#define OBJECTS_LISTED 8
+
+/* Neighbours in the list of stacks. */
+struct run {
+    const struct snapshot_thread *first;
+    size_t count;
+};
+
+typedef ARRAY(struct run) run_list;
+
+static int by_stack_then_place(const void *first, const void *second)
+{
+    const struct snapshot_thread *a = first, *b = second;
+    int order = snapshot_compare_activity(a, b) ?: ORDER(a->tid, b->tid);
+    return order ?: ORDER(a->object, b->object);
+}
+
+static int by_state_then_size(const void *first, const void *second)
+{
+    const struct run *a = first, *b = second;
+    int order = strcmp(a->first->state, b->first->state) ?: ORDER(b->count, a->count);
+    order = order ?: ORDER(a->first->tid, b->first->tid);
+    return order ?: ORDER(a->first->object, b->first->object);
+}
+
+static run_list make_groups(struct snapshot_suspended *suspended)
+{
+    run_list groups = {0};
+    ARRAY_SORT(suspended->stacks, by_stack_then_place);
+    ARRAY_FOR_EACH (stack, suspended->stacks) {
+        if (!groups.count || snapshot_compare_activity(stack - 1, stack) != 0)
+            ARRAY_PUSH(groups, (struct run){.first = stack});
+        groups.items[groups.count - 1].count++;
+    }
+    ARRAY_SORT(groups, by_state_then_size);
+    return groups;
+}
+
+/* Moves on to the part of a group that its next thread has. */
+static bool next_thread(const struct run *group, struct run *part)
+{
+    part->first = part->first ? part->first + part->count : group->first;
+    size_t left = group->first + group->count - part->first;
+    part->count = 0;
+    while (part->count < left && part->first[part->count].tid == part->first->tid)
+        part->count++;
+    return left;
+}
+
+static void print_objects(FILE *out, const struct run *part)
+{
+    fprintf(out, "  pid %d", part->first->pid);
+    if (part->first->tid != part->first->pid)
+        fprintf(out, " thread %d", part->first->tid);
+    fprintf(out, ": object%s", text_plural(part->count));
+    for (size_t i = 0; i < MIN(part->count, OBJECTS_LISTED); i++)
+        fprintf(out, "%s %u", i ? "," : "", part->first[i].object);
+    if (part->count > OBJECTS_LISTED)
+        fprintf(out, " and %zu more", part->count - OBJECTS_LISTED);
+    fputc('\n', out);
+}
+
+void suspended_print(FILE *out, struct snapshot *snapshot)
+{
+    run_list groups = make_groups(&snapshot->suspended);
+    ARRAY_FOR_EACH (group, groups) {
+        fprintf(out, "\n%zu %s%s\n", group->count, group->first->state, text_plural(group->count));
+        size_t threads = 0;
+        for (struct run part = {0}; next_thread(group, &part);)
+            if (++threads <= THREADS_LISTED)
+                print_objects(out, &part);
+        if (threads > THREADS_LISTED)
+            fprintf(out, "  and in %zu more, which --json lists\n", threads - THREADS_LISTED);
+        snapshot_print_frames(out, snapshot->symbols, group->first);
+    }
+    ARRAY_FREE(groups);
+}
+
+static json_t *threads_json(const struct run *group)
+{
+    json_t *threads = json_array();
+    for (struct run part = {0}; next_thread(group, &part);) {
+        json_t *objects = json_array();
+        for (size_t i = 0; i < part.count; i++)
+            json_array_append_new(objects, json_integer(part.first[i].object));
+        json_array_append_new(threads, json_pack("{si si so}", "pid", part.first->pid, "tid",
+                                                 part.first->tid, "objects", objects));
+    }
+    return threads;
+}
+
+json_t *suspended_json(struct snapshot *snapshot)
+{
+    struct snapshot_suspended *suspended = &snapshot->suspended;
+    run_list groups = make_groups(suspended);
+    json_t *list = json_array();
+    ARRAY_FOR_EACH (group, groups)
+        json_array_append_new(
+            list, json_pack("{ss sI so so}", "state", group->first->state, "count",
+                            (json_int_t)group->count, "threads", threads_json(group), "frames",
+                            snapshot_frames_json(snapshot->symbols, group->first)));
+    ARRAY_FREE(groups);
+    return json_pack("{so sI sI sI sI}", "groups", list, "changing",
+                     (json_int_t)suspended->changing, "unreadable",
+                     (json_int_t)suspended->unreadable, "unread", (json_int_t)suspended->unread,
+                     "missed_threads", (json_int_t)suspended->missed_threads);
+}
+
+void suspended_warn(const struct snapshot_suspended *suspended)
+{
+    if (suspended->changing)
+        log_warning("not shown: %zu of the fibers and generators kept running as they were read; "
+                    "try again",
+                    suspended->changing);
+    if (suspended->unreadable)
+        log_warning("not shown: the frames of %zu of the fibers and generators make no sense",
+                    suspended->unreadable);
+    if (suspended->unread)
+        log_warning("not shown: %zu object%s could not be read, or lay past the limits of --fibers",
+                    suspended->unread, text_plural(suspended->unread));
+    if (suspended->missed_threads)
+        log_warning("not shown: the fibers and generators of %zu thread%s, which could not be "
+                    "searched; a request may have ended",
+                    suspended->missed_threads, text_plural(suspended->missed_threads));
+    if (!(suspended->stacks.count + suspended->changing + suspended->unreadable +
+          suspended->unread + suspended->missed_threads))
+        log_note("no suspended fiber or generator");
+}
