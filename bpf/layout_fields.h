@@ -316,16 +316,14 @@
     OFFSET(heap_huge_list, OPTIONAL, "_zend_mm_heap", "huge_list", .is_per_version = true)         \
     OFFSET(chunk_free_map, OPTIONAL, "_zend_mm_chunk", "free_map", .is_per_version = true)         \
     OFFSET(chunk_page_map, OPTIONAL, "_zend_mm_chunk", "map", .is_per_version = true)              \
-    OFFSET(fixedarray_size, OPTIONAL, "_spl_fixedarray_object", "array.size",                      \
-           .is_per_version = true)                                                                 \
-    OFFSET(fixedarray_elements, OPTIONAL, "_spl_fixedarray_object", "array.elements",              \
-           .is_per_version = true)                                                                 \
-    OFFSET(dllist_next, OPTIONAL, "_spl_ptr_llist_element", "next", .is_per_version = true)        \
-    OFFSET(dllist_data, OPTIONAL, "_spl_ptr_llist_element", "data", .is_per_version = true)        \
-    OFFSET(splheap_elements, OPTIONAL, "_spl_ptr_heap", "elements", .is_per_version = true)        \
-    OFFSET(splheap_count, OPTIONAL, "_spl_ptr_heap", "count", .is_per_version = true)              \
-    OFFSET(splheap_element_size, OPTIONAL, "_spl_ptr_heap", "elem_size", .is_per_version = true)   \
-    OFFSET(storage_data, OPTIONAL, "_spl_SplObjectStorageElement", "inf", .is_per_version = true)
+    OFFSET(fixedarray_size, OPTIONAL, "_spl_fixedarray_object", "array.size")                      \
+    OFFSET(fixedarray_elements, OPTIONAL, "_spl_fixedarray_object", "array.elements")              \
+    OFFSET(dllist_next, OPTIONAL, "_spl_ptr_llist_element", "next")                                \
+    OFFSET(dllist_data, OPTIONAL, "_spl_ptr_llist_element", "data")                                \
+    OFFSET(splheap_elements, OPTIONAL, "_spl_ptr_heap", "elements")                                \
+    OFFSET(splheap_count, OPTIONAL, "_spl_ptr_heap", "count")                                      \
+    OFFSET(splheap_element_size, OPTIONAL, "_spl_ptr_heap", "elem_size")                           \
+    OFFSET(storage_data, OPTIONAL, "_spl_SplObjectStorageElement", "inf")
 
 /* Those of them that are the members of struct value_layout: a new one here is a new ABI. */
 #define PHP_VALUE_FIELDS(FIELD)                                                                    \

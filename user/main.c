@@ -6,9 +6,9 @@
 #include "cmd/command.h"
 
 static const struct command *const commands[] = {
-    &command_record, &command_requests, &command_top,         &command_oneshot,
-    &command_trace,  &command_report,   &command_diff,        &command_rebase,
-    &command_agent,  &command_offsets,  &command_bpftool_kit, &command_doctor,
+    &command_record,      &command_requests, &command_top,    &command_oneshot, &command_trace,
+    &command_report,      &command_diff,     &command_rebase, &command_agent,   &command_offsets,
+    &command_bpftool_kit, &command_doctor,   &command_heap,
 };
 
 static void print_usage(FILE *out)

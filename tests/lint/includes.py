@@ -27,6 +27,7 @@ ALLOWED: dict[str, set[str]] = {
     "rebase": {"binfile", "pprof"},
     "sampler": {"proc", ABI, "bpf"},  # it builds the walker for the host
     "php": {"proc", "binfile", ABI},
+    "heap": {"php", "proc", "profile", "symbol", "bpf"},
     "request": {"symbol", ABI},
     "target": {"sampler", "php", "proc", "binfile", "rule", "symbol"},
     "session": {"target", "request", "rule", "symbol", "native", "profile"},

@@ -7,6 +7,8 @@
 #include "profile/times.h"
 #include "symbol/frames.h"
 
+#define MAX_STACK_NAME 2048
+
 struct comparison comparison_of(const struct profile *before, const struct profile *after)
 {
     struct comparison comparison = {.before = before, .after = after};
@@ -134,5 +136,28 @@ struct profile *comparison_group_by(const struct profile *profile, const char *k
         profile_add(grouped, entry);
     }
     free(none);
+    return grouped;
+}
+
+struct profile *comparison_group_by_stack(const struct profile *profile)
+{
+    struct profile *grouped = profile_new_for(profile);
+    struct symbols *symbols = grouped->symbols;
+    frame_list frames = {0};
+    struct buffer name = {0};
+    PROFILE_FOR_EACH (each, profile) {
+        symbol_stack_frames(symbols, each->stack, &frames);
+        buffer_clear(&name);
+        for (size_t i = 0; i < frames.count && name.size < MAX_STACK_NAME; i++) {
+            buffer_append_text(&name, i ? ";" : "");
+            symbol_append_frame_name(&name, symbols, frames.items[i], false);
+        }
+        struct profile_entry entry = *each;
+        entry.stack = symbol_intern_stack(
+            symbols, 0, symbol_intern_named_frame(symbols, buffer_text(&name), FUNCTION_PHP));
+        profile_add(grouped, entry);
+    }
+    ARRAY_FREE(frames);
+    buffer_free(&name);
     return grouped;
 }

@@ -53,3 +53,5 @@ void changes_free(struct changes *changes);
 
 /* A new profile whose stacks are one frame each, named by the entry's label `key`. */
 struct profile *comparison_group_by(const struct profile *profile, const char *key);
+/* The same, named by the whole stack: "a;b;c". */
+struct profile *comparison_group_by_stack(const struct profile *profile);

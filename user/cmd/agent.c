@@ -134,14 +134,7 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 static void parse(int argc, char **argv, struct arguments *arguments)
 {
     struct argp_option shared[COUNT_OF(borrowed) + 1] = {0};
-    for (size_t i = 0; i < COUNT_OF(borrowed); i++) {
-        const struct argp_option *option = sampling_argp.options;
-        while (!option->name || strcmp(option->name, borrowed[i]) != 0)
-            option++;
-        shared[i] = *option;
-    }
-    const struct argp target = {
-        .options = shared, .parser = sampling_argp.parser, .children = sampling_argp.children};
+    const struct argp target = sampling_argp_with(borrowed, COUNT_OF(borrowed), shared);
     const struct argp argp = {
         .options = options,
         .parser = parse_option,

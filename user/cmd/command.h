@@ -13,4 +13,4 @@ struct command {
 
 extern const struct command command_record, command_top, command_oneshot, command_trace,
     command_requests, command_report, command_diff, command_rebase, command_agent, command_offsets,
-    command_bpftool_kit, command_doctor;
+    command_bpftool_kit, command_doctor, command_heap;

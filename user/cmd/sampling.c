@@ -209,6 +209,17 @@ static const struct argp_child children[] = {{.argp = &layout_argp}, {0}};
 
 const struct argp sampling_argp = {option_table, parse_option, .children = children};
 
+struct argp sampling_argp_with(const char *const *names, size_t count, struct argp_option *table)
+{
+    for (size_t i = 0; i < count; i++) {
+        const struct argp_option *option = option_table;
+        while (!option->name || strcmp(option->name, names[i]) != 0)
+            option++;
+        table[i] = *option;
+    }
+    return (struct argp){table, parse_option, .children = children};
+}
+
 void sampling_parse(const struct argp *argp, int argc, char **argv, void *input,
                     struct sampling *sampling)
 {

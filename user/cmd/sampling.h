@@ -16,6 +16,8 @@ struct sampling {
 
 /* A child parser whose input is a struct sampling: TARGET, -F, -d, --mode, --stats and so on. */
 extern const struct argp sampling_argp;
+/* The same with only these long options, which go into `table`: count + 1 zeroed ones. */
+struct argp sampling_argp_with(const char *const *names, size_t count, struct argp_option *table);
 
 /* Use instead of argp_parse(): it takes "-- COMMAND..." off the end first. */
 void sampling_parse(const struct argp *argp, int argc, char **argv, void *input,

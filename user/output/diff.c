@@ -21,7 +21,7 @@ const char *diff_basis_name(const struct comparison *comparison)
 
 const char *diff_row_name(const struct diff_report *report)
 {
-    return report->is_by_package ? "package" : "function";
+    return report->is_by_package ? "package" : report->is_by_path ? "path" : "function";
 }
 
 /* With three digits at least, and none that are 0 after the point. */

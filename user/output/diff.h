@@ -8,15 +8,21 @@
 struct diff_report {
     struct comparison comparison;
     struct changes changes;
-    bool is_by_package;                    /* its rows have no total of their own */
+    bool is_by_package;
+    bool is_by_path;                       /* of ownership in a heap */
     const struct per_request *per_request; /* or NULL */
     const struct verdict *verdict;         /* or NULL */
     size_t rows, json_rows;                /* the most in one table */
 };
 
+static inline bool diff_rows_have_totals(const struct diff_report *report)
+{
+    return !report->is_by_package && !report->is_by_path;
+}
+
 /* What the scale makes equal, such as "run length"; NULL if nothing is scaled. */
 const char *diff_basis_name(const struct comparison *comparison);
-/* "function" or "package" */
+/* "function", "package" or "path" */
 const char *diff_row_name(const struct diff_report *report);
 
 /* "12.3 ms"; under --per request, that of one request. */

@@ -25,10 +25,11 @@ static json_t *rows_json(const struct diff_report *report, size_t rows, int sign
     json_t *list = json_array();
     ARRAY_FOR_EACH (change, report->changes.rows)
         if (change->direction == sign && json_array_size(list) < rows)
-            json_array_append_new(
-                list, json_pack("{ss so so*}", "name", change->name, "self",
-                                values_json(report, change->self), "total",
-                                report->is_by_package ? NULL : values_json(report, change->total)));
+            json_array_append_new(list, json_pack("{ss so so*}", "name", change->name, "self",
+                                                  values_json(report, change->self), "total",
+                                                  !diff_rows_have_totals(report)
+                                                      ? NULL
+                                                      : values_json(report, change->total)));
     return list;
 }
 

@@ -65,7 +65,7 @@ static void add_values(struct buffer *out, const struct diff_report *report, str
 static size_t add_section(struct buffer *out, const struct diff_report *report, int sign)
 {
     size_t added = 0;
-    bool has_total = !report->is_by_package;
+    bool has_total = diff_rows_have_totals(report);
     ARRAY_FOR_EACH (change, report->changes.rows) {
         if (added == report->rows || change->direction != sign)
             continue;

@@ -18,7 +18,7 @@ static void print_row(FILE *out, const struct diff_report *report, const struct 
                       struct buffer *noisy)
 {
     size_t used = print_columns(out, report, change->self);
-    if (!report->is_by_package)
+    if (diff_rows_have_totals(report))
         used += print_columns(out, report, change->total);
     const char *mark = diff_noise_mark(report, change);
     if (noisy && *mark)
@@ -34,7 +34,7 @@ static void print_row(FILE *out, const struct diff_report *report, const struct 
 static void print_heading(FILE *out, const struct diff_report *report, int sign)
 {
     fprintf(out, "\n%s\n%10s %9s %9s  ", sign > 0 ? "Grew" : "Shrank", "self", "before", "after");
-    if (!report->is_by_package)
+    if (diff_rows_have_totals(report))
         fprintf(out, "%10s %9s %9s  ", "total", "before", "after");
     fprintf(out, "%s\n", diff_row_name(report));
 }
@@ -82,8 +82,8 @@ static void flush(FILE *out, struct buffer *text)
 void diff_table_print(FILE *out, const struct diff_report *report)
 {
     /* Scripts that read the first release's table take the rest of a row for the name. */
-    bool is_plain =
-        !isatty(fileno(out)) && !report->verdict && !report->per_request && !report->is_by_package;
+    bool is_plain = !isatty(fileno(out)) && !report->verdict && !report->per_request &&
+                    diff_rows_have_totals(report);
     struct buffer text = {0}, noisy = {0};
     diff_describe_scale(&text, report, buffer_append_text);
     diff_describe_totals(&text, report, !is_plain);

@@ -132,16 +132,19 @@ uint64_t php_thread_pointer_of(const struct php_process *process, const struct p
     return 0;
 }
 
+pid_t php_thread_id(const struct php_process *process, const struct php_thread *thread)
+{
+    return (pid_t)proc_read_word(process->pid, thread->pthread + libc_of(process->runtime)->tid);
+}
+
 uint64_t php_thread_pointer(const struct php_process *process, pid_t tid)
 {
     pid_t wanted = proc_innermost_tid(process->pid, tid);
     php_thread_list threads = php_list_threads(process);
     uint64_t pointer = 0;
-    for (size_t i = 0; wanted && !pointer && i < threads.count; i++) {
-        uint64_t field = threads.items[i].pthread + libc_of(process->runtime)->tid;
-        if ((int32_t)proc_read_word(process->pid, field) == wanted)
+    for (size_t i = 0; wanted && !pointer && i < threads.count; i++)
+        if (php_thread_id(process, &threads.items[i]) == wanted)
             pointer = php_thread_pointer_of(process, &threads.items[i]);
-    }
     ARRAY_FREE(threads);
     return pointer;
 }

@@ -18,6 +18,8 @@ struct tls_path php_dynamic_tls_path(const struct php_runtime *runtime, int32_t 
                                      int32_t offset);
 /* The threads that PHP knows of; none if its table is not found. Release with ARRAY_FREE(). */
 php_thread_list php_list_threads(const struct php_process *process);
+/* The number that it knows itself by, in its own PID namespace. */
+pid_t php_thread_id(const struct php_process *process, const struct php_thread *thread);
 /* The thread pointer from which process->tls leads to the thread's cache, or 0 if none does. */
 uint64_t php_thread_pointer_of(const struct php_process *process, const struct php_thread *thread);
 /* The run-time address of a struct, given its address in `struct engine`. NTS needs no cache. */

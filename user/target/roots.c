@@ -74,18 +74,23 @@ void roots_close(struct roots *roots)
     cgroup_close(&roots->cgroup);
 }
 
+void roots_list(const struct roots *roots, pid_list *pids)
+{
+    if (roots->target->cgroup) {
+        cgroup_list_processes(&roots->cgroup, pids);
+    } else if (roots->target->all) {
+        proc_list_processes(pids);
+    } else {
+        ARRAY_FOR_EACH (root, roots->pids)
+            ARRAY_PUSH(*pids, *root);
+        proc_add_descendants(pids);
+    }
+}
+
 static size_t scan(struct roots *roots, struct tracker *tracker, bool at_once)
 {
     pid_list pids = {0};
-    if (roots->target->cgroup) {
-        cgroup_list_processes(&roots->cgroup, &pids);
-    } else if (roots->target->all) {
-        proc_list_processes(&pids);
-    } else {
-        ARRAY_FOR_EACH (root, roots->pids)
-            ARRAY_PUSH(pids, *root);
-        proc_add_descendants(&pids);
-    }
+    roots_list(roots, &pids);
     size_t added = tracker_enter(tracker, &pids, at_once);
     ARRAY_FREE(pids);
     return added;
@@ -94,6 +99,13 @@ static size_t scan(struct roots *roots, struct tracker *tracker, bool at_once)
 void roots_rescan(struct roots *roots, struct tracker *tracker)
 {
     scan(roots, tracker, false);
+}
+
+int roots_fork_command(struct roots *roots, const sigset_t *mask, bool may_be_held,
+                       struct error *error)
+{
+    return launch_fork(&roots->launch, roots->target->command, mask, may_be_held, error)
+               ?: add_root(roots, roots->launch.pid, error);
 }
 
 static int enter_command(struct roots *roots, struct tracker *tracker, const sigset_t *mask,
@@ -111,11 +123,9 @@ static int enter_command(struct roots *roots, struct tracker *tracker, const sig
     ARRAY_FREE(programs);
     bool may_be_held = tracker->runtimes.probes.sampler;
     if (result == 0)
-        result = launch_fork(&roots->launch, roots->target->command, mask, may_be_held, error);
+        result = roots_fork_command(roots, mask, may_be_held, error);
     if (result == 0 && may_be_held)
         sampler_hold(tracker->sampler, tracker->rules ? roots->launch.pid : 0, true);
-    if (result == 0)
-        result = add_root(roots, roots->launch.pid, error);
     if (result == 0)
         tracker_enter(tracker, &roots->pids, true);
     return result;

@@ -31,6 +31,11 @@ int roots_compile_match(const char *pattern, regex_t *match, struct error *error
 int roots_open(struct roots *roots, const struct target *target, struct config *config,
                struct error *error);
 void roots_close(struct roots *roots);
+/* Appends its processes as they are now, whatever their command lines. */
+void roots_list(const struct roots *roots, pid_list *pids);
+/* The command waits for launch_release(). */
+int roots_fork_command(struct roots *roots, const sigset_t *mask, bool may_be_held,
+                       struct error *error);
 /* Enters the target's processes in the kernel's table. A command is forked, and waits. */
 int roots_enter(struct roots *roots, struct tracker *tracker, const sigset_t *mask,
                 struct error *error);

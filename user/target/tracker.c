@@ -246,19 +246,22 @@ static bool get_same_process(const struct tracker *tracker, const struct sampled
            process->serial == sampled->serial;
 }
 
-bool tracker_matches(const struct tracker *tracker, pid_t pid, const char *title)
+bool command_line_matches(const regex_t *match, pid_t pid, const char *title)
 {
-    if (!tracker->match)
-        return true;
     struct buffer line = {0};
     proc_read_file(pid, "cmdline", &line, MAX_COMMAND_LINE);
     while (line.size && !line.data[line.size - 1])
         line.size--;
     for (size_t i = 0; i < line.size; i++)
         line.data[i] = (char)(line.data[i] ?: ' ');
-    bool matches = regexec(tracker->match, line.size ? line.data : title, 0, NULL, 0) == 0;
+    bool matches = regexec(match, line.size ? line.data : title, 0, NULL, 0) == 0;
     buffer_free(&line);
     return matches;
+}
+
+bool tracker_matches(const struct tracker *tracker, pid_t pid, const char *title)
+{
+    return !tracker->match || command_line_matches(tracker->match, pid, title);
 }
 
 static void set_wanted(struct tracker *tracker, struct sampled_process *sampled, bool is_wanted)

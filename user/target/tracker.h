@@ -41,6 +41,7 @@ void tracker_take_answers(struct tracker *tracker);
 /* Takes RECORD_PROCESS: checks the process, and stops its samples if its layout is wrong. */
 void tracker_admit(struct tracker *tracker, const struct process_record *record);
 /* Whether its command line is wanted. `title` stands for that of a process that has gone. */
+bool command_line_matches(const regex_t *match, pid_t pid, const char *title);
 bool tracker_matches(const struct tracker *tracker, pid_t pid, const char *title);
 /* The same, remembered for a while: a process may rename itself. */
 bool tracker_wants(struct tracker *tracker, struct sampled_process *sampled, int64_t now_ns);

@@ -1,0 +1,1 @@
+phpperf_module(heap USES base proc php profile symbol)
