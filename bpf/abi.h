@@ -73,9 +73,10 @@ enum config_flag {
     CONFIG_NATIVE = 1 << 3,
     CONFIG_SCRIPT = 1 << 4,
     CONFIG_ENDPOINT = 1 << 5,
-    CONFIG_QUERY = 1 << 6,    /* `query_keys` is set */
-    CONFIG_CALLS = 1 << 7,    /* the maps of rules are set */
-    CONFIG_REQUESTS = 1 << 8, /* with CONFIG_CALLS: each request's facts and outcome are sent */
+    CONFIG_QUERY = 1 << 6,       /* `query_keys` is set */
+    CONFIG_CALLS = 1 << 7,       /* the maps of rules are set */
+    CONFIG_REQUESTS = 1 << 8,    /* with CONFIG_CALLS: each request's facts and outcome are sent */
+    CONFIG_NO_MARKERS = 1 << 15, /* with CONFIG_CALLS: the rules are there for other ends */
 };
 
 /*
@@ -186,7 +187,11 @@ enum path_start {
     PATH_THIS,
     PATH_NEXT_OBJECT,   /* the handle that PHP will give it */
     PATH_UNUSED_OBJECT, /* the one that it gives instead while it shuts down */
+    PATH_FRAME,         /* its address, with FRAME_OF_GENERATOR */
+    PATH_CALLERS,       /* a hash of their frames, which stays the same throughout the call */
 };
+
+#define FRAME_OF_GENERATOR 1
 
 enum step_kind {
     STEP_PROPERTY,
@@ -398,6 +403,7 @@ enum value_form {
     VALUE_IS_NUMBER,
     VALUE_IS_OBJECT, /* `number` is its handle, and the text its class */
     VALUE_IS_RESOURCE,
+    VALUE_IS_FLOAT, /* `number` has its bits */
 };
 
 /* What a value is that belongs to no call. */

@@ -340,7 +340,8 @@
     FIELD(pdo_driver_name) FIELD(stream_resource) FIELD(stream_path)                               \
     FIELD(sg_response_code) FIELD(pg_error_type) FIELD(pg_error_message) FIELD(pg_error_file)      \
     FIELD(pg_error_line) FIELD(pg_error_text_at) FIELD(pg_error_file_at)                           \
-    FIELD(fcgi_traceparent_slot) FIELD(fcgi_request_id_slot) FIELD(apache_request_headers)
+    FIELD(fcgi_traceparent_slot) FIELD(fcgi_request_id_slot) FIELD(apache_request_headers)        \
+    FIELD(is_double)
 
 // clang-format on
 

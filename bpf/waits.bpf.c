@@ -59,7 +59,8 @@ INLINE int should_walk(const struct config *config, struct thread *thread, __u32
     struct thinning *state = array_entry(&thinnings, 0);
     if (!state)
         return 0;
-    __u32 per_halving = config->flags & CONFIG_CALLS ? WALKS_WITH_CALLS : SYSCALL_WALKS_PER_HALVING;
+    int has_markers = (config->flags & (CONFIG_CALLS | CONFIG_NO_MARKERS)) == CONFIG_CALLS;
+    __u32 per_halving = has_markers ? WALKS_WITH_CALLS : SYSCALL_WALKS_PER_HALVING;
     if (now - state->interval_start > INTERVAL_NS)
         begin_interval(now, per_halving);
     __u64 place = (system_call_address() + tid) * 0x9e3779b97f4a7c15ULL >> 32;

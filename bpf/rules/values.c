@@ -21,6 +21,8 @@ GLOBAL int walk_path_start(walk_handle handle, __u64 frame, __u32 start, __u32 a
     if (!layout)
         return 0;
     const struct zend_layout *zend = &walk->engine.layout;
+    if (start == PATH_FRAME || start == PATH_CALLERS)
+        return walk_run_start(handle, frame, start);
     if (start >= PATH_NEXT_OBJECT)
         return start_at_handle(handle, walk, layout, start);
     if (layout->frame_num_args == ABSENT || layout->frame_first_slot == ABSENT ||
@@ -91,9 +93,9 @@ INLINE enum value_form fill_value(struct walk *walk, const struct value_layout *
     __u64 address = walk->zval.value;
     if (type == ZVAL_C_STRING)
         return put_c_string(walk, value, address) ? VALUE_IS_TEXT : VALUE_IS_UNKNOWN;
-    if (type == layout->is_long) {
+    if (type == layout->is_long || type == layout->is_double) {
         value->number = address;
-        return VALUE_IS_NUMBER;
+        return type == layout->is_long ? VALUE_IS_NUMBER : VALUE_IS_FLOAT;
     }
     if (type == layout->is_resource) {
         value->number = (__u32)read_field(walk, address, layout->resource_handle);

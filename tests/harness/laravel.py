@@ -23,10 +23,10 @@ SCHEMA = """
 """
 
 
-def library_ini(processes: Processes, php: Php) -> dict[str, object]:
+def library_ini(processes: Processes, php: Php, *more: str) -> dict[str, object]:
     """What Debian's PHP libraries and SQLite need, in a build that may have some built in."""
     built_in = processes.run(php.command("-m")).stdout.lower().split()
-    wanted = [name for name in EXTENSIONS if name not in built_in]
+    wanted = [name for name in [*EXTENSIONS, *more] if name not in built_in]
     for name in wanted:
         if not php.extension_dir or not (php.extension_dir / f"{name}.so").exists():
             raise Unavailable(f"PHP {php.name} lacks the extension {name}")

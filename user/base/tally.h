@@ -37,6 +37,9 @@ struct tally {
         uint64_t without_text; /* whose marker has only its kind */
         uint64_t past_limit;   /* markers, of samples too, that were put together */
     } calls;
+    struct {
+        uint64_t without_name, without_id; /* samples, in jobs that are therefore not listed */
+    } jobs;
     int64_t duration_ns;
     int64_t first_sample_ns; /* from the start of phpperf; 0 if there was none */
 };

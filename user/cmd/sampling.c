@@ -34,6 +34,7 @@ enum {
     OPTION_RULES,
     OPTION_MAX_MARKERS,
     OPTION_NO_PROBES,
+    OPTION_JOBS,
 };
 
 static const struct argp_option option_table[] = {
@@ -58,6 +59,7 @@ static const struct argp_option option_table[] = {
     {"slower-than", OPTION_SLOWER_THAN, "TIME", .doc = "Keep only requests that took this long"},
     {"route", OPTION_ROUTE, "PATTERN",
      .doc = "Make one endpoint of '/users/{name}', or split by '/?action=*'; repeatable"},
+    {"jobs", OPTION_JOBS, .doc = "Take the jobs of long-running PHP for requests, as --calls does"},
     {"max-endpoints", OPTION_MAX_ENDPOINTS, "N", .doc = "Put further ones together (default 200)"},
     {.doc = "Calls:", .group = 3},
     {"calls", OPTION_CALLS, .doc = "Say which query, URL, key or hook, and count the calls"},
@@ -189,6 +191,9 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
         break;
     case OPTION_MAX_MARKERS:
         options->calls.limit = parse_number(state, "--max-markers", text, 1, MAX_MARKERS);
+        break;
+    case OPTION_JOBS:
+        options->jobs = true;
         break;
     case OPTION_NO_PROBES:
         options->has_no_probes = true;

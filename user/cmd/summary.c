@@ -62,6 +62,18 @@ static void print_calls(const struct summary *summary)
                  summary->options->calls.limit);
 }
 
+static void print_jobs(const struct tally *tally)
+{
+    if (tally->jobs.without_name)
+        log_note("  %" PRIu64 " in jobs whose name could not be read: they have only their kind, "
+                 "and are not listed as requests",
+                 tally->jobs.without_name);
+    if (tally->jobs.without_id)
+        log_note("  %" PRIu64 " in jobs that run in fibers and have no id: they have their label, "
+                 "but are not listed as requests; give their rule an id",
+                 tally->jobs.without_id);
+}
+
 void summary_print(const struct summary *summary)
 {
     const struct tally *tally = &summary->tally;
@@ -77,6 +89,7 @@ void summary_print(const struct summary *summary)
              tally_lost(tally), processes, processes == 1 ? "" : "es",
              duration_format(tally->duration_ns).text);
     print_counters(tally);
+    print_jobs(tally);
     print_calls(summary);
     print_slowest(summary);
     hint_print(summary);
@@ -141,6 +154,9 @@ void summary_write_json(const struct summary *summary, FILE *out)
                       (json_int_t)tally->calls.kept, "lost", (json_int_t)tally->calls.lost,
                       "without_text", (json_int_t)tally->calls.without_text, "past_limit",
                       (json_int_t)tally->calls.past_limit));
+    json_object_set_new(stats, "jobs",
+                        json_pack("{sI sI}", "without_name", (json_int_t)tally->jobs.without_name,
+                                  "without_id", (json_int_t)tally->jobs.without_id));
     json_dumpf(stats, out, JSON_INDENT(2));
     fputc('\n', out);
     json_decref(stats);

@@ -20,7 +20,7 @@ static bool is_inherited(const struct request_thread *thread)
 static bool is_kept(const struct requests *requests, const struct request_thread *thread)
 {
     return requests->records.take && thread->request.endpoint && !thread->request.is_handed_over &&
-           !is_inherited(thread);
+           !is_inherited(thread) && !thread->job.is_unlisted;
 }
 
 void record_note(struct requests *requests, struct request_thread *thread,
@@ -94,8 +94,11 @@ static void hand_over_as_sampled(struct requests *requests, struct request_threa
     struct request *request = &thread->request;
     request->record.is_unfinished = is_unfinished;
     request->record.is_approximate = !request->is_marked || !is_unfinished;
-    hand_over(requests, thread, request->ns_by_state[THREAD_BLOCKED],
-              request->ns_by_state[THREAD_RUNNABLE]);
+    const int64_t *ns = request->ns_by_state;
+    /* A job waits while its thread does other work. */
+    int64_t rest = request->seen_ns - request->start_ns - ns[THREAD_RUNNING] - ns[THREAD_RUNNABLE];
+    hand_over(requests, thread, MAX(ns[THREAD_BLOCKED], thread->job.has_left ? rest : 0),
+              ns[THREAD_RUNNABLE]);
     request->is_handed_over = !is_unfinished;
 }
 
@@ -148,6 +151,8 @@ bool record_is_due(const struct requests *requests, const struct request_thread 
                    int64_t now_ns)
 {
     const struct request *request = &thread->request;
+    if (thread->job.can_suspend && thread->job.thread->jobs.current != thread)
+        return is_real(requests, thread) && job_has_lapsed(thread, now_ns);
     return is_real(requests, thread) &&
            now_ns >= (request->next_showing_ns ?: request->start_ns + HANGING_NS);
 }
@@ -158,7 +163,7 @@ void record_review(struct requests *requests, struct request_thread *thread, int
     struct request *request = &thread->request;
     if (!(is_last ? is_real(requests, thread) : record_is_due(requests, thread, now_ns)))
         return;
-    bool goes_on = request->is_marked || thread->wait.since_ns ||
+    bool goes_on = request->is_marked || thread->wait.since_ns || thread->job.thread ||
                    now_ns - request->seen_ns < (is_last ? 0 : SILENCE_NS);
     if (goes_on)
         request->next_showing_ns = now_ns + MIN(now_ns - request->start_ns, MAX_HANGING_PAUSE_NS);

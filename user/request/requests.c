@@ -17,7 +17,7 @@ struct requests *requests_new(const struct request_options *options, const struc
     return requests;
 }
 
-static void free_thread(struct request_thread *thread)
+void request_thread_free(struct request_thread *thread)
 {
     ARRAY_FREE(thread->request.held);
     ARRAY_FREE(thread->request.record.events);
@@ -30,7 +30,7 @@ void requests_free(struct requests *requests)
     if (!requests)
         return;
     for (size_t i = 0; i < COUNT_OF(requests->threads); i++)
-        HASH_RELEASE_ALL(requests->threads[i], free_thread);
+        HASH_RELEASE_ALL(requests->threads[i], request_thread_free);
     for (size_t i = 0; i < requests->slow.listed; i++)
         free(requests->slow.slowest[i].endpoint);
     endpoints_free(requests->endpoints);
@@ -48,8 +48,9 @@ void requests_watch(struct requests *requests, struct request_sink sink, struct 
     requests->symbols = symbols;
 }
 
-static void end_request(struct requests *requests, struct request_thread *thread, bool finished)
+void request_end(struct requests *requests, struct request_thread *thread, bool finished)
 {
+    jobs_end(requests, thread, finished);
     record_close(requests, thread);
     slow_settle(requests, thread, finished || thread->request.has_ended);
     free(thread->request.endpoint);
@@ -57,18 +58,18 @@ static void end_request(struct requests *requests, struct request_thread *thread
     thread->cache = (struct request_cache){0};
 }
 
-static void begin_request(struct requests *requests, struct request_thread *thread, int64_t time_ns)
+void request_begin(struct requests *requests, struct request_thread *thread, int64_t time_ns)
 {
-    end_request(requests, thread, true);
+    request_end(requests, thread, true);
     thread->request = (struct request){
         .id = ++requests->last_id, .pid = thread->pid, .start_ns = time_ns, .seen_ns = time_ns};
 }
 
 static void end_thread(struct requests *requests, struct request_thread *thread)
 {
-    end_request(requests, thread, false);
+    request_end(requests, thread, false);
     HASH_DEL(requests->threads[thread->tid != thread->pid], thread);
-    free_thread(thread);
+    request_thread_free(thread);
 }
 
 static struct request_thread *find_thread(const struct requests *requests, pid_t pid, pid_t tid)
@@ -76,6 +77,12 @@ static struct request_thread *find_thread(const struct requests *requests, pid_t
     struct request_thread *thread;
     HASH_FIND_INT(requests->threads[tid != pid], &tid, thread);
     return thread;
+}
+
+/* What a thread's last sample went to. */
+static struct request_thread *at_work(struct request_thread *thread)
+{
+    return thread && thread->jobs.current ? thread->jobs.current : thread;
 }
 
 static struct request_thread *thread_of(struct requests *requests, pid_t pid, pid_t tid)
@@ -129,7 +136,7 @@ static void follow_endpoint(struct requests *requests, struct request_thread *th
     const char *name = endpoints_name(requests->endpoints, method, path);
     struct request *request = &thread->request;
     if (request->endpoint && !is_between_marks(request) && strcmp(request->endpoint, name) != 0)
-        begin_request(requests, thread, (int64_t)header->time);
+        request_begin(requests, thread, (int64_t)header->time);
     if (!request->endpoint) {
         request->endpoint = xstrdup(name);
         thread->cache.is_wanted = endpoint_matches(requests->options.endpoints.filter, name);
@@ -146,11 +153,11 @@ static void follow_request(struct requests *requests, struct request_thread *thr
     if (!header->frame_count && !header->path && !epoch_ns &&
         !(header->flags & (SAMPLE_BEFORE_SCRIPT | SAMPLE_AFTER_SCRIPT))) {
         if (request->id && !is_between_marks(request))
-            end_request(requests, thread, true);
+            request_end(requests, thread, true);
         return;
     }
     if (is_next_request(request, epoch_ns, header->flags))
-        begin_request(requests, thread, (int64_t)header->time);
+        request_begin(requests, thread, (int64_t)header->time);
     follow_endpoint(requests, thread, header);
     if (epoch_ns && !request->epoch_ns && !request->is_marked)
         request->start_ns = MIN(request->start_ns, clock_from_epoch_ns(epoch_ns));
@@ -170,7 +177,7 @@ static void note_running(struct request_thread *thread, int64_t time_ns)
 
 static void mark_start(struct requests *requests, struct request_thread *thread, int64_t time_ns)
 {
-    begin_request(requests, thread, time_ns);
+    request_begin(requests, thread, time_ns);
     thread->request.is_marked = true;
     requests->started++;
     note_running(thread, time_ns);
@@ -178,19 +185,50 @@ static void mark_start(struct requests *requests, struct request_thread *thread,
 
 static void mark_end(struct requests *requests, struct request_thread *thread, int64_t time_ns)
 {
+    jobs_end(requests, thread, true);
     thread->request.has_ended = true;
     note_running(thread, time_ns);
     slow_review(requests, thread);
 }
 
-struct request_thread *requests_enter(struct requests *requests, const struct sample_header *header)
+static struct request_thread *enter(struct requests *requests, const struct sample_header *header)
 {
     struct request_thread *thread = thread_of(requests, (pid_t)header->pid, (pid_t)header->tid);
     if (header->flags & SAMPLE_REQUEST_START)
         mark_start(requests, thread, (int64_t)header->time);
     follow_request(requests, thread, header);
     note_running(thread, (int64_t)header->time);
+    return thread;
+}
+
+static struct request_thread *if_wanted(const struct requests *requests,
+                                        struct request_thread *thread)
+{
     return thread->cache.is_wanted || !requests->options.endpoints.filter ? thread : NULL;
+}
+
+struct request_thread *requests_enter(struct requests *requests, const struct sample_header *header)
+{
+    return if_wanted(requests, enter(requests, header));
+}
+
+struct request_thread *requests_enter_job(struct requests *requests,
+                                          const struct sample_header *header,
+                                          const struct job_sighting *sighting)
+{
+    struct request_thread *job = jobs_enter(requests, enter(requests, header), header, sighting);
+    if (!job)
+        return NULL;
+    note_running(job, (int64_t)header->time);
+    return if_wanted(requests, job);
+}
+
+bool requests_is_in_job(const struct requests *requests, const struct sample_header *header)
+{
+    const struct request_thread *thread =
+        requests->threads[JOBS] ? find_thread(requests, (pid_t)header->pid, (pid_t)header->tid)
+                                : NULL;
+    return thread && thread->jobs.current;
 }
 
 void requests_add(struct requests *requests, struct request_thread *thread, struct sample sample,
@@ -210,6 +248,7 @@ void requests_on_record(struct requests *requests, const struct thread_record *r
     if (record->type == RECORD_THREAD_EXIT) {
         end_thread(requests, thread);
     } else if (record->type == RECORD_WAKE) {
+        thread = at_work(thread);
         if (thread->wait.since_ns == (int64_t)record->waiting_since)
             wait_report(requests, thread, time_ns);
         if (thread->wait.since_ns <= time_ns)
@@ -248,7 +287,8 @@ void requests_lose_marks(struct requests *requests)
 
 void requests_note_dropped(struct requests *requests, const struct sample_header *header)
 {
-    struct request_thread *thread = find_thread(requests, (pid_t)header->pid, (pid_t)header->tid);
+    struct request_thread *thread =
+        at_work(find_thread(requests, (pid_t)header->pid, (pid_t)header->tid));
     if (!thread || !thread->request.id)
         return;
     thread->request.record.dropped_events++;
@@ -282,7 +322,7 @@ void requests_end_process(struct requests *requests, pid_t pid)
 void requests_confirm_wait(struct requests *requests, pid_t tid, const struct thread *state,
                            int64_t now_ns)
 {
-    struct request_thread *thread = find_thread(requests, (pid_t)state->pid, tid);
+    struct request_thread *thread = at_work(find_thread(requests, (pid_t)state->pid, tid));
     /* A thinned wait may yet be read from outside, and then counts only once. */
     if (thread && thread->wait.since_ns == (int64_t)state->waiting_since && !thread->wait.thinning)
         wait_report(requests, thread, now_ns);
@@ -290,12 +330,15 @@ void requests_confirm_wait(struct requests *requests, pid_t tid, const struct th
 
 void requests_flush(struct requests *requests, int64_t now_ns, bool is_last)
 {
+    jobs_flush(requests, now_ns, is_last);
     FOR_EACH_THREAD (thread, requests) {
+        if (thread->job.thread)
+            continue;
         if (is_between_marks(&thread->request))
             thread->request.seen_ns = MAX(thread->request.seen_ns, now_ns);
         record_review(requests, thread, now_ns, is_last);
         if (is_last)
-            end_request(requests, thread, false);
+            request_end(requests, thread, false);
         else
             slow_review(requests, thread);
     }

@@ -8,6 +8,7 @@
 #include "request/endpoints.h"
 #include "request/request.h"
 #include "symbol/copy.h"
+#include "symbol/job.h"
 #include "symbol/names.h"
 
 #define SLOWEST_LISTED 10
@@ -18,6 +19,7 @@ struct request_options {
     int64_t slower_than_ns;
     uint64_t limit; /* of samples to deliver; 0: none */
     bool label_endpoints;
+    bool keeps_idle_waits; /* those between jobs */
 };
 
 struct slow_requests {
@@ -44,6 +46,15 @@ void requests_watch(struct requests *requests, struct request_sink sink, struct 
 /* Finds the request of a tick, or of a wait that begins. NULL if --endpoint leaves it out. */
 struct request_thread *requests_enter(struct requests *requests,
                                       const struct sample_header *header);
+/*
+ * The same where jobs are looked for: gives the sample's job, if it has one. NULL also for a wait
+ * between jobs.
+ */
+struct request_thread *requests_enter_job(struct requests *requests,
+                                          const struct sample_header *header,
+                                          const struct job_sighting *sighting);
+/* Whether the thread's last sample was in a job. */
+bool requests_is_in_job(const struct requests *requests, const struct sample_header *header);
 /* Takes the sample that was just entered. A wait stands for 1 << `thinning` like it. */
 void requests_add(struct requests *requests, struct request_thread *thread, struct sample sample,
                   uint8_t thinning);

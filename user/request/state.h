@@ -1,6 +1,7 @@
 /* The inside of `struct requests`, for this module's own files. */
 #pragma once
 
+#include "base/clock.h"
 #include "base/hash.h"
 #include "request/requests.h"
 
@@ -24,6 +25,35 @@ struct request_cache {
     uint32_t generation, plain_labels, labels;
 };
 
+/* A job that can suspend, and is not seen for this long, has ended. */
+#define MAX_SUSPENSION_NS (60 * NS_PER_S)
+#define UNNAMED 2ULL /* in a frame's address: samples that lack the name are followed apart */
+
+/* What a request_thread has that stands for one job. */
+struct job {
+    struct request_thread *thread; /* that runs it; NULL if this is a real one */
+    struct request_thread *next_bound;
+    struct job_place {
+        uint64_t frame;
+        pid_t pid, tid;
+    } place;
+    uint64_t key;
+    enum job_role role;
+    int64_t before_ns; /* its thread's last sample before it; 0 if there was none */
+    bool can_suspend;  /* so it outlasts samples that do not show it */
+    bool is_piece;     /* of one that can, but has no id */
+    bool is_unlisted;
+    bool has_left; /* its thread has done something else meanwhile */
+};
+
+struct thread_jobs {
+    struct request_thread *current; /* of its last sample, or NULL */
+    struct request_thread *bound;   /* those that end when a stack lacks them */
+    size_t count;
+    int64_t sampled_ns;
+    bool is_worker;
+};
+
 struct request_thread {
     UT_hash_handle hh;
     pid_t pid, tid;
@@ -32,7 +62,11 @@ struct request_thread {
     struct wait wait;
     int64_t forked_ns; /* 0 if that was not seen */
     bool is_forked_in_request;
+    struct job job;
+    struct thread_jobs jobs;
 };
+
+#define JOBS 2 /* in requests.threads */
 
 struct requests {
     struct request_options options;
@@ -43,12 +77,26 @@ struct requests {
     struct symbols *symbols; /* the generation of what is held */
     struct endpoints *endpoints;
     /* Main threads, then the others: apart, so that a process's exit seldom needs a search. */
-    struct request_thread *threads[2];
+    struct request_thread *threads[JOBS + 1];
     uint64_t last_id, delivered, started;
     size_t held, events;
     int64_t calls_exact_since_ns;
     struct slow_requests slow;
 };
+
+/* requests.c */
+void request_begin(struct requests *requests, struct request_thread *thread, int64_t time_ns);
+void request_end(struct requests *requests, struct request_thread *thread, bool finished);
+void request_thread_free(struct request_thread *thread);
+
+/* jobs.c */
+/* Gives the sample's job, or else `thread`; NULL for a wait that is left out. */
+struct request_thread *jobs_enter(struct requests *requests, struct request_thread *thread,
+                                  const struct sample_header *header,
+                                  const struct job_sighting *sighting);
+void jobs_end(struct requests *requests, struct request_thread *thread, bool finished);
+bool job_has_lapsed(const struct request_thread *job, int64_t now_ns);
+void jobs_flush(struct requests *requests, int64_t now_ns, bool is_last);
 
 /* waits.c */
 void wait_begin(struct wait *wait, const struct sample *sample, uint8_t thinning);

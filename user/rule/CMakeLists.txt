@@ -1,2 +1,3 @@
-phpperf_module(rule USES symbol base)
+phpperf_module(rule USES symbol base PACKAGES jansson)
 phpperf_embed(rule built_in_rules built_in.rules)
+phpperf_embed(rule job_rules jobs.rules)

@@ -1,14 +1,13 @@
 #include "rule/calls.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 #include "base/clock.h"
 #include "base/recent.h"
 #include "rule/curl.h"
 #include "rule/shape_cache.h"
+#include "rule/texts.h"
 #include "symbol/markers.h"
-#include "symbol/values.h"
 
 struct kind {
     char *name, *bare, *others; /* "sql", "[sql]", "[sql (others)]" */
@@ -63,17 +62,6 @@ void calls_free(struct calls *calls)
     free(calls);
 }
 
-static void find_values(struct call *call, uint32_t number, const struct values_record *record)
-{
-    static const struct value unknown = {.type = VALUE_IS_UNKNOWN};
-    size_t count = 0;
-    for (const struct value *value = NULL; (value = values_next(record, value));)
-        if (value->call == number && count < MAX_RULE_VALUES)
-            call->values[count++] = value;
-    while (count < MAX_RULE_VALUES)
-        call->values[count++] = &unknown;
-}
-
 static enum dialect dialect_of(const struct call *call)
 {
     static const char *const drivers[DIALECTS] = {"", "mysql", "pgsql", "sqlite"};
@@ -87,40 +75,14 @@ static enum dialect dialect_of(const struct call *call)
     return DIALECT_UNKNOWN;
 }
 
-/* False if some part cannot be had. */
-static bool join_text(struct calls *calls, const struct call *call, struct raw_text *text)
-{
-    struct buffer *raw = &calls->raw;
-    buffer_clear(raw);
-    for (size_t i = 0; i < call->rule->text.count && !text->is_cut; i++) {
-        const struct text_part *part = &call->rule->text.items[i];
-        const struct value *value = call->values[part->value];
-        if (part->type == PART_LITERAL) {
-            buffer_append_text(raw, part->literal);
-        } else if (part->type == PART_FUNCTION) {
-            buffer_append_text(raw, names_bare_function(calls->names, call->function) ?: "?");
-        } else if (value->type == VALUE_IS_NUMBER) {
-            buffer_printf(raw, "%" PRId64, (int64_t)value->number);
-        } else if (value->type == VALUE_IS_TEXT) {
-            buffer_append(raw, value + 1, value->size);
-            text->is_cut = value->is_cut;
-        } else if (value->type == VALUE_IS_OBJECT && call->rule->shape == SHAPE_NAME) {
-            /* An anonymous class's name goes on after a NUL. */
-            buffer_append(raw, value + 1, strnlen((const char *)(value + 1), value->size));
-        } else if (value->type != VALUE_IS_EMPTY) {
-            return false;
-        }
-    }
-    text->bytes = buffer_text(raw);
-    text->size = raw->size;
-    return true;
-}
-
 static void shape_text(struct calls *calls, struct call *call)
 {
     struct raw_text text = {.dialect = dialect_of(call)};
     enum shape shape = call->rule->shape;
-    if (!join_text(calls, call, &text))
+    struct text_source source = {.rule = call->rule,
+                                 .values = call->values,
+                                 .function = names_bare_function(calls->names, call->function)};
+    if (!text_join(&calls->raw, &source, &text))
         return;
     if (shape == SHAPE_PATH && shape_is_http(&text)) {
         shape = SHAPE_URL;
@@ -232,13 +194,13 @@ const char *const *calls_take_sample(struct calls *calls, const struct sample_re
         uint32_t number = sample->frames[i].line >> CALL_SHIFT_IN_LINE;
         calls->markers[number] = NULL;
         const struct rule *rule = rule_of(calls, sample->frames[i], values);
-        if (!rule)
+        if (!rule || !rule->marker)
             continue;
         struct call call = {.sample = header,
                             .rule = rule,
                             .function = sample->frames[i].function,
-                            .kind = rule->kind};
-        find_values(&call, number, values);
+                            .kind = rule->marker};
+        text_find_values(call.values, number, values);
         find_shape(calls, &call);
         bool has_started = i == 0 && (header->flags & SAMPLE_CALL);
         if (has_started && rule->remember.count)

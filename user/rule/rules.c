@@ -12,6 +12,7 @@
 #include "symbol/markers.h"
 
 EMBEDDED(built_in_rules);
+EMBEDDED(job_rules);
 
 /* Any other kind is a name, and is not counted. */
 static const struct {
@@ -49,6 +50,8 @@ static int finish_rule(struct reader *reader, struct error *error)
     int result = 0;
     if (rule && !reader->has_function)
         result = FAIL(error, EINVAL, "this rule needs a line such as 'function = App\\Db::run'");
+    else if (rule && rule_is_request(rule) && !rule->text.count)
+        result = FAIL(error, EINVAL, "this rule needs a name, such as 'text = $1'");
     else if (rule && !!rule->text.count + !!rule->recall.count + (rule->curl_handle >= 0) > 1)
         result = FAIL(error, EINVAL, "this rule may have only one of text, recall and curl");
     reader->wrong_line = result < 0 ? reader->heading_line : 0;
@@ -69,7 +72,8 @@ static int read_heading(void *context, const char *name, int line, struct error 
     struct rule rule = {.kind = xstrdup(name ?: ""),
                         .pdo_driver = NO_VALUE,
                         .curl_handle = NO_VALUE,
-                        .unused_object = NO_VALUE};
+                        .unused_object = NO_VALUE,
+                        .exception = NO_VALUE};
     for (char *at = rule.kind; *at; at++)
         *at = (char)tolower((unsigned char)*at);
     for (size_t i = 0; i < COUNT_OF(io_kinds); i++) {
@@ -78,6 +82,7 @@ static int read_heading(void *context, const char *name, int line, struct error 
             rule.is_counted = true;
         }
     }
+    rule_set_role(&rule);
     ARRAY_PUSH(rules->list, rule);
     *reader = (struct reader){
         .rules = rules, .rule = &rules->list.items[rules->list.count - 1], .heading_line = line};
@@ -107,6 +112,13 @@ void rules_add_built_in(struct rules *rules)
 {
     if (rules_parse(rules, "", built_in_rules, EMBEDDED_SIZE(built_in_rules), NULL) < 0)
         abort();
+    rules_add_jobs(rules);
+}
+
+void rules_add_jobs(struct rules *rules)
+{
+    if (rules_parse(rules, "", job_rules, EMBEDDED_SIZE(job_rules), NULL) < 0)
+        abort();
 }
 
 void rules_free(struct rules *rules)
@@ -115,7 +127,9 @@ void rules_free(struct rules *rules)
         ARRAY_FOR_EACH (part, rule->text)
             free(part->literal);
         ARRAY_FREE(rule->text);
+        ARRAY_FREE_ALL(rule->callers);
         free(rule->kind);
+        free(rule->marker);
     }
     ARRAY_FREE(rules->list);
     rules_free_functions(rules);

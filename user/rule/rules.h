@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "bpf/abi.h"
 #include "rule/shape.h"
+#include "symbol/job.h"
 
 #define RULES_VERSION 1
 #define MAX_RULES_FILE_SIZE 262144
@@ -17,7 +18,9 @@ struct text_part {
     enum {
         PART_LITERAL,
         PART_FUNCTION, /* the name of the one that is called */
-        PART_VALUE
+        PART_VALUE,
+        PART_MEMBER, /* of the JSON in a value; `literal` is what precedes it */
+        PART_OR,     /* another text follows, in case this one cannot be had */
     } type;
     char *literal;
     int value; /* its index among the rule's paths */
@@ -28,8 +31,15 @@ struct handle_values {
     int first, count;
 };
 
+/* The first values of a rule whose function's run is a request. */
+enum {
+    VALUE_OF_FRAME,
+    VALUE_OF_CALLERS
+};
+
 struct rule {
     char *kind;
+    char *marker; /* its kind, or NULL for none */
     enum shape shape;
     enum dialect dialect;
     bool is_counted;
@@ -38,6 +48,10 @@ struct rule {
     /* Indexes of values, or NO_VALUE. */
     int pdo_driver, curl_handle;
     int unused_object; /* the other handle that a remembered result may get */
+    enum job_role role;
+    struct handle_values id;
+    int exception;         /* its file and line are the next two values */
+    ARRAY(char *) callers; /* functions, and ends of files' paths */
     struct rule_paths paths;
 };
 
@@ -60,6 +74,8 @@ struct rules {
 int rules_parse(struct rules *rules, const char *path, const char *text, size_t size,
                 struct error *error);
 void rules_add_built_in(struct rules *rules);
+/* Only those of jobs. */
+void rules_add_jobs(struct rules *rules);
 void rules_free(struct rules *rules);
 /* NULL if there is none of that number. */
 const struct rule *rules_get(const struct rules *rules, uint32_t number);

@@ -5,11 +5,13 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "rule/paths.h"
+#include "symbol/markers.h"
 
 static int add_path(struct rule *rule, struct value_path path, struct error *error)
 {
     if (rule->paths.count == MAX_RULE_VALUES)
-        return FAIL(error, E2BIG, "a rule reads at most %d values", MAX_RULE_VALUES);
+        return FAIL(error, E2BIG, "a rule reads at most %d values",
+                    MAX_RULE_VALUES - (rule_is_request(rule) ? VALUE_OF_CALLERS + 1 : 0));
     rule->paths.paths[rule->paths.count] = path;
     return (int)rule->paths.count++;
 }
@@ -27,8 +29,37 @@ static int add_value(struct rule *rule, const char **text, enum step_kind last_s
     return result < 0 ? result : add_path(rule, path, error);
 }
 
+/* `*text` is after "json(". */
+static int add_member(struct rule *rule, const char **text, struct text_part *part,
+                      struct error *error)
+{
+    int value = add_value(rule, text, STEP_PROPERTY, error);
+    if (value < 0)
+        return value;
+    const char *key = *text + strspn(*text, ", '\"");
+    size_t size = strcspn(key, " '\")");
+    const char *close = key + size + strspn(key + size, " '\"");
+    if (**text != ',' || !size || *close != ')')
+        return FAIL(error, EINVAL, "json( takes a value and a key, as in json($1, type)");
+    *part =
+        (struct text_part){.type = PART_MEMBER, .literal = xasprintf("\"%.*s\":", (int)size, key)};
+    *text = close + 1;
+    return value;
+}
+
+static size_t literal_size(const char *text)
+{
+    size_t size = 0;
+    while (text[size] && text[size] != '$' && !text_starts_with(text + size, "path($") &&
+           !text_starts_with(text + size, "json($"))
+        size++;
+    return size;
+}
+
 static int set_text(struct rule *rule, const char *text, struct error *error)
 {
+    if (rule->text.count)
+        ARRAY_PUSH(rule->text, (struct text_part){.type = PART_OR});
     while (*text) {
         struct text_part part = {.type = PART_VALUE};
         if (path_skip_word(&text, "$function")) {
@@ -38,11 +69,14 @@ static int set_text(struct rule *rule, const char *text, struct error *error)
             part.value = add_value(rule, &text, STEP_STREAM, error);
             if (part.value >= 0 && *text++ != ')')
                 return FAIL(error, EINVAL, "path( needs its closing bracket");
+        } else if (text_starts_with(text, "json($")) {
+            text += strlen("json(");
+            int value = add_member(rule, &text, &part, error);
+            part.value = value;
         } else if (*text == '$') {
             part.value = add_value(rule, &text, STEP_PROPERTY, error);
         } else {
-            size_t size = MIN(strcspn(text, "$"),
-                              (size_t)((strstr(text, "path($") ?: strchr(text, '\0')) - text));
+            size_t size = literal_size(text);
             part = (struct text_part){.type = PART_LITERAL, .literal = xmemdup(text, size)};
             text += size;
         }
@@ -124,28 +158,117 @@ static int set_count(struct rule *rule, const char *text, struct error *error)
     return answer;
 }
 
+static int set_id(struct rule *rule, const char *text, struct error *error)
+{
+    return set_handle(rule, &rule->id, text, error);
+}
+
+static int set_caller(struct rule *rule, const char *text, struct error *error)
+{
+    (void)error;
+    for (size_t size; (size = strcspn(text += strspn(text, ", \\"), ", ")); text += size)
+        ARRAY_PUSH(rule->callers,
+                   xmemdup(text, size - (size > 2 && !memcmp(text + size - 2, "()", 2) ? 2 : 0)));
+    return 0;
+}
+
+static int set_marker(struct rule *rule, const char *text, struct error *error)
+{
+    if (!call_kind_is_valid(text, strlen(text)))
+        return FAIL(error, EINVAL, "marker takes a kind in lower case, such as hook");
+    rule->marker = xstrdup(text);
+    return 0;
+}
+
+static int set_exception(struct rule *rule, const char *text, struct error *error)
+{
+    static const char *const parts[] = {"", "->file", "->line"};
+    int result = 0;
+    rule->exception = (int)rule->paths.count;
+    for (size_t i = 0; i < COUNT_OF(parts) && result >= 0; i++) {
+        char *path = xasprintf("%s%s", text, parts[i]);
+        const char *rest = path;
+        result = add_value(rule, &rest, STEP_PROPERTY, error);
+        if (result >= 0 && *rest)
+            result = FAIL(error, EINVAL, "exception takes one value, such as $1");
+        free(path);
+    }
+    return result;
+}
+
+/* Sets of roles. */
+#define CALLS (1 << ROLE_NONE)
+#define REQUESTS (1 << ROLE_JOB | 1 << ROLE_REQUEST | 1 << ROLE_COMMAND)
+#define FAILURES (1 << ROLE_FAILURE)
+
 static const struct {
     const char *key;
     int (*set)(struct rule *rule, const char *text, struct error *error);
-} settings[] = {{"text", set_text},   {"shape", set_shape},       {"dialect", set_dialect},
-                {"count", set_count}, {"remember", set_remember}, {"recall", set_recall},
-                {"curl", set_curl}};
+    int roles;
+} settings[] = {{"text", set_text, CALLS | REQUESTS},
+                {"shape", set_shape, CALLS | 1 << ROLE_JOB | 1 << ROLE_COMMAND},
+                {"dialect", set_dialect, CALLS},
+                {"count", set_count, CALLS},
+                {"remember", set_remember, CALLS},
+                {"recall", set_recall, CALLS},
+                {"curl", set_curl, CALLS},
+                {"id", set_id, REQUESTS},
+                {"marker", set_marker, 1 << ROLE_JOB},
+                {"exception", set_exception, FAILURES},
+                {"caller", set_caller, ~CALLS}};
+
+bool rule_is_request(const struct rule *rule)
+{
+    return 1 << rule->role & REQUESTS;
+}
+
+void rule_set_role(struct rule *rule)
+{
+    static const char *const kinds[] = {[ROLE_JOB] = "job",
+                                        [ROLE_REQUEST] = "request",
+                                        [ROLE_COMMAND] = "command",
+                                        [ROLE_IDLE] = "idle",
+                                        [ROLE_FAILURE] = "failure"};
+    for (size_t role = ROLE_JOB; role < COUNT_OF(kinds); role++)
+        if (!strcmp(rule->kind, kinds[role]))
+            rule->role = role;
+    rule->marker = rule->role ? NULL : xstrdup(rule->kind);
+    if (!rule_is_request(rule))
+        return;
+    add_path(rule, (struct value_path){.start = PATH_FRAME}, NULL);
+    add_path(rule, (struct value_path){.start = PATH_CALLERS}, NULL);
+}
+
+static int refuse_setting(const struct rule *rule, const char *key, struct error *error)
+{
+    struct buffer keys = {0};
+    const char *last = NULL;
+    buffer_append_text(&keys, "function");
+    for (size_t i = 0; i < COUNT_OF(settings); i++) {
+        if (!(settings[i].roles & 1 << rule->role))
+            continue;
+        if (last)
+            buffer_printf(&keys, ", %s", last);
+        last = settings[i].key;
+    }
+    error_set(error, "%s rule has no setting '%s'; it has %s and %s", rule->role ? "this" : "a",
+              key, buffer_text(&keys), last);
+    buffer_free(&keys);
+    return -EINVAL;
+}
 
 int rule_set(struct rule *rule, unsigned *seen, const char *key, const char *text,
              struct error *error)
 {
     for (size_t i = 0; i < COUNT_OF(settings); i++) {
-        if (strcasecmp(key, settings[i].key) != 0)
+        if (strcasecmp(key, settings[i].key) != 0 || !(settings[i].roles & 1 << rule->role))
             continue;
-        if (*seen & 1U << i)
+        if ((*seen & 1U << i) && !(rule->role && settings[i].set == set_text))
             return FAIL(error, EINVAL, "this rule has its %s already; start another with [%s]", key,
                         rule->kind);
         *seen |= 1U << i;
         int result = settings[i].set(rule, text, error);
         return MIN(result, 0);
     }
-    return FAIL(error, EINVAL,
-                "a rule has no setting '%s'; it has function, text, shape, dialect, count, "
-                "remember, recall and curl",
-                key);
+    return refuse_setting(rule, key, error);
 }

@@ -48,6 +48,7 @@ static int load(struct sampler *sampler, struct error *error)
     ring_kb = MIN(MAX(ring_kb, native ? 4 * LEAST_RING_KB : LEAST_RING_KB), MOST_RING_KB);
     bool calls = options->config.flags & CONFIG_CALLS;
     bool outcomes = options->probes && (options->config.flags & CONFIG_REQUESTS);
+    bool markers = calls && !(options->config.flags & CONFIG_NO_MARKERS);
     if (calls)
         ring_kb = MIN(ring_kb + (long)sampler->cpus * CALLS_RING_KB, MOST_RING_KB);
     uint32_t walks = sampler->cpus + probe_slots(sampler);
@@ -77,8 +78,8 @@ static int load(struct sampler *sampler, struct error *error)
         .unwanted[PROGRAM_UNCAUGHT] = !outcomes,
         .unwanted[PROGRAM_BAILOUT] = !outcomes,
         .unwanted[PROGRAM_ANSWER] = !outcomes,
-        .unwanted[PROGRAM_CALL] = !options->probes || !calls,
-        .unwanted[PROGRAM_CURL_OPTION] = !options->probes || !calls,
+        .unwanted[PROGRAM_CALL] = !options->probes || !markers,
+        .unwanted[PROGRAM_CURL_OPTION] = !options->probes || !markers,
         .unwanted[PROGRAM_SWITCH_SET] = !options->probes,
     };
     return objects_load(&sampler->objects, &plan, error);

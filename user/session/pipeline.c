@@ -15,6 +15,8 @@ struct pipeline *pipeline_new(const struct pipeline_options *options, struct tra
     pipeline->requests = requests_new(&options->requests, pipeline->names, &pipeline->tally);
     if (options->calls.rules)
         pipeline->calls = calls_new(&options->calls, pipeline->names, &pipeline->tally);
+    if (options->jobs)
+        pipeline->jobs = job_finder_new(options->jobs, pipeline->names);
     symbols_set_limit(pipeline->symbols, options->max_symbol_bytes);
     return pipeline;
 }
@@ -27,6 +29,7 @@ void pipeline_free(struct pipeline *pipeline)
         native_symbolizer_free(pipeline->native);
     requests_free(pipeline->requests);
     calls_free(pipeline->calls);
+    job_finder_free(pipeline->jobs);
     stacks_free(pipeline->stacks);
     names_free(pipeline->names);
     symbols_release(pipeline->symbols);
@@ -124,9 +127,48 @@ static void pass_over_call(struct pipeline *pipeline, const struct sample_record
     if (!pipeline->calls || (sample->header.frame_count && sample->frames[0].function >= FIRST_ID))
         return;
     pipeline->tally.calls.lost++;
+    pipeline->call_lost_ns = (int64_t)sample->header.time;
     requests_note_dropped(pipeline->requests, &sample->header);
     calls_forget_handles(pipeline->calls);
     touch_page(pipeline, &sample->header);
+}
+
+static void doubt_calls(struct pipeline *pipeline, pid_t pid, int64_t lost_ns)
+{
+    const struct probes *probes = &pipeline->tracker->runtimes.probes;
+    bool is_lacking =
+        probes->is_lacking || probes->resting || tracker_awaits_places(pipeline->tracker, pid);
+    requests_doubt_calls(pipeline->requests,
+                         is_lacking ? INT64_MAX : MAX(probes->last_gap_ns, lost_ns));
+}
+
+static struct request_thread *enter_job(struct pipeline *pipeline, const struct ring_record *record)
+{
+    const struct sample_header *header = &record->sample->header;
+    /* A job has no outcome to say whether calls were lost, and this sample may end one. */
+    bool is_in_job = pipeline->calls && requests_is_in_job(pipeline->requests, header);
+    if (record->values || is_in_job) {
+        uint64_t losses = record->values ? record->values->losses
+                                         : sampler_call_losses(pipeline->tracker->sampler);
+        if (losses > pipeline->call_losses)
+            pipeline->call_lost_ns = record->values ? (int64_t)header->time : clock_now_ns();
+        pipeline->call_losses = MAX(losses, pipeline->call_losses);
+        doubt_calls(pipeline, (pid_t)header->pid,
+                    pipeline->tracker->runtimes.probes.sampler ? pipeline->call_lost_ns
+                                                               : INT64_MAX);
+    }
+    return requests_enter_job(pipeline->requests, header,
+                              job_find(pipeline->jobs, record->sample, record->values));
+}
+
+static const char *const *find_markers(struct pipeline *pipeline, const struct ring_record *record)
+{
+    /* With only the rules of jobs, lines still hold the numbers of calls. */
+    static const char *const none[MAX_MARKED_CALLS + 1];
+    if (!record->values)
+        return NULL;
+    return pipeline->calls ? calls_take_sample(pipeline->calls, record->sample, record->values)
+                           : none;
 }
 
 static void on_sample(struct pipeline *pipeline, const struct ring_record *record)
@@ -146,12 +188,9 @@ static void on_sample(struct pipeline *pipeline, const struct ring_record *recor
         counts[TALLY_FILTERED] += is_tick;
         return;
     }
-    const char *const *markers =
-        record->values && pipeline->calls
-            ? calls_take_sample(pipeline->calls, record->sample, record->values)
-            : NULL;
-    if (is_call &&
-        !(markers && calls_is_counted(pipeline->calls, record->sample, record->values))) {
+    const char *const *markers = find_markers(pipeline, record);
+    if (is_call && !(markers && pipeline->calls &&
+                     calls_is_counted(pipeline->calls, record->sample, record->values))) {
         pass_over_call(pipeline, record->sample);
         return;
     }
@@ -168,7 +207,8 @@ static void on_sample(struct pipeline *pipeline, const struct ring_record *recor
         .tid = (pid_t)header->tid,
         .lineage = process->lineage,
     };
-    struct request_thread *thread = requests_enter(pipeline->requests, header);
+    struct request_thread *thread =
+        pipeline->jobs ? enter_job(pipeline, record) : requests_enter(pipeline->requests, header);
     if (!thread) {
         counts[TALLY_FILTERED] += is_tick;
         return;
@@ -247,10 +287,7 @@ static void on_probe_record(struct pipeline *pipeline, const struct ring_record 
 
 static void on_outcome(struct pipeline *pipeline, const struct outcome_record *outcome)
 {
-    const struct probes *probes = &pipeline->tracker->runtimes.probes;
-    bool is_lacking = probes->is_lacking || probes->resting ||
-                      tracker_awaits_places(pipeline->tracker, (pid_t)outcome->pid);
-    requests_doubt_calls(pipeline->requests, is_lacking ? INT64_MAX : probes->last_gap_ns);
+    doubt_calls(pipeline, (pid_t)outcome->pid, 0);
     requests_on_outcome(pipeline->requests, outcome);
 }
 

@@ -4,12 +4,14 @@
 #include "native/native.h"
 #include "request/requests.h"
 #include "rule/calls.h"
+#include "rule/jobs.h"
 #include "target/launch.h"
 #include "target/tracker.h"
 
 struct pipeline_options {
     struct request_options requests;
     struct call_options calls;
+    const struct rules *jobs; /* NULL if none are looked for */
     const struct launch *launch;
     int max_depth;
     bool lines, waits;
@@ -22,6 +24,9 @@ struct pipeline {
     struct native_symbolizer *native; /* NULL without --native; the pipeline frees it */
     struct names *names;
     struct calls *calls; /* NULL without --calls */
+    struct job_finder *jobs;
+    uint64_t call_losses; /* the kernel's count, when it was last seen */
+    int64_t call_lost_ns;
     struct stacks *stacks;
     struct symbols *symbols;
     struct requests *requests;

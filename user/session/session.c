@@ -26,6 +26,7 @@
 
 struct session {
     const struct session_options *options;
+    struct rules job_rules; /* where the options have no rules */
     struct roots roots;
     char *title;
     struct sampler *sampler;
@@ -57,14 +58,21 @@ void session_fill_defaults(struct session_options *options)
     options->max_profile_mb = options->max_profile_mb ?: DEFAULT_PROFILE_MB;
 }
 
-static unsigned config_flags(const struct session_options *options)
+static const struct rules *rules_of(const struct session *session)
 {
+    return session->job_rules.files ? &session->job_rules : session->options->calls.rules;
+}
+
+static unsigned config_flags(const struct session *session)
+{
+    const struct session_options *options = session->options;
     bool endpoint = (options->labels & LABEL_BIT(LABEL_ENDPOINT)) || options->endpoints.filter ||
-                    options->slower_than_ns || options->requests;
+                    options->slower_than_ns || options->requests || rules_of(session);
     return (options->requests ? CONFIG_REQUESTS : 0) | (options->lines ? CONFIG_LINES : 0) |
            (options->native ? CONFIG_NATIVE : 0) |
            (options->labels & LABEL_BIT(LABEL_SCRIPT) ? CONFIG_SCRIPT : 0) |
-           (endpoint ? CONFIG_ENDPOINT : 0) | (options->calls.rules ? CONFIG_CALLS : 0);
+           (endpoint ? CONFIG_ENDPOINT : 0) | (rules_of(session) ? CONFIG_CALLS : 0) |
+           (session->job_rules.files ? CONFIG_NO_MARKERS : 0);
 }
 
 static void take_signals(struct session *session)
@@ -94,7 +102,9 @@ static int make_pipeline(struct session *session, struct error *error)
         .requests.label_endpoints =
             (options->labels & LABEL_BIT(LABEL_ENDPOINT)) || options->slower_than_ns,
         .requests.limit = options->limit,
+        .requests.keeps_idle_waits = options->reads_sleepers,
         .calls = options->calls,
+        .jobs = rules_of(session),
         .launch = &session->roots.launch,
         .max_depth = options->max_depth,
         .lines = options->lines,
@@ -133,9 +143,13 @@ static struct walker_rules rules_for_walker(const struct rules *rules)
 static int start(struct session *session, struct error *error)
 {
     const struct session_options *options = session->options;
+    /* A pinned object may be too old for rules. */
+    bool chooses_requests = options->endpoints.filter || options->slower_than_ns;
+    if (!options->calls.rules && (options->jobs || (chooses_requests && !options->pinned)))
+        rules_add_jobs(&session->job_rules);
     int result = make_pipeline(session, error);
     struct sampler_options sampling = {
-        .config.flags = config_flags(options),
+        .config.flags = config_flags(session),
         .hz = options->mode == MODE_OFFCPU ? 0 : options->hz,
         .waits = session->has_waits || options->reads_sleepers,
         .probes = !options->has_no_probes && (options->slower_than_ns || options->calls.rules),
@@ -154,7 +168,7 @@ static int start(struct session *session, struct error *error)
         result = examiner_new(&options->target.finder, &session->tracker.examiner, error);
     if (result < 0)
         return result;
-    sampling.rules = rules_for_walker(options->calls.rules);
+    sampling.rules = rules_for_walker(rules_of(session));
     result = sampler_open(&sampling, &session->sampler, error);
     if (result < 0)
         return result;
@@ -209,6 +223,7 @@ void session_free(struct session *session)
     tracker_free(&session->tracker);
     ARRAY_FREE(session->threads.tids);
     ARRAY_FREE(session->threads.states);
+    rules_free(&session->job_rules);
     free(session->title);
     close(session->signals);
     free(session);

@@ -27,6 +27,7 @@ struct session_options {
     unsigned labels; /* LABEL_BITs to put on samples */
     struct endpoint_options endpoints;
     struct call_options calls;
+    bool jobs;          /* look for them even with no rules of calls */
     bool requests;      /* session_watch_requests() will be called; needs wall mode and calls */
     bool conditions;    /* session_conditions() will be called; needs the GROUP_LABELS */
     bool has_no_probes; /* so nothing in a target is changed */

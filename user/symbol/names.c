@@ -201,6 +201,27 @@ const char *names_bare_function(const struct names *names, uint32_t id)
     return definition ? names_string(names, function_of(definition).name, NULL) : NULL;
 }
 
+static const char *class_of(const struct names *names, uint32_t id)
+{
+    const struct definition *definition = find(names, RECORD_FUNCTION, id);
+    return (definition ? names_string(names, function_of(definition).class_name, NULL) : NULL)
+               ?: "";
+}
+
+bool names_function_is(const struct names *names, uint32_t id, const char *name)
+{
+    const char *bare = names_bare_function(names, id), *class = class_of(names, id);
+    size_t size = strlen(class);
+    if (size && (strncasecmp(name, class, size) != 0 || !text_starts_with(name + size, "::")))
+        return false;
+    return bare && !strcasecmp(name + (size ? size + 2 : 0), bare);
+}
+
+bool names_class_is(const struct names *names, uint32_t id, const char *name)
+{
+    return !strcasecmp(class_of(names, id), name);
+}
+
 bool names_is_destructor(const struct names *names, uint32_t id)
 {
     const char *name = names_bare_function(names, id);

@@ -28,6 +28,9 @@ const char *names_string(const struct names *names, uint32_t id, size_t *size);
 uint32_t names_function(struct names *names, struct symbols *symbols, uint32_t id);
 /* Its name without its class, or NULL. */
 const char *names_bare_function(const struct names *names, uint32_t id);
+/* Case is ignored. `name` is like "fetch" or "App\Db::run". */
+bool names_function_is(const struct names *names, uint32_t id, const char *name);
+bool names_class_is(const struct names *names, uint32_t id, const char *name);
 bool names_is_destructor(const struct names *names, uint32_t id);
 /* The string that names the file of file-level code; ID_NONE for any other function. */
 uint32_t names_file_of_top_level(const struct names *names, uint32_t id);

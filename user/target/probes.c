@@ -29,7 +29,8 @@ static void warn_once(struct probes *probes, char *text)
 void probes_note_lack(struct probes *probes, const char *why)
 {
     probes->is_lacking = true;
-    if (sampler_config(probes->sampler)->flags & CONFIG_CALLS)
+    if ((sampler_config(probes->sampler)->flags & (CONFIG_CALLS | CONFIG_NO_MARKERS)) ==
+        CONFIG_CALLS)
         warn_once(probes, xasprintf("some calls are not counted: %s", why));
 }
 

@@ -1,0 +1,97 @@
+"""The jobs of real Laravel and Messenger workers, against what the jobs log of themselves."""
+
+import random
+from collections import Counter
+from datetime import datetime
+
+import pytest
+
+from harness import chance
+from harness.requests import watching
+from harness.workers import JOBS, WORKERS
+
+long = pytest.mark.long
+MODES = ["plain", pytest.param("opcache", marks=long), pytest.param("jit-tracing", marks=long)]
+
+
+@pytest.fixture(params=WORKERS)
+def start_worker(request, processes, workdir, own_php):
+    return lambda mode="plain": WORKERS[request.param](processes, workdir, own_php, mode)
+
+
+def mixture(**counts_and_costs):
+    jobs = [(name, ms) for name, (count, ms) in counts_and_costs.items() for _ in range(count)]
+    random.Random(1).shuffle(jobs)
+    return jobs
+
+
+def span(request):
+    start = datetime.fromisoformat(request["start"]).timestamp()
+    return start, start + request["duration_ns"] / 1e9
+
+
+def test_each_kind_of_job_has_its_share(phpperf, start_worker):
+    worker = start_worker()
+    with phpperf.recording("-F", 9000, "--by", "endpoint", "-p", worker.process.pid) as recording:
+        runs = worker.run(mixture(SendInvoice=(12, 100), ResizeImage=(10, 60), Ping=(10, 20)))
+    labels = recording.profile.mapped(lambda stack: stack[:1])
+    in_jobs = Counter({label: count for (label,), count in labels.items()})
+    assert in_jobs.pop("[no endpoint]", 0) < 0.05 * labels.total()
+    cpu = Counter()
+    for run in runs:
+        cpu[f"[endpoint {run.endpoint}]"] += run.cpu
+    assert set(in_jobs) == set(cpu), recording.profile
+    shares = {label: seconds / cpu.total() for label, seconds in cpu.items()}
+    chance.assert_shares(in_jobs, in_jobs.total(), shares, within=0.02)
+    assert not any(frame.startswith(("[sql", "[event")) for frame in recording.profile.frames())
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_every_job_is_listed_once_and_the_slow_one_has_its_queries(phpperf, start_worker, mode):
+    worker = start_worker(mode)
+    jobs = mixture(SendInvoice=(8, 50), ResizeImage=(3, 70), Broken=(1, 50), BuildReport=(1, 400))
+    with watching(phpperf, "-p", worker.process.pid) as requests:
+        runs = worker.run(jobs)
+    assert [r["endpoint"] for r in requests] == [run.endpoint for run in runs]
+    for index, request in enumerate(requests):
+        start, end = span(request)
+        assert index == 0 or start > runs[index - 1].end
+        assert index == len(runs) - 1 or end < runs[index + 1].start
+        assert request["approximate"] and not request.get("unfinished")
+        assert ("error" in request) == request["endpoint"].endswith("Broken")
+
+    (slow,) = [r for r in requests if r["endpoint"].endswith("BuildReport")]
+    assert slow["duration_ns"] >= slow["blocked_ns"] >= 400e6
+    (query,) = [call for call in slow["calls"] if "orders" in call["text"]]
+    assert (query["text"], query["count"]) == ("SELECT note FROM orders WHERE id = ?", 12)
+    assert slow["calls_exact"]
+    (error,) = [r["error"] for r in requests if "error" in r]
+    assert error["kind"] == "exception"
+    if error["class"] != "Symfony\\Component\\Messenger\\Exception\\HandlerFailedException":
+        lines = (JOBS / "work.php").read_text().splitlines()
+        assert error["class"] == "DomainException" and error["file"].endswith("/work.php")
+        assert lines[error["line"] - 1].endswith("// fails")
+
+
+def test_jobs_that_are_shorter_than_a_period_never_add_up_to_a_slow_one(phpperf, start_worker):
+    """In cpu mode nothing is seen between them, and they run at the same address."""
+    worker = start_worker()
+    with phpperf.recording("--slower-than", "150ms", "-p", worker.process.pid) as recording:
+        runs = worker.run([("Ping", 3)] * 150 + [("SendInvoice", 250)])
+    slow = Counter(request["endpoint"] for request in recording.stats["slowest_requests"])
+    assert slow.pop("job App\\Jobs\\SendInvoice") == 1
+    # A busy machine can hold one up; a job lasts at most from the one before it to the one after.
+    held_up = sum(after.start - before.end >= 0.15 for before, after in zip(runs, runs[2:]))
+    assert slow.total() <= held_up
+
+
+def test_the_wait_between_jobs_is_idle(phpperf, start_worker):
+    worker = start_worker()
+    with phpperf.recording(
+        "--jobs", "--mode", "wall", "--by", "endpoint", "-p", worker.process.pid
+    ) as recording:
+        worker.run([("BuildReport", 100)])
+    waits = recording.profile.ending("[waiting]")
+    assert {stack[0] for stack in waits} == {"[endpoint job App\\Jobs\\BuildReport]"}
+    # One that is stuck there must still be found.
+    assert "usleep" in phpperf.run("oneshot", "--jobs", "-p", worker.process.pid).stdout
