@@ -325,6 +325,10 @@ enum sample_flag {
     SAMPLE_REQUEST_START = 1 << 14, /* with SAMPLE_FACTS, in place of RECORD_REQUEST_START */
 };
 
+/* Beside SAMPLE_JIT, these say that the leaf's line is that at which a trace of the JIT starts. */
+#define SAMPLE_TRACE_START SAMPLE_STALE    /* the running trace */
+#define SAMPLE_SIDE_TRACE SAMPLE_MAYBE_JIT /* the trace from which the running one branched off */
+
 /* Why the walk ended. */
 enum sample_root {
     ROOT_REACHED,

@@ -41,6 +41,7 @@ INLINE long port_send(struct walk *walk, void *record, __u32 size)
     return send_record(&walk->config, record, size);
 }
 
+#define PORT_MAY_WANT_LINES (possible_flags & CONFIG_LINES)
 #define PORT_WANTS_CALLS(walk) IS_ON(&(walk)->config, CONFIG_CALLS)
 
 INLINE __u32 port_rule_number(struct walk *walk, __u64 key)

@@ -18,6 +18,15 @@
 #define VM_STACK_HEADER 32
 #define HEADERS_BEFORE_CODE 56 /* in SG(sapi_headers): the list, from http_response_code */
 #define STATUS_LINE_AFTER_CODE 16
+#define SCRIPT_ENTRIES_AFTER_RESTARTS 32 /* ZCSG(hash).hash_entries, from ZCSG(oom_restarts) */
+/* In zend_jit_trace_info, and zend_jit_trace_exit_info, which starts with its opline. */
+#define TRACE_ROOT 4
+#define TRACE_PARENT 8
+#define TRACE_EXIT_COUNT 16
+#define TRACE_CODE_SIZE 24
+#define TRACE_POINTERS 48
+#define EXIT_FLAGS 16
+#define EXIT_HAS_TRACE 1
 
 // clang-format off
 

@@ -113,6 +113,9 @@ INLINE int sample_current(struct walk *walk, __u32 pid, __u64 time, __u32 period
                           __u8 thinning)
 {
     int result = walk_current(walk, pid, time, period_ns, flags, thinning);
+    if (result == WALK_DONE && (walk->sample.header.flags & SAMPLE_JIT) &&
+        IS_ON(&walk->config, CONFIG_LINES))
+        walk_trace(walk->slot);
     return result == WALK_DONE ? send_sample(walk->slot, pid) : result;
 }
 

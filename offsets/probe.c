@@ -69,6 +69,22 @@ _Static_assert(sizeof(struct _zend_vm_stack) > 16 && sizeof(struct _zend_vm_stac
 _Static_assert(offsetof(sapi_headers_struct, http_response_code) == 56, "HEADERS_BEFORE_CODE");
 _Static_assert(offsetof(sapi_headers_struct, http_status_line) == 56 + 16,
                "STATUS_LINE_AFTER_CODE");
+#ifdef ZEND_JIT_TRACE_LOOP
+_Static_assert(offsetof(zend_accel_shared_globals, hash.hash_entries) ==
+                   offsetof(zend_accel_shared_globals, oom_restarts) + 32,
+               "SCRIPT_ENTRIES_AFTER_RESTARTS");
+#define IN_TRACE(field) offsetof(zend_jit_trace_info, field)
+_Static_assert(IN_TRACE(id) == 0 && IN_TRACE(root) == 4 && IN_TRACE(parent) == 8 &&
+                   IN_TRACE(exit_count) == 16 && IN_TRACE(code_size) == 24 &&
+                   (IN_TRACE(opline) == 48 || IN_TRACE(opline) == 56) &&
+                   IN_TRACE(code_start) == IN_TRACE(opline) + 8 &&
+                   IN_TRACE(exit_info) == IN_TRACE(opline) + 16 &&
+                   IN_TRACE(stack_map) == IN_TRACE(opline) + 24,
+               "TRACE_*");
+_Static_assert(offsetof(zend_jit_trace_exit_info, opline) == 0 &&
+                   offsetof(zend_jit_trace_exit_info, flags) == 16 && ZEND_JIT_EXIT_JITED == 1,
+               "EXIT_*");
+#endif
 
 #define ABSENT 0xffffffffU
 

@@ -158,8 +158,12 @@ GLOBAL int walk_note_jit(walk_handle handle)
         walk->jit_end_holds_for = walk->opcache_prefix;
     }
     __u64 ip = walk->registers[REGISTER_IP], ends[2];
-    if (ip >= opcache->end && ip < walk->jit_end)
+    if (ip >= opcache->end && ip < walk->jit_end) {
+        const struct zend_layout *layout = &walk->engine.layout;
+        walk->traces.leaf_opcodes = field64(walk->func, layout->func_opcodes);
+        walk->traces.leaf_size = (__u64)field32(walk->func, layout->func_last) * layout->op_size;
         return SAMPLE_JIT;
+    }
     if (walk->jit_end <= opcache->end ||
         port_read(walk, ends, sizeof(ends), walk->jit_end - sizeof(ends)) != 0)
         return SAMPLE_MAYBE_JIT;

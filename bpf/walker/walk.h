@@ -21,6 +21,7 @@
 #define MAIN_WINDOW 16384
 #define SIDE_WINDOW 4096
 #define GLOBALS_BYTES 512
+#define OPCACHE_GLOBALS_WORDS 24
 #define RECENT_SITES 2048
 
 /* The bytes that one walk may copy, which bounds its time whatever the target's memory holds. */
@@ -71,6 +72,15 @@ struct uri_filter {
         URI_VALUE,
         URI_SKIPPED
     } part;
+};
+
+/* For the JIT's trace that the leaf runs in: see traces.c. */
+struct trace_search {
+    __u64 leaf_opcodes, leaf_size;
+    __u64 opcache_globals[OPCACHE_GLOBALS_WORDS]; /* from its restart counters */
+    __u64 table, exit;
+    __u32 entry_size, opline_at, low, high;
+    __u32 exit_size, exits_left, line;
 };
 
 /* A zval's two halves. */
@@ -126,6 +136,7 @@ struct walk {
     __u8 call_rules[MAX_MARKED_CALLS + 1];
     struct zval_copy zval; /* where a rule's path has got to */
     struct path_step step;
+    struct trace_search traces;
     __u64 string_header[8]; /* a zend_string's, as it is read just ahead of string.text */
     union {
         struct string_record string;
@@ -151,6 +162,9 @@ int walk_request(walk_handle handle);
 
 /* After walk_stack(), with CONFIG_CALLS: fills in the port's values_record. */
 int walk_values(walk_handle handle);
+
+/* After walk_stack(), for SAMPLE_JIT with CONFIG_LINES: gives the leaf its trace's line. */
+int walk_trace(walk_handle handle);
 
 /* The rest is for the walker's own files. Those that walk return non-zero to end the walk. */
 int walk_steps(walk_handle handle);
@@ -179,5 +193,12 @@ __u64 walk_search(walk_handle handle, __u32 search, __u64 argument);
 __u64 walk_search_step(walk_handle handle, __u32 search, __u64 argument);
 int walk_phase(walk_handle handle);
 int walk_note_jit(walk_handle handle);
+int walk_find_trace(walk_handle handle);
+int walk_find_traces(walk_handle handle);
+int walk_try_traces(walk_handle handle, __u64 table);
+int walk_halve_traces(walk_handle handle);
+__u64 walk_side_trace_line(walk_handle handle, __u32 parent);
+int walk_next_exit(walk_handle handle);
+__u64 walk_leaf_line(walk_handle handle, __u64 opline);
 /* The number of a function's rule, plus one; 0 if its name cannot be read. */
 int walk_find_rule(walk_handle handle, __u64 name, __u64 class);

@@ -1,6 +1,6 @@
 """--lines: the running line for the leaf, and no line at all where the JIT has kept none.
 
-test_true_stacks.py checks the calling lines against PHP's backtraces.
+test_jit_lines.py has the tracing JIT. test_true_stacks.py checks the calling lines against PHP's backtraces.
 """
 
 import pytest
@@ -9,7 +9,7 @@ from harness import CASES, FOREVER, builds
 from harness.oracle import Frame
 
 HOT_LINES = CASES / "hot_lines.php"
-JITS = [(name, mode) for name, mode in builds.with_modes() if mode.startswith("jit")]
+JITS = [(name, mode) for name, mode in builds.with_modes() if mode == "jit-function"]
 
 
 def at_line(profile, line):

@@ -38,7 +38,8 @@ def test_a_jit_that_is_turned_on_later_is_noticed(phpperf, php, workdir):
         "-F", 4999, "--lines", "--", *php.command(script, mode="opcache", ini=ini), samples=2000
     )
     hot = recording.profile.where(lambda stack: any(name.startswith("hot (") for name in stack))
-    assert hot.share(f"hot ({workdir}/hot.php)") > 0.95 and "[jit]" in hot.frames(), hot
+    marked = hot.under("[jit trace start]").total()
+    assert marked and hot.share(f"hot ({workdir}/hot.php)") + marked / hot.total() > 0.95, hot
 
 
 @pytest.fixture(scope="module")

@@ -10,6 +10,7 @@ LEAF_MARKERS = {
     "[gc]",
     "[compile]",
     "[jit]",
+    "[jit trace start]",
     "[outside php code]",
     "[before script]",
     "[after script]",
@@ -35,7 +36,7 @@ def _comparable(stack: Stack) -> Frames:
     """The frames as a backtrace knows them: no markers, and no line for the leaf."""
     known = stack[1:] if _is_partial(stack) else stack
     texts = [re.sub(r"^(\{closure:.*):\d+\}", r"\1}", text) for text in known]
-    while texts and texts[-1] in LEAF_MARKERS:
+    while texts and (texts[-1] in LEAF_MARKERS or texts[-1].startswith("[jit side trace ")):
         texts.pop()
     frames = [Frame.parse(text) for text in texts]
     return tuple(frames[:-1] + [Frame(leaf.name) for leaf in frames[-1:]])

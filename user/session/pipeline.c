@@ -72,8 +72,9 @@ static uint32_t build_stack(struct pipeline *pipeline, struct sampled_process *p
                             const struct ring_record *record, const char *const *markers,
                             unsigned *flaws)
 {
-    bool has_jit_code = (record->sample->header.flags & SAMPLE_MAYBE_JIT) &&
-                        tracker_may_have_jit_code(pipeline->tracker, process);
+    bool has_jit_code =
+        (record->sample->header.flags & (SAMPLE_MAYBE_JIT | SAMPLE_JIT)) == SAMPLE_MAYBE_JIT &&
+        tracker_may_have_jit_code(pipeline->tracker, process);
     uint32_t stack = stacks_build(pipeline->stacks, pipeline->symbols, record->sample, has_jit_code,
                                   markers, flaws);
     if (!pipeline->native || (record->sample->header.flags & (SAMPLE_CALL | SAMPLE_FACTS)))
@@ -104,7 +105,7 @@ static bool give_symbols(struct pipeline *pipeline, struct sampled_process *proc
         return false;
     if (!(header->flags & (SAMPLE_CALL | SAMPLE_FACTS)))
         count_flaws(&pipeline->tally, flaws);
-    if ((flaws & FLAW_UNREADABLE) || markers)
+    if ((flaws & FLAW_UNREADABLE) || markers || (header->flags & SAMPLE_JIT))
         touch_page(pipeline, header);
     return true;
 }

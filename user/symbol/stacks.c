@@ -177,6 +177,19 @@ static bool is_collecting(const struct stacks *stacks, const struct sample_recor
     return true;
 }
 
+/* Which trace a path falls in differs from run to run, so self time stays with one name. */
+static void push_jit_markers(struct building *building, unsigned flags, uint32_t line)
+{
+    if (flags & SAMPLE_TRACE_START) {
+        push_marker(building, "[jit trace start]", 0);
+    } else if (flags & SAMPLE_SIDE_TRACE) {
+        char name[48];
+        snprintf(name, sizeof(name), "[jit side trace from line %u]", line);
+        push_marker(building, name, 0);
+    }
+    push_marker(building, "[jit]", 0);
+}
+
 static void push_php_frames(struct building *building, const struct sample_record *sample,
                             bool has_jit_code)
 {
@@ -188,13 +201,16 @@ static void push_php_frames(struct building *building, const struct sample_recor
     const struct frame *frames = sample->frames + skipped;
     push_callers(building, frames, sample->header.frame_count - skipped);
 
-    bool drop_line = stale && building->stacks->lines;
+    bool is_inexact = stale && building->stacks->lines;
+    bool is_marked =
+        is_inexact && (flags & SAMPLE_JIT) && !(flags & (SAMPLE_GC | SAMPLE_COMPILING));
+    bool drop_line = is_inexact && !(is_marked && (flags & SAMPLE_TRACE_START));
     uint32_t kept = !drop_line ? UINT32_MAX : building->markers ? ~LINE_MASK : 0;
     push_frame(building, (struct frame){frames[0].function, frames[0].line & kept});
     if (drop_line)
         building->flaws |= FLAW_INEXACT_LINE;
-    if (drop_line && (flags & SAMPLE_JIT) && !(flags & (SAMPLE_GC | SAMPLE_COMPILING)))
-        push_marker(building, "[jit]", 0);
+    if (is_marked)
+        push_jit_markers(building, flags, frames[0].line & LINE_MASK);
 }
 
 uint32_t stacks_build(struct stacks *stacks, struct symbols *symbols,
