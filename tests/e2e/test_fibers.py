@@ -113,6 +113,22 @@ def test_fibers_that_never_rest_are_counted_and_never_shown_torn(phpperf, proces
         assert not suspended["unreadable"]
 
 
+@pytest.mark.parametrize("flag, markers", [("--jobs", []), ("--calls", ["[hook init]"])])
+def test_functions_that_have_rules(phpperf, processes, workdir, php, flag, markers):
+    source = r"""namespace Illuminate\Queue {
+            class Worker { function process($name, $job) { \do_action('init'); } }
+        }
+        namespace {
+            function do_action($name) { Fiber::suspend(); }
+            $fiber = new Fiber([new Illuminate\Queue\Worker(), 'process']);
+            $fiber->start('sync', new stdClass());
+            echo 'ready'; sleep(1000);
+        }"""
+    (group,) = look(phpperf, start(processes, workdir, php, source), flag)["groups"]
+    names = [frame["name"] for frame in group["frames"]]
+    assert names == ["Fiber::suspend", *markers, "do_action", "Illuminate\\Queue\\Worker::process"]
+
+
 def test_none_is_said_so(phpperf, processes, workdir, php):
     process = start(processes, workdir, php, "echo 'ready'; sleep(1000);")
     assert "no suspended fiber or" in phpperf.run("oneshot", "--fibers", process.pid).stderr

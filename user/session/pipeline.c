@@ -110,18 +110,6 @@ static bool give_symbols(struct pipeline *pipeline, struct sampled_process *proc
     return true;
 }
 
-uint32_t pipeline_stack_of(struct pipeline *pipeline, const struct ring_record *record,
-                           uint64_t lineage)
-{
-    const char *const *markers =
-        record->values ? calls_take_sample(pipeline->calls, record->sample, record->values) : NULL;
-    unsigned flaws;
-    symbols_begin_sample(pipeline->symbols, lineage);
-    uint32_t stack =
-        stacks_build(pipeline->stacks, pipeline->symbols, record->sample, false, markers, &flaws);
-    return symbols_end_sample(pipeline->symbols, lineage) ? stack : 0;
-}
-
 /* A function with no name may have been one to count, or one that sets up a handle. */
 static void pass_over_call(struct pipeline *pipeline, const struct sample_record *sample)
 {
@@ -170,6 +158,17 @@ static const char *const *find_markers(struct pipeline *pipeline, const struct r
         return NULL;
     return pipeline->calls ? calls_take_sample(pipeline->calls, record->sample, record->values)
                            : none;
+}
+
+uint32_t pipeline_stack_of(struct pipeline *pipeline, const struct ring_record *record,
+                           uint64_t lineage)
+{
+    const char *const *markers = find_markers(pipeline, record);
+    unsigned flaws;
+    symbols_begin_sample(pipeline->symbols, lineage);
+    uint32_t stack =
+        stacks_build(pipeline->stacks, pipeline->symbols, record->sample, false, markers, &flaws);
+    return symbols_end_sample(pipeline->symbols, lineage) ? stack : 0;
 }
 
 static void on_sample(struct pipeline *pipeline, const struct ring_record *record)
