@@ -61,6 +61,15 @@ struct opcache {
     __u64 start_time; /* the address of the time_t at which this memory was set up */
 };
 
+/* What every version of Zend's allocator has in common. No header of PHP's has its structs. */
+#define CHUNK_BYTES (2ULL << 20) /* each starts with a pointer to the heap, which is in the first  \
+                                  */
+#define HEAP_PAGE_BYTES 4096ULL
+#define HEAP_IN_CHUNK 64
+#define SIZE_IN_HEAP 16
+#define PEAK_IN_HEAP 24
+#define MAX_HEAP_BYTES (1ULL << 46) /* no size is this large, so that many can be added up */
+
 /* ---- Maps ---- */
 
 #define MAX_ENGINES 256 /* `engines` is indexed from 1; 0 stands for "not PHP" */
@@ -240,6 +249,7 @@ struct probing {
  */
 #define MAX_CALLS_PER_S 5000
 #define MAX_OPTIONS_PER_S 25000
+#define MAX_HEAP_LOOKS_PER_S 50000 /* those of a heap that is at its peak do not count */
 
 /* ---- Ring records ---- */
 
@@ -265,6 +275,7 @@ enum record_type {
     RECORD_HUGE_PAGES,
     RECORD_OUTCOME,
     RECORD_FORK, /* with CONFIG_REQUESTS: the birth of a process with an engine */
+    RECORD_HEAP,
 };
 
 #define MAX_FRAMES 4096
@@ -425,6 +436,7 @@ enum failure {
     FAILED_BY_MEMORY,
     FAILED_BY_TIME,
     FAILED_OTHERWISE,
+    FAILS_SOON, /* the allocator has met an error, which PHP will raise somewhere else */
 };
 
 /* Its text follows it, padded to whole words. */
@@ -490,4 +502,17 @@ struct outcome_record {
     __u64 started, answered;
     __u64 off_cpu_ns, runnable_ns;
     __u32 dropped, unused; /* of its samples */
+};
+
+/* Thinning walks one stack for so many bytes of new pages, and that of each block this large. */
+#define GROWTH_STRIDE (128 << 10)
+
+/* A thread's heap, as it needs pages or its request ends. A sample of that `time` is its stack. */
+struct heap_record {
+    __u16 type, unused;
+    __u32 pid, tid, unused_too;
+    __u64 time;
+    __u64 heap, size, peak;
+    __u64 wanted, caller; /* bytes, and a return address; 0 at the end of a request */
+    __u64 stands_for;     /* so many wanted bytes; 0 if its stack was not walked */
 };

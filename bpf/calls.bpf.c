@@ -1,12 +1,8 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /* Counts calls, at the entry of an internal function's handler. */
-#include "bpf/probes.h"
+#include "bpf/paging.h"
 #include "bpf/rules/values.h"
-#include "bpf/walker/cache.h"
 
-#define MAX_WALKS 6
-
-/* Set where the program is loaded as one that may sleep, which Linux allows from 6.0. */
 const volatile __u32 may_sleep = 0;
 
 /* One handler may go on into another, or be wrapped by an extension: only the first counts. */
@@ -20,31 +16,6 @@ INLINE int is_own_handler(struct walk *walk, __u64 frame, __u64 address)
     /* A closure made from a function has a handler that only passes the call on. */
     return read_field(walk, func, layout->func_handler) == address ||
            (read_field(walk, func, engine->layout.func_flags) & engine->layout.acc_closure);
-}
-
-/* A new worker has touched little of opcache's memory, where its literal texts and names are. */
-INLINE int bring_in_pages(struct walk *walk)
-{
-    __u64 address = walk->sample.header.fault_address;
-    __u8 byte;
-    if (!may_sleep || !in_opcache(walk, address))
-        return 0;
-    for (__u64 ahead = 0; ahead <= MAX_VALUE_TEXT; ahead += PAGE_BYTES)
-        if (in_opcache(walk, address + ahead))
-            bpf_copy_from_user(&byte, sizeof(byte), (const void *)(address + ahead));
-    return 1;
-}
-
-INLINE int sample_call(struct walk *walk, __u32 pid, __u64 now)
-{
-    int result = WALK_DONE;
-    NO_UNROLL
-    for (int i = 0; i < MAX_WALKS; i++) {
-        result = walk_current(walk, pid, now, 0, SAMPLE_CALL, 0);
-        if (!bring_in_pages(walk))
-            break;
-    }
-    return result == WALK_DONE ? send_sample(walk->slot, pid) : result;
 }
 
 SEC("uprobe")
@@ -65,7 +36,8 @@ int on_call(struct probe_context *context)
     if (!walk)
         return lose_call();
     if (is_own_handler(walk, context->registers[REGISTER_FIRST_ARGUMENT], address)) {
-        if (sample_call(walk, pid, now) != WALK_DONE)
+        if (walk_with_paging(walk, pid, now, SAMPLE_CALL) != WALK_DONE ||
+            send_sample(walk->slot, pid) != WALK_DONE)
             lose_call();
         limit_long_walks(process, walk, now);
     }

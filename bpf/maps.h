@@ -25,6 +25,12 @@ struct open_request {
     __u32 dropped, is_told;
 };
 
+/* See growth.bpf.c. */
+struct heap_watch {
+    struct heap_record look; /* the last */
+    __u64 expected_size, thinned_bytes, mark;
+};
+
 /* The version is the size, so that it can be had from a pin without trusting any other part. */
 MAP(ARRAY, abi_version, __u32, __u32, ABI_VERSION);
 MAP(ARRAY, settings, __u32, struct config, 1);
@@ -42,7 +48,8 @@ MAP(ARRAY, probing, __u32, struct probing, 1);
 /* How often a probe's record was not sent. What was remembered before then may be out of date. */
 MAP(ARRAY, call_losses, __u32, __u64, 1);
 MAP(ARRAY, probe_rates, __u32, struct probe_rate, 4096);
-MAP(HASH, open_requests, __u32, struct open_request, 16384); /* by thread id */
+MAP(HASH, open_requests, __u32, struct open_request, 16384);  /* by thread id */
+MAP(LRU_HASH, heap_watches, __u32, struct heap_watch, 16384); /* likewise */
 /* How often user space has given a process an engine; see strangers.h. */
 MAP(ARRAY, admissions, __u32, __u64, 1);
 /* By slot: see slots.h. */

@@ -25,6 +25,7 @@ enum {
     REGISTER_TAIL_CALL_FRAME = 20,
     REGISTER_TAIL_CALL_OPLINE = 21,
     REGISTER_OPLINE = 28,
+    REGISTER_LINK = 30,
     REGISTER_SP = 31,
     REGISTER_IP = 32,
     REGISTER_MODE = 33, /* pstate */
@@ -32,4 +33,5 @@ enum {
 };
 #define IS_USER_MODE(mode) (((mode)&15) == 0)
 #define RED_ZONE 0
+#define HAS_LINK_REGISTER
 #endif

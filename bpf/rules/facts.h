@@ -7,7 +7,7 @@
 /* These add facts to the sample's values. The last two return 0 if nothing has failed. */
 int walk_headers(walk_handle handle);
 int walk_exception(walk_handle handle, __u64 exception);
-int walk_fatal_error(walk_handle handle);
+int walk_fatal_error(walk_handle handle, __u32 is_delayed);
 
 /* 0 if it is not known. */
 int walk_status(walk_handle handle);

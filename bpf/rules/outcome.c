@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /* How a request went. An error's message may hold anything, and never leaves the kernel. */
-#include "bpf/allocator.h"
 #include "bpf/rules/facts.h"
 
 /* E_ERROR, E_PARSE, E_CORE_ERROR, E_COMPILE_ERROR, E_USER_ERROR and E_RECOVERABLE_ERROR */
@@ -53,12 +52,16 @@ GLOBAL int walk_exception(walk_handle handle, __u64 exception)
     return 1;
 }
 
-GLOBAL int walk_fatal_error(walk_handle handle)
+GLOBAL int walk_fatal_error(walk_handle handle, __u32 is_delayed)
 {
     struct walk *walk = port_walk(handle);
     const struct value_layout *layout = walk ? port_value_layout(walk) : 0;
     if (!layout)
         return 0;
+    if (is_delayed) {
+        walk_put_fact(handle, FACT_FAILURE, layout->is_long, FAILS_SOON);
+        return 1;
+    }
     __u64 core = global_address(handle, walk, layout->core_globals);
     __u64 message = read_field(walk, core, layout->pg_error_message);
     if (!message || !((__u32)read_field(walk, core, layout->pg_error_type) & FATAL_ERRORS))

@@ -30,7 +30,7 @@ ALLOWED: dict[str, set[str]] = {
     "heap": {"php", "proc", "profile", "symbol", "bpf"},
     "request": {"symbol", ABI},
     "target": {"sampler", "php", "proc", "binfile", "rule", "symbol"},
-    "session": {"target", "request", "rule", "symbol", "native", "profile"},
+    "session": {"target", "php", "request", "rule", "symbol", "native", "profile"},
     "sink": {"session", "target", "php", "profile", "symbol"},
     "agent": {"sink", "rule", "profile", "symbol", "pprof", "output", "push"}
     | {"analysis", "reqfile", "request"},

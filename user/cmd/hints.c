@@ -26,6 +26,8 @@ const char *hint_why_empty(const struct summary *summary)
         return options->target.command
                    ? "the command ran no PHP, or none for long enough to be recognised"
                    : "no PHP process was running";
+    if (options->memory && probes_see_no_growth(&summary->runtimes->probes))
+        return NO_GROWTH_TO_SEE;
     if (options->target.match && !summary->tally.counts[TALLY_PROCESSES])
         return "no PHP whose command line fits --match was at work; 'pgrep -af PATTERN' lists "
                "those that fit";
@@ -36,6 +38,9 @@ const char *hint_why_empty(const struct summary *summary)
         return "no sample was in a request that matches --endpoint; --by endpoint lists them";
     if (tally_lost(&summary->tally) > summary->tally.counts[TALLY_LOST_REFUSED])
         return "every sample was lost; the run's last lines count them by cause";
+    if (options->memory)
+        return "no heap grew past its highest size since the run began; 'phpperf heap' shows what "
+               "one holds";
     if (options->mode != MODE_CPU || summary->activity == PHP_IDLE)
         return "PHP was idle, between requests; record while it has some to serve";
     if (summary->activity == PHP_BUSY)
@@ -50,7 +55,7 @@ static bool misses_waiting(const struct summary *summary)
     int64_t cpu_ns = (int64_t)tally->counts[TALLY_TICKS] * (NS_PER_S / summary->hz);
     bool is_at_work = summary->activity == PHP_BUSY ||
                       (summary->activity == PHP_GONE && summary->options->target.command);
-    return summary->options->mode == MODE_CPU && is_at_work &&
+    return summary->options->mode == MODE_CPU && !summary->options->memory && is_at_work &&
            tally->duration_ns >= LEAST_WAITING_RUN_NS &&
            cpu_ns < tally->duration_ns / MOST_CPU_PARTS;
 }

@@ -47,11 +47,10 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
         break;
     case ARGP_KEY_END:
         if (command->sampling.options.target.command || command->sampling.stats_path ||
-            command->sampling.options.limit)
-            argp_error(
-                state,
-                "oneshot looks once at what already runs; for -- COMMAND, --limit and --stats "
-                "use 'phpperf trace' or 'phpperf record'");
+            command->sampling.options.limit || command->sampling.options.limits)
+            argp_error(state, "oneshot looks once at what already runs; for -- COMMAND, --limit, "
+                              "--limits and --stats "
+                              "use 'phpperf trace' or 'phpperf record'");
         break;
     default:
         return ARGP_ERR_UNKNOWN;

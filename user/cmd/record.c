@@ -93,7 +93,7 @@ static void print_tables(const struct profile *profile, const struct output_opti
 
 static int run(int argc, char **argv)
 {
-    static struct record record;
+    static struct record record = {.sampling.has_memory_mode = true};
     struct session_options *options = &record.sampling.options;
     struct outputs *outputs = &record.outputs;
     sampling_parse(&record_argp, argc, argv, &record, &record.sampling);
@@ -104,7 +104,7 @@ static int run(int argc, char **argv)
         log_error("%s", error.text);
         return EXIT_FAILURE;
     }
-    options->lines = outputs_need_lines(outputs) || options->calls.rules;
+    options->lines = outputs_need_lines(outputs) || options->calls.rules || options->limits;
     options->labels = outputs_labels(outputs) | GROUP_LABELS;
     for (size_t i = 0; i < outputs->options.by_count && !options->pinned; i++)
         options->jobs |= label_by_key(outputs->options.by[i]) == LABEL_ENDPOINT;

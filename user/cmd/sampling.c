@@ -35,6 +35,7 @@ enum {
     OPTION_MAX_MARKERS,
     OPTION_NO_PROBES,
     OPTION_JOBS,
+    OPTION_LIMITS,
 };
 
 static const struct argp_option option_table[] = {
@@ -48,7 +49,8 @@ static const struct argp_option option_table[] = {
     {"frequency", 'F', "HZ", .doc = "Samples a second on each CPU, up to 10000 (default 99)"},
     {"duration", 'd', "TIME", .doc = "Stop after this long, such as 30s (default: at Ctrl-C)"},
     {"limit", OPTION_LIMIT, "N", .doc = "Stop after N samples"},
-    {"mode", OPTION_MODE, "MODE", .doc = "cpu (default), wall for waiting too, or offcpu"},
+    {"mode", OPTION_MODE, "MODE",
+     .doc = "cpu (default), wall for waiting too, offcpu, or memory for what grew PHP's heap"},
     {"native", OPTION_NATIVE, .doc = "Add the C and kernel frames under the PHP leaf"},
     {"max-depth", OPTION_MAX_DEPTH, "N", .doc = "Keep both ends of deeper stacks (default 1024)"},
     {"max-processes", OPTION_MAX_PROCESSES, "N", .doc = "Follow this many at most (default 16384)"},
@@ -61,6 +63,7 @@ static const struct argp_option option_table[] = {
      .doc = "Make one endpoint of '/users/{name}', or split by '/?action=*'; repeatable"},
     {"jobs", OPTION_JOBS, .doc = "Take the jobs of long-running PHP for requests, as --calls does"},
     {"max-endpoints", OPTION_MAX_ENDPOINTS, "N", .doc = "Put further ones together (default 200)"},
+    {"limits", OPTION_LIMITS, .doc = "Print the stacks at which PHP ran out of memory or time"},
     {.doc = "Calls:", .group = 3},
     {"calls", OPTION_CALLS, .doc = "Say which query, URL, key or hook, and count the calls"},
     {"rules", OPTION_RULES, "FILE", .doc = "--calls, with your own rules too; repeatable"},
@@ -96,6 +99,21 @@ static void check_patterns(struct argp_state *state, const struct session_option
         endpoints_query_keys(&options->endpoints, &(struct query_keys){0}, &error) < 0)
         argp_error(state, "%s", error.text);
     regfree(&match);
+}
+
+static void check_memory(struct argp_state *state, struct sampling *sampling)
+{
+    struct session_options *options = &sampling->options;
+    if (options->memory && !sampling->has_memory_mode)
+        argp_error(state, "--mode memory is for 'phpperf record' and 'phpperf top'");
+    if (options->memory && options->native)
+        argp_error(state, "--mode memory has no native frames; leave out --native");
+    if (options->has_no_probes && (options->memory || options->limits))
+        argp_error(state,
+                   "%s needs probes; with --no-probes, 'phpperf oneshot --memory' and 'phpperf "
+                   "top' still show each process's usage, peak and limit",
+                   options->memory ? "--mode memory" : "--limits");
+    options->limits |= options->memory;
 }
 
 static void finish_parsing(struct argp_state *state, struct session_options *options)
@@ -153,8 +171,12 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
         options->duration_ns = parse_duration(state, "-d", text, 0);
         break;
     case OPTION_MODE:
-        if (!profile_mode_parse(text, &options->mode))
-            argp_error(state, "--mode takes cpu, wall or offcpu, not '%s'", text);
+        options->memory = !strcmp(text, "memory");
+        if (!profile_mode_parse(options->memory ? "cpu" : text, &options->mode))
+            argp_error(state, "--mode takes cpu, wall, offcpu or memory, not '%s'", text);
+        break;
+    case OPTION_LIMITS:
+        options->limits = true;
         break;
     case OPTION_NATIVE:
         options->native = true;
@@ -202,6 +224,7 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
         parse_operands(state, target);
         break;
     case ARGP_KEY_END:
+        check_memory(state, sampling);
         finish_parsing(state, options);
         break;
     default:

@@ -7,7 +7,9 @@
 #include "session/session.h"
 
 struct sampling {
-    struct session_options options; /* a command may set its own defaults before parsing */
+    struct session_options options;
+    bool has_memory_mode; /* the command takes --mode memory */ /* a command may set its own
+                                                                   defaults before parsing */
     struct rules rules;
     const char *stats_path;
     struct outfile stats;

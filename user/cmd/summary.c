@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cmd/hints.h"
+#include "cmd/memory_summary.h"
 #include "symbol/markers.h"
 
 #define STATS_FORMAT_VERSION 1
@@ -92,6 +93,7 @@ void summary_print(const struct summary *summary)
     print_jobs(tally);
     print_calls(summary);
     print_slowest(summary);
+    memory_summary_print(summary);
     hint_print(summary);
 }
 
@@ -140,13 +142,14 @@ static void add_lists(json_t *stats, const struct summary *summary)
 void summary_write_json(const struct summary *summary, FILE *out)
 {
     const struct tally *tally = &summary->tally;
-    json_t *stats =
-        json_pack("{si ss si sI sI ss?}", "format_version", STATS_FORMAT_VERSION, "mode",
-                  profile_mode_name(summary->options->mode), "hz", summary->hz, "duration_ns",
-                  (json_int_t)tally->duration_ns, "first_sample_ns",
-                  (json_int_t)tally->first_sample_ns, "empty_reason", hint_why_empty(summary));
+    json_t *stats = json_pack(
+        "{si ss si sI sI ss?}", "format_version", STATS_FORMAT_VERSION, "mode",
+        summary->options->memory ? "memory" : profile_mode_name(summary->options->mode), "hz",
+        summary->hz, "duration_ns", (json_int_t)tally->duration_ns, "first_sample_ns",
+        (json_int_t)tally->first_sample_ns, "empty_reason", hint_why_empty(summary));
     add_counters(stats, tally);
     add_lists(stats, summary);
+    memory_summary_add_json(stats, summary);
     if (summary->calls != CALLS_NOT_ASKED)
         json_object_set_new(
             stats, "calls",
@@ -165,8 +168,10 @@ void summary_write_json(const struct summary *summary, FILE *out)
 int summary_exit_status(const struct summary *summary)
 {
     const uint64_t *counts = summary->tally.counts;
-    bool is_unusable = (summary->runtimes->refusals.count && !summary->has_usable_php) ||
-                       counts[TALLY_LOST_WRONG_LAYOUT];
+    bool is_unusable =
+        (summary->runtimes->refusals.count && !summary->has_usable_php) ||
+        counts[TALLY_LOST_WRONG_LAYOUT] ||
+        (summary->options->memory && probes_see_no_growth(&summary->runtimes->probes));
     bool has_failed = is_unusable && !counts[TALLY_KEPT] && !counts[TALLY_WAITS];
     return summary->command_status ?: has_failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -209,7 +209,8 @@ static void show(struct top *top)
 
 static int run(int argc, char **argv)
 {
-    struct top top = {.interval_ns = NS_PER_S, .rows = DEFAULT_ROWS};
+    struct top top = {
+        .interval_ns = NS_PER_S, .rows = DEFAULT_ROWS, .sampling.has_memory_mode = true};
     top.sampling.options.lines = true;
     top.sampling.options.endpoints.memory_ns = LIVE_ENDPOINT_MEMORY_NS;
     top.sampling.options.labels =

@@ -12,7 +12,6 @@
 #include "symbol/frames.h"
 
 #define MAX_STEPS 100
-#define MAX_LAST_FRAMES 30
 
 void append_local_time(struct buffer *out, int64_t epoch_ns)
 {
@@ -75,18 +74,6 @@ static void append_steps(struct buffer *out, struct activities *activities,
     ARRAY_FREE(steps);
 }
 
-static void append_last_stack(struct buffer *out, const struct symbols *symbols, uint32_t stack)
-{
-    buffer_append_text(out, stack ? "  Last seen in:\n" : "");
-    for (int depth = 0; stack && depth < MAX_LAST_FRAMES; depth++) {
-        buffer_append_text(out, "    ");
-        symbol_append_frame_name(out, symbols, symbol_stack(symbols, stack)->frame, true);
-        buffer_append_text(out, "\n");
-        stack = symbol_stack(symbols, stack)->caller;
-    }
-    buffer_append_text(out, stack ? "    ...\n" : "");
-}
-
 void request_text_append(struct buffer *out, struct activities *activities,
                          const struct request_record *request)
 {
@@ -107,5 +94,6 @@ void request_text_append(struct buffer *out, struct activities *activities,
         cause_append_failure(out, activities, request);
         buffer_append_text(out, "\n");
     }
-    append_last_stack(out, request->symbols, request->last_stack);
+    buffer_append_text(out, request->last_stack ? "  Last seen in:\n" : "");
+    symbol_append_stack(out, request->symbols, request->last_stack, "    ");
 }

@@ -110,7 +110,7 @@ static void find_globals(const struct search *search, bool zts)
         decode_gc(search);
     addresses->module_initialized = only_variable_of(search, "php_get_module_initialized");
     addresses->configuration = only_variable_of(search, "php_ini_get_configuration_hash");
-    addresses->allocator.globals = only_variable_of(search, "zend_mm_get_heap");
+    addresses->allocator = only_variable_of(search, "zend_mm_get_heap");
     addresses->execute_hook = find_symbol(search, "zend_execute_ex").address;
 }
 
@@ -173,6 +173,7 @@ static void find_code_and_data(const struct search *search)
     addresses->set_switch = find_probed_function(search, "OnUpdateBool");
     addresses->uncaught = find_symbol(search, "zend_exception_error").address;
     addresses->bailout = find_symbol(search, "_zend_bailout").address;
+    addresses->slow_paths = php_find_slow_paths(search->file);
     addresses->request_start = find_probed_function(search, "php_request_startup");
     addresses->request_end = find_probed_function(search, "zend_deactivate");
     ARRAY_FOR_EACH (segment, search->file->segments) {

@@ -5,6 +5,7 @@
 #include "binfile/relocations.h"
 #include "php/code.h"
 #include "php/identity.h"
+#include "php/slow_paths.h"
 
 enum php_global {
     GLOBAL_EXECUTOR,
@@ -15,10 +16,6 @@ enum php_global {
     GLOBAL_GENERATOR_CLASS,
     GLOBAL_CORE,
     GLOBAL_COUNT
-};
-
-struct php_allocator {
-    uint64_t globals; /* alloc_globals, as the addresses in struct engine */
 };
 
 /* Any address may be 0, for unknown, but the executor's and compiler's globals. */
@@ -32,7 +29,8 @@ struct php_addresses {
     uint64_t execute_hook; /* zend_execute_ex, which an extension can point at itself */
     uint64_t interpreter_start, interpreter_end, request_start, request_end, set_switch;
     uint64_t uncaught, bailout; /* zend_exception_error() and _zend_bailout() */
-    struct php_allocator allocator;
+    uint64_t allocator;         /* alloc_globals, as the addresses in struct engine */
+    struct php_slow_paths slow_paths;
     /* A byte that stays mapped from the file, and writable, whatever becomes of the code. */
     uint64_t data_address, data_offset;
     /* Where zend_is_executing() looks for current_execute_data; 0 if its code does not tell. */

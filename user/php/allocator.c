@@ -1,7 +1,6 @@
 /* The allocator's structs are in no header, so its heap is recognised by what it holds. */
 #include "php/allocator.h"
 
-#include "bpf/allocator.h"
 #include "php/threads.h"
 #include "proc/memory.h"
 
@@ -51,7 +50,7 @@ int php_heap_find(const struct php_process *process, uint64_t cache, struct php_
                   struct error *error)
 {
     pid_t pid = process->pid;
-    uint64_t variable = process->runtime->addresses.allocator.globals;
+    uint64_t variable = process->runtime->addresses.allocator;
     if (!variable)
         return FAIL(error, ENOTSUP,
                     "the code of zend_mm_get_heap() in %s does not show where PHP's heap is; use a "
@@ -91,6 +90,15 @@ bool php_heap_usage(pid_t pid, const struct php_heap *heap, struct php_usage *us
                                 .real_peak = words[real + 1],
                                 .limit = words[real + 2] < MAX_HEAP_BYTES ? words[real + 2] : 0};
     return (usage->size | usage->peak | usage->real_size | usage->real_peak) < MAX_HEAP_BYTES;
+}
+
+bool php_heap_size(pid_t pid, uint64_t heap, uint64_t *size, uint64_t *peak)
+{
+    uint64_t words[PEAK_IN_HEAP / 8 + 1] = {0};
+    int result = proc_read_memory(pid, heap, words, sizeof(words));
+    *size = words[SIZE_IN_HEAP / 8];
+    *peak = words[PEAK_IN_HEAP / 8];
+    return result == 0;
 }
 
 static int usage_of_thread(const struct php_process *process, uint64_t cache,

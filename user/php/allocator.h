@@ -25,6 +25,8 @@ int php_heap_find(const struct php_process *process, uint64_t cache, struct php_
                   struct error *error);
 /* False once the heap has gone. */
 bool php_heap_usage(pid_t pid, const struct php_heap *heap, struct php_usage *usage);
+/* The same of two of them, given only the heap's address. */
+bool php_heap_size(pid_t pid, uint64_t heap, uint64_t *size, uint64_t *peak);
 /*
  * Of the whole process, with the errors of php_heap_find(). Each thread of a ZTS process has a heap
  * and a limit of its own, and these are added up.

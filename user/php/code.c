@@ -31,6 +31,7 @@ enum {
     X86_MOVZX = 0xb6,
     X86_MOV_IMMEDIATE = 0xc7,
     X86_CALL = 0xe8,
+    X86_JUMP = 0xe9,
 };
 
 static bool is_rex_w(uint8_t byte)
@@ -175,4 +176,33 @@ struct code_facts code_scan(uint16_t machine, const uint8_t *code, size_t size, 
     for (size_t i = 0; i + 4 <= size; i += 4)
         step_arm64(word_at(code + i), address + i, registers, &facts);
     return facts;
+}
+
+/* These give the distance from the first byte, or 0. */
+static int64_t x86_branch(const uint8_t *code, size_t size)
+{
+    if (size >= 5 && (code[0] == X86_CALL || code[0] == X86_JUMP))
+        return 5L + word_at(code + 1);
+    if (size >= 6 && code[0] == 0x0f && (code[1] & 0xf0) == 0x80) /* on a condition */
+        return 6L + word_at(code + 2);
+    return 0;
+}
+
+static int64_t arm64_branch(uint32_t instruction)
+{
+    const int64_t sign = 1 << 25;
+    bool is_branch = (instruction & 0x7c000000) == 0x14000000; /* b and bl */
+    return is_branch ? 4 * ((bits(instruction, 0, 26) ^ sign) - sign) : 0;
+}
+
+branch_list code_branches(uint16_t machine, const uint8_t *code, size_t size, uint64_t address)
+{
+    branch_list targets = {0};
+    for (size_t i = 0; i + 4 <= size; i += machine == EM_X86_64 ? 1 : 4) {
+        uint64_t offset = i + (machine == EM_X86_64 ? x86_branch(code + i, size - i)
+                                                    : arm64_branch(word_at(code + i)));
+        if (offset >= size)
+            ARRAY_PUSH(targets, address + offset);
+    }
+    return targets;
 }

@@ -8,6 +8,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/array.h"
+
 #define MAX_CODE_ADDRESSES 32
 
 struct code_facts {
@@ -22,3 +24,8 @@ struct code_facts {
 };
 
 struct code_facts code_scan(uint16_t machine, const uint8_t *code, size_t size, uint64_t address);
+
+typedef ARRAY(uint64_t) branch_list;
+
+/* Where it may call or jump to outside itself. On x86-64 some of these are other bytes. */
+branch_list code_branches(uint16_t machine, const uint8_t *code, size_t size, uint64_t address);

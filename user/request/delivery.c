@@ -37,8 +37,8 @@ static uint32_t add_trace(const struct request *request, const struct sample *sa
     return symbol_add_label(symbols, labels, SPAN_ID_KEY, request->record.span_id);
 }
 
-static uint32_t labels_with_endpoint(struct requests *requests, struct request_thread *thread,
-                                     const struct sample *sample)
+uint32_t request_labels(struct requests *requests, struct request_thread *thread,
+                        const struct sample *sample)
 {
     struct request_cache *cache = &thread->cache;
     const char *name = request_endpoint_label(requests, thread);
@@ -69,7 +69,7 @@ void request_deliver(struct requests *requests, struct request_thread *thread, s
         return;
     }
     if (thread->request.endpoint && requests->options.label_endpoints && requests->sink.take)
-        sample.labels = labels_with_endpoint(requests, thread, &sample);
+        sample.labels = request_labels(requests, thread, &sample);
     if (!requests->sink.take || requests->sink.take(requests->sink.context, &sample,
                                                     sample.request ? &thread->request : NULL)) {
         requests->delivered += !sample.is_call;

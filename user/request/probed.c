@@ -63,8 +63,17 @@ static enum request_failure failure_of(uint64_t number)
     return number < COUNT_OF(failures) ? failures[number] : FAILURE_FATAL;
 }
 
-void requests_take_facts(struct request_thread *thread, const struct sample *sample,
-                         const struct values_record *values)
+void probed_settle_failure(struct requests *requests, struct request *request)
+{
+    if (!request->failing.symbols || request->record.failure)
+        return;
+    request->record.failure = FAILURE_MEMORY_LIMIT;
+    request->record.last_stack = request->failing.stack;
+    reached_limits_note(&requests->limits, request, request->failing.symbols);
+}
+
+void requests_take_facts(struct requests *requests, struct request_thread *thread,
+                         const struct sample *sample, const struct values_record *values)
 {
     struct request *request = &thread->request;
     struct request_record *record = &request->record;
@@ -79,11 +88,15 @@ void requests_take_facts(struct request_thread *thread, const struct sample *sam
             read_text(request, value, sample);
         } else if (value->fact == FACT_LINE) {
             record->failure_line = value->number;
+        } else if (value->fact == FACT_FAILURE && value->number == FAILS_SOON) {
+            request->failing = request->failing.symbols ? request->failing : *sample;
         } else if (value->fact == FACT_FAILURE) {
             record->failure = failure_of(value->number);
+            uint32_t stack = request->failing.symbols ? request->failing.stack : sample->stack;
             /* An uncaught exception has left every frame. */
-            record->last_stack = record->failure == FAILURE_EXCEPTION ? 0 : sample->stack;
+            record->last_stack = record->failure == FAILURE_EXCEPTION ? 0 : stack;
         }
     }
     symbols_end_sample(sample->symbols, sample->lineage);
+    reached_limits_note(&requests->limits, request, sample->symbols);
 }

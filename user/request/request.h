@@ -19,6 +19,7 @@ struct request {
     struct request_record record;
     int64_t ns_by_state[THREAD_STATES];
     int64_t next_showing_ns; /* while it hangs */
+    struct sample failing;   /* where an error came that PHP put off; no `symbols` if none did */
     bool has_run_code, has_lost_calls, is_handed_over;
     bool is_traced; /* its caller has sampled its trace */
 };

@@ -22,6 +22,7 @@ void request_thread_free(struct request_thread *thread)
     ARRAY_FREE(thread->request.held);
     ARRAY_FREE(thread->request.record.events);
     free(thread->request.endpoint);
+    memory_free(thread->heap);
     free(thread);
 }
 
@@ -33,6 +34,7 @@ void requests_free(struct requests *requests)
         HASH_RELEASE_ALL(requests->threads[i], request_thread_free);
     for (size_t i = 0; i < requests->slow.listed; i++)
         free(requests->slow.slowest[i].endpoint);
+    reached_limits_free(&requests->limits);
     endpoints_free(requests->endpoints);
     free(requests);
 }
@@ -50,6 +52,7 @@ void requests_watch(struct requests *requests, struct request_sink sink, struct 
 
 void request_end(struct requests *requests, struct request_thread *thread, bool finished)
 {
+    probed_settle_failure(requests, &thread->request);
     jobs_end(requests, thread, finished);
     record_close(requests, thread);
     slow_settle(requests, thread, finished || thread->request.has_ended);
@@ -235,7 +238,9 @@ void requests_add(struct requests *requests, struct request_thread *thread, stru
                   uint8_t thinning)
 {
     sample.request = thread->request.id;
-    if (sample.state == THREAD_RUNNING)
+    if (requests->options.read_heap && !sample.is_call)
+        memory_hold(requests, thread, &sample);
+    else if (sample.state == THREAD_RUNNING)
         slow_filter(requests, thread, &sample);
     else
         wait_begin(&thread->wait, &sample, thinning);
@@ -263,6 +268,13 @@ void requests_on_record(struct requests *requests, const struct thread_record *r
     }
 }
 
+void requests_on_heap(struct requests *requests, const struct heap_record *record,
+                      bool is_for_slots)
+{
+    memory_take_look(requests, thread_of(requests, (pid_t)record->pid, (pid_t)record->tid), record,
+                     is_for_slots);
+}
+
 void requests_on_outcome(struct requests *requests, const struct outcome_record *outcome)
 {
     struct request_thread *thread = find_thread(requests, (pid_t)outcome->pid, (pid_t)outcome->tid);
@@ -273,6 +285,7 @@ void requests_on_outcome(struct requests *requests, const struct outcome_record 
         return;
     if (outcome->is_exit && !thread->request.is_marked)
         return; /* no probe may have been there to see it end */
+    probed_settle_failure(requests, &thread->request);
     record_take_outcome(requests, thread, outcome);
     mark_end(requests, thread, (int64_t)outcome->time);
 }
@@ -336,6 +349,7 @@ void requests_flush(struct requests *requests, int64_t now_ns, bool is_last)
             continue;
         if (is_between_marks(&thread->request))
             thread->request.seen_ns = MAX(thread->request.seen_ns, now_ns);
+        memory_settle(requests, thread, now_ns, is_last);
         record_review(requests, thread, now_ns, is_last);
         if (is_last)
             request_end(requests, thread, false);
@@ -344,7 +358,7 @@ void requests_flush(struct requests *requests, int64_t now_ns, bool is_last)
     }
 }
 
-static void move_sample(struct sample *sample, struct symbols *into, struct symbol_copier *copier)
+void sample_move(struct sample *sample, struct symbols *into, struct symbol_copier *copier)
 {
     sample->symbols = into;
     sample->stack = symbol_copy_stack(copier, sample->stack);
@@ -357,10 +371,13 @@ void requests_move(struct requests *requests, struct symbols *into, const struct
     requests->symbols = into;
     FOR_EACH_THREAD (thread, requests) {
         record_move(&thread->request.record, into, from, copier);
+        memory_move(thread->heap, into, copier);
+        if (thread->request.failing.symbols)
+            sample_move(&thread->request.failing, into, copier);
         if (thread->wait.since_ns)
-            move_sample(&thread->wait.sample, into, copier);
+            sample_move(&thread->wait.sample, into, copier);
         ARRAY_FOR_EACH (sample, thread->request.held)
-            move_sample(sample, into, copier);
+            sample_move(sample, into, copier);
     }
     symbol_copier_free(copier);
 }
@@ -373,4 +390,9 @@ uint64_t requests_started(const struct requests *requests)
 const struct slow_requests *requests_slow(const struct requests *requests)
 {
     return &requests->slow;
+}
+
+const struct reached_limits *requests_limits(const struct requests *requests)
+{
+    return &requests->limits;
 }

@@ -6,7 +6,7 @@
 
 #include "base/tally.h"
 #include "request/endpoints.h"
-#include "request/request.h"
+#include "request/limits.h"
 #include "symbol/copy.h"
 #include "symbol/job.h"
 #include "symbol/names.h"
@@ -20,6 +20,8 @@ struct request_options {
     uint64_t limit; /* of samples to deliver; 0: none */
     bool label_endpoints;
     bool keeps_idle_waits; /* those between jobs */
+    /* Only in memory mode: gives a heap's size and peak, or false. */
+    bool (*read_heap)(pid_t pid, uint64_t heap, uint64_t *size, uint64_t *peak);
 };
 
 struct slow_requests {
@@ -66,8 +68,11 @@ void requests_note_dropped(struct requests *requests, const struct sample_header
 /* Takes a wake, a request's start or end, a fork, or a thread's exit. */
 void requests_on_record(struct requests *requests, const struct thread_record *record);
 /* Takes the sample with SAMPLE_FACTS that was just entered. `values` may be NULL. */
-void requests_take_facts(struct request_thread *thread, const struct sample *sample,
-                         const struct values_record *values);
+void requests_take_facts(struct requests *requests, struct request_thread *thread,
+                         const struct sample *sample, const struct values_record *values);
+/* The stack of a look, if it has one, was added just before. */
+void requests_on_heap(struct requests *requests, const struct heap_record *record,
+                      bool is_for_slots);
 void requests_on_outcome(struct requests *requests, const struct outcome_record *outcome);
 /* Probes were removed, so the requests that go on may not be seen to end. */
 void requests_lose_marks(struct requests *requests);
@@ -87,5 +92,6 @@ void requests_move(struct requests *requests, struct symbols *into, const struct
 /* Those that a probe saw start. */
 uint64_t requests_started(const struct requests *requests);
 const struct slow_requests *requests_slow(const struct requests *requests);
+const struct reached_limits *requests_limits(const struct requests *requests);
 /* Whether the limit of samples is reached. */
 bool requests_are_enough(const struct requests *requests);

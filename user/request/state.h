@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
+#include "request/heap_growth.h"
 #include "request/requests.h"
 
 /* Time off the CPU that has begun and not yet ended. */
@@ -60,7 +61,8 @@ struct request_thread {
     struct request request; /* its id is 0 between requests */
     struct request_cache cache;
     struct wait wait;
-    int64_t forked_ns; /* 0 if that was not seen */
+    struct thread_heap *heap; /* in memory mode */
+    int64_t forked_ns;        /* 0 if that was not seen */
     bool is_forked_in_request;
     struct job job;
     struct thread_jobs jobs;
@@ -82,12 +84,28 @@ struct requests {
     size_t held, events;
     int64_t calls_exact_since_ns;
     struct slow_requests slow;
+    struct reached_limits limits;
 };
 
 /* requests.c */
 void request_begin(struct requests *requests, struct request_thread *thread, int64_t time_ns);
 void request_end(struct requests *requests, struct request_thread *thread, bool finished);
 void request_thread_free(struct request_thread *thread);
+void sample_move(struct sample *sample, struct symbols *into, struct symbol_copier *copier);
+
+/* memory.c */
+void memory_hold(struct requests *requests, struct request_thread *thread,
+                 const struct sample *sample);
+void memory_take_look(struct requests *requests, struct request_thread *thread,
+                      const struct heap_record *record, bool is_for_slots);
+/* Looks from outside at a heap that took a block and has needed no pages since. */
+void memory_settle(struct requests *requests, struct request_thread *thread, int64_t now_ns,
+                   bool is_last);
+void memory_move(struct thread_heap *heap, struct symbols *into, struct symbol_copier *copier);
+void memory_free(struct thread_heap *heap);
+
+/* probed.c. For a request that is over: PHP exits at once if it runs far past its limit. */
+void probed_settle_failure(struct requests *requests, struct request *request);
 
 /* jobs.c */
 /* Gives the sample's job, or else `thread`; NULL for a wait that is left out. */
@@ -125,5 +143,8 @@ void record_move(struct request_record *record, struct symbols *into, const stru
 /* delivery.c */
 /* Its endpoint, or OTHER_ENDPOINTS if that has no place. */
 const char *request_endpoint_label(struct requests *requests, struct request_thread *thread);
+/* Those of the sample, with the endpoint of its request, which must have one. */
+uint32_t request_labels(struct requests *requests, struct request_thread *thread,
+                        const struct sample *sample);
 void request_deliver(struct requests *requests, struct request_thread *thread,
                      struct sample sample);

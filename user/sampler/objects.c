@@ -25,13 +25,13 @@ static const char *const map_names[MAP_COUNT] = {
     "abi_version",  "settings",      "engines",       "processes",     "binaries",    "threads",
     "name_cache",   "counters",      "walks",         "native_stacks", "ring",        "query_keys",
     "rule_numbers", "rule_paths",    "value_layouts", "probing",       "call_losses", "probe_rates",
-    "call_values",  "open_requests", "admissions",
+    "call_values",  "open_requests", "admissions",    "heap_watches",
 };
 
 static const char *const program_names[PROGRAM_COUNT] = {
     "on_fork",          "on_exec",        "on_exit",       "on_tick",        "on_switch",
     "on_request_start", "on_request_end", "on_call",       "on_curl_option", "on_uncaught",
-    "on_bailout",       "on_answer",      "on_switch_set",
+    "on_bailout",       "on_answer",      "on_switch_set", "on_growth",      "on_heap_end",
 };
 
 static __attribute__((format(printf, 2, 0))) int print_libbpf(enum libbpf_print_level level,
@@ -99,8 +99,10 @@ static void adapt_probes(struct objects *objects, struct phpperf_bpf *skeleton,
     for (int i = PROGRAM_REQUEST_START; i < PROGRAM_COUNT && objects->has_probe_links; i++)
         bpf_program__set_expected_attach_type(programs[i], (enum bpf_attach_type)PROBE_LINK_TYPE);
     skeleton->rodata->may_sleep = uprobes_may_sleep();
-    if (skeleton->rodata->may_sleep)
+    if (skeleton->rodata->may_sleep) {
         bpf_program__set_flags(programs[PROGRAM_CALL], BPF_F_SLEEPABLE);
+        bpf_program__set_flags(programs[PROGRAM_BAILOUT], BPF_F_SLEEPABLE);
+    }
 }
 
 static bool is_used(const struct objects_plan *plan, enum map_id map)

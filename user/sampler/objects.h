@@ -28,6 +28,7 @@ enum map_id {
     MAP_CALL_VALUES,
     MAP_OPEN_REQUESTS,
     MAP_ADMISSIONS,
+    MAP_HEAP_WATCHES,
     MAP_COUNT
 };
 
@@ -45,6 +46,8 @@ enum program_id {
     PROGRAM_BAILOUT,
     PROGRAM_ANSWER,
     PROGRAM_SWITCH_SET,
+    PROGRAM_GROWTH,
+    PROGRAM_HEAP_END,
     PROGRAM_COUNT
 };
 

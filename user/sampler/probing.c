@@ -11,6 +11,10 @@ int sampler_load_rules(struct sampler *sampler, struct error *error)
 {
     const struct walker_rules *rules = &sampler->options.rules;
     const int *maps = sampler->objects.maps;
+    if ((sampler->options.growth || sampler->options.limits) && maps[MAP_HEAP_WATCHES] < 0)
+        return FAIL(error, ENOTSUP,
+                    "the pinned object is too old for --mode memory and --limits; load this "
+                    "phpperf's");
     if (maps[MAP_CALL_VALUES] < 0)
         return FAIL(error, ENOTSUP,
                     "the pinned object is too old for --calls; load this phpperf's");

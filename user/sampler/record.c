@@ -34,6 +34,8 @@ static bool is_whole(const struct ring_record *record)
     case RECORD_CURL_OPTION:
         return size >= offsetof(struct curl_record, text) &&
                record->curl->size <= size - offsetof(struct curl_record, text);
+    case RECORD_HEAP:
+        return size >= sizeof(struct heap_record) && record->heap->time <= INT64_MAX;
     case RECORD_OUTCOME:
         return size >= sizeof(struct outcome_record);
     case RECORD_TOO_FREQUENT ... RECORD_HUGE_PAGES:

@@ -17,6 +17,7 @@ struct ring_record {
         const struct curl_record *curl;
         const struct probe_record *probe;
         const struct outcome_record *outcome;
+        const struct heap_record *heap;
     };
     const struct native_record *native; /* of a sample that came with one */
     const struct values_record *values; /* likewise */

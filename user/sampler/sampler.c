@@ -17,6 +17,7 @@
 #define USUAL_NATIVE_BYTES 4096
 #define USUAL_WAITS_PER_S 2000
 #define CALLS_RING_KB 1024
+#define GROWTH_RING_KB 8192 /* one thread can take 300,000 pages a second */
 #define NAME_CACHE_SLOTS 131072
 #define SPARE_SLOTS 8
 #define BYTES_PER_DRAIN (2 << 20)
@@ -51,6 +52,8 @@ static int load(struct sampler *sampler, struct error *error)
     bool markers = calls && !(options->config.flags & CONFIG_NO_MARKERS);
     if (calls)
         ring_kb = MIN(ring_kb + (long)sampler->cpus * CALLS_RING_KB, MOST_RING_KB);
+    if (options->growth)
+        ring_kb = MAX(ring_kb, GROWTH_RING_KB);
     uint32_t walks = sampler->cpus + probe_slots(sampler);
     long slots = NAME_CACHE_SLOTS;
     if (setting_from_environment("PHPPERF_RING_KB", 4, 1 << 20, &ring_kb, error) < 0 ||
@@ -68,6 +71,7 @@ static int load(struct sampler *sampler, struct error *error)
         .entries[MAP_RULE_PATHS] = options->rules.paths.count + 1,
         .entries[MAP_VALUE_LAYOUTS] = !calls,
         .entries[MAP_OPEN_REQUESTS] = outcomes ? options->max_processes : 1,
+        .entries[MAP_HEAP_WATCHES] = options->growth ? options->max_processes : 1,
         .entries[MAP_PROBE_RATES] = !calls,
         .entries[MAP_NATIVE_STACKS] = native ? sampler->cpus : 1,
         .entries[MAP_RING] = power_of_two(ring_kb * 1024),
@@ -76,11 +80,13 @@ static int load(struct sampler *sampler, struct error *error)
         .unwanted[PROGRAM_REQUEST_START] = !options->probes,
         .unwanted[PROGRAM_REQUEST_END] = !options->probes,
         .unwanted[PROGRAM_UNCAUGHT] = !outcomes,
-        .unwanted[PROGRAM_BAILOUT] = !outcomes,
+        .unwanted[PROGRAM_BAILOUT] = !outcomes && !options->limits,
         .unwanted[PROGRAM_ANSWER] = !outcomes,
         .unwanted[PROGRAM_CALL] = !options->probes || !markers,
         .unwanted[PROGRAM_CURL_OPTION] = !options->probes || !markers,
         .unwanted[PROGRAM_SWITCH_SET] = !options->probes,
+        .unwanted[PROGRAM_GROWTH] = !options->growth,
+        .unwanted[PROGRAM_HEAP_END] = !options->growth,
     };
     return objects_load(&sampler->objects, &plan, error);
 }

@@ -16,6 +16,7 @@ struct sampler_options {
     int hz;                    /* 0: no timer */
     bool waits;                /* follow the scheduler */
     bool probes;               /* sampler_add_probe() will be called */
+    bool growth, limits;       /* with CONFIG_CALLS: also for the allocator, for fatal errors */
     struct walker_rules rules; /* with CONFIG_CALLS; the sampler frees them */
     uint32_t max_processes;
     const char *pinned;
@@ -50,6 +51,8 @@ enum probe_kind {
     PROBE_BAILOUT,
     PROBE_ANSWER,
     PROBE_SWITCH_SET,
+    PROBE_GROWTH,
+    PROBE_HEAP_END,
 };
 
 /* In every process that maps the file, now or later. Returns a descriptor: see uprobes.h. */

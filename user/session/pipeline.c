@@ -184,6 +184,9 @@ static void on_sample(struct pipeline *pipeline, const struct ring_record *recor
     }
     if ((header->flags & SAMPLE_WAIT) && !pipeline->options.waits)
         return;
+    /* In memory mode the timer only finds PHP that is loaded late. */
+    if (is_tick && header->period_ns && pipeline->options.requests.read_heap)
+        return;
     if (!tracker_wants(pipeline->tracker, process, (int64_t)header->time)) {
         counts[TALLY_FILTERED] += is_tick;
         return;
@@ -215,7 +218,7 @@ static void on_sample(struct pipeline *pipeline, const struct ring_record *recor
     }
     bool has_symbols = give_symbols(pipeline, process, record, markers, &sample);
     if (header->flags & SAMPLE_FACTS) {
-        requests_take_facts(thread, &sample, record->values);
+        requests_take_facts(pipeline->requests, thread, &sample, record->values);
     } else if (has_symbols) {
         requests_add(pipeline->requests, thread, sample, header->thinning);
     } else {
@@ -269,7 +272,7 @@ static void on_probe_record(struct pipeline *pipeline, const struct ring_record 
     struct tracker *tracker = pipeline->tracker;
     if (record->type == RECORD_CURL_OPTION && pipeline->calls) {
         calls_take_curl_option(pipeline->calls, record->curl);
-    } else if (record->type == RECORD_TOO_FREQUENT && pipeline->calls) {
+    } else if (record->type == RECORD_TOO_FREQUENT) {
         probes_drop(&tracker->runtimes.probes, record->probe, clock_now_ns());
         if (tracker->runtimes.probes.resting_setup)
             calls_set_remembering(pipeline->calls, false);
@@ -289,6 +292,17 @@ static void on_outcome(struct pipeline *pipeline, const struct outcome_record *o
 {
     doubt_calls(pipeline, (pid_t)outcome->pid, 0);
     requests_on_outcome(pipeline->requests, outcome);
+}
+
+static void on_heap(struct pipeline *pipeline, const struct heap_record *record)
+{
+    struct sampled_process *process = sampled_find(&pipeline->tracker->sampled, (pid_t)record->pid);
+    if (!process || process->refused || !pipeline->options.requests.read_heap)
+        return;
+    const struct php_slow_paths *paths = &process->runtime->addresses.slow_paths;
+    uint64_t caller = record->caller - process->bias;
+    requests_on_heap(pipeline->requests, record,
+                     caller >= paths->slots_start && caller < paths->slots_end);
 }
 
 void pipeline_take(void *context, const struct ring_record *record)
@@ -313,6 +327,9 @@ void pipeline_take(void *context, const struct ring_record *record)
     case RECORD_EXAMINE:
     case RECORD_PROBE:
         tracker_on_record(pipeline->tracker, record->process);
+        break;
+    case RECORD_HEAP:
+        on_heap(pipeline, record->heap);
         break;
     case RECORD_OUTCOME:
         on_outcome(pipeline, record->outcome);

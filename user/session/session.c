@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/setting.h"
+#include "php/allocator.h"
 #include "session/pipeline.h"
 #include "target/lookout.h"
 #include "target/sleepers.h"
@@ -103,6 +104,7 @@ static int make_pipeline(struct session *session, struct error *error)
             (options->labels & LABEL_BIT(LABEL_ENDPOINT)) || options->slower_than_ns,
         .requests.limit = options->limit,
         .requests.keeps_idle_waits = options->reads_sleepers,
+        .requests.read_heap = options->memory ? php_heap_size : NULL,
         .calls = options->calls,
         .jobs = rules_of(session),
         .launch = &session->roots.launch,
@@ -140,19 +142,40 @@ static struct walker_rules rules_for_walker(const struct rules *rules)
     return copy;
 }
 
+static void prepare_probes(struct session *session, bool are_wanted)
+{
+    static const struct rules no_rules;
+    const struct session_options *options = session->options;
+    struct probes *probes = &session->tracker.runtimes.probes;
+    probes->sampler = are_wanted ? session->sampler : NULL;
+    probes->wishes = (struct place_wishes){
+        .outcomes = options->requests, .limits = options->limits, .growth = options->memory};
+    probes->loss = options->memory        ? "some growth is not seen"
+                   : options->calls.rules ? "some calls are not counted"
+                   : options->limits      ? "the stacks at PHP's limits are not seen"
+                                          : NULL;
+    if (options->calls.rules || options->limits)
+        session->tracker.rules = options->calls.rules ?: &no_rules;
+}
+
 static int start(struct session *session, struct error *error)
 {
     const struct session_options *options = session->options;
     /* A pinned object may be too old for rules. */
     bool chooses_requests = options->endpoints.filter || options->slower_than_ns;
-    if (!options->calls.rules && (options->jobs || (chooses_requests && !options->pinned)))
+    /* Probes that walk need the maps of rules, so they may as well know the jobs. */
+    if (!options->calls.rules &&
+        (options->jobs || options->limits || (chooses_requests && !options->pinned)))
         rules_add_jobs(&session->job_rules);
     int result = make_pipeline(session, error);
     struct sampler_options sampling = {
         .config.flags = config_flags(session),
         .hz = options->mode == MODE_OFFCPU ? 0 : options->hz,
         .waits = session->has_waits || options->reads_sleepers,
-        .probes = !options->has_no_probes && (options->slower_than_ns || options->calls.rules),
+        .probes = !options->has_no_probes &&
+                  (options->slower_than_ns || options->calls.rules || options->limits),
+        .growth = options->memory,
+        .limits = options->limits,
         .max_processes = options->max_processes,
         .pinned = options->pinned,
         .on_record = pipeline_take,
@@ -173,9 +196,8 @@ static int start(struct session *session, struct error *error)
     if (result < 0)
         return result;
     session->tracker.sampler = session->tracker.runtimes.sampler = session->sampler;
-    session->tracker.runtimes.probes.sampler = sampling.probes ? session->sampler : NULL;
+    prepare_probes(session, sampling.probes);
     session->tracker.runtimes.times_requests = options->slower_than_ns;
-    session->tracker.rules = options->calls.rules;
     session->tracker.sampled.labels = options->labels & ~LABEL_BIT(LABEL_ENDPOINT);
     if (options->conditions)
         session->lookout = lookout_new(&session->tracker);
@@ -184,6 +206,9 @@ static int start(struct session *session, struct error *error)
     result = roots_enter(&session->roots, &session->tracker, &session->original_mask, error);
     if (result < 0)
         return result;
+    if (options->memory && options->target.pids.count &&
+        probes_see_no_growth(&session->tracker.runtimes.probes))
+        return FAIL(error, ENOTSUP, NO_GROWTH_TO_SEE);
     session->start_ns = session->interval_start_ns = session->last_pass_ns = clock_now_ns();
     result = sampler_start(session->sampler, error);
     if (result == 0 && options->target.command)
@@ -470,10 +495,15 @@ static uint64_t calls_lost(const struct session *session)
     return session->pipeline->tally.calls.lost + sampler_call_losses(session->sampler);
 }
 
+static bool has_gap_since(const struct probes *probes, int64_t from_ns)
+{
+    return probes->last_gap_ns > from_ns || probes->is_lacking || probes->resting;
+}
+
 static enum call_counts judge_counts(const struct session *session, int64_t from_ns, bool has_lost)
 {
     const struct probes *probes = &session->tracker.runtimes.probes;
-    bool has_gap = probes->last_gap_ns > from_ns || probes->is_lacking || probes->resting;
+    bool has_gap = has_gap_since(probes, from_ns);
     if (!session->options->calls.rules)
         return CALLS_NOT_ASKED;
     if (!probes->sampler || (!probes->counting && has_gap))
@@ -485,6 +515,8 @@ struct profile *session_new_profile(struct session *session)
 {
     struct profile *profile = profile_new_in(session->pipeline->symbols);
     profile_set_time(&profile->info, session->options->mode, NS_PER_S / session->hz);
+    if (session->options->memory)
+        profile_set_column(&profile->info, GROWTH_COLUMN);
     profile->info.title = symbol_intern_text(profile->symbols, session->title);
     return profile;
 }
@@ -492,7 +524,7 @@ struct profile *session_new_profile(struct session *session)
 void session_end_interval(struct session *session, struct profile_info *info)
 {
     int64_t end_ns = session->stopped ? session->end_ns : flush(session);
-    info->period_ns = NS_PER_S / session->hz;
+    info->period_ns = session->options->memory ? 1 : NS_PER_S / session->hz;
     info->start_epoch_ns = session->interval_start_ns - clock_from_epoch_ns(0);
     info->duration_ns = end_ns - session->interval_start_ns;
     info->whole_runs =
@@ -545,6 +577,8 @@ struct summary session_summary(struct session *session)
         .tally = session->pipeline->tally,
         .runtimes = &tracker->runtimes,
         .slow = requests_slow(session->pipeline->requests),
+        .limits = requests_limits(session->pipeline->requests),
+        .has_late_probes = has_gap_since(&tracker->runtimes.probes, session->start_ns),
         .hz = session->hz,
         .command_status = session->roots.launch.status,
         .has_ended = session->stopped,

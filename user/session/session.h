@@ -18,6 +18,9 @@
 struct session_options {
     struct target target;
     enum profile_mode mode;
+    bool memory; /* with MODE_CPU and `limits`: samples are bytes that a heap grew by, and not time
+                  */
+    bool limits; /* note where requests reach PHP's memory or time limit */
     int hz;
     int max_depth;
     int64_t duration_ns; /* 0: until a signal, or until the target ends */
@@ -54,6 +57,8 @@ struct summary {
     struct tally tally;
     const struct runtimes *runtimes;
     const struct slow_requests *slow;
+    const struct reached_limits *limits;
+    bool has_late_probes;   /* or dropped or missing ones */
     enum call_counts calls; /* over the whole run */
     int hz, command_status;
     bool has_ended, has_seen_php, has_usable_php;

@@ -2,6 +2,9 @@
 
 #include <string.h>
 
+#define MAX_RECURSION_PERIOD 32
+#define LEAST_REPEATS 3
+
 const struct symbol_function *symbol_frame_function(const struct symbols *symbols, uint32_t frame)
 {
     return symbol_function(symbols, symbol_frame(symbols, frame)->function);
@@ -53,4 +56,38 @@ void symbol_append_frame_name(struct buffer *out, const struct symbols *symbols,
     if (line)
         buffer_printf(out, ":%u", line);
     buffer_append_text(out, ")");
+}
+
+/* How often the last `period` of `count` frames come again just before themselves. */
+static size_t count_repeats(const uint32_t *frames, size_t count, size_t period)
+{
+    size_t same = 0;
+    while (same + period < count && frames[count - 1 - same] == frames[count - 1 - same - period])
+        same++;
+    return same / period;
+}
+
+void symbol_append_stack(struct buffer *out, const struct symbols *symbols, uint32_t stack,
+                         const char *indent)
+{
+    frame_list frames = {0};
+    symbol_stack_frames(symbols, stack, &frames);
+    while (frames.count) {
+        size_t period = 1, repeats = 0;
+        while (period <= MAX_RECURSION_PERIOD &&
+               (repeats = count_repeats(frames.items, frames.count, period)) < LEAST_REPEATS)
+            period++;
+        bool recurs = repeats >= LEAST_REPEATS;
+        for (size_t i = 0; i < (recurs ? period : 1); i++) {
+            buffer_append_text(out, indent);
+            symbol_append_frame_name(out, symbols, frames.items[--frames.count], true);
+            buffer_append_text(out, "\n");
+        }
+        if (recurs && period == 1)
+            buffer_printf(out, "%s[that frame %zu more times]\n", indent, repeats);
+        else if (recurs)
+            buffer_printf(out, "%s[those %zu frames %zu more times]\n", indent, period, repeats);
+        frames.count -= recurs ? period * repeats : 0;
+    }
+    ARRAY_FREE(frames);
 }

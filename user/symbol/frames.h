@@ -29,3 +29,6 @@ void symbol_stack_frames(const struct symbols *symbols, uint32_t stack, frame_li
  */
 void symbol_append_frame_name(struct buffer *out, const struct symbols *symbols, uint32_t frame,
                               bool lines);
+/* A line for each frame, leaf first. A recursion is written once, with its count. */
+void symbol_append_stack(struct buffer *out, const struct symbols *symbols, uint32_t stack,
+                         const char *indent);

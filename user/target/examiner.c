@@ -115,7 +115,7 @@ static int find_places(struct examiner *examiner, struct examination *job)
     pthread_mutex_unlock(&examiner->lock);
     int result = is_known && !job->is_held
                      ? 0
-                     : places_find(&job->php, &maps, job->rules, job->with_outcomes, &job->places);
+                     : places_find(&job->php, &maps, job->rules, job->wishes, &job->places);
     proc_maps_free(&maps);
     struct proc_status status;
     if (proc_status_read(job->pid, &status) < 0 || status.start_stack != job->lineage) {

@@ -19,7 +19,7 @@ struct examination {
     bool from_exec;
     struct file_key file;
     const struct rules *rules;
-    bool with_outcomes;
+    struct place_wishes wishes;
     bool is_held; /* it waits for the answer, which an earlier one on its way cannot stand for */
 
     int result; /* as from php_find_in_process() */

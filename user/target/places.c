@@ -131,16 +131,40 @@ static int add_calls(struct search *search, const struct rules *rules)
     return result == -ENOTSUP ? 0 : result;
 }
 
+/* A function of PHP's own file, at a link-time address; 0 if it has none. */
+static void add_own(struct search *search, uint64_t address, enum probe_kind kind, const char *name)
+{
+    if (address)
+        add_place(search, search->process->bias + address,
+                  (struct place){.kind = kind, .function = name});
+}
+
+static void add_fatal_errors(struct search *search)
+{
+    const struct php_addresses *addresses = &search->process->runtime->addresses;
+    add_own(search, addresses->bailout, PROBE_BAILOUT, "_zend_bailout");
+    add_own(search, addresses->slow_paths.delayed_error, PROBE_BAILOUT, "zend_mm_delayed_verror");
+}
+
+static void add_growth(struct search *search)
+{
+    const struct php_runtime *php = search->process->runtime;
+    const struct php_slow_paths *paths = &php->addresses.slow_paths;
+    if (!paths->pages && !search->places->trouble)
+        search->places->trouble =
+            xasprintf("the code of _emalloc_large() and _emalloc_huge() in %s does not show where "
+                      "they get pages, as in a debug build; use a release build",
+                      php->path);
+    add_own(search, php->addresses.request_end, PROBE_HEAP_END, "zend_deactivate");
+    add_own(search, paths->huge, PROBE_GROWTH, "zend_mm_alloc_huge");
+    add_own(search, paths->pages, PROBE_GROWTH, "zend_mm_alloc_pages");
+}
+
 static void add_outcomes(struct search *search)
 {
     const struct php_process *process = search->process;
     const struct php_addresses *addresses = &process->runtime->addresses;
-    if (addresses->uncaught)
-        add_place(search, process->bias + addresses->uncaught,
-                  (struct place){.kind = PROBE_UNCAUGHT, .function = "zend_exception_error"});
-    if (addresses->bailout)
-        add_place(search, process->bias + addresses->bailout,
-                  (struct place){.kind = PROBE_BAILOUT, .function = "_zend_bailout"});
+    add_own(search, addresses->uncaught, PROBE_UNCAUGHT, "zend_exception_error");
     struct php_handler answers[] = {{.class_name = "", .name = "fastcgi_finish_request"},
                                     {.class_name = "", .name = "litespeed_finish_request"}};
     php_find_handlers(process, answers, COUNT_OF(answers));
@@ -169,7 +193,7 @@ static void guard_engine(struct search *search)
 }
 
 int places_find(const struct php_process *process, const struct proc_maps *maps,
-                const struct rules *rules, bool with_outcomes, struct places *places)
+                const struct rules *rules, struct place_wishes wishes, struct places *places)
 {
     const struct php_addresses *addresses = &process->runtime->addresses;
     struct search search = {.process = process,
@@ -181,8 +205,12 @@ int places_find(const struct php_process *process, const struct proc_maps *maps,
         guard_engine(&search);
     if (result == 0 && rules)
         result = add_calls(&search, rules);
-    if (result == 0 && with_outcomes)
+    if (result == 0 && wishes.outcomes)
         add_outcomes(&search);
+    if (result == 0 && (wishes.outcomes || wishes.limits))
+        add_fatal_errors(&search);
+    if (result == 0 && wishes.growth)
+        add_growth(&search);
     if (result == 0 && addresses->request_start && addresses->request_end) {
         add_place(&search, process->bias + addresses->request_end,
                   (struct place){.kind = PROBE_REQUEST_END, .function = "zend_deactivate"});

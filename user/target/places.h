@@ -31,10 +31,15 @@ struct places {
     char *trouble; /* why some function that the process has cannot be probed, or NULL */
 };
 
+/* What to probe besides requests and calls. */
+struct place_wishes {
+    bool outcomes, limits, growth;
+};
+
 /* Equal for processes whose places are the same. */
 uint64_t places_signature(const struct php_process *process, const struct proc_maps *maps,
                           uint64_t lineage);
 /* `rules` may be NULL. Returns -EAGAIN while PHP starts, and -ESRCH once it has gone. */
 int places_find(const struct php_process *process, const struct proc_maps *maps,
-                const struct rules *rules, bool with_outcomes, struct places *places);
+                const struct rules *rules, struct place_wishes wishes, struct places *places);
 void places_free(struct places *places);

@@ -29,9 +29,13 @@ static void warn_once(struct probes *probes, char *text)
 void probes_note_lack(struct probes *probes, const char *why)
 {
     probes->is_lacking = true;
-    if ((sampler_config(probes->sampler)->flags & (CONFIG_CALLS | CONFIG_NO_MARKERS)) ==
-        CONFIG_CALLS)
-        warn_once(probes, xasprintf("some calls are not counted: %s", why));
+    if (probes->loss)
+        warn_once(probes, xasprintf("%s: %s", probes->loss, why));
+}
+
+static bool is_counting(enum probe_kind kind)
+{
+    return kind == PROBE_CALL || kind == PROBE_GROWTH;
 }
 
 static void end_rest(struct probes *probes, const struct probe *probe)
@@ -74,7 +78,7 @@ int probes_add(struct probes *probes, int fd, uint64_t inode, const struct place
         return probe;
     ARRAY_PUSH(file->probes, (struct probe){.place = *place, .fd = probe});
     probes->count++;
-    probes->counting += place->kind == PROBE_CALL;
+    probes->counting += is_counting(place->kind);
     return 1;
 }
 
@@ -84,9 +88,11 @@ static void bar(struct probes *probes, struct probed_file *file)
     probes_remove(probes, file);
     uprobes_wait();
     file->is_barred = probes->is_lacking = true;
-    warn_once(probes, xstrdup(HUGE_PAGES_SETTING " is on, so PHP's own file gets no probe: its "
-                                                 "calls are not counted, and requests are timed by "
-                                                 "their samples alone"));
+    warn_once(probes, xasprintf(HUGE_PAGES_SETTING " is on, so PHP's own file gets no probe: %s",
+                                probes->wishes.limits
+                                    ? probes->loss
+                                    : "its calls are not counted, and requests are timed by their "
+                                      "samples alone"));
 }
 
 bool probes_add_places(struct probes *probes, const struct places *places)
@@ -101,12 +107,17 @@ bool probes_add_places(struct probes *probes, const struct places *places)
         const struct place_file *file = &places->files.items[place->file];
         struct error error;
         int result = probes_add(probes, file->binary->fd, file->inode, place, &error);
-        has_new_calls |= result > 0 && place->kind == PROBE_CALL;
+        has_new_calls |= result > 0 && is_counting(place->kind);
         probes->lacks_setup |= result < 0 && place->sets_up_handles;
         if (result < 0)
             probes_note_lack(probes, error.text);
     }
     return has_new_calls;
+}
+
+bool probes_see_no_growth(const struct probes *probes)
+{
+    return probes->is_lacking && (!probes->counting || !probes->has_seen_heap);
 }
 
 static void rest(struct probes *probes, struct probe *probe, int64_t now_ns)
@@ -117,12 +128,17 @@ static void rest(struct probes *probes, struct probe *probe, int64_t now_ns)
     probes->resting++;
     probes->resting_setup += probe->place.sets_up_handles;
     probes->last_gap_ns = clock_now_ns();
-    bool is_call = probe->place.kind == PROBE_CALL;
+    static const struct {
+        int most_per_s;
+        const char *loss;
+    } kinds[] = {[PROBE_CALL] = {MAX_CALLS_PER_S, "its counts are no longer exact"},
+                 [PROBE_CURL_OPTION] = {MAX_OPTIONS_PER_S, "curl's URLs are not known"},
+                 [PROBE_GROWTH] = {MAX_HEAP_LOOKS_PER_S, "growth meanwhile has no exact stack"}};
     warn_once(probes,
               xasprintf("a thread calls %s() over %d times a second, so its probe is dropped for a "
                         "minute at a time: %s",
-                        probe->place.function, is_call ? MAX_CALLS_PER_S : MAX_OPTIONS_PER_S,
-                        is_call ? "its counts are no longer exact" : "curl's URLs are not known"));
+                        probe->place.function, kinds[probe->place.kind].most_per_s,
+                        kinds[probe->place.kind].loss));
 }
 
 void probes_drop(struct probes *probes, const struct probe_record *record, int64_t now_ns)
@@ -138,7 +154,7 @@ void probes_drop(struct probes *probes, const struct probe_record *record, int64
             continue;
         ARRAY_FOR_EACH (probe, (*file)->probes)
             if (probe->fd >= 0 && !((probe->place.offset ^ offset) & mask) &&
-                (probe->place.kind == PROBE_CALL || probe->place.kind == PROBE_CURL_OPTION))
+                (is_counting(probe->place.kind) || probe->place.kind == PROBE_CURL_OPTION))
                 rest(probes, probe, now_ns);
     }
     proc_maps_free(&maps);

@@ -10,8 +10,11 @@ struct probed_file;
 /* A zeroed one sets no probe. */
 struct probes {
     struct sampler *sampler; /* NULL if none is wanted */
+    struct place_wishes wishes;
+    const char *loss; /* what a missing probe means, for warnings; NULL for none */
+    bool has_seen_heap;
     ARRAY(struct probed_file *) files;
-    size_t count, counting;        /* all, and those ever set on a call */
+    size_t count, counting;        /* all, and those ever set on a call or the allocator */
     size_t resting, resting_setup; /* dropped for now; of those, the ones that set up handles */
     size_t left_by_sweep;
     int64_t last_gap_ns; /* calls up to then may have gone unseen */
@@ -25,8 +28,13 @@ struct probes {
 int probes_add(struct probes *probes, int fd, uint64_t inode, const struct place *place,
                struct error *error);
 void probes_note_lack(struct probes *probes, const char *why);
-/* Returns whether any on a call was new. */
+/* Returns whether any on a call, or on the allocator, was new. */
 bool probes_add_places(struct probes *probes, const struct places *places);
+/* Whether warnings have told why no heap's growth can be seen at all. */
+bool probes_see_no_growth(const struct probes *probes);
+#define NO_GROWTH_TO_SEE                                                                           \
+    "no growth can be seen, as said above; 'phpperf oneshot --memory' needs no probe, and shows "  \
+    "what can be had of PHP's usage"
 /* Takes RECORD_TOO_FREQUENT. */
 void probes_drop(struct probes *probes, const struct probe_record *record, int64_t now_ns);
 /* Takes RECORD_HUGE_PAGES: removes that file's probes for good, and lets the process go on. */

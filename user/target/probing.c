@@ -1,5 +1,6 @@
 /* Has each PHP process looked at for what to probe, as pools can load different extensions. */
 #include "base/clock.h"
+#include "php/allocator.h"
 #include "php/handlers.h"
 #include "target/tracker.h"
 
@@ -16,6 +17,15 @@ bool tracker_awaits_places(const struct tracker *tracker, pid_t pid)
     return find_awaited(tracker, pid);
 }
 
+static void check_allocator(struct probes *probes, const struct php_process *php)
+{
+    int result = php_process_usage(php, &(struct php_usage){0}, NULL);
+    probes->has_seen_heap |= result != -ENODEV;
+    if (result == -ENODEV)
+        probes_note_lack(probes, "a PHP does not use its own allocator, so it has no heap to "
+                                 "watch; start it without USE_ZEND_ALLOC=0");
+}
+
 void tracker_apply_places(struct tracker *tracker, struct examination *answer)
 {
     pid_t *awaited = find_awaited(tracker, answer->pid);
@@ -24,6 +34,8 @@ void tracker_apply_places(struct tracker *tracker, struct examination *answer)
     struct probes *probes = &tracker->runtimes.probes;
     bool is_late = answer->result == 0 && probes_add_places(probes, &answer->places) &&
                    !answer->is_held && !php_is_unused(&answer->php);
+    if (answer->result == 0 && answer->wishes.growth)
+        check_allocator(probes, &answer->php);
     /* If this one started too slowly or ended too soon, the next request brings us back. */
     runtimes_mark_requests(&tracker->runtimes, answer->php.runtime);
     /* One that has ended may have had other extensions, unless it is a fork of one that we know. */
@@ -50,8 +62,7 @@ void tracker_find_places(struct tracker *tracker, pid_t pid, uint64_t lineage, e
                               .lineage = process.lineage,
                               .php = runtimes_process(&tracker->runtimes, pid, &process),
                               .rules = tracker->rules,
-                              .with_outcomes =
-                                  sampler_config(tracker->sampler)->flags & CONFIG_REQUESTS,
+                              .wishes = tracker->runtimes.probes.wishes,
                               .is_held = urgency == WHILE_HELD};
     if (urgency == IN_BACKGROUND) {
         if (!examiner_submit(tracker->examiner, &job))
