@@ -112,6 +112,15 @@ def test_requests_have_their_outcomes(out):
         assert request["peak_bytes"] > 300_000 and "approximate" not in request
 
 
+def test_growth_is_what_the_program_measures(out):
+    grown = profile(out, "growth")
+    printed = dict(line.split() for line in (out / "growth.out").read_text().splitlines())
+    for step in ("make_rows", "make_pages", "make_blob"):
+        assert grown.under(step).total() == pytest.approx(int(printed[step]), rel=0.1), grown
+    (reached,) = json.loads((out / "exhausted.json").read_text())["limits_reached"]
+    assert [frame["name"] for frame in reached["frames"][:2]] == ["str_repeat", "f"]
+
+
 def test_a_fixed_memlock_limit_works_or_is_explained(out):
     if (out / "release").read_text().startswith("5.10."):
         assert "ulimit -l" in (out / "memlock.err").read_text()
@@ -128,11 +137,12 @@ def test_doctor_takes_a_trial_sample(out):
 
 
 def test_programs_are_far_below_the_verifier_limit(out, capsys):
-    log = (out / "verifier.err").read_text()
+    log = (out / "growth.err").read_text() + (out / "verifier.err").read_text()
     counts = dict(re.findall(r"prog '(\w+)': -- BEGIN.*?processed (\d+) insns", log, re.DOTALL))
     with capsys.disabled():
         print("\ninstructions verified on", (out / "release").read_text().strip(), counts)
     assert {"on_tick", "on_switch", "on_call", "on_curl_option", "on_uncaught"} <= set(counts), log[
         -2000:
     ]
+    assert "on_growth" in counts
     assert max(map(int, counts.values())) < VERIFIER_LIMIT / 10
