@@ -61,15 +61,6 @@ struct opcache {
     __u64 start_time; /* the address of the time_t at which this memory was set up */
 };
 
-/* What every version of Zend's allocator has in common. No header of PHP's has its structs. */
-#define CHUNK_BYTES (2ULL << 20) /* each starts with a pointer to the heap, which is in the first  \
-                                  */
-#define HEAP_PAGE_BYTES 4096ULL
-#define HEAP_IN_CHUNK 64
-#define SIZE_IN_HEAP 16
-#define PEAK_IN_HEAP 24
-#define MAX_HEAP_BYTES (1ULL << 46) /* no size is this large, so that many can be added up */
-
 /* ---- Maps ---- */
 
 #define MAX_ENGINES 256 /* `engines` is indexed from 1; 0 stands for "not PHP" */

@@ -3,6 +3,7 @@
  * Memory mode: a look at the heap whenever it needs new pages or a huge block, and for some of
  * those looks a stack. user/request/heap_growth.c works out what grew it.
  */
+#include "bpf/allocator.h"
 #include "bpf/probes.h"
 #include "bpf/walker/cache.h"
 

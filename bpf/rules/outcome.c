@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /* How a request went. An error's message may hold anything, and never leaves the kernel. */
+#include "bpf/allocator.h"
 #include "bpf/rules/facts.h"
 
 /* E_ERROR, E_PARSE, E_CORE_ERROR, E_COMPILE_ERROR, E_USER_ERROR and E_RECOVERABLE_ERROR */

@@ -56,7 +56,7 @@ def _resolve(source: Path, name: str) -> Path | None:
 def _module(path: Path) -> str:
     if path.parts[0] == "user":
         return path.parts[1]
-    return ABI if path.name == "abi.h" else path.parts[0]
+    return ABI if path.name in ("abi.h", "allocator.h") else path.parts[0]
 
 
 def _may_include(source: Path, name: str) -> bool:

@@ -1,6 +1,7 @@
 /* The allocator's structs are in no header, so its heap is recognised by what it holds. */
 #include "php/allocator.h"
 
+#include "bpf/allocator.h"
 #include "php/threads.h"
 #include "proc/memory.h"
 

@@ -68,7 +68,10 @@ void request_deliver(struct requests *requests, struct request_thread *thread, s
         requests->tally->counts[TALLY_FILTERED] += is_tick;
         return;
     }
-    if (thread->request.endpoint && requests->options.label_endpoints && requests->sink.take)
+    bool is_labelled = requests->options.read_heap &&
+                       symbol_label_value(sample.symbols, sample.labels, label_key(LABEL_ENDPOINT));
+    if (thread->request.endpoint && requests->options.label_endpoints && requests->sink.take &&
+        !is_labelled)
         sample.labels = request_labels(requests, thread, &sample);
     if (!requests->sink.take || requests->sink.take(requests->sink.context, &sample,
                                                     sample.request ? &thread->request : NULL)) {

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/array.h"
+#include "bpf/allocator.h"
 #include "symbol/copy.h"
 #include "symbol/sample.h"
 
