@@ -12,7 +12,7 @@
 #define FIBER_STACK_BYTES 16000 /* a frame this near a fiber's bottom is on its first VM stack */
 /*
  * A fiber keeps no count of its switches, so one that goes back and forth can show its header in
- * one state and its frames in another. The chance of that at each of n readings is at most 4^-n.
+ * one state and its frames in another. It takes many readings to rule that out.
  */
 #define READINGS 12
 
@@ -304,16 +304,26 @@ int php_suspended_read(const struct php_store *store, const struct php_coroutine
 
 bool php_suspended_holds_still(const struct php_store *store, const struct php_suspended *stack)
 {
-    size_t count = stack->spans.count, size = stack->seen.size;
-    struct proc_span *spans = xcalloc(READINGS * count + 1, sizeof(*spans));
-    for (size_t i = 0; i < READINGS * count; i++)
-        spans[i] = stack->spans.items[i % count];
-    char *now = xcalloc(READINGS * size + 1, 1);
-    bool is_same = !proc_read_spans(store->process->pid, spans, READINGS * count, now);
-    for (size_t i = 0; i < READINGS && is_same; i++)
-        is_same = !memcmp(now + i * size, buffer_text(&stack->seen), size);
-    free(spans);
+    size_t count = stack->spans.count, total = READINGS * count;
+    struct proc_span *spans = xcalloc(total + 1, sizeof(*spans));
+    const char **expected = xcalloc(total + 1, sizeof(*expected)), *seen = NULL;
+    /* Shuffled, as readings in a fixed order can fall in step with a loop of switches. */
+    for (size_t i = 0; i < total; i++) {
+        size_t place = (size_t)random() % (i + 1);
+        seen = i % count ? seen : stack->seen.data;
+        spans[i] = spans[place];
+        expected[i] = expected[place];
+        spans[place] = stack->spans.items[i % count];
+        expected[place] = seen;
+        seen += spans[place].size;
+    }
+    char *now = xcalloc(READINGS * stack->seen.size + 1, 1);
+    bool is_same = !proc_read_spans(store->process->pid, spans, total, now);
+    for (size_t i = 0, at = 0; i < total && is_same; at += spans[i++].size)
+        is_same = !memcmp(now + at, expected[i], spans[i].size);
     free(now);
+    free(expected);
+    free(spans);
     return is_same;
 }
 
