@@ -19,7 +19,7 @@ set(BPF_FLAGS -target bpf -mcpu=v2 -O2 -g -fno-strict-aliasing -Wall -Wextra -We
     CACHE INTERNAL "")
 file(GLOB WALKER_SOURCES CONFIGURE_DEPENDS walker/*.c)
 set(WALKER_SOURCES ${WALKER_SOURCES} CACHE INTERNAL "")
-file(GLOB RULE_SOURCES CONFIGURE_DEPENDS rules/*.c)
+file(GLOB RULE_SOURCES CONFIGURE_DEPENDS rules/*.c variables/*.c)
 set(RULE_SOURCES ${RULE_SOURCES} CACHE INTERNAL "")
 
 # phpperf_bpf_object(NAME PORT SOURCE...) links the sources and the walker, built for the port with

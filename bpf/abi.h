@@ -76,6 +76,7 @@ enum config_flag {
     CONFIG_QUERY = 1 << 6,       /* `query_keys` is set */
     CONFIG_CALLS = 1 << 7,       /* the maps of rules are set */
     CONFIG_REQUESTS = 1 << 8,    /* with CONFIG_CALLS: each request's facts and outcome are sent */
+    CONFIG_VARIABLES = 1 << 9,   /* `variable_plan` is set; see variables/abi.h */
     CONFIG_NO_MARKERS = 1 << 15, /* with CONFIG_CALLS: the rules are there for other ends */
 };
 
@@ -267,6 +268,7 @@ enum record_type {
     RECORD_OUTCOME,
     RECORD_FORK, /* with CONFIG_REQUESTS: the birth of a process with an engine */
     RECORD_HEAP,
+    RECORD_VARIABLES,
 };
 
 #define MAX_FRAMES 4096

@@ -64,3 +64,21 @@ INLINE struct values_record *port_values(struct walk *walk)
 {
     return array_entry(&call_values, walk->slot);
 }
+
+/* It never changes in a run, so the constant alone tells. */
+#define PORT_WANTS_VARIABLES(walk) (possible_flags & CONFIG_VARIABLES)
+
+INLINE const struct variable_plan *port_variable_plan(struct walk *walk)
+{
+    return array_entry(&variable_plan, 0);
+}
+
+INLINE const struct variable_layout *port_variable_layout(struct walk *walk)
+{
+    return array_entry(&variable_layouts, walk->process.engine);
+}
+
+INLINE struct variable_reader *port_variable_reader(struct walk *walk)
+{
+    return array_entry(&variable_reads, walk->slot);
+}

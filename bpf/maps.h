@@ -3,6 +3,7 @@
 #pragma once
 
 #include "bpf/map.h"
+#include "bpf/variables/state.h"
 
 /* The flags that may be set. The verifier skips the code of any other, which shortens the start. */
 extern const volatile __u32 possible_flags;
@@ -52,7 +53,10 @@ MAP(HASH, open_requests, __u32, struct open_request, 16384);  /* by thread id */
 MAP(LRU_HASH, heap_watches, __u32, struct heap_watch, 16384); /* likewise */
 /* How often user space has given a process an engine; see strangers.h. */
 MAP(ARRAY, admissions, __u32, __u64, 1);
+MAP(ARRAY, variable_plan, __u32, struct variable_plan, 1);
+MAP(ARRAY, variable_layouts, __u32, struct variable_layout, 1);
 /* By slot: see slots.h. */
+MAP(ARRAY, variable_reads, __u32, struct variable_reader, 1);
 MAP(ARRAY, call_values, __u32, struct values_record, DEFAULT_CPUS);
 MAP(ARRAY, walks, __u32, struct walk, DEFAULT_CPUS);
 MAP(ARRAY, native_stacks, __u32, struct native_record, DEFAULT_CPUS);

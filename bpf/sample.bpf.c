@@ -50,6 +50,23 @@ GLOBAL int send_values(walk_handle handle)
     return (int)port_send(walk, record, __builtin_offsetof(struct values_record, values) + size);
 }
 
+INLINE long send_variables(walk_handle handle, struct walk *walk)
+{
+    const struct variable_plan *plan = port_variable_plan(walk);
+    struct variable_reader *reader = port_variable_reader(walk);
+    if (!plan || !reader)
+        return -1;
+    if (plan->skips_waits && (walk->sample.header.flags & SAMPLE_WAIT))
+        return 0;
+    walk_variables(handle);
+    __u64 size = reader->record.size;
+    OPAQUE(size);
+    if (size > sizeof(reader->record.items))
+        return -1;
+    return port_send(walk, &reader->record,
+                     __builtin_offsetof(struct variables_record, items) + size);
+}
+
 GLOBAL int prepare_sample(walk_handle handle, __u32 pid)
 {
     struct walk *walk = port_walk(handle);
@@ -127,6 +144,8 @@ GLOBAL int send_sample(walk_handle handle, __u32 pid)
         header->flags |= SAMPLE_NATIVE;
     }
     if (PORT_WANTS_CALLS(walk) && (header->flags & SAMPLE_VALUES) && send_values(handle) != 0)
+        return WALK_RING_FULL;
+    if (PORT_WANTS_VARIABLES(walk) && send_variables(handle, walk) != 0)
         return WALK_RING_FULL;
     /* A thinned wait stands for others, which had no walk in them. */
     if (header->thinning)

@@ -4,7 +4,6 @@
 
 #define MAX_COLLISIONS 12
 #define NO_BUCKET 0xffffffffU
-#define NOT_READ 1 /* in place of a zval's address */
 
 GLOBAL int walk_load_zval(walk_handle handle, __u64 address)
 {
@@ -81,26 +80,6 @@ GLOBAL __u64 walk_find_entry(walk_handle handle, __u64 table)
     return NOT_READ;
 }
 
-/* The address of its zval, or NOT_READ. */
-INLINE __u64 find_property(walk_handle handle, struct walk *walk, const struct value_layout *layout,
-                           __u64 object)
-{
-    __u64 class = read_field(walk, object, layout->object_class);
-    if (!class || layout->class_properties_info == ABSENT)
-        return NOT_READ;
-    __u64 entry = walk_find_entry(handle, class + layout->class_properties_info);
-    if (entry == NOT_READ)
-        return NOT_READ;
-    if (!entry) {
-        __u64 dynamic = read_field(walk, object, layout->object_properties);
-        return (dynamic ? walk_find_entry(handle, dynamic) : 0) ?: NOT_READ;
-    }
-    __u64 info = read_field(walk, entry, layout->zval_value);
-    __s32 offset = (__s32)read_field(walk, info, layout->property_offset);
-    int is_static = (read_field(walk, info, layout->property_flags) & layout->acc_static) != 0;
-    return offset > 0 && !is_static ? object + offset : NOT_READ;
-}
-
 /* An extension's own struct ends in its object, or is what its resource points to. */
 INLINE __u64 private_struct(struct walk *walk, const struct value_layout *layout)
 {
@@ -145,7 +124,7 @@ GLOBAL int walk_take_step(walk_handle handle)
     if (kind > STEP_INDEX)
         return take_private_step(walk, layout);
     if (kind == STEP_PROPERTY && walk->zval.type == layout->is_object)
-        address = find_property(handle, walk, layout, walk->zval.value);
+        address = find_property(handle, walk, layout, walk->zval.value) ?: NOT_READ;
     else if (kind != STEP_PROPERTY && walk->zval.type == layout->is_array)
         address = walk_find_entry(handle, walk->zval.value);
     else if (kind == STEP_INDEX && walk->zval.type == layout->is_string)

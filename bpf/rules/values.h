@@ -18,6 +18,8 @@ enum {
     ZVAL_C_STRING,
 };
 
+#define NOT_READ 1 /* in place of a zval's address */
+
 /* 0 if it cannot be read. A field that the layout lacks cannot. */
 INLINE __u64 read_field(struct walk *walk, __u64 base, __u32 offset)
 {
@@ -60,3 +62,23 @@ __u64 walk_hash_slots(walk_handle handle, __u64 address, __u64 size, __u64 resul
 int walk_call_values(walk_handle handle, __u32 call);
 int walk_call_value(walk_handle handle, __u32 call, __u32 index);
 __u64 walk_name_hash(walk_handle handle, __u64 string);
+
+/* The address of the zval that walk.step names; 0 if there is none, or NOT_READ. */
+INLINE __u64 find_property(walk_handle handle, struct walk *walk, const struct value_layout *layout,
+                           __u64 object)
+{
+    __u64 class = read_field(walk, object, layout->object_class);
+    if (!class || layout->class_properties_info == ABSENT)
+        return NOT_READ;
+    __u64 entry = walk_find_entry(handle, class + layout->class_properties_info);
+    if (entry == NOT_READ)
+        return NOT_READ;
+    if (!entry) {
+        __u64 dynamic = read_field(walk, object, layout->object_properties);
+        return dynamic ? walk_find_entry(handle, dynamic) : 0;
+    }
+    __u64 info = read_field(walk, entry, layout->zval_value);
+    __s32 offset = (__s32)read_field(walk, info, layout->property_offset);
+    int is_static = (read_field(walk, info, layout->property_flags) & layout->acc_static) != 0;
+    return offset > 0 && !is_static ? object + offset : NOT_READ;
+}

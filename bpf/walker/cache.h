@@ -19,7 +19,8 @@ enum key_kind {
     KEY_FUNCTION,
     KEY_SCRIPT,
     KEY_ENDPOINT,
-    KEY_RULE
+    KEY_RULE,
+    KEY_FUNCTION_KEY
 };
 
 /* Keys made from content have a half of their own, which a stream of requests cannot flush. */

@@ -68,11 +68,15 @@ GLOBAL int walk_delegation(walk_handle handle)
         return 0;
     }
     if (chain->first + 1 < chain->last) {
-#ifndef __bpf__
-        __u64 address = walk->addresses[chain->first];
-        walk->addresses[chain->first] = walk->addresses[chain->last - 1];
-        walk->addresses[chain->last - 1] = address;
-#endif
+        if (KEEPS_ADDRESSES(walk) && chain->first < ADDRESSED_FRAMES) {
+            __u64 *first = &walk->addresses[chain->first % ADDRESSED_FRAMES], address = *first;
+            __u64 *last = &walk->addresses[(chain->last - 1) % ADDRESSED_FRAMES];
+            *first = 0;
+            if (chain->last <= ADDRESSED_FRAMES) {
+                *first = *last;
+                *last = address;
+            }
+        }
         struct frame *first = &walk->sample.frames[chain->first++ & (MAX_FRAMES - 1)];
         struct frame *last = &walk->sample.frames[--chain->last & (MAX_FRAMES - 1)];
         struct frame swapped = *first;

@@ -18,6 +18,14 @@
 #include "bpf/walker/walk.h"
 #include WALK_PORT
 
+#ifndef __bpf__
+#define KEEPS_ADDRESSES(walk) 1
+#elif defined(PORT_WANTS_VARIABLES)
+#define KEEPS_ADDRESSES(walk) PORT_WANTS_VARIABLES(walk)
+#else
+#define KEEPS_ADDRESSES(walk) 0
+#endif
+
 /* Makes the compiler check the very register that it goes on to use, as the verifier requires. */
 #define OPAQUE(value) __asm__ volatile("" : "+r"(value))
 
@@ -110,9 +118,8 @@ INLINE int push_frame(struct walk *walk, __u32 function, __u32 line)
         line = number_call(walk, line);
 #endif
     walk->sample.frames[count] = (struct frame){.function = function, .line = line};
-#ifndef __bpf__
-    walk->addresses[count] = walk->inner_frame;
-#endif
+    if (KEEPS_ADDRESSES(walk) && count < ADDRESSED_FRAMES)
+        walk->addresses[count] = walk->inner_frame;
     walk->sample.header.frame_count = count + 1;
     return 0;
 }

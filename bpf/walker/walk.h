@@ -23,6 +23,11 @@
 #define GLOBALS_BYTES 512
 #define OPCACHE_GLOBALS_WORDS 24
 #define RECENT_SITES 2048
+#ifdef __bpf__
+#define ADDRESSED_FRAMES 512
+#else
+#define ADDRESSED_FRAMES MAX_FRAMES
+#endif
 
 /* The bytes that one walk may copy, which bounds its time whatever the target's memory holds. */
 #define MAX_WALK_BYTES (2 << 20)
@@ -142,9 +147,7 @@ struct walk {
         struct string_record string;
         __u64 string_words[sizeof(struct string_record) / 8];
     };
-#ifndef __bpf__
-    __u64 addresses[MAX_FRAMES]; /* of the sample's frames, for reading their arguments */
-#endif
+    __u64 addresses[ADDRESSED_FRAMES]; /* of the innermost frames, for reading their variables */
 };
 
 #ifdef __bpf__

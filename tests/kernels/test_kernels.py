@@ -121,6 +121,12 @@ def test_growth_is_what_the_program_measures(out):
     assert [frame["name"] for frame in reached["frames"][:2]] == ["str_repeat", "f"]
 
 
+def test_variables_label_the_samples(out):
+    labels = {stack[:2] for stack in profile(out, "variables").under("work")}
+    assert ("[handle():$request['tenant'] acme]", "[App::$tenant acme]") in labels
+    assert all(local.split(" ", 1)[1] == static.split(" ", 1)[1] for local, static in labels)
+
+
 def test_a_fixed_memlock_limit_works_or_is_explained(out):
     if (out / "release").read_text().startswith("5.10."):
         assert "ulimit -l" in (out / "memlock.err").read_text()
@@ -136,13 +142,25 @@ def test_doctor_takes_a_trial_sample(out):
     assert name == stack[int(depth) - 1] or (name, depth) == ("microtime", "2"), report
 
 
+def verified(log):
+    found = re.findall(r"prog '(\w+)': -- BEGIN.*?processed (\d+) insns", log, re.DOTALL)
+    return {program: int(count) for program, count in found}
+
+
+def test_programs_with_variables_are_too(out, capsys):
+    counts = verified((out / "variables.err").read_text())
+    with capsys.disabled():
+        print("\ninstructions verified with variables", counts)
+    assert max(counts["on_tick"], counts["on_switch"], counts["on_call"]) < VERIFIER_LIMIT / 10
+
+
 def test_programs_are_far_below_the_verifier_limit(out, capsys):
     log = (out / "growth.err").read_text() + (out / "verifier.err").read_text()
-    counts = dict(re.findall(r"prog '(\w+)': -- BEGIN.*?processed (\d+) insns", log, re.DOTALL))
+    counts = verified(log)
     with capsys.disabled():
         print("\ninstructions verified on", (out / "release").read_text().strip(), counts)
     assert {"on_tick", "on_switch", "on_call", "on_curl_option", "on_uncaught"} <= set(counts), log[
         -2000:
     ]
     assert "on_growth" in counts
-    assert max(map(int, counts.values())) < VERIFIER_LIMIT / 10
+    assert max(counts.values()) < VERIFIER_LIMIT / 10

@@ -30,8 +30,9 @@ ALLOWED: dict[str, set[str]] = {
     "heap": {"php", "proc", "profile", "symbol", "bpf"},
     "request": {"symbol", ABI},
     "target": {"sampler", "php", "proc", "binfile", "rule", "symbol"},
-    "session": {"target", "php", "request", "rule", "symbol", "native", "profile"},
-    "sink": {"session", "target", "php", "profile", "symbol"},
+    "variable": {"rule", "php", "proc", "symbol", ABI},
+    "session": {"target", "variable", "php", "request", "rule", "symbol", "native", "profile"},
+    "sink": {"session", "variable", "target", "php", "profile", "symbol"},
     "agent": {"sink", "rule", "profile", "symbol", "pprof", "output", "push"}
     | {"analysis", "reqfile", "request"},
     "kit": {"php", ABI},

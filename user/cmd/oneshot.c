@@ -8,29 +8,33 @@
 #include "output/suspended.h"
 #include "sink/fibers.h"
 #include "sink/oneshot.h"
+#include "sink/variables.h"
 
 enum {
     OPTION_JSON = 0x100,
     OPTION_FIBERS,
-    OPTION_ARGS
+    OPTION_ARGS,
+    OPTION_LOCALS,
+    OPTION_VAR
 };
 
 struct oneshot_command {
     struct sampling sampling;
     struct oneshot_options oneshot;
-    bool json, fibers;
+    bool json;
 };
 
 static const struct argp_option option_table[] = {
     {"json", OPTION_JSON, .doc = "Print JSON"},
     {"fibers", OPTION_FIBERS, .doc = "Add the stacks of suspended fibers and generators"},
     {"args", OPTION_ARGS, .doc = "Add the arguments of a waiting thread's calls"},
+    {"locals", OPTION_LOCALS, .doc = "Add the variables of each frame"},
+    {"var", OPTION_VAR, "VARIABLE", .doc = VARIABLE_HELP},
     {0},
 };
 
 static error_t parse_option(int key, char *text, struct argp_state *state)
 {
-    (void)text;
     struct oneshot_command *command = state->input;
     switch (key) {
     case ARGP_KEY_INIT:
@@ -40,10 +44,16 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
         command->json = true;
         break;
     case OPTION_FIBERS:
-        command->fibers = true;
+        command->oneshot.fibers = true;
         break;
     case OPTION_ARGS:
         command->oneshot.arguments = true;
+        break;
+    case OPTION_LOCALS:
+        command->sampling.options.variables.has_locals = true;
+        break;
+    case OPTION_VAR:
+        sampling_add_variable(&command->sampling, "--var", text, state);
         break;
     case ARGP_KEY_END:
         if (command->sampling.options.target.command || command->sampling.stats_path ||
@@ -83,10 +93,10 @@ static int run(int argc, char **argv)
 
     struct snapshot snapshot;
     oneshot_run(session, &command.oneshot, &snapshot);
-    if (command.fibers)
+    if (command.oneshot.fibers || variables_are_elsewhere(&snapshot))
         fibers_add(session, &command.oneshot, &snapshot);
     snapshot_write(stdout, &snapshot, command.json);
-    if (command.fibers && snapshot.threads.count)
+    if (command.oneshot.fibers && snapshot.threads.count)
         suspended_warn(&snapshot.suspended);
     int status = snapshot.missed && !snapshot.threads.count ? EXIT_FAILURE : EXIT_SUCCESS;
     if (snapshot.missed)

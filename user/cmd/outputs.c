@@ -22,8 +22,8 @@ static const struct argp_option options[] = {
     {"format", 'f', "FORMAT", .doc = "The format"},
     {"lines", OPTION_LINES, .doc = "Tell the lines of a function apart"},
     {"by", OPTION_BY, "LABEL,...",
-     .doc = "Group stacks by package, endpoint, pid, thread, pool, script, container, pod, unit "
-            "or php_version"},
+     .doc = "Group stacks by package, endpoint, pid, thread, pool, script, container, pod, unit, "
+            "php_version, or a variable such as 'App::$tenant'"},
     {"embed-source", OPTION_EMBED_SOURCE,
      .doc = "Put the PHP source, with time by line, in the HTML page"},
     {0},
@@ -74,13 +74,27 @@ static void add_by_label(struct outputs *outputs, const char *key, struct argp_s
     struct output_options *chosen = &outputs->options;
     if (output_is_by(chosen, key))
         return;
-    bool plausible = outputs->any_label && *key && text_is_clean(key, strlen(key));
+    bool plausible =
+        (outputs->any_label || label_is_variable(key)) && *key && text_is_clean(key, strlen(key));
     if (label_by_key(key) == LABEL_COUNT && strcmp(key, PACKAGE_KEY) != 0 && !plausible)
-        argp_error(state, "--by: '%s' is not a label; choose from %s", key, label_choices().text);
+        argp_error(state,
+                   "--by: '%s' is not a label; choose from %s, or put a variable in single quotes",
+                   key, label_choices().text);
     else if (chosen->by_count == MAX_BY_LABELS)
         argp_error(state, "--by takes at most %d labels", MAX_BY_LABELS);
     else
         chosen->by[chosen->by_count++] = key;
+}
+
+/* As strsep(), but a variable's ['key'] may hold a comma. */
+static char *next_key(char **rest)
+{
+    char *key = *rest, *end = key;
+    for (bool is_inside = false; *end && (*end != ',' || is_inside); end++)
+        is_inside = *end == '[' || (is_inside && *end != ']');
+    *rest = *end ? end + 1 : NULL;
+    *end = '\0';
+    return key;
 }
 
 static error_t parse_option(int key, char *argument, struct argp_state *state)
@@ -103,7 +117,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         return 0;
     case OPTION_BY:
         while (argument)
-            add_by_label(outputs, strsep(&argument, ","), state);
+            add_by_label(outputs, next_key(&argument), state);
         return 0;
     case OPTION_EMBED_SOURCE:
         outputs->options.embed_source = true;

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "cmd/command.h"
+#include "cmd/options.h"
 #include "cmd/outputs.h"
 #include "cmd/sampling.h"
 #include "output/calls_table.h"
@@ -21,18 +22,38 @@ struct record {
     char default_path[64];
 };
 
+enum {
+    OPTION_MAX_VALUES = 0x100
+};
+
+static const struct argp_option option_table[] = {
+    {"max-values", OPTION_MAX_VALUES, "N",
+     .doc = "Put further values of a --by variable together (default 200)"},
+    {0},
+};
+
 static error_t parse_option(int key, char *text, struct argp_state *state)
 {
-    (void)text;
-    if (key != ARGP_KEY_INIT)
-        return ARGP_ERR_UNKNOWN;
     struct record *record = state->input;
-    state->child_inputs[0] = &record->sampling;
-    state->child_inputs[1] = &record->outputs;
+    const struct output_options *chosen = &record->outputs.options;
+    if (key == ARGP_KEY_INIT) {
+        state->child_inputs[0] = &record->sampling;
+        state->child_inputs[1] = &record->outputs;
+    } else if (key == OPTION_MAX_VALUES) {
+        record->sampling.options.variables.max_values =
+            parse_number(state, "--max-values", text, 1, MOST_VALUES);
+    } else if (key == ARGP_KEY_END) {
+        for (size_t i = 0; i < chosen->by_count; i++)
+            if (label_is_variable(chosen->by[i]))
+                sampling_add_variable(&record->sampling, "--by", chosen->by[i], state);
+    } else {
+        return ARGP_ERR_UNKNOWN;
+    }
     return 0;
 }
 
 static const struct argp record_argp = {
+    .options = option_table,
     .parser = parse_option,
     .args_doc = "-p PID\n--all\n-- COMMAND...",
     .doc = "Samples PHP and writes a profile: with no -o, an HTML flame graph in this folder.",

@@ -259,11 +259,20 @@ void sampling_parse(const struct argp *argp, int argc, char **argv, void *input,
     argp_parse(argp, own, argv, 0, NULL, input);
 }
 
+void sampling_add_variable(struct sampling *sampling, const char *flag, const char *text,
+                           struct argp_state *state)
+{
+    struct error error;
+    if (variable_options_add(&sampling->options.variables, text, &error) < 0)
+        argp_error(state, "%s: %s", flag, error.text);
+}
+
 void sampling_discard(struct sampling *sampling, struct session *session)
 {
     session_free(session);
     outfile_discard(&sampling->stats);
     rules_free(&sampling->rules);
+    variable_options_free(&sampling->options.variables);
     ARRAY_FREE(sampling->options.target.pids);
     ARRAY_FREE(sampling->options.endpoints.routes);
 }

@@ -33,3 +33,8 @@ enum session_event sampling_run(struct sampling *sampling, struct session *sessi
 int sampling_finish(struct sampling *sampling, struct session *session);
 /* Frees the session, which may be NULL, with no tally. */
 void sampling_discard(struct sampling *sampling, struct session *session);
+
+#define VARIABLE_HELP                                                                              \
+    "Read 'handle():$id', '$global' or 'App::$tenant', then ->name or ['key']; repeatable"
+void sampling_add_variable(struct sampling *sampling, const char *flag, const char *text,
+                           struct argp_state *state);

@@ -8,7 +8,8 @@
 #define INTERVAL_NS NS_PER_S
 
 enum {
-    OPTION_JSON = 0x200
+    OPTION_JSON = 0x200,
+    OPTION_VAR
 };
 
 struct trace {
@@ -27,6 +28,8 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         state->child_inputs[0] = &trace->sampling;
     else if (key == OPTION_JSON)
         trace->json = true;
+    else if (key == OPTION_VAR)
+        sampling_add_variable(&trace->sampling, "--var", argument, state);
     else if (key == 'o')
         trace->path = argument;
     else
@@ -36,6 +39,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 
 static const struct argp_option options[] = {
     {"json", OPTION_JSON, .doc = "Print one JSON object a line"},
+    {"var", OPTION_VAR, "VARIABLE", .doc = VARIABLE_HELP},
     {"output", 'o', "FILE", .doc = "Write to FILE, which appears when the run ends"},
     {0},
 };
@@ -92,6 +96,7 @@ static int run(int argc, char **argv)
     trace.sampling.options =
         (struct session_options){.lines = true,
                                  .labels = LABELS_ALL,
+                                 .variables.use = VARIABLES_IN_TRACE,
                                  .latency_ms = LATENCY_MS,
                                  .endpoints.memory_ns = LIVE_ENDPOINT_MEMORY_NS};
     sampling_parse(&trace_argp, argc, argv, &trace, &trace.sampling);

@@ -30,6 +30,8 @@ static char *unquote(char *text)
 static int next_field(struct reading *reading, char **rest, struct field *field)
 {
     char *key = *rest + strspn(*rest, " \t"), *equals = key + strcspn(key, "= \t");
+    if (*key == '"' && !(equals = unquote(key)))
+        return reading_reject(reading, key, "a label's key lacks its closing quote");
     *field = (struct field){.key = key, .value = equals};
     if (!*key)
         return 0;

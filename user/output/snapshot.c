@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "output/suspended.h"
+#include "output/variables.h"
 #include "symbol/frames.h"
 #include "symbol/labels.h"
 
@@ -34,6 +35,7 @@ int snapshot_compare_activity(const struct snapshot_thread *a, const struct snap
 {
     int order = ORDER(a->stack, b->stack) ?: strcmp(a->state, b->state);
     order = order ?: strcmp(a->system_call, b->system_call);
+    order = order ?: variable_list_compare(&a->variables, &b->variables);
     return order ?: compare_calls(a, b);
 }
 
@@ -143,8 +145,11 @@ static void print_frame(FILE *out, const struct cursor *frame)
 void snapshot_print_frames(FILE *out, const struct symbols *symbols,
                            const struct snapshot_thread *thread)
 {
-    for (struct cursor frame = {0}; advance(&frame, symbols, thread);)
+    variables_print(out, &thread->variables, NO_FRAME);
+    for (struct cursor frame = {0}; advance(&frame, symbols, thread);) {
         print_frame(out, &frame);
+        variables_print(out, &thread->variables, frame.depth);
+    }
 }
 
 static void print_text(FILE *out, struct snapshot *snapshot, const group_list *groups)
@@ -189,8 +194,10 @@ static json_t *frame_json(const struct cursor *frame)
 json_t *snapshot_frames_json(const struct symbols *symbols, const struct snapshot_thread *thread)
 {
     json_t *frames = json_array();
-    for (struct cursor frame = {0}; advance(&frame, symbols, thread);)
+    for (struct cursor frame = {0}; advance(&frame, symbols, thread);) {
         json_array_append_new(frames, frame_json(&frame));
+        variables_add_json(json_array_get(frames, frame.depth), &thread->variables, frame.depth);
+    }
     return frames;
 }
 
@@ -216,11 +223,13 @@ static void print_json(FILE *out, struct snapshot *snapshot, const group_list *g
         json_array_append_new(list, json_pack("{ss ss? so so}", "state", first->state, "syscall",
                                               *first->system_call ? first->system_call : NULL,
                                               "threads", threads, "frames", frames));
+        variables_add_json(json_array_get(list, group - groups->items), &first->variables,
+                           NO_FRAME);
     }
     json_t *json =
         json_pack("{si so sI sI}", "format_version", FORMAT_VERSION, "groups", list, "idle",
                   (json_int_t)snapshot->idle, "missed", (json_int_t)snapshot->missed);
-    if (snapshot->suspended.is_wanted)
+    if (snapshot->suspended.is_wanted || snapshot->suspended.stacks.count)
         json_object_set_new(json, "suspended", suspended_json(snapshot));
     json_dumpf(json, out, JSON_INDENT(2));
     fputc('\n', out);

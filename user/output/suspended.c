@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "output/snapshot.h"
+#include "output/variables.h"
 
 #define THREADS_LISTED 10
 #define OBJECTS_LISTED 8
@@ -103,11 +104,14 @@ json_t *suspended_json(struct snapshot *snapshot)
     struct snapshot_suspended *suspended = &snapshot->suspended;
     run_list groups = make_groups(suspended);
     json_t *list = json_array();
-    ARRAY_FOR_EACH (group, groups)
+    ARRAY_FOR_EACH (group, groups) {
         json_array_append_new(
             list, json_pack("{ss sI so so}", "state", group->first->state, "count",
                             (json_int_t)group->count, "threads", threads_json(group), "frames",
                             snapshot_frames_json(snapshot->symbols, group->first)));
+        variables_add_json(json_array_get(list, group - groups.items), &group->first->variables,
+                           NO_FRAME);
+    }
     ARRAY_FREE(groups);
     return json_pack("{so sI sI sI sI}", "groups", list, "changing",
                      (json_int_t)suspended->changing, "unreadable",

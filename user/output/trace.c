@@ -1,6 +1,7 @@
 #include "output/trace.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "output/quoted.h"
 #include "profile/trace_format.h"
@@ -30,10 +31,13 @@ static void append_labels(struct buffer *out, bool json, const struct symbols *s
         const char *key = symbol_string(symbols, labels[i].key);
         if (label_by_key(key) == LABEL_PID || label_by_key(key) == LABEL_THREAD)
             continue; /* every sample has those as fields */
-        if (json)
-            buffer_printf(out, "%s\"%s\":", comma, key);
+        buffer_append_text(out, json ? comma : " ");
+        /* A variable's key may hold what would end a bare one. */
+        if (json || strpbrk(key, " ="))
+            quoted_append(out, key);
         else
-            buffer_printf(out, " %s=", key);
+            buffer_append_text(out, key);
+        buffer_append_text(out, json ? ":" : "=");
         quoted_append(out, symbol_string(symbols, labels[i].value));
         comma = ",";
     }

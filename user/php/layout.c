@@ -166,3 +166,23 @@ struct value_layout php_layout_of_values(const struct php_layout *layout)
 {
     return (struct value_layout){PHP_VALUE_FIELDS(INITIALIZE)};
 }
+
+#define IS_THERE(field) &&layout->field != ABSENT
+#define IGNORE(field)
+#define INITIALIZE_FLAG(field) .field = layout->field == ABSENT ? 0 : layout->field,
+
+struct variable_layout php_layout_of_variables(const struct php_layout *layout)
+{
+    struct variable_layout variables = {
+        VARIABLE_LAYOUT_FIELDS(INITIALIZE, INITIALIZE, INITIALIZE_FLAG)};
+    bool sees_secrets = layout->build.version < 80000 ||
+                        (layout->func_attributes != ABSENT && layout->attribute_lcname != ABSENT &&
+                         layout->attribute_offset != ABSENT);
+    variables.is_usable = sees_secrets VARIABLE_LAYOUT_FIELDS(IS_THERE, IGNORE, IGNORE);
+    variables.lists_by_offset = layout->build.version >= 80100;
+    variables.map_ptr_bias = php_map_ptr_bias(&layout->build);
+    variables.map_ptr_is_indirect = php_map_ptr_is_indirect(&layout->build);
+    if (layout->class_statics_ptr != ABSENT)
+        variables.class_statics = layout->class_statics_ptr;
+    return variables;
+}

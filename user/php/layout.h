@@ -7,7 +7,7 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
-#include "bpf/abi.h"
+#include "bpf/variables/abi.h"
 
 struct Dwarf;
 
@@ -74,6 +74,7 @@ void php_layout_to_json(const struct php_layout *layout, struct buffer *json);
 
 void php_layout_to_zend(const struct php_layout *layout, struct zend_layout *zend);
 struct value_layout php_layout_of_values(const struct php_layout *layout);
+struct variable_layout php_layout_of_variables(const struct php_layout *layout);
 
 /* Zend/zend_map_ptr.h. An odd map_ptr is an offset from CG(map_ptr_base), too high by this. */
 static inline uint32_t php_map_ptr_bias(const struct php_build *build)

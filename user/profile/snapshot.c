@@ -6,6 +6,7 @@ void snapshot_thread_free(struct snapshot_thread *thread)
         ARRAY_FREE_ALL(call->arguments);
     }
     ARRAY_FREE(thread->calls);
+    variable_list_free(&thread->variables);
 }
 
 void snapshot_free(struct snapshot *snapshot)

@@ -5,6 +5,7 @@
 
 #include "base/array.h"
 #include "symbol/symbols.h"
+#include "symbol/variable.h"
 
 struct snapshot_call {
     size_t depth; /* 0 is the leaf */
@@ -19,6 +20,7 @@ struct snapshot_thread {
     char system_call[24];              /* "" if it is in none */
     int64_t request_age_ns;            /* 0 if it serves no request, or the age is not known */
     ARRAY(struct snapshot_call) calls; /* those whose arguments were read, leaf first */
+    variable_list variables;           /* a local's `frame` is its depth */
 };
 
 /* Fibers and generators. Each is like a thread, whose `state` is such as "suspended fiber". */

@@ -5,7 +5,7 @@
 
 #include "base/alloc.h"
 
-static uint64_t name_hash(const char *name)
+uint64_t rule_name_hash(const char *name)
 {
     __u64 words[MAX_RULE_NAME_BYTES / 8 + 1] = {0}, size = strlen(name), hash = size;
     memcpy(words, name, size);
@@ -14,7 +14,7 @@ static uint64_t name_hash(const char *name)
     return hash;
 }
 
-static bool is_php_name(const char *name)
+bool rule_is_php_name(const char *name)
 {
     for (const char *at = name; *at; at++)
         if (isascii(*at) && !isalnum(*at) && *at != '_' && *at != '\\')
@@ -32,14 +32,14 @@ static void free_function(struct rule_function *function)
 
 static int keep_function(struct rules *rules, struct rule_function *function, struct error *error)
 {
-    if (!is_php_name(function->name) ||
-        (strstr(function->written, "::") && !is_php_name(function->class_name)))
+    if (!rule_is_php_name(function->name) ||
+        (strstr(function->written, "::") && !rule_is_php_name(function->class_name)))
         return FAIL(error, EINVAL,
                     "'%s' is no function; write it like fetch, App\\fetch or App\\Db::run, in at "
                     "most %d bytes",
                     function->written, MAX_RULE_NAME_BYTES);
-    function->key = FUNCTION_KEY(*function->class_name ? name_hash(function->class_name) : 0,
-                                 name_hash(function->name));
+    function->key = FUNCTION_KEY(*function->class_name ? rule_name_hash(function->class_name) : 0,
+                                 rule_name_hash(function->name));
     ARRAY_FOR_EACH (known, rules->functions) {
         if (known->key != function->key)
             continue;

@@ -11,7 +11,7 @@
 #define MAX_ARGUMENT 64
 #define DIGITS "0123456789"
 
-static size_t word_size(const char *text)
+size_t path_word_size(const char *text)
 {
     size_t size = 0;
     while (isalnum((unsigned char)text[size]) || text[size] == '_')
@@ -21,7 +21,7 @@ static size_t word_size(const char *text)
 
 bool path_skip_word(const char **text, const char *word)
 {
-    bool is_there = text_starts_with(*text, word) && !word_size(*text + strlen(word));
+    bool is_there = text_starts_with(*text, word) && !path_word_size(*text + strlen(word));
     *text += is_there ? strlen(word) : 0;
     return is_there;
 }
@@ -35,7 +35,7 @@ int path_add_step(struct value_path *path, struct path_step step, struct error *
     return 0;
 }
 
-static struct path_step named_step(enum step_kind kind, const char *name, size_t size)
+struct path_step path_named_step(enum step_kind kind, const char *name, size_t size)
 {
     struct path_step step = {.kind = kind, .size = size, .hash = zend_hash(name, size)};
     memcpy(step.name, name, MIN(size, sizeof(step.name)));
@@ -63,7 +63,7 @@ static int parse_element(const char **text, struct path_step *step, struct error
     if (!is_quoted && !is_index)
         return FAIL(error, EINVAL, "[%.*s] is no index; put quotes around a key", (int)size, key);
     *step = is_index ? (struct path_step){.kind = STEP_INDEX, .hash = index}
-                     : named_step(STEP_KEY, key, size);
+                     : path_named_step(STEP_KEY, key, size);
     *text = close + 1;
     return 0;
 }
@@ -76,12 +76,12 @@ static int parse_start(const char **text, struct value_path *path, struct error 
     }
     const char *digits = *text + 1 + ((*text)[1] == '-');
     size_t size = strspn(digits, DIGITS);
-    unsigned long number = size && size == word_size(digits) ? strtoul(digits, NULL, 10) : 0;
+    unsigned long number = size && size == path_word_size(digits) ? strtoul(digits, NULL, 10) : 0;
     if (!number || number > MAX_ARGUMENT)
         return FAIL(error, EINVAL,
                     "'%.*s' is no value; write $1 for the first argument (up to $%d), $-1 for the "
                     "last, or $this",
-                    (int)(digits + word_size(digits) - *text), *text, MAX_ARGUMENT);
+                    (int)(digits + path_word_size(digits) - *text), *text, MAX_ARGUMENT);
     path->start = digits[-1] == '-' ? PATH_LAST_ARGUMENT : PATH_ARGUMENT;
     path->argument = number - 1;
     *text = digits + size;
@@ -91,18 +91,23 @@ static int parse_start(const char **text, struct value_path *path, struct error 
 int path_parse(const char **text, struct value_path *path, struct error *error)
 {
     *path = (struct value_path){0};
-    int result = parse_start(text, path, error);
+    return parse_start(text, path, error) ?: path_parse_steps(text, path, error);
+}
+
+int path_parse_steps(const char **text, struct value_path *path, struct error *error)
+{
+    int result = 0;
     while (result == 0 && (**text == '[' || text_starts_with(*text, "->"))) {
         struct path_step step;
         if (**text == '[') {
             result = parse_element(text, &step, error);
         } else {
             const char *name = *text + 2;
-            size_t size = word_size(name);
+            size_t size = path_word_size(name);
             if (!size || name[size] == '(' || !isascii(name[size]))
                 return FAIL(error, EINVAL,
                             "the ASCII name of a property must follow '->'; no method is called");
-            step = named_step(STEP_PROPERTY, name, size);
+            step = path_named_step(STEP_PROPERTY, name, size);
             *text = name + size;
         }
         if (result == 0)

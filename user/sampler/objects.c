@@ -22,10 +22,13 @@
 #define RELOAD_FIX "; remove the pins and load the phpperf.bpf.o that came with this phpperf"
 
 static const char *const map_names[MAP_COUNT] = {
-    "abi_version",  "settings",      "engines",       "processes",     "binaries",    "threads",
-    "name_cache",   "counters",      "walks",         "native_stacks", "ring",        "query_keys",
-    "rule_numbers", "rule_paths",    "value_layouts", "probing",       "call_losses", "probe_rates",
-    "call_values",  "open_requests", "admissions",    "heap_watches",
+    "abi_version",    "settings",      "engines",       "processes",
+    "binaries",       "threads",       "name_cache",    "counters",
+    "walks",          "native_stacks", "ring",          "query_keys",
+    "rule_numbers",   "rule_paths",    "value_layouts", "probing",
+    "call_losses",    "probe_rates",   "call_values",   "open_requests",
+    "admissions",     "heap_watches",  "variable_plan", "variable_layouts",
+    "variable_reads",
 };
 
 static const char *const program_names[PROGRAM_COUNT] = {
@@ -107,6 +110,9 @@ static void adapt_probes(struct objects *objects, struct phpperf_bpf *skeleton,
 
 static bool is_used(const struct objects_plan *plan, enum map_id map)
 {
+    if ((plan->flags & CONFIG_VARIABLES) &&
+        (map == MAP_VALUE_LAYOUTS || map == MAP_VARIABLE_PLAN || map == MAP_VARIABLE_LAYOUTS))
+        return true;
     if (map == MAP_ADMISSIONS)
         return !plan->unwanted[PROGRAM_SWITCH];
     return map < MAP_RULE_NUMBERS || (plan->flags & CONFIG_CALLS) ||
@@ -195,7 +201,8 @@ static int open_pinned_map(struct objects *objects, const struct bpf_object *our
         return FAIL(error, EPROTO, "'%s' has ABI version %u, and we read up to %d" RELOAD_FIX,
                     folder, objects->abi_version, ABI_VERSION);
     const struct bpf_map *our = bpf_object__find_map_by_name(ours, map_names[map]);
-    bool is_private = map == MAP_WALKS || map == MAP_NAME_CACHE; /* only BPF reads their values */
+    /* Only BPF reads the values of these. */
+    bool is_private = map == MAP_WALKS || map == MAP_NAME_CACHE || map == MAP_VARIABLE_READS;
     if (info.type != bpf_map__type(our) || info.key_size != bpf_map__key_size(our) ||
         (!is_private && info.value_size != bpf_map__value_size(our)))
         return FAIL(error, EPROTO, "the map '%s' in '%s' is of another ABI" RELOAD_FIX,

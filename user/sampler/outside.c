@@ -16,6 +16,9 @@ struct outside {
     struct decoder *decoder;
     const struct walker_rules *rules;
     const struct value_layout *value_layout;
+    const struct variable_plan *variable_plan;
+    const struct variable_layout *variable_layout;
+    struct variable_reader *variables; /* NULL if none are wanted */
     uint32_t walks;
     size_t sent_bytes;
     struct values_record values;
@@ -72,6 +75,21 @@ struct values_record *port_values(struct walk *walk)
     return &((struct outside *)walk)->values;
 }
 
+const struct variable_plan *port_variable_plan(struct walk *walk)
+{
+    return ((struct outside *)walk)->variable_plan;
+}
+
+const struct variable_layout *port_variable_layout(struct walk *walk)
+{
+    return ((struct outside *)walk)->variable_layout;
+}
+
+struct variable_reader *port_variable_reader(struct walk *walk)
+{
+    return ((struct outside *)walk)->variables;
+}
+
 struct outside *outside_new(uint32_t slot, const struct query_keys *keys,
                             const struct walker_rules *rules, struct decoder *decoder)
 {
@@ -83,8 +101,15 @@ struct outside *outside_new(uint32_t slot, const struct query_keys *keys,
     return outside;
 }
 
+void outside_want_variables(struct outside *outside, const struct variable_plan *plan)
+{
+    outside->variable_plan = plan;
+    outside->variables = outside->variables ?: xcalloc(1, sizeof(*outside->variables));
+}
+
 void outside_free(struct outside *outside)
 {
+    free(outside ? outside->variables : NULL);
     free(outside);
 }
 
@@ -97,6 +122,7 @@ int outside_walk(struct outside *outside, const struct config *config,
     walk->process = *thread->process;
     walk->engine = *thread->engine;
     outside->value_layout = thread->value_layout;
+    outside->variable_layout = thread->variable_layout;
     walk->thread_pointer = thread->thread_pointer;
     walk->sample.header = (struct sample_header){
         .type = RECORD_SAMPLE,
@@ -111,6 +137,8 @@ int outside_walk(struct outside *outside, const struct config *config,
     int result = walk_stack(walk);
     if (result == WALK_DONE && walk->call_count)
         walk_values(walk);
+    if (result == WALK_DONE)
+        walk_variables(walk);
     if (result == WALK_DONE)
         result = walk_request(walk);
     walk->sample.header.serial = thread->process->serial;
@@ -127,7 +155,23 @@ void outside_emit(struct outside *outside, uint64_t losses)
     if (sample->header.flags & SAMPLE_VALUES)
         decoder_take(outside->decoder, &outside->values,
                      offsetof(struct values_record, values) + outside->values.size);
+    const struct variables_record *variables = outside_variables(outside);
+    if (variables)
+        decoder_take(outside->decoder, variables,
+                     offsetof(struct variables_record, items) + variables->size);
     decoder_take(outside->decoder, sample, sizeof(*sample));
+}
+
+const struct variables_record *outside_variables(const struct outside *outside)
+{
+    return outside->variables ? &outside->variables->record : NULL;
+}
+
+const struct variables_record *outside_read_variables(struct outside *outside)
+{
+    outside->walk.sample.header.fault_address = 0;
+    walk_variables(&outside->walk);
+    return outside_variables(outside);
 }
 
 uint64_t outside_frame_address(const struct outside *outside, size_t index)

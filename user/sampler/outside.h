@@ -11,8 +11,9 @@ struct outside_thread {
     pid_t pid, tid;
     const struct process *process;
     const struct engine *engine;
-    const struct value_layout *value_layout; /* with CONFIG_CALLS */
-    uint64_t thread_pointer;                 /* ZTS only */
+    const struct value_layout *value_layout;       /* with CONFIG_CALLS */
+    const struct variable_layout *variable_layout; /* with CONFIG_VARIABLES, as is the above */
+    uint64_t thread_pointer;                       /* ZTS only */
 };
 
 struct ruled_function {
@@ -31,6 +32,8 @@ struct outside;
 /* Definitions of names go to `decoder`, with ids of the series `slot`. `rules` must last. */
 struct outside *outside_new(uint32_t slot, const struct query_keys *keys,
                             const struct walker_rules *rules, struct decoder *decoder);
+/* For CONFIG_VARIABLES. The plan must last. */
+void outside_want_variables(struct outside *outside, const struct variable_plan *plan);
 void outside_free(struct outside *outside);
 
 /*
@@ -42,6 +45,10 @@ int outside_walk(struct outside *outside, const struct config *config,
                  const struct outside_thread *thread, struct sample_record **sample);
 /* Passes the last sample on, with its values. */
 void outside_emit(struct outside *outside, uint64_t losses);
+/* The variables of the last sample; NULL without CONFIG_VARIABLES. */
+const struct variables_record *outside_variables(const struct outside *outside);
+/* Reads them again, or for a sample from outside_end_stack(). */
+const struct variables_record *outside_read_variables(struct outside *outside);
 /* Where a frame of the last sample lies in the target; 0 for a call that has no frame. */
 uint64_t outside_frame_address(const struct outside *outside, size_t index);
 /* The tsrm_ls_cache of the thread that was last walked. */

@@ -31,6 +31,11 @@ static bool is_whole(const struct ring_record *record)
                size <= sizeof(struct values_record) &&
                ((const struct values_record *)record->bytes)->size <=
                    size - offsetof(struct values_record, values);
+    case RECORD_VARIABLES:
+        return size >= offsetof(struct variables_record, items) &&
+               size <= sizeof(struct variables_record) &&
+               ((const struct variables_record *)record->bytes)->size <=
+                   size - offsetof(struct variables_record, items);
     case RECORD_CURL_OPTION:
         return size >= offsetof(struct curl_record, text) &&
                record->curl->size <= size - offsetof(struct curl_record, text);
@@ -60,6 +65,25 @@ static void keep_values(struct decoder *decoder, const struct values_record *rec
     *kept = memcpy(*kept ?: xcalloc(1, sizeof(**kept)), record, size);
 }
 
+static void keep_variables(struct decoder *decoder, const struct variables_record *record,
+                           size_t size)
+{
+    while (decoder->variables.count <= record->cpu)
+        ARRAY_PUSH(decoder->variables, NULL);
+    struct variables_record **kept = &decoder->variables.items[record->cpu];
+    free(*kept);
+    *kept = xmemdup(record, size);
+}
+
+static const struct variables_record *claim_variables(struct decoder *decoder, uint32_t cpu)
+{
+    struct variables_record *kept = decoder->variables.items[cpu];
+    if (!kept || !kept->type)
+        return NULL;
+    kept->type = 0;
+    return kept;
+}
+
 void decoder_take(struct decoder *decoder, const void *bytes, size_t size)
 {
     struct ring_record record = {.type = size >= sizeof(__u16) ? *(const __u16 *)bytes : 0,
@@ -74,7 +98,11 @@ void decoder_take(struct decoder *decoder, const void *bytes, size_t size)
     if (record.type == RECORD_SAMPLE && (record.sample->header.flags & SAMPLE_VALUES) &&
         record.sample->header.cpu < decoder->values.count)
         record.values = decoder->values.items[record.sample->header.cpu];
-    if (record.type == RECORD_NATIVE)
+    if (record.type == RECORD_SAMPLE && record.sample->header.cpu < decoder->variables.count)
+        record.variables = claim_variables(decoder, record.sample->header.cpu);
+    if (record.type == RECORD_VARIABLES)
+        keep_variables(decoder, bytes, size);
+    else if (record.type == RECORD_NATIVE)
         keep_native(decoder, bytes, size);
     else if (record.type == RECORD_VALUES)
         keep_values(decoder, bytes, size);
@@ -86,4 +114,5 @@ void decoder_free(struct decoder *decoder)
 {
     ARRAY_FREE_ALL(decoder->natives);
     ARRAY_FREE_ALL(decoder->values);
+    ARRAY_FREE_ALL(decoder->variables);
 }

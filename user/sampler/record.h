@@ -4,7 +4,7 @@
 #include <stddef.h>
 
 #include "base/array.h"
-#include "bpf/abi.h"
+#include "bpf/variables/abi.h"
 
 struct ring_record {
     enum record_type type; /* 0 if it is unknown, or too short for its type */
@@ -21,6 +21,7 @@ struct ring_record {
     };
     const struct native_record *native; /* of a sample that came with one */
     const struct values_record *values; /* likewise */
+    const struct variables_record *variables;
     int64_t tick_ns; /* what a tick is worth; its period_ns is that of one of several timers */
 };
 
@@ -32,6 +33,7 @@ struct decoder {
     int64_t tick_ns;
     ARRAY(struct native_record *) natives; /* the last of each slot */
     ARRAY(struct values_record *) values;
+    ARRAY(struct variables_record *) variables; /* the type is 0 once a sample has had it */
 };
 
 void decoder_take(struct decoder *decoder, const void *bytes, size_t size);

@@ -50,7 +50,7 @@ static int load(struct sampler *sampler, struct error *error)
     bool calls = options->config.flags & CONFIG_CALLS;
     bool outcomes = options->probes && (options->config.flags & CONFIG_REQUESTS);
     bool markers = calls && !(options->config.flags & CONFIG_NO_MARKERS);
-    if (calls)
+    if (calls || options->variables)
         ring_kb = MIN(ring_kb + (long)sampler->cpus * CALLS_RING_KB, MOST_RING_KB);
     if (options->growth)
         ring_kb = MAX(ring_kb, GROWTH_RING_KB);
@@ -69,7 +69,9 @@ static int load(struct sampler *sampler, struct error *error)
         .entries[MAP_CALL_VALUES] = calls ? walks : 1,
         .entries[MAP_RULE_NUMBERS] = options->rules.functions.count + 1,
         .entries[MAP_RULE_PATHS] = options->rules.paths.count + 1,
-        .entries[MAP_VALUE_LAYOUTS] = !calls,
+        .entries[MAP_VALUE_LAYOUTS] = !calls && !options->variables,
+        .entries[MAP_VARIABLE_LAYOUTS] = options->variables ? MAX_ENGINES : 1,
+        .entries[MAP_VARIABLE_READS] = options->variables ? walks : 1,
         .entries[MAP_OPEN_REQUESTS] = outcomes ? options->max_processes : 1,
         .entries[MAP_HEAP_WATCHES] = options->growth ? options->max_processes : 1,
         .entries[MAP_PROBE_RATES] = !calls,
@@ -154,6 +156,8 @@ struct outside *sampler_outside(struct sampler *sampler)
         sampler->outside =
             outside_new((1U << sampler->config.id_shift) - 1, &sampler->options.query_keys,
                         &sampler->options.rules, &sampler->decoder);
+    if (sampler->options.variables)
+        outside_want_variables(sampler->outside, sampler->options.variables);
     return sampler->outside;
 }
 
@@ -194,6 +198,9 @@ static int set_up(struct sampler *sampler, struct error *error)
         (struct probing){.first_slot = sampler->cpus, .slot_count = slots - sampler->cpus};
     sampler_hold(sampler, 0, false);
     if ((sampler->config.flags & CONFIG_CALLS) && sampler_load_rules(sampler, error) < 0)
+        return -ENOTSUP;
+
+    if (sampler->options.variables && sampler_load_variables(sampler, error) < 0)
         return -ENOTSUP;
 
     /* Exit first, so that no process that is entered can end unseen. */
@@ -245,6 +252,7 @@ void sampler_free(struct sampler *sampler)
     for (int i = 0; i < MAX_ENGINES; i++) {
         free(sampler->engines[i]);
         free(sampler->value_layouts[i]);
+        free(sampler->variable_layouts[i]);
     }
     ARRAY_FREE(sampler->options.rules.paths);
     ARRAY_FREE(sampler->options.rules.functions);

@@ -18,6 +18,7 @@ struct sampler_options {
     bool probes;               /* sampler_add_probe() will be called */
     bool growth, limits;       /* with CONFIG_CALLS: also for the allocator, for fatal errors */
     struct walker_rules rules; /* with CONFIG_CALLS; the sampler frees them */
+    const struct variable_plan *variables; /* with CONFIG_VARIABLES; it must last */
     uint32_t max_processes;
     const char *pinned;
     record_handler *on_record;
@@ -83,6 +84,10 @@ uint32_t sampler_add_engine(struct sampler *sampler, const struct engine *engine
 void sampler_set_value_layout(struct sampler *sampler, uint32_t index,
                               const struct value_layout *layout);
 const struct value_layout *sampler_value_layout(const struct sampler *sampler, uint32_t index);
+void sampler_set_variable_layout(struct sampler *sampler, uint32_t index,
+                                 const struct variable_layout *layout);
+const struct variable_layout *sampler_variable_layout(const struct sampler *sampler,
+                                                      uint32_t index);
 /* Only once no process and no binary has it. */
 void sampler_remove_engine(struct sampler *sampler, uint32_t index);
 const struct engine *sampler_engine(const struct sampler *sampler, uint32_t index);

@@ -15,7 +15,8 @@ struct sampler {
     struct outside *outside; /* NULL until it is needed */
     trigger_list lifecycle, timers, scheduler;
     struct engine *engines[MAX_ENGINES];
-    struct value_layout *value_layouts[MAX_ENGINES]; /* with CONFIG_CALLS */
+    struct value_layout *value_layouts[MAX_ENGINES]; /* with CONFIG_CALLS or CONFIG_VARIABLES */
+    struct variable_layout *variable_layouts[MAX_ENGINES];
     struct probing probing;
     uint64_t admissions; /* see bpf/strangers.h; 0 unless it samples */
     bool has_removed_engine;
@@ -30,3 +31,6 @@ void sampler_set_admissions(struct sampler *sampler, uint64_t count);
 
 /* probing.c */
 int sampler_load_rules(struct sampler *sampler, struct error *error);
+
+/* variables.c */
+int sampler_load_variables(struct sampler *sampler, struct error *error);

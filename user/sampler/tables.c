@@ -37,7 +37,7 @@ uint32_t sampler_add_engine(struct sampler *sampler, const struct engine *engine
 void sampler_set_value_layout(struct sampler *sampler, uint32_t index,
                               const struct value_layout *layout)
 {
-    if (!(sampler->config.flags & CONFIG_CALLS))
+    if (!(sampler->config.flags & (CONFIG_CALLS | CONFIG_VARIABLES)))
         return;
     bpf_map_update_elem(sampler->objects.maps[MAP_VALUE_LAYOUTS], &index, layout, BPF_ANY);
     free(sampler->value_layouts[index]);

@@ -1,1 +1,1 @@
-phpperf_module(session USES target request rule sampler symbol native profile base)
+phpperf_module(session USES target request rule variable sampler symbol native profile base)

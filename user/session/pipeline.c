@@ -30,6 +30,7 @@ void pipeline_free(struct pipeline *pipeline)
     requests_free(pipeline->requests);
     calls_free(pipeline->calls);
     job_finder_free(pipeline->jobs);
+    variables_free(pipeline->variables);
     stacks_free(pipeline->stacks);
     names_free(pipeline->names);
     symbols_release(pipeline->symbols);
@@ -100,12 +101,18 @@ static bool give_symbols(struct pipeline *pipeline, struct sampled_process *proc
     symbols_begin_sample(pipeline->symbols, process->lineage);
     sample->labels = sampled_labels(&pipeline->tracker->sampled, process, pipeline->names,
                                     pipeline->symbols, record->sample);
+    if (pipeline->variables) {
+        variables_take(pipeline->variables, record->variables, record->sample,
+                       &process->runtime->layout);
+        sample->labels =
+            variables_add_labels(pipeline->variables, pipeline->symbols, sample->labels);
+    }
     sample->stack = build_stack(pipeline, process, record, markers, &flaws);
     if (!symbols_end_sample(pipeline->symbols, process->lineage))
         return false;
     if (!(header->flags & (SAMPLE_CALL | SAMPLE_FACTS)))
         count_flaws(&pipeline->tally, flaws);
-    if ((flaws & FLAW_UNREADABLE) || markers || (header->flags & SAMPLE_JIT))
+    if ((flaws & FLAW_UNREADABLE) || markers || record->variables || (header->flags & SAMPLE_JIT))
         touch_page(pipeline, header);
     return true;
 }

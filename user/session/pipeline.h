@@ -7,6 +7,7 @@
 #include "rule/jobs.h"
 #include "target/launch.h"
 #include "target/tracker.h"
+#include "variable/variables.h"
 
 struct pipeline_options {
     struct request_options requests;
@@ -27,6 +28,7 @@ struct pipeline {
     struct job_finder *jobs;
     uint64_t call_losses; /* the kernel's count, when it was last seen */
     int64_t call_lost_ns;
+    struct variables *variables; /* NULL if none are asked for; the pipeline frees it */
     struct stacks *stacks;
     struct symbols *symbols;
     struct requests *requests;

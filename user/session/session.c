@@ -115,6 +115,7 @@ static int make_pipeline(struct session *session, struct error *error)
     };
     stages.calls.memory_ns = options->endpoints.memory_ns;
     session->pipeline = pipeline_new(&stages, &session->tracker);
+    session->pipeline->variables = variables_new(&options->variables);
     const struct php_finder_options *finder = &options->target.finder;
     if (options->native)
         session->pipeline->native = native_symbolizer_new(finder->debuginfo, finder->debuginfod);
@@ -181,6 +182,10 @@ static int start(struct session *session, struct error *error)
         .on_record = pipeline_take,
         .context = session->pipeline,
     };
+    if (session->pipeline->variables) {
+        sampling.variables = variables_plan(session->pipeline->variables);
+        sampling.config.flags |= CONFIG_VARIABLES;
+    }
     if (result == 0)
         result = endpoints_query_keys(&options->endpoints, &sampling.query_keys, error);
     if (sampling.query_keys.keys[0] && (sampling.config.flags & CONFIG_ENDPOINT))
@@ -407,6 +412,9 @@ static int64_t next_pass_ns(const struct session *session)
         latency_ms = MIN(latency_ms, native_latency_ms(session));
     if (session->has_waits || options->limit || options->target.match || orphans_remain)
         latency_ms = MIN(latency_ms, SHORT_LATENCY_MS);
+    /* Optimised code is read from its process, which must still be there. */
+    if (session->pipeline->variables)
+        latency_ms = MIN(latency_ms, SHORT_LATENCY_MS);
     int64_t pause = latency_ms * NS_PER_MS;
     /* Chance evens out in the long runs of whoever accepts a long latency. Requests have totals. */
     if (is_thinning(session, session->last_pass_ns) && options->latency_ms <= SHORT_LATENCY_MS &&
@@ -622,4 +630,9 @@ uint32_t session_stack_of(struct session *session, const struct ring_record *rec
                           uint64_t lineage)
 {
     return pipeline_stack_of(session->pipeline, record, lineage);
+}
+
+struct variables *session_variables(struct session *session)
+{
+    return session->pipeline->variables;
 }

@@ -7,6 +7,7 @@
 #include "symbol/labels.h"
 #include "target/roots.h"
 #include "target/sleepers.h"
+#include "variable/variables.h"
 
 #define DEFAULT_HZ 99
 #define MAX_HZ 10000
@@ -30,6 +31,7 @@ struct session_options {
     unsigned labels; /* LABEL_BITs to put on samples */
     struct endpoint_options endpoints;
     struct call_options calls;
+    struct variable_options variables;
     bool jobs;          /* look for them even with no rules of calls */
     bool requests;      /* session_watch_requests() will be called; needs wall mode and calls */
     bool conditions;    /* session_conditions() will be called; needs the GROUP_LABELS */
@@ -114,3 +116,5 @@ struct tracker *session_tracker(struct session *session);
 /* See pipeline_stack_of(). */
 uint32_t session_stack_of(struct session *session, const struct ring_record *record,
                           uint64_t lineage);
+/* NULL unless some are asked for. */
+struct variables *session_variables(struct session *session);

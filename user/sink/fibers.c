@@ -4,9 +4,12 @@
  */
 #include "sink/fibers.h"
 
+#include <string.h>
+
 #include "base/clock.h"
 #include "base/log.h"
 #include "php/suspended.h"
+#include "sink/variables.h"
 
 #define PATIENCE_NS (10 * NS_PER_S)
 #define TRIES 3
@@ -24,10 +27,13 @@ struct search {
     int64_t deadline_ns;
     uint32_t newest_stack;
     size_t shown_frames; /* of the stacks that are like no earlier one */
+    size_t variable_bytes;
     struct php_suspended stack;
     /* Of the thread that is being read. */
     const struct snapshot_thread *thread;
     uint64_t lineage;
+    const struct php_layout *layout;
+    const struct sample_record *sample; /* of the last stack */
     struct php_store store;
     struct sleeper sleeper;
     bool was_asleep, has_true_names;
@@ -56,6 +62,7 @@ static struct snapshot_thread describe(struct search *search, uint32_t handle)
     struct ring_record record =
         outside_end_stack(search->outside, search->stack.is_cut ? ROOT_TOO_DEEP : ROOT_REACHED,
                           sampler_call_losses(search->tracker->sampler));
+    search->sample = record.sample;
     return (struct snapshot_thread){
         .pid = search->thread->pid,
         .tid = search->thread->tid,
@@ -72,6 +79,28 @@ static bool is_asleep(struct search *search)
     return search->was_asleep;
 }
 
+static variable_list read_variables(struct search *search, uint32_t stack)
+{
+    struct variables *variables = session_variables(search->session);
+    variables_take(variables, outside_read_variables(search->outside), search->sample,
+                   search->layout);
+    return variables_of_stack(variables, search->snapshot->symbols, stack,
+                              search->options->max_depth);
+}
+
+/* While its thread runs, what a fiber shares with others may change as it is read. */
+static void add_variables(struct search *search, struct snapshot_thread *found)
+{
+    found->variables = read_variables(search, found->stack);
+    if (found->variables.count && !is_asleep(search)) {
+        variable_list again = read_variables(search, found->stack);
+        variables_confirm(&found->variables, &again);
+        variable_list_free(&again);
+    }
+    ARRAY_FOR_EACH (variable, found->variables)
+        search->variable_bytes += sizeof(*variable) + strlen(variable->value ?: "");
+}
+
 /* Returns false if it changed as it was read. */
 static bool try_to_add(struct search *search, const struct php_coroutine *coroutine)
 {
@@ -82,8 +111,15 @@ static bool try_to_add(struct search *search, const struct php_coroutine *corout
     struct snapshot_thread found = {0};
     if (result == 0)
         found = describe(search, coroutine->handle);
+    if (found.stack && session_variables(search->session))
+        add_variables(search, &found);
     bool is_true = is_asleep(search) || php_suspended_holds_still(&search->store, &search->stack);
     search->has_true_names = is_true && result == 0;
+    if (is_true && found.stack && !search->snapshot->suspended.is_wanted &&
+        !(found.variables.count && found.variables.items->frame == NO_FRAME)) {
+        snapshot_thread_free(&found);
+        return true;
+    }
     if (is_true && found.stack) {
         if (found.stack > search->newest_stack)
             search->shown_frames += search->stack.frames.count;
@@ -101,7 +137,7 @@ static bool is_over_limit(const struct search *search)
 {
     return clock_now_ns() >= search->deadline_ns || search->shown_frames > MAX_SHOWN_FRAMES ||
            search->snapshot->suspended.stacks.count >= MAX_COROUTINES ||
-           outside_sent_bytes(search->outside) > MAX_NAME_BYTES;
+           outside_sent_bytes(search->outside) + search->variable_bytes > MAX_NAME_BYTES;
 }
 
 static void add_store(struct search *search)
@@ -127,6 +163,7 @@ static int add_thread(struct search *search)
         return -ESRCH;
     struct php_process php = runtimes_process(&search->tracker->runtimes, pid, &process);
     search->lineage = process.lineage;
+    search->layout = &php.runtime->layout;
     int result = php_store_open(&php, outside_thread_cache(search->outside), search->deadline_ns,
                                 &search->store);
     add_store(search);
@@ -143,7 +180,9 @@ void fibers_add(struct session *session, const struct oneshot_options *options,
                             .options = options,
                             .snapshot = snapshot,
                             .deadline_ns = clock_now_ns() + PATIENCE_NS};
-    snapshot->suspended.is_wanted = true;
+    snapshot->suspended.is_wanted = options->fibers;
+    if (session_variables(session))
+        variables_begin_suspended(session_variables(session));
     bool lacks_layout = false;
     ARRAY_FOR_EACH (thread, snapshot->threads) {
         search.thread = thread;

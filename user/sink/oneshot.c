@@ -9,22 +9,27 @@
 #include "base/clock.h"
 #include "php/arguments.h"
 #include "php/scoreboard.h"
-#include "symbol/frames.h"
+#include "sink/variables.h"
 #include "target/sleepers.h"
 
 #define PATIENCE_NS (2 * NS_PER_S)
 #define RETRY_NS (2 * NS_PER_MS)
+/* A tick may find a value half written, or in a page that is not in memory yet. */
+#define MAX_TICKS_FOR_VARIABLES 50
 
 struct wanted {
     UT_hash_handle hh;
     pid_t tid, pid;
     bool settled;
+    size_t shown;        /* its place in the snapshot, from 1, while a better tick is awaited */
+    size_t ticks, flaws; /* the latter of the one that is shown */
 };
 
 struct oneshot {
     struct tracker *tracker;
     const struct oneshot_options *options;
     struct snapshot *snapshot;
+    struct variables *variables;
     struct wanted *threads;
     struct php_scoreboard scoreboard;
     const struct sleeper *sleeper; /* while its sample is on its way here */
@@ -68,29 +73,15 @@ static int64_t request_age(struct oneshot *oneshot, const struct sample *sample,
     return start ? MAX(sample->time_ns - start, 1) : 0;
 }
 
-/* Moves on to the next frame that is no marker, going from the leaf. */
-static void skip_markers(const struct symbols *symbols, uint32_t *stack, size_t *depth)
-{
-    for (; *stack && symbol_frame_function(symbols, symbol_stack(symbols, *stack)->frame)->kind ==
-                         FUNCTION_MARKER;
-         ++*depth)
-        *stack = symbol_stack(symbols, *stack)->caller;
-}
-
 static void read_arguments(struct oneshot *oneshot, const struct php_runtime *php,
                            struct snapshot_thread *thread)
 {
-    const struct sample_record *sample = oneshot->sleeper->sample;
-    const struct symbols *symbols = oneshot->snapshot->symbols;
-    uint32_t stack = thread->stack;
-    size_t depth = 0;
-    size_t count = MIN(sample->header.frame_count, MAX_CALLS_WITH_ARGUMENTS);
-    if (sample->header.frame_count > oneshot->options->max_depth)
-        count = MIN(count, (size_t)oneshot->options->max_depth / 2);
-    for (size_t i = 0; i < count; i++) {
-        if (sample->frames[i].function < FIRST_ID) /* with no name, it is a marker too */
+    struct frame_depths depths =
+        frame_depths(oneshot->snapshot->symbols, thread->stack, oneshot->sleeper->sample,
+                     oneshot->options->max_depth);
+    for (size_t i = 0; i < COUNT_OF(depths.of); i++) {
+        if (depths.of[i] == NO_FRAME)
             continue;
-        skip_markers(symbols, &stack, &depth);
         uint64_t frame = outside_frame_address(sampler_outside(oneshot->tracker->sampler), i);
         argument_list arguments = {0};
         if (frame)
@@ -98,9 +89,7 @@ static void read_arguments(struct oneshot *oneshot, const struct php_runtime *ph
         if (arguments.count)
             ARRAY_PUSH(thread->calls,
                        (struct snapshot_call){
-                           depth, {arguments.items, arguments.count, arguments.capacity}});
-        stack = symbol_stack(symbols, stack)->caller;
-        depth++;
+                           depths.of[i], {arguments.items, arguments.count, arguments.capacity}});
     }
 }
 
@@ -124,6 +113,30 @@ static bool is_chosen(const struct oneshot *oneshot, const struct snapshot_threa
            (!options->endpoint || (endpoint && endpoint_matches(options->endpoint, endpoint)));
 }
 
+/* Keeps the reading with the fewest flaws in its variables. */
+static void show(struct oneshot *oneshot, struct wanted *wanted, struct snapshot_thread *thread)
+{
+    struct snapshot *snapshot = oneshot->snapshot;
+    size_t flaws = 0;
+    if (oneshot->variables) {
+        thread->variables = variables_of_stack(oneshot->variables, snapshot->symbols, thread->stack,
+                                               oneshot->options->max_depth);
+        flaws = variables_flaws(oneshot->variables);
+    }
+    wanted->settled = !flaws || oneshot->sleeper || ++wanted->ticks == MAX_TICKS_FOR_VARIABLES;
+    if (wanted->shown && flaws >= wanted->flaws) {
+        snapshot_thread_free(thread);
+        return;
+    }
+    if (!wanted->shown) {
+        ARRAY_PUSH(snapshot->threads, (struct snapshot_thread){0});
+        wanted->shown = snapshot->threads.count;
+    }
+    snapshot_thread_free(&snapshot->threads.items[wanted->shown - 1]);
+    snapshot->threads.items[wanted->shown - 1] = *thread;
+    wanted->flaws = flaws;
+}
+
 static bool take(void *context, const struct sample *sample, const struct request *request)
 {
     struct oneshot *oneshot = context;
@@ -132,7 +145,7 @@ static bool take(void *context, const struct sample *sample, const struct reques
     if (!wanted || wanted->settled)
         return true;
     wanted->settled = true;
-    oneshot->snapshot->idle += !request;
+    oneshot->snapshot->idle += !request && !wanted->shown;
     if (!request)
         return true;
     const struct php_runtime *php = sampled_find(&oneshot->tracker->sampled, sample->pid)->runtime;
@@ -154,7 +167,7 @@ static bool take(void *context, const struct sample *sample, const struct reques
         wanted->settled = sleeper_has_not_run(oneshot->tracker, oneshot->sleeper);
     }
     if (wanted->settled)
-        ARRAY_PUSH(oneshot->snapshot->threads, thread);
+        show(oneshot, wanted, &thread);
     else
         snapshot_thread_free(&thread);
     return true;
@@ -171,7 +184,7 @@ static void read_if_waiting(struct oneshot *oneshot, struct wanted *wanted)
         return;
     if (result == -ENOENT) {
         wanted->settled = true;
-        oneshot->snapshot->idle++;
+        oneshot->snapshot->idle += !wanted->shown;
         return;
     }
     /* As a tick, since a wait would be held until its end. */
@@ -206,6 +219,7 @@ void oneshot_take_options(struct oneshot_options *options, struct session_option
     session->endpoints.filter = NULL;
     session->endpoints.limit = INT_MAX; /* a thread has only one */
     session->calls.limit = INT_MAX;
+    session->variables.use = VARIABLES_IN_SNAPSHOT;
     session->has_no_probes = session->reads_sleepers = true;
 }
 
@@ -213,8 +227,10 @@ void oneshot_run(struct session *session, const struct oneshot_options *options,
                  struct snapshot *snapshot)
 {
     *snapshot = (struct snapshot){0};
-    struct oneshot oneshot = {
-        .tracker = session_tracker(session), .options = options, .snapshot = snapshot};
+    struct oneshot oneshot = {.tracker = session_tracker(session),
+                              .options = options,
+                              .snapshot = snapshot,
+                              .variables = session_variables(session)};
     list_threads(&oneshot);
     session_connect(session, (struct sink){.take = take, .context = &oneshot});
     snapshot->missed = settle_waiting(&oneshot);
@@ -223,6 +239,8 @@ void oneshot_run(struct session *session, const struct oneshot_options *options,
             end = 0;
         snapshot->missed = settle_waiting(&oneshot);
     }
+    for (struct wanted *thread = oneshot.threads; thread; thread = thread->hh.next)
+        snapshot->missed -= !thread->settled && thread->shown;
     HASH_RELEASE_ALL(oneshot.threads, free);
     php_scoreboard_free(&oneshot.scoreboard);
 }

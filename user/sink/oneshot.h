@@ -5,7 +5,6 @@
 #include "session/session.h"
 
 #define ONESHOT_HZ 997
-#define MAX_CALLS_WITH_ARGUMENTS 64
 
 struct oneshot_options {
     enum profile_mode mode; /* cpu: only running threads; offcpu: only waiting ones */
@@ -13,6 +12,7 @@ struct oneshot_options {
     const char *endpoint;   /* only threads whose endpoint matches */
     int max_depth;
     bool arguments;
+    bool fibers; /* all of them; otherwise only those with a variable that is asked for */
 };
 
 /* Takes over the options that choose among threads, and sets those that its session needs. */

@@ -25,3 +25,8 @@ enum label label_by_key(const char *key)
         label++;
     return label;
 }
+
+bool label_is_variable(const char *key)
+{
+    return strchr(key, '$') != NULL;
+}

@@ -1,6 +1,8 @@
 /* The labels that sampling puts on a profile's entries. */
 #pragma once
 
+#include <stdbool.h>
+
 enum label {
     LABEL_PID,
     LABEL_THREAD,
@@ -31,3 +33,5 @@ enum label {
 const char *label_key(enum label label);
 /* LABEL_COUNT if there is no such label. */
 enum label label_by_key(const char *key);
+/* A variable's label has the variable, as it was typed, for its key. */
+bool label_is_variable(const char *key);

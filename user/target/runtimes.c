@@ -87,6 +87,8 @@ static uint32_t engine_of(struct runtimes *runtimes, const struct php_runtime *p
         struct value_layout values = php_layout_of_values(&php->layout);
         values.core_globals = php->addresses.globals[GLOBAL_CORE];
         sampler_set_value_layout(runtimes->sampler, added.engine, &values);
+        struct variable_layout variables = php_layout_of_variables(&php->layout);
+        sampler_set_variable_layout(runtimes->sampler, added.engine, &variables);
         if (runtimes->probes.sampler && runtimes->has_launched)
             mark_requests(runtimes, &added);
         added.summary = summarize(runtimes, php);

@@ -32,6 +32,7 @@ int sleeper_read(struct tracker *tracker, struct sleeper *sleeper)
                                     .process = &process,
                                     .engine = sampler_engine(sampler, process.engine),
                                     .value_layout = sampler_value_layout(sampler, process.engine)};
+    thread.variable_layout = sampler_variable_layout(sampler, process.engine);
     if (thread.engine->threading != THREADING_NONE) {
         struct php_process php = runtimes_process(&tracker->runtimes, sleeper->pid, &process);
         thread.thread_pointer = php_thread_pointer(&php, sleeper->tid);

@@ -1,0 +1,260 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+/* The variables that are asked for by name, and the order of a reading. */
+#include "bpf/variables/reader.h"
+#include "bpf/walker/cache.h"
+
+#define BATCHES 64
+#define NO_FUNCTION 1 /* as a key that no function has */
+
+GLOBAL __u64 variables_function_key(walk_handle handle, __u32 index)
+{
+    struct walk *walk = port_walk(handle);
+    __u64 frame = reader_of(walk) ? frame_address(walk, index) : 0;
+    if (!frame)
+        return 0;
+    const struct zend_layout *layout = &walk->engine.layout;
+    __u64 id = mix(walk->content_prefix + KEY_FUNCTION_KEY,
+                   walk->sample.frames[index % ADDRESSED_FRAMES].function);
+    __u64 key = cache_get(walk, BY_CONTENT, id);
+    if (key || !read_struct(walk, walk->func, larger(layout->func_name, layout->func_scope) + 8,
+                            read_field(walk, frame, layout->frame_func)))
+        return key;
+    key = NO_FUNCTION;
+    if (field64(walk->func, layout->func_name)) {
+        __u64 class = field64(walk->func, layout->func_scope);
+        if (class) {
+            class = walk_name_hash(handle, read_field(walk, class, layout->class_name));
+            if (!class)
+                return 0;
+        }
+        key = walk_name_hash(handle, field64(walk->func, layout->func_name));
+        if (!key)
+            return 0;
+        key = FUNCTION_KEY(class, key);
+    }
+    cache_put(walk, BY_CONTENT, id, key);
+    return key;
+}
+
+/* The innermost frame of that function, or a negative number. */
+GLOBAL int variables_find_frame(walk_handle handle, __u64 function)
+{
+    struct walk *walk = port_walk(handle);
+    if (!reader_of(walk))
+        return -1;
+    NO_UNROLL
+    for (int i = 0; i < ADDRESSED_FRAMES; i++) {
+        if (i >= *(volatile __u16 *)&walk->sample.header.frame_count)
+            break;
+        if (variables_function_key(handle, i) == function)
+            return i;
+    }
+    return -1;
+}
+
+/* 0 if the slot has another name than walk.step; else its number from 1, or SLOT_*. */
+#define SLOT_NONE (-1)
+#define SLOT_UNREADABLE (-2)
+GLOBAL int variables_is_slot(walk_handle handle, __u32 slot)
+{
+    struct walk *walk = port_walk(handle);
+    struct variable_reader *reader = reader_of(walk);
+    if (!reader || slot >= reader->frame.count)
+        return SLOT_NONE;
+    __u64 name = read_word(walk, reader->frame.names + 8ULL * slot);
+    int is_key = name ? walk_is_key(handle, name) : -1;
+    return is_key < 0 ? SLOT_UNREADABLE : is_key ? (int)slot + 1 : 0;
+}
+
+GLOBAL int variables_find_slot(walk_handle handle)
+{
+    if (!reader_of(port_walk(handle)))
+        return SLOT_UNREADABLE;
+    NO_UNROLL
+    for (int slot = 0; slot < MAX_VARIABLES_OF_FUNCTION; slot++) {
+        int result = variables_is_slot(handle, slot);
+        if (result)
+            return result;
+    }
+    return SLOT_UNREADABLE;
+}
+
+INLINE int load_local(walk_handle handle, struct walk *walk, struct variable_reader *reader,
+                      const struct asked_variable *asked)
+{
+    int index = variables_find_frame(handle, asked->function);
+    if (index < 0) {
+        const struct sample_header *header = &walk->sample.header;
+        int has_seen_all = header->root == ROOT_REACHED && !header->fault_address &&
+                           header->frame_count <= ADDRESSED_FRAMES;
+        return set_no_value(walk, has_seen_all ? ITEM_NOT_RUNNING : ITEM_UNREADABLE);
+    }
+    if (!variables_enter_frame(handle, index))
+        return set_no_value(walk, ITEM_NOT_FOUND);
+    reader->next.parent = reader->item_count;
+    variables_put_frame(handle, index, 0);
+    if (asked->scope == SCOPE_THIS)
+        return reader->frame.object ? set_zval(walk, reader->values.is_object, reader->frame.object)
+                                    : set_no_value(walk, ITEM_UNSET);
+    walk->step = asked->name;
+    int slot = variables_find_slot(handle);
+    if (slot > 0)
+        variables_load_local(handle, slot - 1);
+    else if (slot == SLOT_NONE && reader->frame.table) /* extract() may have made it */
+        variables_load(handle, walk_find_entry(handle, reader->frame.table));
+    else
+        set_no_value(walk, slot == SLOT_NONE ? ITEM_NOT_FOUND : ITEM_UNREADABLE);
+    return 0;
+}
+
+/* The property is walk.step. */
+GLOBAL int variables_load_static(walk_handle handle, __u64 class)
+{
+    struct walk *walk = port_walk(handle);
+    struct variable_reader *reader = reader_of(walk);
+    if (!reader)
+        return 0;
+    const struct variable_layout *layout = &reader->layout;
+    __u64 entry = walk_find_entry(handle, class + reader->values.class_properties_info);
+    __u64 info = entry > NOT_READ ? read_field(walk, entry, reader->values.zval_value) : 0;
+    /* A subclass shares the property with the class that declares it. */
+    class = read_field(walk, info, layout->property_class);
+    if (!class)
+        return set_no_value(walk, entry ? ITEM_UNREADABLE : ITEM_NOT_FOUND);
+    if (!(read_field(walk, info, reader->values.property_flags) & reader->values.acc_static))
+        return set_no_value(walk, ITEM_NOT_FOUND);
+
+    __u64 table = 0, pointer = 0;
+    if (!read_target(walk, &table, sizeof(table), class + layout->class_statics))
+        return set_no_value(walk, ITEM_UNREADABLE);
+    if (table & 1) {
+        __u64 compiler = global_address(handle, walk, walk->engine.compiler_globals);
+        pointer =
+            read_field(walk, compiler, layout->cg_map_ptr_base) + table - layout->map_ptr_bias;
+    } else if (layout->map_ptr_is_indirect) {
+        pointer = table;
+    }
+    if (pointer && !read_target(walk, &table, sizeof(table), pointer))
+        return set_no_value(walk, ITEM_UNREADABLE);
+    /* A request gets its own copy of the defaults when it first uses one. */
+    table = table ?: read_field(walk, class, layout->class_default_statics);
+    __u64 index = (__u32)read_field(walk, info, reader->values.property_offset);
+    return variables_load(handle, table ? table + index * reader->values.zval_size : NOT_READ);
+}
+
+INLINE int load_global(walk_handle handle, struct walk *walk, struct variable_reader *reader,
+                       const struct asked_variable *asked)
+{
+    /* With no frame, the request's tables may be gone. */
+    if (!walk->sample.header.frame_count)
+        return set_no_value(walk, ITEM_NOT_RUNNING);
+    __u64 executor = global_address(handle, walk, walk->engine.executor_globals);
+    if (asked->scope == SCOPE_GLOBAL) {
+        walk->step = asked->name;
+        return variables_load(handle,
+                              walk_find_entry(handle, executor + reader->layout.eg_symbol_table));
+    }
+    walk->step = asked->class_name;
+    __u64 entry =
+        walk_find_entry(handle, read_field(walk, executor, reader->layout.eg_class_table));
+    if (entry <= NOT_READ)
+        return set_no_value(walk, entry ? ITEM_UNREADABLE : ITEM_NO_CLASS);
+    walk->step = asked->name;
+    return variables_load_static(handle, read_field(walk, entry, reader->values.zval_value));
+}
+
+/* Moves walk.zval on by walk.step. As with `??`, a path that does not fit leads to nothing. */
+GLOBAL int variables_take_step(walk_handle handle)
+{
+    struct walk *walk = port_walk(handle);
+    struct variable_reader *reader = reader_of(walk);
+    if (!reader || walk->zval.type >= ZVAL_OF_KIND(0))
+        return 0;
+    const struct value_layout *layout = &reader->values;
+    __u64 address = 0, value = walk->zval.value;
+    if (walk->step.kind != STEP_PROPERTY && walk->zval.type == layout->is_array) {
+        address = walk_find_entry(handle, value);
+    } else if (walk->zval.type == layout->is_object) {
+        if (variables_is_secret_class(handle, read_field(walk, value, layout->object_class)))
+            return set_no_value(walk, ITEM_SENSITIVE);
+        /* ArrayAccess would take a call. */
+        address = walk->step.kind == STEP_PROPERTY ? find_property(handle, walk, layout, value)
+                                                   : NOT_READ;
+    }
+    return variables_load(handle, address);
+}
+
+GLOBAL int variables_answer(walk_handle handle, __u32 index)
+{
+    struct walk *walk = port_walk(handle);
+    struct variable_reader *reader = reader_of(walk);
+    const struct variable_plan *plan = reader ? port_variable_plan(walk) : 0;
+    if (!plan || index >= plan->count)
+        return 1;
+    const struct asked_variable *asked = &plan->asked[index % MAX_ASKED_VARIABLES];
+    reader->next = (struct item){.parent = NO_PARENT, .asked = index + 1, .levels = plan->levels};
+    if (!reader->layout.is_usable)
+        set_no_value(walk, ITEM_UNREADABLE);
+    else if (asked->scope == SCOPE_LOCAL || asked->scope == SCOPE_THIS)
+        load_local(handle, walk, reader, asked);
+    else
+        load_global(handle, walk, reader, asked);
+    NO_UNROLL
+    for (__u32 i = 0; i < MAX_PATH_STEPS && i < asked->path.step_count; i++) {
+        walk->step = asked->path.steps[i];
+        variables_take_step(handle);
+    }
+    return variables_put(handle, 0);
+}
+
+/* Returns non-zero past the last frame. */
+GLOBAL int variables_add_frame(walk_handle handle, __u32 index)
+{
+    struct walk *walk = port_walk(handle);
+    struct variable_reader *reader = reader_of(walk);
+    const struct variable_plan *plan = reader ? port_variable_plan(walk) : 0;
+    if (!plan || !plan->has_locals || !reader->layout.is_usable ||
+        index >= walk->sample.header.frame_count)
+        return 1;
+    return variables_enter_frame(handle, index) &&
+           variables_put_frame(handle, index, plan->local_levels + 1);
+}
+
+GLOBAL int variables_begin(walk_handle handle)
+{
+    struct walk *walk = port_walk(handle);
+    struct variable_reader *reader = reader_of(walk);
+    if (!reader)
+        return 1;
+    reader->record.type = RECORD_VARIABLES;
+    reader->record.cpu = walk->sample.header.cpu;
+    reader->record.size = reader->item_count = 0;
+    reader->container = (struct open_container){0};
+    const struct variable_plan *plan = port_variable_plan(walk);
+    const struct value_layout *values = port_value_layout(walk);
+    const struct variable_layout *layout = port_variable_layout(walk);
+    if (!plan || !values || !layout)
+        return 1;
+    reader->values = *values;
+    reader->layout = *layout;
+    reader->text_bytes = plan->text_bytes;
+    return 0;
+}
+
+GLOBAL int walk_variables(walk_handle handle)
+{
+    struct walk *walk = port_walk(handle);
+    struct variable_reader *reader = reader_of(walk);
+    if (!reader || variables_begin(handle))
+        return 0;
+    NO_UNROLL
+    for (int i = 0; i < MAX_ASKED_VARIABLES && !variables_answer(handle, i); i++)
+        continue;
+    NO_UNROLL
+    for (int i = 0; i < MAX_FRAMES_WITH_LOCALS && !variables_add_frame(handle, i); i++)
+        continue;
+    NO_UNROLL
+    for (int i = 0; i < BATCHES && !variables_open_some(handle); i++)
+        walk->was_long = 1;
+    return 0;
+}

@@ -1,0 +1,1 @@
+phpperf_module(variable USES rule php proc symbol base)
