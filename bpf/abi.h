@@ -181,6 +181,9 @@ struct counters {
 #define ANY_CASE 0x2020202020202020ULL
 /* The key in `rule_numbers`. A function with no class has a `class_hash` of 0. */
 #define FUNCTION_KEY(class_hash, name_hash) ((class_hash)*31 + (name_hash))
+/* In its place: a command-line script itself, and the function that a coroutine starts with. */
+#define KEY_OF_MAIN 2
+#define KEY_OF_COROUTINE 3
 
 enum path_start {
     PATH_ARGUMENT,      /* counted from the first, which is 0 */
@@ -190,6 +193,7 @@ enum path_start {
     PATH_UNUSED_OBJECT, /* the one that it gives instead while it shuts down */
     PATH_FRAME,         /* its address, with FRAME_OF_GENERATOR */
     PATH_CALLERS,       /* a hash of their frames, which stays the same throughout the call */
+    PATH_GLOBALS,       /* the array of them */
 };
 
 #define FRAME_OF_GENERATOR 1

@@ -350,7 +350,7 @@
     FIELD(sg_response_code) FIELD(pg_error_type) FIELD(pg_error_message) FIELD(pg_error_file)      \
     FIELD(pg_error_line) FIELD(pg_error_text_at) FIELD(pg_error_file_at)                           \
     FIELD(fcgi_traceparent_slot) FIELD(fcgi_request_id_slot) FIELD(apache_request_headers)        \
-    FIELD(is_double)
+    FIELD(is_double) FIELD(eg_symbol_table)
 
 // clang-format on
 

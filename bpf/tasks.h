@@ -103,7 +103,7 @@ INLINE int walk_current(struct walk *walk, __u32 pid, __u64 time, __u32 period_n
     int result = prepare_sample(walk->slot, pid);
     if (result == WALK_DONE)
         result = walk_stack(walk->slot);
-    if (result == WALK_DONE && PORT_WANTS_CALLS(walk) && walk->call_count)
+    if (result == WALK_DONE && PORT_WANTS_CALLS(walk))
         walk_values(walk->slot);
     return result;
 }

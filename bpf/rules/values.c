@@ -23,6 +23,10 @@ GLOBAL int walk_path_start(walk_handle handle, __u64 frame, __u32 start, __u32 a
     const struct zend_layout *zend = &walk->engine.layout;
     if (start == PATH_FRAME || start == PATH_CALLERS)
         return walk_run_start(handle, frame, start);
+    if (start == PATH_GLOBALS)
+        return set_zval(walk, layout->eg_symbol_table == ABSENT ? ZVAL_UNKNOWN : layout->is_array,
+                        global_address(handle, walk, walk->engine.executor_globals) +
+                            layout->eg_symbol_table);
     if (start >= PATH_NEXT_OBJECT)
         return start_at_handle(handle, walk, layout, start);
     if (layout->frame_num_args == ABSENT || layout->frame_first_slot == ABSENT ||
@@ -160,7 +164,8 @@ GLOBAL int walk_call_values(walk_handle handle, __u32 call)
 GLOBAL int walk_values(walk_handle handle)
 {
     struct walk *walk = port_walk(handle);
-    struct values_record *record = walk ? begin_values(walk) : 0;
+    walk_mark_root(handle);
+    struct values_record *record = walk && walk->call_count ? begin_values(walk) : 0;
     if (!record)
         return 0;
     /* Given an array here, clang 14 crashes under UBSan. */

@@ -56,6 +56,7 @@ int walk_is_key(walk_handle handle, __u64 string);
 #define FACT_SHIFT 8
 int walk_put_value(walk_handle handle, __u32 owner);
 int walk_path_start(walk_handle handle, __u64 frame, __u32 start, __u32 argument);
+int walk_mark_root(walk_handle handle);
 int walk_run_start(walk_handle handle, __u64 frame, __u32 start);
 __u64 walk_hash_frame(walk_handle handle, __u64 frame, __u64 result);
 __u64 walk_hash_slots(walk_handle handle, __u64 address, __u64 size, __u64 result);

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import builds
+from harness import FIXTURES, builds
+from harness.cache import run_tool
 from harness.calls import private_copy
 from harness.processes import Processes
 from harness.profiler import Phpperf, require_bpf
@@ -87,3 +88,11 @@ def mariadb(processes, workdir):
 @pytest.fixture
 def start_wordpress(processes, workdir):
     return functools.partial(WordPress, processes, workdir)
+
+
+@pytest.fixture(scope="session")
+def oddities(tmp_path_factory):
+    extension = tmp_path_factory.mktemp("oddities") / "oddities.so"
+    includes = run_tool("php-config8.2", "--includes").split()
+    run_tool("cc", "-shared", "-fPIC", *includes, FIXTURES / "oddities.c", "-o", extension)
+    return {"extension": extension}

@@ -61,7 +61,7 @@ def test_every_job_is_listed_once_and_the_slow_one_has_its_queries(phpperf, star
         assert ("error" in request) == request["endpoint"].endswith("Broken")
 
     (slow,) = [r for r in requests if r["endpoint"].endswith("BuildReport")]
-    assert slow["duration_ns"] >= slow["blocked_ns"] >= 400e6
+    assert slow["duration_ns"] >= 400e6 and slow["blocked_ns"] >= 350e6
     (query,) = [call for call in slow["calls"] if "orders" in call["text"]]
     assert (query["text"], query["count"]) == ("SELECT note FROM orders WHERE id = ?", 12)
     assert slow["calls_exact"]

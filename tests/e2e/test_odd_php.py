@@ -6,8 +6,7 @@ import shutil
 
 import pytest
 
-from harness import CASES, FIXTURES, FOREVER, ROOT, builds
-from harness.cache import run_tool
+from harness import CASES, FOREVER, ROOT, builds
 from harness.discovery import ONE_STACK, one_stack, record_briefly, start_spinning
 from harness.servers import require_program
 
@@ -40,14 +39,6 @@ def test_a_jit_that_is_turned_on_later_is_noticed(phpperf, php, workdir):
     hot = recording.profile.where(lambda stack: any(name.startswith("hot (") for name in stack))
     marked = hot.under("[jit trace start]").total()
     assert marked and hot.share(f"hot ({workdir}/hot.php)") + marked / hot.total() > 0.95, hot
-
-
-@pytest.fixture(scope="module")
-def oddities(tmp_path_factory):
-    extension = tmp_path_factory.mktemp("oddities") / "oddities.so"
-    includes = run_tool("php-config8.2", "--includes").split()
-    run_tool("cc", "-shared", "-fPIC", *includes, FIXTURES / "oddities.c", "-o", extension)
-    return {"extension": extension}
 
 
 SPIN = 'function spin() { echo "ready\\n"; for (;;); }'

@@ -61,9 +61,8 @@ def musl() -> Path:
     return cached("php-8.2-musl", _build_musl)
 
 
-def threaded_host(library: Path) -> Path:
-    """fixtures/threaded_host.c, linked against the ZTS libphp `library`."""
-    source = FIXTURES / "threaded_host.c"
+def threaded_host(library: Path, source: Path = FIXTURES / "threaded_host.c") -> Path:
+    """A program in C, linked against the ZTS libphp `library`."""
 
     def build(folder: Path) -> None:
         includes = run_tool(zts() / "bin/php-config", "--includes").split()

@@ -174,6 +174,8 @@ static void find_code_and_data(const struct search *search)
     addresses->uncaught = find_symbol(search, "zend_exception_error").address;
     addresses->bailout = find_symbol(search, "_zend_bailout").address;
     addresses->slow_paths = php_find_slow_paths(search->file);
+    addresses->sapi_activate = find_symbol(search, "sapi_activate").address;
+    addresses->sapi_deactivate = find_symbol(search, "sapi_deactivate").address;
     addresses->request_start = find_probed_function(search, "php_request_startup");
     addresses->request_end = find_probed_function(search, "zend_deactivate");
     ARRAY_FOR_EACH (segment, search->file->segments) {

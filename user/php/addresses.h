@@ -31,6 +31,7 @@ struct php_addresses {
     uint64_t uncaught, bailout; /* zend_exception_error() and _zend_bailout() */
     uint64_t allocator;         /* alloc_globals, as the addresses in struct engine */
     struct php_slow_paths slow_paths;
+    uint64_t sapi_activate, sapi_deactivate;
     /* A byte that stays mapped from the file, and writable, whatever becomes of the code. */
     uint64_t data_address, data_offset;
     /* Where zend_is_executing() looks for current_execute_data; 0 if its code does not tell. */

@@ -26,6 +26,8 @@ static void end_job(struct requests *requests, struct request_thread *job, bool 
         *link = job->job.next_bound;
     if (thread->jobs.current == job)
         thread->jobs.current = NULL;
+    if (job->job.role == ROLE_REQUEST && job->job.has_id)
+        thread->jobs.ended_key = job->job.key;
     thread->jobs.count--;
     request_end(requests, job, finished);
     HASH_DEL(requests->threads[JOBS], job);
@@ -127,14 +129,17 @@ static struct request_thread *begin_job(struct requests *requests, struct reques
         endpoint_matches(requests->options.endpoints.filter, job->request.endpoint);
     /* With no id, the run that follows a switch cannot be told from a later one. */
     bool is_piece = sighting->can_suspend && !sighting->has_id && sighting->role != ROLE_COMMAND;
+    /* $_SERVER still describes the last request while the next is being read. */
+    bool is_left_over = sighting->run.key == thread->jobs.ended_key;
     job->job = (struct job){.thread = thread,
                             .place = place,
                             .key = sighting->run.key,
                             .role = sighting->role,
                             .before_ns = thread->jobs.sampled_ns,
                             .can_suspend = sighting->can_suspend && sighting->has_id,
+                            .has_id = sighting->has_id,
                             .is_piece = is_piece,
-                            .is_unlisted = !sighting->run.key || is_piece ||
+                            .is_unlisted = !sighting->run.key || is_piece || is_left_over ||
                                            is_inherited(requests, thread, sighting->run.key)};
     if (!job->job.can_suspend) {
         job->job.next_bound = thread->jobs.bound;

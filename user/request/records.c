@@ -113,7 +113,7 @@ void record_take_outcome(struct requests *requests, struct request_thread *threa
         record->failure = FAILURE_KILLED;
     record->signal = outcome->is_exit ? (int)(outcome->status & 0x7f) : 0;
     record->status = !outcome->is_exit && outcome->status < 1000 ? (int)outcome->status : 0;
-    record->peak_bytes = outcome->peak_bytes;
+    record->peak_bytes = request->is_in_worker ? 0 : outcome->peak_bytes;
     record->dropped_events += outcome->dropped;
     request->has_lost_calls |= outcome->has_lost_calls;
     request->seen_ns = (int64_t)outcome->time;

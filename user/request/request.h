@@ -21,7 +21,8 @@ struct request {
     int64_t next_showing_ns; /* while it hangs */
     struct sample failing;   /* where an error came that PHP put off; no `symbols` if none did */
     bool has_run_code, has_lost_calls, is_handed_over;
-    bool is_traced; /* its caller has sampled its trace */
+    bool is_in_worker; /* a script runs on from one request to the next, with one heap */
+    bool is_traced;    /* its caller has sampled its trace */
 };
 
 /* The end of a sample's path. */

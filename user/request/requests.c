@@ -166,6 +166,8 @@ static void follow_request(struct requests *requests, struct request_thread *thr
         request->start_ns = MIN(request->start_ns, clock_from_epoch_ns(epoch_ns));
     request->epoch_ns = epoch_ns;
     request->has_run_code |= header->frame_count > 0;
+    request->is_in_worker |= header->frame_count && (header->flags & SAMPLE_FACTS) &&
+                             (header->flags & (SAMPLE_BEFORE_SCRIPT | SAMPLE_AFTER_SCRIPT));
     request->has_finished_script |=
         (header->flags & SAMPLE_AFTER_SCRIPT) && !is_between_marks(request);
 }
@@ -180,6 +182,14 @@ static void note_running(struct request_thread *thread, int64_t time_ns)
 
 static void mark_start(struct requests *requests, struct request_thread *thread, int64_t time_ns)
 {
+    struct request *last = &thread->request;
+    if (requests->expects_second_starts && is_between_marks(last) && !last->has_run_code) {
+        last->start_ns = time_ns; /* as the kernel has it */
+        return;
+    }
+    /* A worker has frames, and the endpoint, a moment before its request starts. */
+    if (requests->expects_second_starts && !last->epoch_ns)
+        last->has_run_code = false;
     request_begin(requests, thread, time_ns);
     thread->request.is_marked = true;
     requests->started++;
@@ -306,6 +316,11 @@ void requests_note_dropped(struct requests *requests, const struct sample_header
         return;
     thread->request.record.dropped_events++;
     thread->request.has_lost_calls |= (header->flags & SAMPLE_CALL) != 0;
+}
+
+void requests_expect_second_starts(struct requests *requests)
+{
+    requests->expects_second_starts = true;
 }
 
 void requests_doubt_calls(struct requests *requests, int64_t until_ns)

@@ -76,6 +76,8 @@ void requests_on_heap(struct requests *requests, const struct heap_record *recor
 void requests_on_outcome(struct requests *requests, const struct outcome_record *outcome);
 /* Probes were removed, so the requests that go on may not be seen to end. */
 void requests_lose_marks(struct requests *requests);
+/* From now on, two probes may see the start of one request. */
+void requests_expect_second_starts(struct requests *requests);
 /* Calls up to then may have gone unseen. */
 void requests_doubt_calls(struct requests *requests, int64_t until_ns);
 /* Whether requests_flush() would hand over a request that hangs. */

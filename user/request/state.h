@@ -43,7 +43,7 @@ struct job {
     int64_t before_ns; /* its thread's last sample before it; 0 if there was none */
     bool can_suspend;  /* so it outlasts samples that do not show it */
     bool is_piece;     /* of one that can, but has no id */
-    bool is_unlisted;
+    bool has_id, is_unlisted;
     bool has_left; /* its thread has done something else meanwhile */
 };
 
@@ -52,6 +52,7 @@ struct thread_jobs {
     struct request_thread *bound;   /* those that end when a stack lacks them */
     size_t count;
     int64_t sampled_ns;
+    uint64_t ended_key; /* of the last request of HTTP with an id */
     bool is_worker;
 };
 
@@ -83,6 +84,7 @@ struct requests {
     uint64_t last_id, delivered, started;
     size_t held, events;
     int64_t calls_exact_since_ns;
+    bool expects_second_starts;
     struct slow_requests slow;
     struct reached_limits limits;
 };

@@ -30,8 +30,13 @@ static void free_function(struct rule_function *function)
     free(function->written);
 }
 
-static int keep_function(struct rules *rules, struct rule_function *function, struct error *error)
+static int find_key(const struct rule *rule, struct rule_function *function, struct error *error)
 {
+    function->key = !strcasecmp(function->written, "{main}")        ? KEY_OF_MAIN
+                    : !strcasecmp(function->written, "{coroutine}") ? KEY_OF_COROUTINE
+                                                                    : 0;
+    if (function->key && rule->role)
+        return 0;
     if (!rule_is_php_name(function->name) ||
         (strstr(function->written, "::") && !rule_is_php_name(function->class_name)))
         return FAIL(error, EINVAL,
@@ -40,6 +45,13 @@ static int keep_function(struct rules *rules, struct rule_function *function, st
                     function->written, MAX_RULE_NAME_BYTES);
     function->key = FUNCTION_KEY(*function->class_name ? rule_name_hash(function->class_name) : 0,
                                  rule_name_hash(function->name));
+    return 0;
+}
+
+static int keep_function(struct rules *rules, struct rule_function *function, struct error *error)
+{
+    if (find_key(rules_get(rules, function->rule), function, error) < 0)
+        return -EINVAL;
     ARRAY_FOR_EACH (known, rules->functions) {
         if (known->key != function->key)
             continue;

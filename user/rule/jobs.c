@@ -61,6 +61,16 @@ static bool has_its_caller(const struct job_finder *finder, const struct sample_
     return !candidate->rule->callers.count;
 }
 
+static bool has_its_needs(const struct candidate *candidate)
+{
+    struct handle_values needs = candidate->rule->needs;
+    for (int i = needs.first; i < needs.first + needs.count; i++)
+        if (candidate->values[i]->type == VALUE_IS_UNKNOWN ||
+            candidate->values[i]->type == VALUE_IS_EMPTY)
+            return false;
+    return true;
+}
+
 /* Leaves in `raw` the first of the rule's texts that can be had. */
 static bool find_text(struct job_finder *finder, const struct sample_record *sample,
                       const struct candidate *candidate, struct raw_text *text)
@@ -197,7 +207,9 @@ static void take_frame(struct job_finder *finder, const struct sample_record *sa
         sighting->role = is_open ? ROLE_IDLE : sighting->role;
     } else {
         struct job_run run = run_of(finder, sample, candidate);
-        if (sighting->run_count < MAX_NESTED_JOBS)
+        /* A framework's request within its server's is the same one. */
+        is_open |= role == ROLE_REQUEST && sighting->role == ROLE_REQUEST && run.key;
+        if (sighting->run_count < MAX_NESTED_JOBS && sighting->role != ROLE_IDLE)
             sighting->runs[sighting->run_count++] = run;
         sighting->has_command |= role == ROLE_COMMAND;
         if (is_open)
@@ -221,7 +233,10 @@ const struct job_sighting *job_find(struct job_finder *finder, const struct samp
         if (!candidate.rule || !candidate.rule->role || !has_its_caller(finder, sample, &candidate))
             continue;
         text_find_values(candidate.values, number, values);
-        take_frame(finder, sample, &candidate);
+        if (has_its_needs(&candidate))
+            take_frame(finder, sample, &candidate);
+        else
+            sighting->is_whole &= !sample->header.fault_address;
     }
     return sighting;
 }

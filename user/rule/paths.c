@@ -74,6 +74,10 @@ static int parse_start(const char **text, struct value_path *path, struct error 
         path->start = PATH_THIS;
         return 0;
     }
+    if (path_skip_word(text, "$_SERVER")) {
+        path->start = PATH_GLOBALS;
+        return path_add_step(path, named_step(STEP_KEY, "_SERVER", strlen("_SERVER")), error);
+    }
     const char *digits = *text + 1 + ((*text)[1] == '-');
     size_t size = strspn(digits, DIGITS);
     unsigned long number = size && size == path_word_size(digits) ? strtoul(digits, NULL, 10) : 0;

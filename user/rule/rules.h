@@ -49,7 +49,7 @@ struct rule {
     int pdo_driver, curl_handle;
     int unused_object; /* the other handle that a remembered result may get */
     enum job_role role;
-    struct handle_values id;
+    struct handle_values id, needs;
     int exception;         /* its file and line are the next two values */
     ARRAY(char *) callers; /* functions, and ends of files' paths */
     struct rule_paths paths;

@@ -163,6 +163,11 @@ static int set_id(struct rule *rule, const char *text, struct error *error)
     return set_handle(rule, &rule->id, text, error);
 }
 
+static int set_needs(struct rule *rule, const char *text, struct error *error)
+{
+    return set_handle(rule, &rule->needs, text, error);
+}
+
 static int set_caller(struct rule *rule, const char *text, struct error *error)
 {
     (void)error;
@@ -213,6 +218,7 @@ static const struct {
                 {"recall", set_recall, CALLS},
                 {"curl", set_curl, CALLS},
                 {"id", set_id, REQUESTS},
+                {"needs", set_needs, REQUESTS},
                 {"marker", set_marker, 1 << ROLE_JOB},
                 {"exception", set_exception, FAILURES},
                 {"caller", set_caller, ~CALLS}};

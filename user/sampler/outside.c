@@ -135,7 +135,7 @@ int outside_walk(struct outside *outside, const struct config *config,
         .cpu = walk->slot,
     };
     int result = walk_stack(walk);
-    if (result == WALK_DONE && walk->call_count)
+    if (result == WALK_DONE && PORT_WANTS_CALLS(walk))
         walk_values(walk);
     if (result == WALK_DONE)
         walk_variables(walk);

@@ -315,6 +315,8 @@ static void on_heap(struct pipeline *pipeline, const struct heap_record *record)
 void pipeline_take(void *context, const struct ring_record *record)
 {
     struct pipeline *pipeline = context;
+    if (pipeline->tracker->runtimes.probes.has_second_starts)
+        requests_expect_second_starts(pipeline->requests);
     switch (record->type) {
     case RECORD_SAMPLE:
         on_sample(pipeline, record);

@@ -174,6 +174,23 @@ static void add_outcomes(struct search *search)
                       (struct place){.kind = PROBE_ANSWER, .function = answers[i].name});
 }
 
+/* FrankenPHP's worker mode takes its requests inside one of PHP's. */
+static void add_worker_marks(struct search *search)
+{
+    const struct php_process *process = search->process;
+    const struct php_addresses *addresses = &process->runtime->addresses;
+    struct php_handler handler = {.class_name = "", .name = "frankenphp_handle_request"};
+    if (process->runtime->engine.threading == THREADING_NONE || !addresses->sapi_activate ||
+        !addresses->sapi_deactivate || php_find_handlers(process, &handler, 1) < 0 ||
+        !handler.address)
+        return;
+    search->places->has_second_starts = true;
+    add_place(search, process->bias + addresses->sapi_deactivate,
+              (struct place){.kind = PROBE_REQUEST_END, .function = "sapi_deactivate"});
+    add_place(search, process->bias + addresses->sapi_activate,
+              (struct place){.kind = PROBE_REQUEST_START, .function = "sapi_activate"});
+}
+
 /* See bpf/huge_pages.bpf.c. */
 static void guard_engine(struct search *search)
 {
@@ -216,6 +233,7 @@ int places_find(const struct php_process *process, const struct proc_maps *maps,
                   (struct place){.kind = PROBE_REQUEST_END, .function = "zend_deactivate"});
         add_place(&search, process->bias + addresses->request_start,
                   (struct place){.kind = PROBE_REQUEST_START, .function = "php_request_startup"});
+        add_worker_marks(&search);
     }
     /* The files of a process that is ending cannot be opened. */
     if (result == 0 && places->trouble && !proc_view_id(process->pid))

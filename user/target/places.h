@@ -28,7 +28,8 @@ struct place_file {
 struct places {
     ARRAY(struct place_file) files;
     ARRAY(struct place) list;
-    char *trouble; /* why some function that the process has cannot be probed, or NULL */
+    char *trouble;          /* why some function that the process has cannot be probed, or NULL */
+    bool has_second_starts; /* php_request_startup() then hits two probes */
 };
 
 /* What to probe besides requests and calls. */

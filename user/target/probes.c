@@ -101,6 +101,7 @@ bool probes_add_places(struct probes *probes, const struct places *places)
     ARRAY_FOR_EACH (file, places->files)
         if (file->is_copied)
             bar(probes, probes_file(probes, file->binary->fd));
+    probes->has_second_starts |= places->has_second_starts;
     if (places->trouble)
         probes_note_lack(probes, places->trouble);
     ARRAY_FOR_EACH (place, places->list) {

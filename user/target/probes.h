@@ -20,6 +20,7 @@ struct probes {
     int64_t last_gap_ns; /* calls up to then may have gone unseen */
     bool is_lacking;     /* some function cannot be probed at all */
     bool lacks_setup;
+    bool has_second_starts; /* see struct places */
     bool has_lost_marks;    /* those of requests have left a file that is in use */
     ARRAY(char *) warnings; /* that were given */
 };
