@@ -76,7 +76,7 @@ static int parse_start(const char **text, struct value_path *path, struct error 
     }
     if (path_skip_word(text, "$_SERVER")) {
         path->start = PATH_GLOBALS;
-        return path_add_step(path, named_step(STEP_KEY, "_SERVER", strlen("_SERVER")), error);
+        return path_add_step(path, path_named_step(STEP_KEY, "_SERVER", strlen("_SERVER")), error);
     }
     const char *digits = *text + 1 + ((*text)[1] == '-');
     size_t size = strspn(digits, DIGITS);
