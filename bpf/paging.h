@@ -17,6 +17,7 @@ INLINE int bring_in_pages(struct walk *walk)
     __u8 byte;
     if (!may_sleep || !in_opcache(walk, address))
         return 0;
+#pragma unroll
     for (__u64 ahead = 0; ahead <= MAX_VALUE_TEXT; ahead += PAGE_BYTES)
         if (in_opcache(walk, address + ahead))
             bpf_copy_from_user(&byte, sizeof(byte), (const void *)(address + ahead));
@@ -27,7 +28,8 @@ INLINE int bring_in_pages(struct walk *walk)
 INLINE int walk_with_paging(struct walk *walk, __u32 pid, __u64 now, __u16 flags)
 {
     int result = WALK_DONE;
-    NO_UNROLL
+    /* Linux 5.10 refuses what the compiler makes of this as a loop. */
+#pragma unroll
     for (int i = 0; i < MAX_WALKS; i++) {
         result = walk_current(walk, pid, now, 0, flags, 0);
         if (!bring_in_pages(walk))

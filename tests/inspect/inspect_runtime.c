@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 #include "base/text.h"
-#include "php/allocator.h"
+#include "php/runtime.h"
 #include "proc/memory.h"
 
 static void put(json_t *object, const char *key, uint64_t value)
@@ -60,11 +60,6 @@ static void describe_process(json_t *out, const struct php_process *process)
     put(out, "opcache_start_time", proc_read_word(process->pid, opcache->start_time));
     put(out, "opcache_manual_restarts", proc_read_word(process->pid, opcache->restarts + 16));
     json_object_set_new(out, "thread_pointers", thread_pointers(process));
-    struct php_usage usage;
-    put(out, "heap_errno", -php_process_usage(process, &usage, NULL));
-    put(out, "heap_size", usage.size);
-    put(out, "heap_real_size", usage.real_size);
-    put(out, "heap_limit", usage.limit);
 }
 
 static int inspect(struct php_finder *finder, const char *target, json_t *out, struct error *error)

@@ -119,8 +119,8 @@ static void a_trace_keeps_calls_and_how_far_they_hold(void **state)
             struct buffer text = {0};
             FILE *out = open_memstream(&text.data, &text.size);
             trace_write_header(out, json, &profile->info);
-            trace_write_sample(out, json, &sample, SOME_TIME_NS);
-            trace_write_sample(out, json, &sample, SOME_TIME_NS);
+            trace_write_sample(out, json, &sample, NULL, SOME_TIME_NS);
+            trace_write_sample(out, json, &sample, NULL, SOME_TIME_NS);
             trace_write_call_counts(out, json, stated, 2 * SOME_TIME_NS);
             fclose(out);
             assert_non_null(

@@ -85,6 +85,7 @@ void agent_free(struct agent *agent)
     listener_close(agent->listener);
     recent_forget(&agent->services, INT64_MAX);
     profile_free(agent->sink.profile);
+    host_memory_free(&agent->memory);
     narrowing_free(&agent->narrowing);
     free_config(agent);
     config_free(agent->first_config);

@@ -3,6 +3,7 @@
 
 #include "agent/budget.h"
 #include "agent/listener.h"
+#include "agent/memory.h"
 #include "agent/narrowing.h"
 #include "agent/recorder.h"
 #include "agent/series.h"
@@ -19,6 +20,7 @@ struct agent {
     struct listener *listener;
     struct sender *senders[DESTINATION_KINDS]; /* NULL until the destination is first turned on */
     struct recent services;
+    struct host_memory memory;
     struct budget budget;
     bool said_lowest_rate;
     int64_t next_cut_ns;

@@ -95,6 +95,37 @@ static void write_tally(struct page *page, const struct tally *tally)
     write_causes(page, tally, "partial");
 }
 
+static void write_figures(struct page *page, const struct host_memory *memory, bool as_sums)
+{
+    ARRAY_FOR_EACH (service, memory->services)
+        for (enum usage_figure figure = 0; figure < USAGE_FIGURES; figure++)
+            if (service->is_known[figure])
+                PUT(page, (as_sums ? service->sums : service->highest)[figure], "service",
+                    service->name, "kind", usage_figure_name(figure));
+}
+
+static void write_memory(struct page *page, struct agent *agent)
+{
+    const struct host_memory *memory = &agent->memory;
+    host_memory_update(&agent->memory, session_tracker(agent->sink.session), agent->config,
+                       &agent->services);
+    begin(page, "php_processes", "gauge", "Living PHP processes that have been sampled.");
+    ARRAY_FOR_EACH (service, memory->services) {
+        PUT(page, service->processes - service->without_heap, "service", service->name, "heap",
+            "read");
+        PUT(page, service->without_heap, "service", service->name, "heap", "unknown");
+    }
+    begin(page, "php_memory_bytes", "gauge", "Memory of those processes together.");
+    write_figures(page, memory, true);
+    begin(page, "php_memory_max_bytes", "gauge", "The most that one of those processes has.");
+    write_figures(page, memory, false);
+    begin(page, "php_memory_limit_ratio", "gauge",
+          "The largest part of its memory_limit that one of those processes uses.");
+    ARRAY_FOR_EACH (service, memory->services)
+        if (service->is_known[USAGE_LIMIT])
+            PUT(page, service->nearest_to_limit, "service", service->name);
+}
+
 #define FOR_EACH_DESTINATION(kind, agent)                                                          \
     for (enum destination_kind(kind) = 0; (kind) < DESTINATION_KINDS; (kind)++)                    \
         if ((agent)->senders[kind])
@@ -184,6 +215,7 @@ void metrics_write(void *agent, struct buffer *out)
     struct summary summary = session_summary(((const struct agent *)agent)->sink.session);
     write_agent(&page, agent, summary.kernel_ns);
     write_tally(&page, &summary.tally);
+    write_memory(&page, agent);
     write_destinations(&page, agent);
     const struct recorder *recorder = ((const struct agent *)agent)->recorder;
     if (recorder)

@@ -18,15 +18,10 @@ struct relabeled {
     } by_split[SPLIT_BY_ENDPOINT + 1];
 };
 
-struct pod {
-    const char *uid; /* the profile's string */
-    struct pod_name known;
-};
-
 struct series {
     struct profile *profile;
     struct relabeled *sets; /* by the session's id */
-    ARRAY(struct pod) pods; /* looked up so far */
+    pod_list pods;
 };
 
 struct row {
@@ -53,15 +48,6 @@ static void add_label(struct profile *profile, label_list *list, const char *key
     struct symbol_label label = {.key = symbol_intern_text(profile->symbols, key)};
     label.value = symbol_intern_bytes(profile->symbols, value, size);
     ARRAY_PUSH(*list, label);
-}
-
-static struct pod_name name_of_pod(struct series *series, const char *uid)
-{
-    ARRAY_FOR_EACH (pod, series->pods)
-        if (pod->uid == uid)
-            return pod->known;
-    ARRAY_PUSH(series->pods, (struct pod){.uid = uid, .known = pod_name(POD_LOGS, uid)});
-    return series->pods.items[series->pods.count - 1].known;
 }
 
 static struct relabeled intern_sets(struct profile *profile, const char *service,
@@ -117,8 +103,7 @@ static void relabel(struct series *series, uint32_t set, const struct agent_conf
     const char *values[LABEL_COUNT];
     for (enum label label = 0; label < LABEL_COUNT; label++)
         values[label] = symbol_label_value(series->profile->symbols, set, label_key(label));
-    struct pod_name pod =
-        values[LABEL_POD] ? name_of_pod(series, values[LABEL_POD]) : (struct pod_name){0};
+    struct pod_name pod = pods_look_up(&series->pods, values[LABEL_POD]);
     values[LABEL_POD] = pod.name;
     const char *service = service_name(services, config, values, pod.namespace, clock_now_ns());
     series->sets[set] = intern_sets(series->profile, service, pod.namespace, values, config);
@@ -141,11 +126,7 @@ struct series *series_new(struct profile *profile, const struct agent_config *co
 
 void series_free(struct series *series)
 {
-    ARRAY_FOR_EACH (pod, series->pods) {
-        free(pod->known.name);
-        free(pod->known.namespace);
-    }
-    ARRAY_FREE(series->pods);
+    pods_free(&series->pods);
     profile_free(series->profile);
     free(series->sets);
     free(series);

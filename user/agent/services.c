@@ -100,3 +100,23 @@ struct pod_name pod_name(const char *logs, const char *uid)
         closedir(pods);
     return pod.name ? pod : (struct pod_name){.name = xstrdup(uid)};
 }
+
+struct pod_name pods_look_up(pod_list *pods, const char *uid)
+{
+    if (!uid)
+        return (struct pod_name){0};
+    ARRAY_FOR_EACH (pod, *pods)
+        if (pod->uid == uid || !strcmp(pod->uid, uid))
+            return pod->known;
+    ARRAY_PUSH(*pods, (struct pod){.uid = uid, .known = pod_name(POD_LOGS, uid)});
+    return pods->items[pods->count - 1].known;
+}
+
+void pods_free(pod_list *pods)
+{
+    ARRAY_FOR_EACH (pod, *pods) {
+        free(pod->known.name);
+        free(pod->known.namespace);
+    }
+    ARRAY_FREE(*pods);
+}

@@ -22,3 +22,15 @@ struct pod_name {
 
 /* A cgroup tells only a pod's uid. An unknown pod has that as its name, and no namespace. */
 struct pod_name pod_name(const char *logs, const char *uid);
+
+struct pod {
+    const char *uid; /* the caller's */
+    struct pod_name known;
+};
+
+/* Those looked up so far. */
+typedef ARRAY(struct pod) pod_list;
+
+/* A NULL uid has no name. The names belong to the list. */
+struct pod_name pods_look_up(pod_list *pods, const char *uid);
+void pods_free(pod_list *pods);

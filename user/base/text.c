@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -98,4 +99,16 @@ bool text_to_long(const char *text, long least, long most, long *value)
 const char *text_plural(uint64_t count)
 {
     return count == 1 ? "" : "s";
+}
+
+struct bytes_text text_of_bytes(uint64_t bytes)
+{
+    static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+    int power = 0;
+    for (uint64_t rest = bytes; rest >= 1000; rest /= 1000)
+        power++;
+    struct bytes_text amount;
+    snprintf(amount.text, sizeof(amount.text), "%.*f %s", power > 0,
+             (double)bytes / (double)(1ULL << 10 * power), units[power]);
+    return amount;
 }

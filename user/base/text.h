@@ -20,3 +20,9 @@ bool text_ends_with(const char *text, const char *suffix);
 bool text_to_long(const char *text, long least, long most, long *value);
 /* "s", unless the count is 1. */
 const char *text_plural(uint64_t count);
+
+struct bytes_text {
+    char text[16];
+};
+/* "2.0 MiB" */
+struct bytes_text text_of_bytes(uint64_t bytes);

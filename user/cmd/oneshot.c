@@ -8,11 +8,13 @@
 #include "output/suspended.h"
 #include "sink/fibers.h"
 #include "sink/oneshot.h"
+#include "sink/usage.h"
 #include "sink/variables.h"
 
 enum {
     OPTION_JSON = 0x100,
     OPTION_FIBERS,
+    OPTION_MEMORY,
     OPTION_ARGS,
     OPTION_LOCALS,
     OPTION_VAR
@@ -21,11 +23,12 @@ enum {
 struct oneshot_command {
     struct sampling sampling;
     struct oneshot_options oneshot;
-    bool json;
+    bool json, memory;
 };
 
 static const struct argp_option option_table[] = {
     {"json", OPTION_JSON, .doc = "Print JSON"},
+    {"memory", OPTION_MEMORY, .doc = "Add each process's memory usage, peak and limit"},
     {"fibers", OPTION_FIBERS, .doc = "Add the stacks of suspended fibers and generators"},
     {"args", OPTION_ARGS, .doc = "Add the arguments of a waiting thread's calls"},
     {"locals", OPTION_LOCALS, .doc = "Add the variables of each frame"},
@@ -43,6 +46,9 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
     case OPTION_JSON:
         command->json = true;
         break;
+    case OPTION_MEMORY:
+        command->memory = true;
+        break;
     case OPTION_FIBERS:
         command->oneshot.fibers = true;
         break;
@@ -59,8 +65,7 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
         if (command->sampling.options.target.command || command->sampling.stats_path ||
             command->sampling.options.limit || command->sampling.options.limits)
             argp_error(state, "oneshot looks once at what already runs; for -- COMMAND, --limit, "
-                              "--limits and --stats "
-                              "use 'phpperf trace' or 'phpperf record'");
+                              "--limits and --stats use 'phpperf trace' or 'phpperf record'");
         break;
     default:
         return ARGP_ERR_UNKNOWN;
@@ -95,6 +100,8 @@ static int run(int argc, char **argv)
     oneshot_run(session, &command.oneshot, &snapshot);
     if (command.oneshot.fibers || variables_are_elsewhere(&snapshot))
         fibers_add(session, &command.oneshot, &snapshot);
+    if (command.memory || command.json)
+        usage_read_all(session_tracker(session), &snapshot.memory);
     snapshot_write(stdout, &snapshot, command.json);
     if (command.oneshot.fibers && snapshot.threads.count)
         suspended_warn(&snapshot.suspended);

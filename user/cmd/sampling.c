@@ -111,7 +111,7 @@ static void check_memory(struct argp_state *state, struct sampling *sampling)
     if (options->has_no_probes && (options->memory || options->limits))
         argp_error(state,
                    "%s needs probes; with --no-probes, 'phpperf oneshot --memory' and 'phpperf "
-                   "top' still show each process's usage, peak and limit",
+                   "top --memory' still show each process's usage, peak and limit",
                    options->memory ? "--mode memory" : "--limits");
     options->limits |= options->memory;
 }

@@ -7,6 +7,7 @@
 #include "cmd/sampling.h"
 #include "cmd/stream.h"
 #include "sink/profile.h"
+#include "sink/usage.h"
 #include "tui/browser.h"
 #include "tui/history.h"
 #include "tui/terminal.h"
@@ -25,6 +26,7 @@ enum {
     OPTION_WINDOW,
     OPTION_PLAIN,
     OPTION_ROWS,
+    OPTION_MEMORY,
 };
 
 struct top {
@@ -33,6 +35,7 @@ struct top {
     int64_t interval_ns;
     long rows;
     bool plain;
+    usage_list memory; /* of a plain table */
 
     struct session *session;
     struct profile_sink sink;
@@ -50,6 +53,7 @@ static const struct argp_option options[] = {
     {"window", OPTION_WINDOW, "TIME",
      .doc = "How far back a table looks (30s; one interval for plain tables)"},
     {"plain", OPTION_PLAIN, .doc = "Print one table after another, as without a terminal"},
+    {"memory", OPTION_MEMORY, .doc = "--view workers, with their memory in a plain table too"},
     {"rows", OPTION_ROWS, "N", .doc = "Rows of a plain table (20)"},
     {0},
 };
@@ -93,6 +97,10 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         return 0;
     case OPTION_PLAIN:
         top->plain = true;
+        return 0;
+    case OPTION_MEMORY:
+        top->query.view = VIEW_WORKERS;
+        top->query.memory = &top->memory;
         return 0;
     case OPTION_ROWS:
         top->rows = parse_number(state, "--rows", argument, 1, MAX_ROWS);
@@ -139,6 +147,8 @@ static bool update(struct top *top)
 
 static void print_table(struct top *top)
 {
+    if (table_shows_memory(&top->query))
+        usage_read_all(session_tracker(top->session), &top->memory);
     cells_print_table(top->stream.record, top->history.sum, &top->query, &top->status, top->rows);
     stream_end_record(&top->stream);
 }
@@ -164,14 +174,19 @@ static void browse(struct top *top)
     browser_init(&browser, &top->query);
     enum session_event event = SESSION_CONTINUES;
     enum browser_request request = BROWSER_GOES_ON;
+    bool has_memory = false;
     for (int64_t due_ns = 0; event != SESSION_ENDED && request != BROWSER_QUIT;) {
         if (request == BROWSER_RESET) {
             profile_free(profile_sink_cut(&top->sink));
             history_clear(&top->history);
         }
         bool is_fresh = !top->history.sum;
-        if (is_fresh || clock_now_ns() >= due_ns) {
+        bool wants_memory = browser_wants_memory(&browser);
+        if (is_fresh || clock_now_ns() >= due_ns || (wants_memory && !has_memory)) {
             update(top);
+            has_memory = wants_memory;
+            if (wants_memory)
+                usage_read_all(session_tracker(top->session), &browser.memory);
             browser_update(&browser, top->history.sum, &top->status);
             due_ns = top->updated_ns + MIN(top->interval_ns, is_fresh ? FIRST_TABLE_NS : INT64_MAX);
         }
@@ -205,6 +220,7 @@ static void show(struct top *top)
         print_tables(top);
     profile_free(top->sink.profile);
     history_clear(&top->history);
+    ARRAY_FREE(top->memory);
 }
 
 static int run(int argc, char **argv)
@@ -216,6 +232,8 @@ static int run(int argc, char **argv)
     top.sampling.options.labels =
         LABEL_BIT(LABEL_PID) | LABEL_BIT(LABEL_POOL) | LABEL_BIT(LABEL_ENDPOINT);
     sampling_parse(&top_argp, argc, argv, &top, &top.sampling);
+    if (top.sampling.options.memory)
+        top.query.memory = &top.memory;
     if (!stream_open(&top.stream, "-"))
         return EXIT_FAILURE;
     top.session = sampling_start(&top.sampling);

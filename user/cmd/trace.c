@@ -2,6 +2,7 @@
 #include "cmd/command.h"
 #include "cmd/sampling.h"
 #include "cmd/stream.h"
+#include "sink/usage.h"
 
 #define LATENCY_MS 50
 /* A wait that goes on is printed in parts this long. */
@@ -9,6 +10,7 @@
 
 enum {
     OPTION_JSON = 0x200,
+    OPTION_MEMORY,
     OPTION_VAR
 };
 
@@ -16,6 +18,7 @@ struct trace {
     struct sampling sampling;
     const char *path;
     bool json;
+    struct usage_cache *memory; /* NULL without --memory */
     struct session *session;
     struct stream stream;
     int64_t epoch_offset_ns;
@@ -30,6 +33,8 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         trace->json = true;
     else if (key == OPTION_VAR)
         sampling_add_variable(&trace->sampling, "--var", argument, state);
+    else if (key == OPTION_MEMORY)
+        trace->memory = trace->memory ?: xcalloc(1, sizeof(*trace->memory));
     else if (key == 'o')
         trace->path = argument;
     else
@@ -40,6 +45,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 static const struct argp_option options[] = {
     {"json", OPTION_JSON, .doc = "Print one JSON object a line"},
     {"var", OPTION_VAR, "VARIABLE", .doc = VARIABLE_HELP},
+    {"memory", OPTION_MEMORY, .doc = "Add the process's memory usage, peak and limit"},
     {"output", 'o', "FILE", .doc = "Write to FILE, which appears when the run ends"},
     {0},
 };
@@ -55,7 +61,11 @@ static bool print_sample(void *context, const struct sample *sample, const struc
 {
     (void)request;
     struct trace *trace = context;
-    trace_write_sample(trace->stream.record, trace->json, sample,
+    const struct usage *usage = trace->memory
+                                    ? usage_since(trace->memory, session_tracker(trace->session),
+                                                  sample->pid, sample->time_ns)
+                                    : NULL;
+    trace_write_sample(trace->stream.record, trace->json, sample, usage,
                        sample->time_ns + trace->epoch_offset_ns);
     stream_end_record(&trace->stream);
     return true;
@@ -105,7 +115,9 @@ static int run(int argc, char **argv)
     trace.session = sampling_start(&trace.sampling);
     if (trace.session)
         follow(&trace);
-    return stream_finish(&trace.stream, &trace.sampling, trace.session);
+    int status = stream_finish(&trace.stream, &trace.sampling, trace.session);
+    free(trace.memory);
+    return status;
 }
 
 const struct command command_trace = {"trace", "print each sample as it comes", run};

@@ -1,7 +1,6 @@
 #include "output/output.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <string.h>
 
 #include "base/array.h"
@@ -95,11 +94,8 @@ void output_append_label_name(struct buffer *out, const struct profile *profile,
 
 struct amount_text output_bytes(uint64_t bytes)
 {
-    static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
     struct amount_text amount;
-    int power = bytes ? (int)log10((double)bytes) / 3 : 0;
-    snprintf(amount.text, sizeof(amount.text), "%.*f %s", power > 0,
-             ldexp((double)bytes, -10 * power), units[power]);
+    snprintf(amount.text, sizeof(amount.text), "%s", text_of_bytes(bytes).text);
     return amount;
 }
 

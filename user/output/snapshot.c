@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "output/suspended.h"
+#include "output/usage.h"
 #include "output/variables.h"
 #include "symbol/frames.h"
 #include "symbol/labels.h"
@@ -167,6 +168,10 @@ static void print_text(FILE *out, struct snapshot *snapshot, const group_list *g
     suspended_print(out, snapshot);
     if (snapshot->idle)
         fprintf(out, "%s%zu idle\n", groups->count ? "\n" : "", snapshot->idle);
+    if (snapshot->memory.count) {
+        fputc('\n', out);
+        usage_print_table(out, &snapshot->memory);
+    }
 }
 
 static json_t *frame_json(const struct cursor *frame)
@@ -231,6 +236,7 @@ static void print_json(FILE *out, struct snapshot *snapshot, const group_list *g
                   (json_int_t)snapshot->idle, "missed", (json_int_t)snapshot->missed);
     if (snapshot->suspended.is_wanted || snapshot->suspended.stacks.count)
         json_object_set_new(json, "suspended", suspended_json(snapshot));
+    json_object_set_new(json, "memory", usage_json(&snapshot->memory));
     json_dumpf(json, out, JSON_INDENT(2));
     fputc('\n', out);
     json_decref(json);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "output/quoted.h"
+#include "output/usage.h"
 #include "profile/trace_format.h"
 #include "symbol/frames.h"
 #include "symbol/labels.h"
@@ -82,7 +83,8 @@ static void append_json(struct buffer *out, const struct sample *sample, const f
     buffer_append_text(out, "]}\n");
 }
 
-void trace_write_sample(FILE *out, bool json, const struct sample *sample, int64_t epoch_ns)
+void trace_write_sample(FILE *out, bool json, const struct sample *sample,
+                        const struct usage *usage, int64_t epoch_ns)
 {
     static const char *const states[] = {
         [THREAD_RUNNING] = "running", [THREAD_RUNNABLE] = "runnable", [THREAD_BLOCKED] = "blocked"};
@@ -97,6 +99,8 @@ void trace_write_sample(FILE *out, bool json, const struct sample *sample, int64
         buffer_append_text(&text, json ? ",\"continued\":true" : " continued=1");
     if (sample->is_call)
         buffer_append_text(&text, json ? ",\"calls\":1" : " calls=1");
+    if (usage)
+        usage_append_fields(&text, json, usage);
     frame_list frames = {0};
     if (sample->state != THREAD_RUNNING)
         ARRAY_PUSH(frames, symbol_intern_wait_frame(sample->symbols, sample->state));

@@ -14,6 +14,7 @@ void snapshot_free(struct snapshot *snapshot)
     ARRAY_FOR_EACH (thread, snapshot->threads)
         snapshot_thread_free(thread);
     ARRAY_FREE(snapshot->threads);
+    ARRAY_FREE(snapshot->memory);
     ARRAY_FOR_EACH (stack, snapshot->suspended.stacks)
         snapshot_thread_free(stack);
     ARRAY_FREE(snapshot->suspended.stacks);

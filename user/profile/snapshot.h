@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include "base/array.h"
+#include "profile/usage.h"
 #include "symbol/symbols.h"
 #include "symbol/variable.h"
 
@@ -38,6 +39,7 @@ struct snapshot {
     size_t idle;   /* threads with no PHP frame */
     size_t missed; /* threads that could not be read in time */
     struct snapshot_suspended suspended;
+    usage_list memory;
 };
 
 void snapshot_thread_free(struct snapshot_thread *thread);

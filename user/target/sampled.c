@@ -11,6 +11,7 @@
 static void free_process(struct sampled_process *process)
 {
     free(process->workload);
+    free(process->script);
     free(process);
 }
 
@@ -67,8 +68,7 @@ struct sampled_process *sampled_add(struct sampled *sampled, const struct proces
     return process;
 }
 
-static void fill_group_labels(const struct sampled_process *process,
-                              const char *values[LABEL_COUNT])
+void sampled_group_labels(const struct sampled_process *process, const char *values[LABEL_COUNT])
 {
     const struct workload *workload = process->workload;
     values[LABEL_POOL] = process->pool;
@@ -81,7 +81,7 @@ static void fill_group_labels(const struct sampled_process *process,
 struct group_name sampled_group(const struct sampled_process *process)
 {
     const char *values[LABEL_COUNT] = {0};
-    fill_group_labels(process, values);
+    sampled_group_labels(process, values);
     return group_name_of(values);
 }
 
@@ -94,7 +94,7 @@ static uint32_t make_labels(const struct sampled *sampled, const struct sampled_
     snprintf(tid, sizeof(tid), "%u", sample->tid);
     const char *values[LABEL_COUNT] = {
         [LABEL_PID] = pid, [LABEL_THREAD] = tid, [LABEL_SCRIPT] = script};
-    fill_group_labels(process, values);
+    sampled_group_labels(process, values);
     struct symbol_label set[LABEL_COUNT];
     size_t count = 0;
     for (int label = 0; label < LABEL_COUNT; label++)
@@ -129,9 +129,13 @@ uint32_t sampled_labels(const struct sampled *sampled, struct sampled_process *p
                             .generation = symbols_generation(symbols)};
     /* A store with no room gives 0, which must not be remembered. */
     if (!process->last_labels || memcmp(&now, &process->last, sizeof(now)) != 0) {
+        const char *script = names_string(names, now.script, NULL);
+        if (script && (!process->script || strcmp(script, process->script) != 0)) {
+            free(process->script);
+            process->script = xstrdup(script);
+        }
         process->last = now;
-        process->last_labels = make_labels(sampled, process, symbols, &sample->header,
-                                           names_string(names, now.script, NULL));
+        process->last_labels = make_labels(sampled, process, symbols, &sample->header, script);
     }
     return process->last_labels;
 }

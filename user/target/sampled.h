@@ -20,6 +20,7 @@ struct sampled_process {
     bool has_no_jit;
     char pool[FPM_POOL_SIZE];
     struct workload *workload; /* NULL unless a label needs it */
+    char *script;              /* the last that a label named, or NULL */
     /* Its last sample's labels, which the next one mostly shares. */
     struct labelling {
         uint32_t tid, script, generation;
@@ -40,6 +41,8 @@ struct sampled_process *sampled_find(const struct sampled *sampled, pid_t pid);
 struct sampled_process *sampled_add(struct sampled *sampled, const struct process_record *record,
                                     const struct php_runtime *runtime);
 void sampled_remove(struct sampled *sampled, struct sampled_process *process);
+/* Sets those that tell its group. One that it lacks is NULL or "". */
+void sampled_group_labels(const struct sampled_process *process, const char *values[LABEL_COUNT]);
 struct group_name sampled_group(const struct sampled_process *process);
 uint32_t sampled_labels(const struct sampled *sampled, struct sampled_process *process,
                         const struct names *names, struct symbols *symbols,

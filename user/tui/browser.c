@@ -54,8 +54,9 @@ static bool was_selected(const struct page *page, const struct table_row *row)
 static void rebuild(struct browser *browser)
 {
     struct page *page = page_of(browser);
-    browser->query = (struct table_query){page->view,     browser->sort,    page->filter,
-                                          page->function, page->focus_view, page->focus};
+    browser->query =
+        (struct table_query){page->view,       browser->sort, page->filter,    page->function,
+                             page->focus_view, page->focus,   &browser->memory};
     table_free(&browser->table);
     browser->table = table_build(browser_profile(browser), &browser->query);
     if (page->function)
@@ -78,6 +79,12 @@ void browser_free(struct browser *browser)
         free_page(&browser->pages[i]);
     table_free(&browser->table);
     profile_free(browser->paused);
+    ARRAY_FREE(browser->memory);
+}
+
+bool browser_wants_memory(const struct browser *browser)
+{
+    return !browser->paused && browser->pages[browser->depth].view == VIEW_WORKERS;
 }
 
 void browser_update(struct browser *browser, const struct profile *profile,

@@ -25,6 +25,7 @@ struct browser {
     const struct profile *live;
     struct profile *paused; /* a copy of `live` as it was; or NULL */
     struct top_status status;
+    usage_list memory;
     struct table_query query; /* of the page shown */
     struct table table;
 };
@@ -40,6 +41,9 @@ void browser_free(struct browser *browser);
 /* `profile` must last, unchanged, until the next call. */
 void browser_update(struct browser *browser, const struct profile *profile,
                     const struct top_status *status);
+/* Whether the view needs the memory of the workers, which the caller puts in `memory` and then
+ * updates. */
+bool browser_wants_memory(const struct browser *browser);
 /* Handles the keys that are waiting. */
 enum browser_request browser_read_keys(struct browser *browser);
 

@@ -11,18 +11,31 @@ size_t cells_columns(const struct profile *profile, const struct table_query *qu
 {
     bool labels = table_shows_labels(query);
     size_t count = 0;
-    columns[count++] = (struct table_column){labels ? "SHARE" : "SELF%", SORT_SELF, CELL_SHARE};
+    columns[count++] =
+        (struct table_column){labels ? "SHARE" : "SELF%", SORT_SELF, .shows = CELL_SHARE};
+    bool is_bytes = profile_is_bytes(&profile->info);
     if (profile->info.mode == MODE_WALL) {
-        columns[count++] = (struct table_column){"RUNNING", SORT_COUNT, CELL_RUNNING_TIME};
-        columns[count++] = (struct table_column){"WAITING", SORT_WAITING, CELL_TIME};
-        columns[count++] = (struct table_column){"FOR-CPU", SORT_COUNT, CELL_RUNNABLE_TIME};
+        columns[count++] = (struct table_column){"RUNNING", SORT_COUNT, .shows = CELL_RUNNING_TIME};
+        columns[count++] = (struct table_column){"WAITING", SORT_WAITING, .shows = CELL_TIME};
+        columns[count++] =
+            (struct table_column){"FOR-CPU", SORT_COUNT, .shows = CELL_RUNNABLE_TIME};
     } else {
-        columns[count++] = (struct table_column){labels ? "TIME" : "SELF", SORT_SELF, CELL_TIME};
+        columns[count++] = (struct table_column){!labels    ? "SELF"
+                                                 : is_bytes ? "GROWN"
+                                                            : "TIME",
+                                                 SORT_SELF, .shows = CELL_TIME};
     }
     if (!labels) {
-        columns[count++] = (struct table_column){"TOTAL%", SORT_TOTAL, CELL_SHARE};
-        columns[count++] = (struct table_column){"TOTAL", SORT_TOTAL, CELL_TIME};
+        columns[count++] = (struct table_column){"TOTAL%", SORT_TOTAL, .shows = CELL_SHARE};
+        columns[count++] = (struct table_column){"TOTAL", SORT_TOTAL, .shows = CELL_TIME};
     }
+    static const struct table_column memory[] = {
+        {"USAGE", SORT_COUNT, CELL_MEMORY, USAGE_SIZE},
+        {"PEAK", SORT_COUNT, CELL_MEMORY, USAGE_PEAK},
+        {"LIMIT", SORT_COUNT, CELL_MEMORY, USAGE_LIMIT},
+        {"OUTSIDE", SORT_COUNT, CELL_MEMORY, USAGE_OUTSIDE_HEAP}};
+    for (size_t i = 0; i < COUNT_OF(memory) && table_shows_memory(query); i++)
+        columns[count++] = memory[i];
     return count;
 }
 
@@ -37,17 +50,34 @@ static int64_t time_in(const struct table_column *column, const struct table_row
     return column->sort == SORT_TOTAL ? row->total_ns : row->self_ns;
 }
 
+static void append_memory(struct buffer *out, const struct table_column *column,
+                          const struct table_row *row)
+{
+    uint64_t bytes;
+    if (!row || !row->usage)
+        buffer_printf(out, "%10s", row ? "-" : column->title);
+    else if (usage_figure(row->usage, column->figure, &bytes))
+        buffer_printf(out, "%10s", text_of_bytes(bytes).text);
+    else
+        buffer_printf(out, "%10s", row->usage->no_heap ? "?" : "none");
+}
+
 void cells_append(struct buffer *out, const struct table_column *column, const struct table *table,
                   const struct table_row *row)
 {
-    int width = column->shows == CELL_SHARE ? 7 : 9;
+    if (column->shows == CELL_MEMORY) {
+        append_memory(out, column, row);
+        return;
+    }
+    int width = column->shows == CELL_SHARE ? 7 : 9 + table->is_bytes;
     int64_t ns = row ? time_in(column, row) : 0;
     if (!ns)
         buffer_printf(out, "%*s", width, row ? "-" : column->title);
     else if (column->shows == CELL_SHARE)
         buffer_printf(out, "%*.1f%%", width - 1, 100.0 * (double)ns / (double)table->total_ns);
     else
-        buffer_printf(out, "%*s", width, duration_format(ns).text);
+        buffer_printf(out, "%*s", width,
+                      table->is_bytes ? text_of_bytes(ns).text : duration_format(ns).text);
 }
 
 const char *cells_name_title(const struct table_query *query)
@@ -59,6 +89,11 @@ const char *cells_name_title(const struct table_query *query)
 void cells_append_load(struct buffer *out, const struct profile *profile, const struct table *table)
 {
     const struct profile_info *info = &profile->info;
+    if (table->is_bytes) {
+        buffer_printf(out, "memory, last %s: heaps grew by %s",
+                      duration_format(info->duration_ns).text, text_of_bytes(table->total_ns).text);
+        return;
+    }
     double span = (double)MAX(info->duration_ns, 1);
     double running = (double)(table->total_ns - table->waiting_ns - table->runnable_ns) / span;
     double waiting = (double)table->waiting_ns / span;

@@ -12,7 +12,7 @@ struct top_status {
     const char *loss; /* what explains most of `lost` */
 };
 
-#define MAX_COLUMNS 6
+#define MAX_COLUMNS 8
 
 struct table_column {
     const char *title;
@@ -21,8 +21,10 @@ struct table_column {
         CELL_SHARE,
         CELL_TIME,
         CELL_RUNNING_TIME,
-        CELL_RUNNABLE_TIME
+        CELL_RUNNABLE_TIME,
+        CELL_MEMORY
     } shows;
+    enum usage_figure figure;
 };
 
 /* The columns of numbers, ahead of the name. Returns how many. */

@@ -16,6 +16,8 @@ enum {
 #define BAR_WIDTH 10
 #define NARROWEST_WITH_BARS 100
 #define LEAST_DETAIL_WIDTH 12
+#define COLUMN_WIDTH 10 /* at most */
+#define LEAST_WORKER_WIDTH 20
 
 int draw_table_height(void)
 {
@@ -65,9 +67,20 @@ static void draw_tabs(const struct browser *browser, struct buffer *text)
     put_and_clear(text, STYLE_ACCENT | STYLE_BOLD);
 }
 
-static void draw_bar(const struct table *table, const struct table_row *row, unsigned selection)
+/* Those of memory give way to the worker's name. */
+static size_t choose_columns(const struct browser *browser, struct table_column *columns)
 {
-    if (COLS < NARROWEST_WITH_BARS)
+    size_t count = cells_columns(browser_profile(browser), &browser->query, columns);
+    while (columns[count - 1].shows == CELL_MEMORY &&
+           (int)count * COLUMN_WIDTH + LEAST_WORKER_WIDTH > COLS)
+        count--;
+    return count;
+}
+
+static void draw_bar(const struct browser *browser, const struct table_row *row, unsigned selection)
+{
+    const struct table *table = &browser->table;
+    if (COLS < NARROWEST_WITH_BARS || table_shows_memory(&browser->query))
         return;
     terminal_put("  ", selection);
     int end = getcurx(stdscr) + BAR_WIDTH;
@@ -86,13 +99,13 @@ static void draw_bar(const struct table *table, const struct table_row *row, uns
 static void draw_column_titles(const struct browser *browser, struct buffer *text)
 {
     struct table_column columns[MAX_COLUMNS];
-    size_t count = cells_columns(browser_profile(browser), &browser->query, columns);
+    size_t count = choose_columns(browser, columns);
     const unsigned sorted = STYLE_BOLD | STYLE_ACCENT;
     for (size_t i = 0; i < count; i++) {
         cells_append(text, &columns[i], &browser->table, NULL);
         put_and_clear(text, columns[i].sort == browser->sort ? sorted : STYLE_BOLD);
     }
-    draw_bar(&browser->table, NULL, STYLE_PLAIN);
+    draw_bar(browser, NULL, STYLE_PLAIN);
     buffer_printf(text, "  %s", cells_name_title(&browser->query));
     put_and_clear(text, browser->sort == SORT_NAME ? sorted : STYLE_BOLD);
 }
@@ -134,11 +147,11 @@ static void draw_row(const struct browser *browser, const struct table_row *row,
                      struct buffer *text)
 {
     struct table_column columns[MAX_COLUMNS];
-    size_t count = cells_columns(browser_profile(browser), &browser->query, columns);
+    size_t count = choose_columns(browser, columns);
     for (size_t i = 0; i < count; i++)
         cells_append(text, &columns[i], &browser->table, row);
     put_and_clear(text, selection);
-    draw_bar(&browser->table, row, selection);
+    draw_bar(browser, row, selection);
     draw_name(browser, row, selection);
     terminal_pad(COLS, selection);
 }
@@ -188,6 +201,8 @@ static const char *reason_for_no_rows(const struct browser *browser)
     if (browser->table.total_ns)
         return browser->query.function ? "  That function has not run lately."
                                        : "  Nothing matches the filter.";
+    if (browser->table.is_bytes)
+        return "  No heap has grown lately. The workers' view shows their sizes.";
     if (browser_profile(browser)->info.mode == MODE_CPU)
         return "  No PHP has been seen running. If it is waiting, try --mode wall.";
     return "  No PHP has been seen at work.";

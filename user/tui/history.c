@@ -23,6 +23,7 @@ static void append(struct profile **into, const struct profile *from, int64_t du
     if (!*into) {
         /* In a store of its own, which goes with it. */
         *into = profile_new(from->info.mode, from->info.period_ns);
+        (*into)->info.column = from->info.column;
         (*into)->info.title =
             symbol_intern_text((*into)->symbols, symbol_string(from->symbols, from->info.title));
     }

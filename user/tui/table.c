@@ -39,6 +39,11 @@ bool table_shows_labels(const struct table_query *query)
     return !query->function && (query->view == VIEW_ENDPOINTS || query->view == VIEW_WORKERS);
 }
 
+bool table_shows_memory(const struct table_query *query)
+{
+    return query->memory && !query->function && query->view == VIEW_WORKERS;
+}
+
 static const char *label_of(const struct profile *profile, const struct profile_entry *entry,
                             enum table_view view)
 {
@@ -183,6 +188,31 @@ static void add_group_rows(struct builder *builder, const struct intern_table *g
     }
 }
 
+static void add_memory(struct builder *builder, const struct intern_table *groups)
+{
+    struct intern_table sampled = intern_table_of_blobs();
+    for (uint32_t id = 1; id < groups->count; id++) {
+        const struct group_key *key = &INTERNED(struct group, *groups, id)->key;
+        if (key->within == SECTION_MAIN)
+            intern_blob(&sampled, key->name, strlen(key->name));
+    }
+    const struct usage **usages = xcalloc(sampled.count, sizeof(const struct usage *));
+    size_t with_samples = builder->table.rows.count;
+    ARRAY_FOR_EACH (usage, *builder->query->memory) {
+        uint32_t id = intern_find(&sampled, usage->name, strlen(usage->name));
+        if (id)
+            usages[id] = usage;
+        else if (!builder->query->focus)
+            add_row(builder, (struct table_row){usage->name, xstrdup(usage->pool), .usage = usage});
+    }
+    for (size_t i = 0; i < with_samples; i++) {
+        struct table_row *row = &builder->table.rows.items[i];
+        row->usage = usages[intern_find(&sampled, row->name, strlen(row->name))];
+    }
+    free(usages);
+    intern_table_free(&sampled);
+}
+
 /* Returns the groups that `count` makes of the entries in focus. */
 static struct intern_table group_entries(const struct builder *builder,
                                          void (*count)(const struct builder *,
@@ -257,6 +287,7 @@ struct table table_build(const struct profile *profile, const struct table_query
 {
     struct builder builder = {.profile = profile,
                               .query = query,
+                              .table.is_bytes = profile_is_bytes(&profile->info),
                               .focus = {.keeps = is_in_focus, .context = (void *)query}};
     PROFILE_FOR_EACH (entry, profile) {
         if (!entry->value || !profile_filter_keeps(&builder.focus, profile, entry))
@@ -270,6 +301,8 @@ struct table table_build(const struct profile *profile, const struct table_query
         struct intern_table groups =
             group_entries(&builder, query->function ? count_calls : count_label);
         add_group_rows(&builder, &groups);
+        if (table_shows_memory(query))
+            add_memory(&builder, &groups);
         intern_table_free(&groups);
     }
     if (query->function)

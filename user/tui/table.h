@@ -3,6 +3,7 @@
 
 #include "base/array.h"
 #include "profile/profile.h"
+#include "profile/usage.h"
 
 enum table_view {
     VIEW_FUNCTIONS,
@@ -31,6 +32,8 @@ struct table_query {
     /* If `focus` is set, only the time of that row of the view `focus_view` counts. */
     enum table_view focus_view;
     const char *focus;
+    /* If set, the workers have their memory, and the idle ones a row. It must outlast the table. */
+    const usage_list *memory;
 };
 
 /* In the order shown. */
@@ -50,11 +53,13 @@ struct table_row {
     /* A caller's times are those that the opened function spent for it. */
     int64_t self_ns, total_ns;
     int64_t waiting_ns, runnable_ns; /* parts of self_ns: blocked, and waiting for a CPU */
+    const struct usage *usage;       /* of a worker, or NULL */
 };
 
 struct table {
     ARRAY(struct table_row) rows;
     int64_t total_ns, waiting_ns, runnable_ns; /* of the focus, whatever the filter */
+    bool is_bytes;                             /* and not time */
     size_t section_sizes[SECTION_COUNT];       /* as built */
     size_t section_limit;                      /* 0 unless it was fitted */
 };
@@ -66,3 +71,4 @@ void table_fit_sections(struct table *table, size_t rows);
 void table_free(struct table *table);
 /* Whether the rows are endpoints or workers, which have one time and not two. */
 bool table_shows_labels(const struct table_query *query);
+bool table_shows_memory(const struct table_query *query);
