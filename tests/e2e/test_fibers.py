@@ -129,6 +129,19 @@ def test_functions_that_have_rules(phpperf, processes, workdir, php, flag, marke
     assert names == ["Fiber::suspend", *markers, "do_action", "Illuminate\\Queue\\Worker::process"]
 
 
+def test_arguments_tell_fibers_apart(phpperf, processes, workdir, php):
+    source = """function wait_for($key) { Fiber::suspend(); }
+        foreach (['a', 'b', 'a'] as $key) ($fibers[] = new Fiber('wait_for'))->start($key);
+        echo 'ready'; sleep(1000);"""
+    process = start(processes, workdir, php, source)
+    wait_until_asleep(process.pid)
+    groups = look(phpperf, process, "--args")["groups"]
+    assert [(group["count"], group["frames"][1]["args"]) for group in groups] == [
+        (2, ['"a"']),
+        (1, ['"b"']),
+    ]
+
+
 def test_none_is_said_so(phpperf, processes, workdir, php):
     process = start(processes, workdir, php, "echo 'ready'; sleep(1000);")
     assert "no suspended fiber or" in phpperf.run("oneshot", "--fibers", process.pid).stderr

@@ -26,7 +26,7 @@ struct search {
     struct snapshot *snapshot;
     int64_t deadline_ns;
     uint32_t newest_stack;
-    size_t shown_frames; /* of the stacks that are like no earlier one */
+    size_t shown_frames; /* of the stacks that may be like no earlier one */
     size_t variable_bytes;
     struct php_suspended stack;
     /* Of the thread that is being read. */
@@ -101,6 +101,19 @@ static void add_variables(struct search *search, struct snapshot_thread *found)
         search->variable_bytes += sizeof(*variable) + strlen(variable->value ?: "");
 }
 
+/* As for the thread's own calls, they count only if it has not run. */
+static void add_arguments(struct search *search, struct snapshot_thread *found)
+{
+    struct frame_depths depths = frame_depths(search->snapshot->symbols, found->stack,
+                                              search->sample, search->options->max_depth);
+    arguments_of_stack(search->outside, search->layout, &depths, found);
+    ARRAY_FOR_EACH (call, found->calls)
+        ARRAY_FOR_EACH (argument, call->arguments)
+            search->variable_bytes += sizeof(*call) + strlen(*argument);
+    if (!is_asleep(search))
+        snapshot_thread_free(found);
+}
+
 /* Returns false if it changed as it was read. */
 static bool try_to_add(struct search *search, const struct php_coroutine *coroutine)
 {
@@ -111,6 +124,8 @@ static bool try_to_add(struct search *search, const struct php_coroutine *corout
     struct snapshot_thread found = {0};
     if (result == 0)
         found = describe(search, coroutine->handle);
+    if (found.stack && search->options->arguments && search->was_asleep)
+        add_arguments(search, &found);
     if (found.stack && session_variables(search->session))
         add_variables(search, &found);
     bool is_true = is_asleep(search) || php_suspended_holds_still(&search->store, &search->stack);
@@ -121,7 +136,7 @@ static bool try_to_add(struct search *search, const struct php_coroutine *corout
         return true;
     }
     if (is_true && found.stack) {
-        if (found.stack > search->newest_stack)
+        if (found.stack > search->newest_stack || found.calls.count || found.variables.count)
             search->shown_frames += search->stack.frames.count;
         search->newest_stack = MAX(search->newest_stack, found.stack);
         ARRAY_PUSH(suspended->stacks, found);

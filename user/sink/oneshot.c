@@ -7,7 +7,6 @@
 #include <stdio.h>
 
 #include "base/clock.h"
-#include "php/arguments.h"
 #include "php/scoreboard.h"
 #include "sink/variables.h"
 #include "target/sleepers.h"
@@ -71,26 +70,6 @@ static int64_t request_age(struct oneshot *oneshot, const struct sample *sample,
             start = accepted;
     }
     return start ? MAX(sample->time_ns - start, 1) : 0;
-}
-
-static void read_arguments(struct oneshot *oneshot, const struct php_runtime *php,
-                           struct snapshot_thread *thread)
-{
-    struct frame_depths depths =
-        frame_depths(oneshot->snapshot->symbols, thread->stack, oneshot->sleeper->sample,
-                     oneshot->options->max_depth);
-    for (size_t i = 0; i < COUNT_OF(depths.of); i++) {
-        if (depths.of[i] == NO_FRAME)
-            continue;
-        uint64_t frame = outside_frame_address(sampler_outside(oneshot->tracker->sampler), i);
-        argument_list arguments = {0};
-        if (frame)
-            php_read_arguments(thread->pid, &php->layout, frame, &arguments);
-        if (arguments.count)
-            ARRAY_PUSH(thread->calls,
-                       (struct snapshot_call){
-                           depths.of[i], {arguments.items, arguments.count, arguments.capacity}});
-    }
 }
 
 static void describe_sleep(const struct proc_sleep *sleep, struct snapshot_thread *thread)
@@ -163,7 +142,10 @@ static bool take(void *context, const struct sample *sample, const struct reques
     if (oneshot->sleeper)
         describe_sleep(&oneshot->sleep, &thread);
     if (oneshot->sleeper && oneshot->options->arguments) {
-        read_arguments(oneshot, php, &thread);
+        struct frame_depths depths = frame_depths(
+            sample->symbols, thread.stack, oneshot->sleeper->sample, oneshot->options->max_depth);
+        arguments_of_stack(sampler_outside(oneshot->tracker->sampler), &php->layout, &depths,
+                           &thread);
         wanted->settled = sleeper_has_not_run(oneshot->tracker, oneshot->sleeper);
     }
     if (wanted->settled)

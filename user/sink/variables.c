@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "php/arguments.h"
 #include "symbol/frames.h"
 
 static enum function_kind kind_of(const struct symbols *symbols, uint32_t stack)
@@ -30,6 +31,21 @@ struct frame_depths frame_depths(const struct symbols *symbols, uint32_t stack,
         stack = symbol_stack(symbols, stack)->caller;
     }
     return depths;
+}
+
+void arguments_of_stack(const struct outside *outside, const struct php_layout *layout,
+                        const struct frame_depths *depths, struct snapshot_thread *thread)
+{
+    for (size_t i = 0; i < COUNT_OF(depths->of); i++) {
+        uint64_t frame = depths->of[i] == NO_FRAME ? 0 : outside_frame_address(outside, i);
+        argument_list arguments = {0};
+        if (frame)
+            php_read_arguments(thread->pid, layout, frame, &arguments);
+        if (arguments.count)
+            ARRAY_PUSH(thread->calls,
+                       (struct snapshot_call){
+                           depths->of[i], {arguments.items, arguments.count, arguments.capacity}});
+    }
 }
 
 variable_list variables_of_stack(struct variables *variables, const struct symbols *symbols,

@@ -13,6 +13,9 @@ struct frame_depths {
 struct frame_depths frame_depths(const struct symbols *symbols, uint32_t stack,
                                  const struct sample_record *sample, int max_depth);
 
+/* Adds the arguments of the calls in the sample that `outside` made last. */
+void arguments_of_stack(const struct outside *outside, const struct php_layout *layout,
+                        const struct frame_depths *depths, struct snapshot_thread *thread);
 /* Those of the sample that `variables` took last, whose stack this is. */
 variable_list variables_of_stack(struct variables *variables, const struct symbols *symbols,
                                  uint32_t stack, int max_depth);
