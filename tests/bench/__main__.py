@@ -21,6 +21,7 @@ from . import (
     cost,
     diff,
     fibers,
+    jobs,
     losses,
     requests,
     scale,
@@ -38,7 +39,11 @@ PARTS: dict[str, Callable[[Bench], None]] = {
     for module in (cost, losses, throughput, accuracy, startup, switches, scale, calls, requests)
 }
 # Like those, but run only when named.
-SLOW_PARTS: dict[str, Callable[[Bench], None]] = {"diff": diff.run, "fibers": fibers.run}
+SLOW_PARTS: dict[str, Callable[[Bench], None]] = {
+    "diff": diff.run,
+    "fibers": fibers.run,
+    "jobs": jobs.run,
+}
 # These take long or need a browser, and their figures are on other pages of the docs.
 ON_REQUEST = ("agent", "convert", "page", "request_page")
 # These measure a slowdown, to which the kernel's timing of each BPF run would add its own.

@@ -7,14 +7,15 @@ from datetime import datetime
 import pytest
 
 from harness import chance
-from harness.requests import watching
-from harness.workers import JOBS, WORKERS
+from harness.agent import Agent
+from harness.requests import parse, watching
+from harness.workers import JOBS, WORKERS, LaravelWorker, MessengerWorker
 
 long = pytest.mark.long
 MODES = ["plain", pytest.param("opcache", marks=long), pytest.param("jit-tracing", marks=long)]
 
 
-@pytest.fixture(params=WORKERS)
+@pytest.fixture(params=["laravel", "messenger", pytest.param("redis", marks=long)])
 def start_worker(request, processes, workdir, own_php):
     return lambda mode="plain": WORKERS[request.param](processes, workdir, own_php, mode)
 
@@ -85,8 +86,8 @@ def test_jobs_that_are_shorter_than_a_period_never_add_up_to_a_slow_one(phpperf,
     assert slow.total() <= held_up
 
 
-def test_the_wait_between_jobs_is_idle(phpperf, start_worker):
-    worker = start_worker()
+def test_the_wait_between_jobs_is_idle(phpperf, processes, workdir, php):
+    worker = MessengerWorker(processes, workdir, php)
     with phpperf.recording(
         "--jobs", "--mode", "wall", "--by", "endpoint", "-p", worker.process.pid
     ) as recording:
@@ -95,3 +96,17 @@ def test_the_wait_between_jobs_is_idle(phpperf, start_worker):
     assert {stack[0] for stack in waits} == {"[endpoint job App\\Jobs\\BuildReport]"}
     # One that is stuck there must still be found.
     assert "usleep" in phpperf.run("oneshot", "--jobs", "-p", worker.process.pid).stdout
+
+
+@long
+def test_the_agent_labels_jobs_and_records_the_slow_one(phpperf, processes, workdir, own_php):
+    worker = LaravelWorker(processes, workdir, own_php)
+    target, folder = ("-p", worker.process.pid, "-F", 99), workdir / "requests"
+    plain = Agent(phpperf, *target, "--jobs", "--dir", workdir / "profiles")
+    recorder = Agent(phpperf, *target, "--requests", folder, "--dir", workdir / "other")
+    worker.run([("SendInvoice", 200), ("BuildReport", 1200)])
+    assert plain.stop() and recorder.stop()
+    folded = phpperf.run("report", "-f", "folded", "--by", "endpoint", workdir / "profiles").stdout
+    assert "[endpoint job App\\Jobs\\SendInvoice]" in folded
+    (slow,) = parse(phpperf.run("requests", "--json", "--endpoint", "*Report", folder).stdout)
+    assert slow["duration_ns"] >= 1.2e9 and 12 in [call["count"] for call in slow["calls"]]

@@ -9,6 +9,7 @@ from . import FIXTURES, Missing
 from .laravel import LIBRARIES, Laravel, library_ini
 from .php import Php
 from .processes import Process, Processes, is_idle
+from .services import Redis
 
 JOBS = FIXTURES / "jobs"
 Job = tuple[str, float]  # its class in App\Jobs, and its cost in ms
@@ -53,13 +54,22 @@ class LaravelWorker(Worker):
     def __init__(self, processes: Processes, folder: Path, php: Php, mode: str = "plain") -> None:
         super().__init__(folder)
         self.app = Laravel(processes, folder, php, JOBS / "work.php", JOBS / "laravel_jobs.php")
+        self._choose_queue(processes, folder)
         env = {**self.app.env, "JOB_LOG": self.log}
         self.process = processes.start(self.app.worker_command(mode=mode), env)
         self.run([("Ping", 0)])
 
+    def _choose_queue(self, processes: Processes, folder: Path) -> None:
+        """The application's own is its database."""
+
     def _queue(self, jobs: Sequence[tuple[str, float]]) -> None:
         self.app.dispatch(jobs)
         self.app.wait_until_done(self.process)
+
+
+class RedisWorker(LaravelWorker):
+    def _choose_queue(self, processes: Processes, folder: Path) -> None:
+        self.app.env["REDIS_SOCKET"] = Redis(processes, folder).socket
 
 
 class MessengerWorker(Worker):
@@ -80,4 +90,4 @@ class MessengerWorker(Worker):
         longer.replace(self._lines)
 
 
-WORKERS = {"laravel": LaravelWorker, "messenger": MessengerWorker}
+WORKERS = {"laravel": LaravelWorker, "redis": RedisWorker, "messenger": MessengerWorker}

@@ -66,6 +66,7 @@ int agent_open(const struct config_source *source, struct agent_config *config,
     ARRAY_FOR_EACH (route, config->routes)
         ARRAY_PUSH(options->endpoints.routes, *route);
     options->calls.rules = config->call_rules.files ? &config->call_rules : NULL;
+    options->jobs = config->jobs;
     options->latency_ms = RING_LATENCY_MS;
     options->hangup_reloads = true;
     if (config->recorder.folder.enabled)
@@ -194,7 +195,7 @@ static bool needs_restart(const struct agent_config *first, const struct agent_c
 {
     bool differs = first->mode != now->mode || first->max_endpoints != now->max_endpoints ||
                    strcmp(first->metrics, now->metrics) != 0 || first->calls != now->calls ||
-                   strcmp(first->rules_path, now->rules_path) != 0 ||
+                   first->jobs != now->jobs || strcmp(first->rules_path, now->rules_path) != 0 ||
                    first->routes.count != now->routes.count;
     for (size_t i = 0; i < now->routes.count && !differs; i++)
         differs = strcmp(first->routes.items[i], now->routes.items[i]) != 0;
@@ -217,8 +218,8 @@ static void reload(struct agent *agent)
     agent->next_cut_ns = MIN(agent->next_cut_ns, clock_now_ns() + config->interval_ns);
     agent->reloads++;
     if (needs_restart(agent->first_config, config))
-        log_warning(
-            "mode, max_endpoints, route, calls, rules and metrics change only with a restart");
+        log_warning("mode, max_endpoints, route, jobs, calls, rules and metrics change only with a "
+                    "restart");
     if (config->recorder.folder.enabled != (agent->recorder != NULL))
         log_warning("the recorder of requests is turned on or off only with a restart");
     log_note("reloaded the configuration");

@@ -64,6 +64,7 @@ static const struct setting {
      KIND(ADDRESS, "an IP address and a port, such as 127.0.0.1:9464, [::1]:9464 or :9464 for "
                    "every address")},
     {.key = "calls", OF_AGENT(calls), KIND(SWITCH, "on or off")},
+    {.key = "jobs", OF_AGENT(jobs), KIND(SWITCH, "on or off")},
     {.key = "rules", OF_AGENT(rules_path), TEXT},
     {.key = "flush_timeout", OF_AGENT(flush_timeout_ns), TIMEOUT},
     {.key = "path", OF(FOLDERS, address), TEXT},

@@ -45,7 +45,7 @@ struct agent_config {
     enum profile_mode mode;
     double cpu_budget; /* a share of one core; 0 for no limit */
     char host[SETTING_SIZE], service[SETTING_SIZE], metrics[SETTING_SIZE];
-    bool calls;
+    bool calls, jobs;
     char rules_path[SETTING_SIZE];
     struct rules call_rules; /* from config_load() */
     ARRAY(char *) routes;

@@ -21,6 +21,7 @@ enum {
     OPTION_RULES,
     OPTION_LABEL,
     OPTION_CALLS,
+    OPTION_JOBS,
     OPTION_CHECK,
 };
 
@@ -40,6 +41,7 @@ static const struct argp_option options[] = {
     {"interval", OPTION_INTERVAL, "TIME", .doc = "The length of each profile (15s)"},
     {"frequency", 'F', "HZ", .doc = "Samples a second (19)"},
     {"mode", OPTION_MODE, "MODE", .doc = "cpu, or wall for both CPU and wall time (cpu)"},
+    {"jobs", OPTION_JOBS, .doc = "Take the jobs of long-running PHP for requests, as --calls does"},
     {"calls", OPTION_CALLS, .doc = "Say which query, URL, key or hook, and count the calls"},
     {"rules", OPTION_RULES, "FILE", .doc = "--calls, with your own rules too"},
     {"cpu-budget", OPTION_CPU_BUDGET, "SHARE",
@@ -113,6 +115,9 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
         break;
     case OPTION_CALLS:
         add_override(state, SECTION_AGENT, "calls", "on");
+        break;
+    case OPTION_JOBS:
+        add_override(state, SECTION_AGENT, "jobs", "on");
         break;
     case OPTION_CHECK:
         arguments->check = true;
