@@ -5,6 +5,7 @@
  */
 #include "main/php.h"
 
+#include "Zend/zend_alloc_sizes.h"
 #include "Zend/zend_generators.h"
 #include "Zend/zend_vm_opcodes.h"
 #include "main/SAPI.h"
@@ -84,6 +85,32 @@ _Static_assert(IN_TRACE(id) == 0 && IN_TRACE(root) == 4 && IN_TRACE(parent) == 8
 _Static_assert(offsetof(zend_jit_trace_exit_info, opline) == 0 &&
                    offsetof(zend_jit_trace_exit_info, flags) == 16 && ZEND_JIT_EXIT_JITED == 1,
                "EXIT_*");
+#endif
+
+/* The constants of user/heap/. */
+#define BIN_DIGEST(bin, size, count, pages, x, y) +((bin) + 1) * ((size) * 8 + (pages))
+_Static_assert(0 ZEND_MM_BINS_INFO(BIN_DIGEST, 0, 0) == 3753254, "bin_sizes and bin_pages");
+_Static_assert(offsetof(struct _zend_vm_stack, prev) == 16, "STACK_PREVIOUS_AT");
+_Static_assert(offsetof(zend_refcounted, gc.u.type_info) == 4, "TYPE_AT");
+_Static_assert(offsetof(zend_arena, ptr) == 0 && offsetof(zend_arena, prev) == 16, "struct arena");
+_Static_assert(offsetof(zend_constant, value) == 0, "read_constants()");
+#if PHP_VERSION_ID >= 70100
+_Static_assert(offsetof(zend_class_constant, value) == 0, "read_constants()");
+_Static_assert(sizeof(zend_live_range) == 12 && offsetof(zend_live_range, start) == 4 &&
+                   ZEND_LIVE_MASK <= 7 && ZEND_LIVE_SILENCE == 2 && ZEND_LIVE_ROPE == 3,
+               "struct live_range");
+#endif
+#if PHP_VERSION_ID >= 80100
+_Static_assert(offsetof(zend_class_mutable_data, constants_table) == 8, "MUTABLE_CONSTANTS_AT");
+#endif
+#ifdef ZEND_MM_IS_SRUN
+_Static_assert(ZEND_MM_IS_SRUN == 0x80000000 && ZEND_MM_IS_LRUN == 0x40000000 &&
+                   ZEND_MM_SRUN_BIN_NUM_MASK == 0x1f && ZEND_MM_LRUN_PAGES_MASK == 0x3ff &&
+                   offsetof(zend_mm_chunk, map) - offsetof(zend_mm_chunk, free_map) == 64,
+               "struct page_maps");
+_Static_assert(offsetof(zend_mm_chunk, next) == 8 && offsetof(zend_mm_huge_list, size) == 8 &&
+                   offsetof(zend_mm_huge_list, next) == 16,
+               "struct chunk_start and struct huge_entry");
 #endif
 
 #define ABSENT 0xffffffffU

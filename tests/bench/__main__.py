@@ -45,7 +45,7 @@ SLOW_PARTS: dict[str, Callable[[Bench], None]] = {
     "jobs": jobs.run,
 }
 # These take long or need a browser, and their figures are on other pages of the docs.
-ON_REQUEST = ("agent", "convert", "page", "request_page")
+ON_REQUEST = ("agent", "convert", "heap", "page", "request_page")
 # These measure a slowdown, to which the kernel's timing of each BPF run would add its own.
 UNTIMED = ("throughput", "switches")
 

@@ -158,7 +158,7 @@ def test_php_goes_on_if_phpperf_is_killed_in_the_pause(offline, processes, php):
     indirect=["php"],
 )
 def test_at_names_the_variable_of_a_dying_request(offline, start_fpm, flags):
-    fpm = start_fpm(workers=2, mode="opcache", ini={"memory_limit": "32M"}, env={"PAUSE": 40_000})
+    fpm = start_fpm(workers=2, mode="opcache", ini={"memory_limit": "32M"}, env={"PAUSE": 25_000})
     heap = offline.start("heap", "--at", "90%", "-p", fpm.pid, "-o", "-", *flags)
     with begin_request(fpm, HEAP / "runs_out.php") as client:
         assert b"Allowed memory size" in client.makefile("rb").read()

@@ -153,6 +153,7 @@ static void touch_roots(struct heap_copy *copy)
     const struct php_layout *layout = place->layout;
     heap_touch(copy, place->executor, GLOBALS_SIZE);
     heap_touch(copy, place->compiler, GLOBALS_SIZE);
+    heap_touch(copy, place->statics, place->statics_size);
     touch_table(copy, place->executor + layout->eg_function_table);
     touch_table(copy, place->executor + layout->eg_class_table);
     touch_table(copy, place->executor + layout->eg_constants);
@@ -278,6 +279,11 @@ void heap_read(struct heap_copy *copy, uint64_t address, void *out, size_t size)
         else
             memset((char *)out + done, 0, part);
     }
+}
+
+bool heap_can_read(struct heap_copy *copy, uint64_t address)
+{
+    return page_at(copy, address - address % HEAP_PAGE_BYTES);
 }
 
 void heap_touch(struct heap_copy *copy, uint64_t address, uint64_t size)

@@ -46,6 +46,7 @@ void heap_copy_free(struct heap_copy *copy);
 struct region *heap_search_region(struct heap_copy *copy, uint64_t address);
 /* Gives zeros for what cannot be read. */
 void heap_read(struct heap_copy *copy, uint64_t address, void *out, size_t size);
+bool heap_can_read(struct heap_copy *copy, uint64_t address);
 /* Reads these pages now, as they may change or go. */
 void heap_touch(struct heap_copy *copy, uint64_t address, uint64_t size);
 

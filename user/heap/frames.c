@@ -46,9 +46,18 @@ static uint64_t slot_of(const struct reader *reader, uint64_t frame, uint64_t nu
     return frame + (reader->layout->frame_first_slot + number) * reader->layout->zval_size;
 }
 
+static uint64_t count_slots(struct reader *reader, uint64_t frame, uint64_t first, uint64_t count)
+{
+    uint64_t slot = slot_of(reader, frame, first);
+    return heap_region(reader->copy, slot)
+               ? count_within(reader, slot, count, reader->layout->zval_size)
+               : 0;
+}
+
 static void link_arguments(struct reader *reader, uint32_t node, uint64_t frame, uint64_t first,
                            uint64_t count)
 {
+    count = count_slots(reader, frame, first, count);
     for (uint64_t i = 0; i < count && may_step(reader); i++)
         link_value(reader, node, reader->names.arguments, slot_of(reader, frame, first + i));
 }
@@ -74,7 +83,8 @@ static void link_slots(struct reader *reader, uint32_t node, uint64_t frame, uin
 {
     const struct php_layout *layout = reader->layout;
     uint64_t names = word_at(reader, function + layout->func_vars);
-    uint32_t count = u32_at(reader, function + layout->func_last_var);
+    uint32_t count =
+        count_slots(reader, frame, 0, u32_at(reader, function + layout->func_last_var));
     for (uint64_t i = 0; i < count && may_step(reader); i++) {
         uint64_t slot = slot_of(reader, frame, i);
         uint32_t value =
@@ -93,7 +103,9 @@ static void link_live_temporaries(struct reader *reader, uint32_t node, uint64_t
     if (layout->func_live_ranges == ABSENT)
         return;
     uint64_t ranges = word_at(reader, function + layout->func_live_ranges);
-    uint32_t count = u32_at(reader, function + layout->func_live_range_count);
+    uint32_t count =
+        count_within(reader, ranges, u32_at(reader, function + layout->func_live_range_count),
+                     sizeof(struct live_range));
     uint64_t now = (word_at(reader, frame + layout->frame_opline) -
                     word_at(reader, function + layout->func_opcodes)) /
                    layout->op_size;
@@ -112,11 +124,14 @@ static void note_temporaries(struct reader *reader, uint32_t node, uint64_t fram
                              uint64_t count)
 {
     const struct php_layout *layout = reader->layout;
+    count = count_slots(reader, frame, first, count);
     ARRAY_PUSH(reader->temporaries,
                (struct area){slot_of(reader, frame, first), count * layout->zval_size, node});
     uint64_t call = word_at(reader, frame + layout->frame_call);
     for (int i = 0; call && i < MAX_PENDING_CALLS && may_step(reader); i++) {
-        uint64_t size = (uint64_t)u32_at(reader, call + layout->frame_num_args) * layout->zval_size;
+        uint64_t size =
+            count_slots(reader, call, 0, u32_at(reader, call + layout->frame_num_args)) *
+            layout->zval_size;
         ARRAY_PUSH(reader->temporaries, (struct area){slot_of(reader, call, 0), size, node});
         ARRAY_PUSH(reader->temporaries,
                    (struct area){call + layout->frame_this, layout->zval_size, node});

@@ -4,6 +4,8 @@
  */
 #include "heap/reader.h"
 
+#include "base/alloc.h"
+
 /* A function points past the first of its arguments' descriptions, if it has a return type. */
 #define MAX_SKIPPED 32
 #define MAX_ARRAY_BLOCK 96
@@ -42,13 +44,36 @@ static uint32_t type_of_block(struct reader *reader, struct block block)
                            u32_at(reader, block.address + layout->array_size)
                    ? type
                    : 0;
-    bool is_small = block.size <= UINT64_C(2) * layout->zval_size;
-    return (type == layout->is_reference || type == layout->is_resource) && is_small ? type : 0;
+    /* These have no bits but their type and a few flags, which a pointer's upper half has. */
+    bool is_plain = block.size <= UINT64_C(2) * layout->zval_size &&
+                    u32_at(reader, block.address + layout->string_type_info) <= UINT8_MAX;
+    return (type == layout->is_reference || type == layout->is_resource) && is_plain ? type : 0;
 }
 
 uint32_t guess_value(struct reader *reader, struct block block)
 {
     return node_of_value(reader, block.address, type_of_block(reader, block));
+}
+
+void guesses_allow_objects(struct reader *reader)
+{
+    reader->counted_nodes = reader->graph.nodes.count - reader->first_stray;
+    reader->references = xcalloc(reader->counted_nodes + 1, sizeof(uint32_t));
+    ARRAY_FOR_EACH (edge, reader->graph.edges)
+        if (edge->to >= reader->first_stray)
+            reader->references[edge->to - reader->first_stray]++;
+}
+
+/* Without this check a stale pointer would bring garbage back to life. */
+static bool take_spare_reference(struct reader *reader, uint32_t id, uint64_t address)
+{
+    const struct node *node = &reader->graph.nodes.items[id];
+    uint32_t index = id - reader->first_stray;
+    if (id < reader->first_stray || index >= reader->counted_nodes || node->kind != NODE_OBJECT ||
+        node->address != address || reader->references[index] >= u32_at(reader, address))
+        return false;
+    reader->references[index]++;
+    return true;
 }
 
 void guess_pointer(struct reader *reader, uint32_t from, uint32_t name, uint64_t address)
@@ -58,9 +83,7 @@ void guess_pointer(struct reader *reader, uint32_t from, uint32_t name, uint64_t
         return;
     uint32_t node = *block.owner;
     if (node) {
-        const struct node *known = &reader->graph.nodes.items[node];
-        if (reader->guesses_objects && node >= reader->first_stray && node != from &&
-            known->kind == NODE_OBJECT && known->address == address)
+        if (take_spare_reference(reader, node, address))
             graph_add_edge(&reader->graph, from, node, name);
         return;
     }

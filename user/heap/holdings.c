@@ -68,6 +68,7 @@ static int read_graph(struct reader *reader, struct error *error)
     blocks_free(&reader->blocks);
     intern_table_free(&reader->classes);
     intern_table_free(&reader->seen);
+    free(reader->references);
     ARRAY_FREE(reader->slot_names);
     ARRAY_FREE(reader->code);
     ARRAY_FREE(reader->private_parts);

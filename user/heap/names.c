@@ -1,6 +1,8 @@
 /* The names of variables, classes and functions. No other string of a heap is ever read. */
 #include "heap/reader.h"
 
+#include <ctype.h>
+
 #include "symbol/frames.h"
 
 #define MAX_NAME 512
@@ -53,11 +55,21 @@ uint32_t name_from_text(struct reader *reader)
     return name;
 }
 
+static bool is_identifier(const char *text)
+{
+    for (const unsigned char *at = (const unsigned char *)text; *at; at++)
+        if (!isalnum(*at) && *at != '_' && *at < 0x80)
+            return false;
+    return !isdigit((unsigned char)*text);
+}
+
 uint32_t name_of_string(struct reader *reader, const char *prefix, uint64_t string)
 {
     buffer_append_text(&reader->text, prefix);
     append_string(reader, string);
-    if (reader->text.size == strlen(prefix))
+    /* $GLOBALS[$key] and extract() make variables of keys, which may be data. */
+    const char *name = buffer_text(&reader->text) + strlen(prefix);
+    if (!*name || (*prefix == '$' && !is_identifier(name)))
         buffer_clear(&reader->text);
     return name_from_text(reader);
 }

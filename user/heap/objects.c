@@ -30,9 +30,9 @@ static const struct {
 bool is_object(struct reader *reader, uint64_t address)
 {
     const struct php_layout *layout = reader->layout;
-    uint64_t objects = word_at(reader, reader->copy->place.executor + layout->eg_objects_buckets);
-    uint64_t entry = objects + UINT64_C(8) * u32_at(reader, address + layout->object_handle);
-    return heap_region(reader->copy, entry) && word_at(reader, entry) == address;
+    const struct block *table = &reader->objects;
+    uint64_t at = UINT64_C(8) * u32_at(reader, address + layout->object_handle);
+    return at < table->size && word_at(reader, table->address + at) == address;
 }
 
 static enum container container_of(struct reader *reader, uint64_t class)
@@ -66,7 +66,7 @@ static void name_slots(struct reader *reader, const struct heap_class *class, ui
     }
 }
 
-struct heap_class class_at(struct reader *reader, uint64_t address)
+static struct heap_class class_at(struct reader *reader, uint64_t address)
 {
     const struct php_layout *layout = reader->layout;
     uint32_t id = intern_find(&reader->classes, &address, sizeof(address));
@@ -223,7 +223,10 @@ static void expand_container(struct reader *reader, uint32_t node, uint64_t obje
 void expand_object(struct reader *reader, uint32_t node, uint64_t object)
 {
     const struct php_layout *layout = reader->layout;
-    struct heap_class class = class_at(reader, word_at(reader, object + layout->object_class));
+    uint64_t address = word_at(reader, object + layout->object_class);
+    if (address != reader->last_class.address || !address)
+        reader->last_class = class_at(reader, address);
+    struct heap_class class = reader->last_class;
     struct block block = block_at(&reader->blocks, object);
     reader->graph.nodes.items[node].name = class.name;
     uint64_t slot = object + layout->object_slots;

@@ -5,6 +5,7 @@
 
 #define MAX_STEPS_DEEP 48
 #define MAX_PATHS 200000
+#define RECENT_STEPS 256
 #define MAX_CLIMB 16
 #define PROGRESS_NODES 262144
 
@@ -25,6 +26,7 @@ struct step {
 struct paths {
     struct reader *reader;
     struct intern_table steps;
+    uint32_t recent[RECENT_STEPS]; /* most nodes take one of a few */
 };
 
 static struct step *step_at(const struct paths *paths, uint32_t id)
@@ -73,7 +75,10 @@ static uint32_t follow(struct paths *paths, struct step key)
     if ((!key.edge && !key.name && !key.is_shared) ||
         step_at(paths, key.path)->name == reader->names.code)
         return key.path;
-    uint32_t id = intern_find(&paths->steps, &key, offsetof(struct step, result));
+    uint32_t *recent = &paths->recent[(key.path * 31 + key.edge * 7 + key.name) % RECENT_STEPS];
+    if (memcmp(step_at(paths, *recent), &key, offsetof(struct step, result)) != 0)
+        *recent = intern_find(&paths->steps, &key, offsetof(struct step, result));
+    uint32_t id = *recent;
     if (id)
         return step_at(paths, id)->result;
     struct step before = *step_at(paths, key.path);
@@ -150,7 +155,8 @@ void paths_add_to_profile(struct reader *reader, const struct dominators *tree, 
 {
     const struct graph *graph = &reader->graph;
     struct paths paths = {
-        reader, intern_table_of_records(sizeof(struct step), offsetof(struct step, result))};
+        .reader = reader,
+        .steps = intern_table_of_records(sizeof(struct step), offsetof(struct step, result))};
     prefer_direct_edges(&reader->graph, tree);
     bool *is_shared = find_shared(reader, tree);
     uint32_t *path_of = xcalloc(graph->nodes.count, sizeof(uint32_t));

@@ -1,8 +1,11 @@
 #include "heap/place.h"
 
 #include "php/threads.h"
+#include "proc/maps.h"
 #include "proc/memory.h"
 #include "proc/status.h"
+
+#define STATICS_REACH (UINT64_C(512) << 10)
 
 static int check_layout(const struct php_runtime *runtime, struct error *error)
 {
@@ -20,6 +23,21 @@ static int check_layout(const struct php_runtime *runtime, struct error *error)
     return 0;
 }
 
+/* They are the mapping that has the executor's globals, and perhaps the one before it. */
+static void find_statics(struct heap_place *place)
+{
+    struct proc_maps maps = {0};
+    proc_maps_read(place->pid, &maps);
+    const struct proc_mapping *last = proc_maps_find(&maps, place->executor);
+    if (last) {
+        const struct proc_mapping *before = proc_maps_find(&maps, last->start - 1);
+        uint64_t start = before && before->writable && !last->inode ? before->start : last->start;
+        place->statics = MAX(start, place->executor - MIN(place->executor, STATICS_REACH)) & ~7ULL;
+        place->statics_size = MIN(last->end, place->executor + STATICS_REACH) - place->statics;
+    }
+    proc_maps_free(&maps);
+}
+
 static int add_place(const struct php_process *process, pid_t tid, uint64_t cache,
                      place_list *places, struct error *error)
 {
@@ -31,6 +49,8 @@ static int add_place(const struct php_process *process, pid_t tid, uint64_t cach
         .executor = php_globals_address(process, cache, engine->executor_globals),
         .compiler = php_globals_address(process, cache, engine->compiler_globals),
     };
+    if (!cache)
+        find_statics(&place);
     int status = php_heap_find(process, cache, &place.heap, error);
     if (status == 0)
         ARRAY_PUSH(*places, place);

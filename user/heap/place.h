@@ -9,6 +9,7 @@ struct heap_place {
     pid_t pid, tid;
     struct php_heap heap;
     uint64_t executor, compiler;
+    uint64_t statics, statics_size; /* the C variables of an NTS build; else none */
 };
 typedef ARRAY(struct heap_place) place_list;
 

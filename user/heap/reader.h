@@ -52,17 +52,21 @@ struct reader {
     struct heap_names names;
     struct buffer text;
 
-    size_t expanded;    /* the nodes before this */
-    int64_t steps_left; /* a forged heap can make many things share one long table */
+    size_t expanded;      /* the nodes before this */
+    int64_t steps_left;   /* a forged heap can make many things share one long table */
+    struct block objects; /* the table of them all */
     struct intern_table classes, seen;
+    struct heap_class last_class;
     ARRAY(uint32_t) slot_names;
 
     /* Guesses come last, so that they take nothing from a sure owner. */
     area_list code, private_parts, temporaries;
     uint32_t first_stray; /* the first node that no variable led to */
-    bool guesses_objects;
+    /* From that one on, how many references to each node are known. */
+    uint32_t *references;
+    size_t counted_nodes;
 
-    uint32_t engine, vm_stack, garbage, unexplained; /* groups */
+    uint32_t vm_stack, garbage, unexplained; /* groups */
 };
 
 static inline uint64_t word_at(struct reader *reader, uint64_t address)
@@ -97,6 +101,8 @@ void names_prepare(struct reader *reader);
 void names_touch(struct reader *reader);
 
 /* values.c */
+/* How many of `count` items can be there, so that one torn count does not use up all steps. */
+uint64_t count_within(struct reader *reader, uint64_t first, uint64_t count, uint64_t size);
 struct table {
     uint64_t first, count, stride;
     bool has_keys;
@@ -133,7 +139,6 @@ void expand_all(struct reader *reader);
 
 /* objects.c */
 bool is_object(struct reader *reader, uint64_t address);
-struct heap_class class_at(struct reader *reader, uint64_t address);
 void expand_object(struct reader *reader, uint32_t node, uint64_t object);
 
 /* frames.c */
@@ -145,12 +150,17 @@ void absorb_stack(struct reader *reader, uint32_t node, uint64_t page);
 /* guesses.c */
 /* The node of the value that an unowned block looks like, or 0. */
 uint32_t guess_value(struct reader *reader, struct block block);
+/* From now on a guess may lead to a stray object, if that has a reference to spare. */
+void guesses_allow_objects(struct reader *reader);
 void guess_pointer(struct reader *reader, uint32_t from, uint32_t name, uint64_t address);
 void guess_area(struct reader *reader, struct area area, uint32_t name);
 /* Empties the list, and expands all that it leads to. */
 void guess_areas(struct reader *reader, area_list *areas, uint32_t name);
 
-/* strays.c: gives each block that is left to a temporary, [garbage] or [unexplained]. */
+/* strays.c */
+/* Makes nodes of what temporaries may hold, so that no guess takes it. */
+void keep_temporaries(struct reader *reader);
+/* Gives each block that is left to a temporary, [garbage] or [unexplained]. */
 void place_strays(struct reader *reader);
 
 /* roots.c */

@@ -118,13 +118,11 @@ static void read_variables(struct reader *reader, uint32_t engine)
 }
 
 /* Objects that no variable leads to become nodes now, so that no guess takes what they hold. */
-static void read_all_objects(struct reader *reader, uint32_t engine)
+static void read_all_objects(struct reader *reader, uint32_t group)
 {
     const struct php_layout *layout = reader->layout;
     uint64_t executor = reader->copy->place.executor;
-    uint32_t group = add_group(reader, engine, "[table of objects]");
-    struct block table =
-        absorb(reader, group, word_at(reader, executor + layout->eg_objects_buckets));
+    struct block table = reader->objects;
     uint64_t count = MIN(u32_at(reader, executor + layout->eg_objects_top), table.size / 8);
     reader->first_stray = reader->graph.nodes.count;
     for (uint64_t i = 1; i < count; i++) {
@@ -150,7 +148,8 @@ static void read_interned_strings(struct reader *reader, uint32_t group)
         absorb(reader, group, entry_pointer(reader, entry));
 }
 
-static void read_code(struct reader *reader, uint32_t group)
+/* Notes where code starts from, and takes the arenas, in which classes and functions lie. */
+static void find_code(struct reader *reader, uint32_t group)
 {
     const struct php_layout *layout = reader->layout;
     const struct heap_place *place = &reader->copy->place;
@@ -163,7 +162,9 @@ static void read_code(struct reader *reader, uint32_t group)
     if (layout->cg_map_ptr_base != ABSENT) {
         uint64_t base = word_at(reader, place->compiler + layout->cg_map_ptr_base);
         uint64_t count = u32_at(reader, place->compiler + layout->cg_map_ptr_last);
-        ARRAY_PUSH(reader->code, (struct area){(base + 1) & ~UINT64_C(7), 8 * count, group});
+        base = (base + 1) & ~UINT64_C(7);
+        ARRAY_PUSH(reader->code,
+                   (struct area){base, 8 * count_within(reader, base, count, 8), group});
     }
     const uint32_t tables[] = {layout->eg_function_table, layout->eg_class_table,
                                layout->eg_constants};
@@ -171,9 +172,14 @@ static void read_code(struct reader *reader, uint32_t group)
         struct table table = table_at(reader, word_at(reader, place->executor + tables[i]));
         ARRAY_PUSH(reader->code, (struct area){table.first, table.count * table.stride, group});
     }
-    ARRAY_PUSH(
-        reader->code,
-        (struct area){place->executor + layout->eg_included_files + layout->array_data, 8, group});
+    uint64_t files = place->executor + layout->eg_included_files;
+    guess_area(reader, (struct area){files + layout->array_data, 8, group}, 0);
+}
+
+/* It comes last and takes no object: arenas keep stale pointers, as to what opcache has moved. */
+static void read_code(struct reader *reader, uint32_t group)
+{
+    reader->counted_nodes = 0;
     for (size_t i = 0; i < reader->code.count; i++) {
         struct area area = reader->code.items[i];
         area.owner = group;
@@ -195,20 +201,31 @@ static void read_resources(struct reader *reader, uint32_t group)
 void read_roots(struct reader *reader)
 {
     const struct php_layout *layout = reader->layout;
-    uint64_t executor = reader->copy->place.executor;
+    const struct heap_place *place = &reader->copy->place;
     graph_add_node(&reader->graph, NODE_GROUP, 0, 0);
     reader->garbage = add_group(reader, ROOT_NODE, "[garbage]");
     reader->unexplained = add_group(reader, ROOT_NODE, "[unexplained]");
-    uint32_t engine = reader->engine = add_group(reader, ROOT_NODE, "[engine]");
+    uint32_t engine = add_group(reader, ROOT_NODE, "[engine]");
     reader->vm_stack = add_group(reader, engine, "[vm stack]");
-    absorb_stack(reader, reader->vm_stack, word_at(reader, executor + layout->eg_vm_stack));
+    absorb_stack(reader, reader->vm_stack, word_at(reader, place->executor + layout->eg_vm_stack));
+    uint32_t objects = add_group(reader, engine, "[table of objects]");
+    reader->objects =
+        absorb(reader, objects, word_at(reader, place->executor + layout->eg_objects_buckets));
 
     read_variables(reader, engine);
-    read_all_objects(reader, engine);
+    read_all_objects(reader, objects);
     read_interned_strings(reader, add_group(reader, engine, "[interned strings]"));
-    read_code(reader, add_child(reader, engine, NODE_GROUP, 0, reader->names.code));
-    reader->guesses_objects = true;
+    uint32_t code = add_child(reader, engine, NODE_GROUP, 0, reader->names.code);
+    find_code(reader, code);
+    guesses_allow_objects(reader);
     guess_areas(reader, &reader->private_parts, reader->names.internal);
     read_resources(reader, add_group(reader, engine, "[resources]"));
+    /* Such as output buffers, autoloaders and shutdown functions. */
+    struct area statics = {place->statics, place->statics_size,
+                           add_group(reader, engine, "[extensions]")};
+    guess_area(reader, statics, 0);
+    expand_all(reader);
+    keep_temporaries(reader);
+    read_code(reader, code);
     place_strays(reader);
 }

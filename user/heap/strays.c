@@ -48,6 +48,18 @@ static bool is_held(struct strays *strays, uint32_t id)
            (is_counted && u32_at(strays->reader, node->address) > strays->references[id]);
 }
 
+void keep_temporaries(struct reader *reader)
+{
+    const struct php_layout *layout = reader->layout;
+    for (size_t i = 0; i < reader->temporaries.count; i++) {
+        struct area area = reader->temporaries.items[i];
+        for (uint64_t at = 0; at < area.size && may_step(reader); at += layout->zval_size)
+            node_of_value(reader, word_at(reader, area.address + at),
+                          byte_at(reader, area.address + at + layout->zval_type));
+    }
+    expand_all(reader);
+}
+
 static void place_under_temporaries(struct strays *strays)
 {
     struct reader *reader = strays->reader;
@@ -95,6 +107,9 @@ void place_strays(struct reader *reader)
         if (!strays.is_placed[edge->from])
             strays.references[edge->to]++;
     place_under_temporaries(&strays);
+    for (uint32_t node = reader->first_stray; node < count; node++)
+        if (!strays.references[node] && is_held(&strays, node))
+            place(&strays, node, reader->unexplained, 0);
     for (uint32_t node = reader->first_stray; node < count; node++)
         if (is_held(&strays, node))
             place(&strays, node, reader->unexplained, 0);

@@ -3,11 +3,25 @@
 
 #define TYPE_MASK 0xf
 #define TYPE_AT 4 /* in a value's header, after its count of references */
+#define MAX_OUTSIDE_TABLE (16 << 20)
 #define PROGRESS_NODES 65536
 
 uint32_t type_at(struct reader *reader, uint64_t address)
 {
     return byte_at(reader, address + TYPE_AT) & TYPE_MASK;
+}
+
+uint64_t count_within(struct reader *reader, uint64_t first, uint64_t count, uint64_t size)
+{
+    if (!count || !size)
+        return 0;
+    if (reader->blocks.runs && heap_region(reader->copy, first)) {
+        struct block block = block_at(&reader->blocks, first);
+        return block.owner ? MIN(count, (block.address + block.size - first) / size) : 0;
+    }
+    bool fits = count * size <= MAX_OUTSIDE_TABLE && heap_can_read(reader->copy, first) &&
+                heap_can_read(reader->copy, first + count * size - 1);
+    return fits ? count : 0;
 }
 
 struct table table_at(struct reader *reader, uint64_t address)
@@ -18,10 +32,7 @@ struct table table_at(struct reader *reader, uint64_t address)
                           .count = u32_at(reader, address + layout->array_used),
                           .stride = is_packed ? layout->array_packed_stride : layout->bucket_size,
                           .has_keys = !is_packed};
-    struct block block =
-        reader->blocks.runs ? block_at(&reader->blocks, table.first) : (struct block){0};
-    if (block.owner && table.stride)
-        table.count = MIN(table.count, (block.address + block.size - table.first) / table.stride);
+    table.count = count_within(reader, table.first, table.count, table.stride);
     return table;
 }
 
@@ -74,8 +85,12 @@ static uint32_t node_at(struct reader *reader, uint64_t address, uint32_t type, 
     if (!block.owner || *block.owner == FREE_BLOCK)
         return 0;
     if (*block.owner) {
-        bool is_it = reader->graph.nodes.items[*block.owner].address == address;
-        return is_it && type_at(reader, address) == type ? *block.owner : 0;
+        const struct node *known = &reader->graph.nodes.items[*block.owner];
+        bool is_table = known->kind == NODE_VARIABLES || known->kind == NODE_PROPERTIES;
+        return known->address == address &&
+                       (known->kind == kind || (kind == NODE_ARRAY && is_table))
+                   ? *block.owner
+                   : 0;
     }
     if (type_at(reader, address) != type ||
         (kind == NODE_OBJECT ? !is_object(reader, address) : block.address != address))
