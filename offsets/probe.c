@@ -93,6 +93,7 @@ _Static_assert(0 ZEND_MM_BINS_INFO(BIN_DIGEST, 0, 0) == 3753254, "bin_sizes and 
 _Static_assert(offsetof(struct _zend_vm_stack, prev) == 16, "STACK_PREVIOUS_AT");
 _Static_assert(offsetof(zend_refcounted, gc.u.type_info) == 4, "TYPE_AT");
 _Static_assert(offsetof(zend_arena, ptr) == 0 && offsetof(zend_arena, prev) == 16, "struct arena");
+_Static_assert((IS_TMP_VAR | IS_VAR) == 6, "TEMPORARY_OPERAND");
 _Static_assert(offsetof(zend_constant, value) == 0, "read_constants()");
 #if PHP_VERSION_ID >= 70100
 _Static_assert(offsetof(zend_class_constant, value) == 0, "read_constants()");

@@ -41,7 +41,7 @@ def _installed() -> Parts:
 
 
 def _from_suite(suite_name: str, version: str) -> Parts:
-    parts = ("cli", "fpm", "opcache", "curl", "mysql", "pgsql", "sqlite3")
+    parts = ("cli", "fpm", "opcache", "curl", "mysql", "pgsql", "sqlite3", "mbstring")
     packages = [f"php{version}-{part}" for part in parts] + ["php-redis", "php-memcached"]
 
     def unpack(root: Path) -> None:

@@ -40,7 +40,7 @@ class WordPress:
         self.database = MariaDb(processes, parent, logs_sql)
 
         env: dict[str, object] = {"WP_CONTENT_DIR": content, "DB_SOCKET": self.database.socket}
-        extensions = ["mysqlnd", "mysqli", "ctype"]
+        extensions = ["mysqlnd", "mysqli", "ctype", *(["json"] if php.version < (8, 0) else [])]
         processes.run(php.command(SCRIPTS / "install.php", ini={"extension": extensions}), env)
         if excimer_hz:
             extensions.append("excimer")

@@ -1,5 +1,6 @@
 #include <inttypes.h>
 #include <poll.h>
+#include <sys/resource.h>
 #include <sys/time.h>
 
 #include "base/log.h"
@@ -12,6 +13,7 @@
 #include "symbol/labels.h"
 
 #define PROGRESS_INTERVAL_NS (100 * NS_PER_MS)
+#define URGENT_PRIORITY (-15)
 
 enum {
     OPTION_AT = 0x100,
@@ -167,6 +169,10 @@ static int explain_miss(const struct heap_command *command, struct error *error)
 {
     const struct watch *watch = &command->watch;
     struct error why = *error;
+    if (watch->nearness >= 1)
+        return FAIL(error, ENODATA, "%s, and each request that passed %s ended too soon; %s",
+                    why.text, command->at,
+                    command->how.pauses ? "try a lower --at" : "add --pause");
     if (!watch->nearness)
         return FAIL(error, ENODATA, "%s, and no heap was seen that could pass %s", why.text,
                     command->at);
@@ -180,14 +186,6 @@ static int capture_at_threshold(struct heap_command *command, struct error *erro
 {
     struct roots *roots = &command->roots;
     struct watch *watch = &command->watch;
-    char **words = command->roots.target->command;
-    sigset_t mask;
-    sigprocmask(SIG_BLOCK, NULL, &mask);
-    int status = words ? roots_fork_command(roots, &mask, false, error)
-                             ?: launch_release(&roots->launch, words[0], error)
-                       : 0;
-    if (status < 0)
-        return status;
     watch->list = list_target;
     watch->context = roots;
     watch->needs_php_now = command->roots.target->pids.count && !command->roots.target->match;
@@ -197,6 +195,7 @@ static int capture_at_threshold(struct heap_command *command, struct error *erro
     struct timeval patience = {command->patience_ns / NS_PER_S,
                                command->patience_ns % NS_PER_S / 1000};
     setitimer(ITIMER_REAL, &(struct itimerval){.it_value = patience}, NULL);
+    int status = 0;
     for (bool is_done = false; !is_done;) {
         struct heap_place place;
         status = watch_wait(watch, &command->capture.copy, &place, error);
@@ -212,6 +211,23 @@ static int capture_at_threshold(struct heap_command *command, struct error *erro
     }
     setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
     handle_signals(SIG_DFL);
+    return status;
+}
+
+static int take_heap(struct heap_command *command, struct error *error)
+{
+    struct roots *roots = &command->roots;
+    char **words = roots->target->command;
+    sigset_t mask;
+    sigprocmask(SIG_BLOCK, NULL, &mask);
+    int status = words ? roots_fork_command(roots, &mask, false, error)
+                             ?: launch_release(&roots->launch, words[0], error)
+                       : 0;
+    /* On a busy host, waiting for a CPU would lengthen the pause, or miss the moment. */
+    int usual = getpriority(PRIO_PROCESS, 0);
+    setpriority(PRIO_PROCESS, 0, MIN(usual, URGENT_PRIORITY));
+    status = status ?: (command->at ? capture_at_threshold : capture_now)(command, error);
+    setpriority(PRIO_PROCESS, 0, usual);
     return status;
 }
 
@@ -231,6 +247,11 @@ static void warn_of_doubts(const struct heap_command *command, const struct hold
     if (capture->copy.has_lost_process)
         log_warning("the process ended meanwhile, so names may be [unknown], and static variables "
                     "[unexplained]");
+    if (holdings->unexplained_bytes > capture->usage.size / 4)
+        log_warning("no variable leads to %s; PHP may have been moving or freeing a large value, "
+                    "so try again%s",
+                    output_bytes(holdings->unexplained_bytes).text,
+                    command->at ? " with a lower --at" : "");
     if (holdings->is_cut_short)
         log_warning("the heap is damaged or forged, and was not read to its end");
 }
@@ -281,7 +302,7 @@ static int run(int argc, char **argv)
     int status = outputs_open(&command.outputs, is_plain ? "table" : "folded", &error);
     status = status ?: roots_open(&command.roots, target, &(struct config){0}, &error);
     status = status ?: php_finder_new(&target->finder, &command.watch.finder, &error);
-    status = status ?: (command.at ? capture_at_threshold : capture_now)(&command, &error);
+    status = status ?: take_heap(&command, &error);
     status = status ?: present(&command, &error);
     if (status < 0)
         log_error("%s", error.text);

@@ -1,5 +1,8 @@
 #include "heap/capture.h"
 
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include "base/clock.h"
 #include "heap/holdings.h"
 #include "heap/pause.h"
@@ -7,6 +10,8 @@
 #include "proc/status.h"
 
 #define MAX_TRIES 3
+#define MAX_PAUSES 16
+#define MOVE_US 200
 #define SPARE_BYTES (4 * CHUNK_BYTES) /* for what it grows by before it stops */
 
 /* How often the thread has left the CPU, if it is off it now; else 0. */
@@ -42,11 +47,25 @@ static int copy_now(struct capture *capture, const struct heap_place *place,
     return status;
 }
 
+/* A large value that has just moved is not yet where its variable says. */
+static bool is_moving_a_block(pid_t tid)
+{
+    struct proc_sleep sleep;
+    return proc_sleep_read(tid, &sleep) == 0 &&
+           (sleep.system_call == SYS_munmap || sleep.system_call == SYS_mremap);
+}
+
 static int copy_paused(struct capture *capture, const struct heap_place *place,
                        struct capture_options options, struct error *error)
 {
     struct pause pause;
     int status = pause_begin(&pause, place->tid, error);
+    for (int tries = 1; status == 0 && tries < MAX_PAUSES && is_moving_a_block(place->tid);
+         tries++) {
+        pause_end(&pause);
+        usleep(MOVE_US);
+        status = pause_begin(&pause, place->tid, error);
+    }
     if (status < 0)
         return status;
     status = copy_now(capture, place, options, error);

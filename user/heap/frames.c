@@ -11,11 +11,32 @@ struct live_range {
 #define LIVE_KIND_MASK 7U
 #define LIVE_SILENCE 2
 #define LIVE_ROPE 3
+#define TEMPORARY_OPERAND 6
 
 void absorb_stack(struct reader *reader, uint32_t node, uint64_t page)
 {
     for (struct block block; (block = absorb(reader, node, page)).owner;)
         page = word_at(reader, block.address + STACK_PREVIOUS_AT);
+}
+
+/* What the running instruction works on, such as the array that fetchAll() is filling. */
+static void note_operands(struct reader *reader, uint32_t node, uint64_t frame)
+{
+    const struct php_layout *layout = reader->layout;
+    uint64_t op = word_at(reader, frame + layout->frame_opline);
+    const uint32_t types[] = {layout->op_op1_type, layout->op_op2_type, layout->op_result_type};
+    const uint32_t slots[] = {layout->op_op1, layout->op_op2, layout->op_result};
+    for (size_t i = 0; i < COUNT_OF(slots); i++)
+        if (byte_at(reader, op + types[i]) & TEMPORARY_OPERAND)
+            ARRAY_PUSH(reader->temporaries, (struct area){frame + u32_at(reader, op + slots[i]),
+                                                          layout->zval_size, node});
+}
+
+static bool runs_user_code(struct reader *reader, uint64_t frame)
+{
+    uint64_t function = word_at(reader, frame + reader->layout->frame_func);
+    return function &&
+           byte_at(reader, function + reader->layout->func_type) != reader->layout->type_internal;
 }
 
 void link_frames(struct reader *reader, uint32_t from, uint64_t frame, size_t limit)
@@ -31,7 +52,12 @@ void link_frames(struct reader *reader, uint32_t from, uint64_t frame, size_t li
         uint64_t function = word_at(reader, frame + layout->frame_func);
         if (!function || !heap_region(reader->copy, frame))
             continue;
-        add_child(reader, from, NODE_FRAME, frame, name_of_function(reader, function));
+        uint32_t node =
+            add_child(reader, from, NODE_FRAME, frame, name_of_function(reader, function));
+        /* Until PHP code returns, the slot of its result has whatever was there before. */
+        if (runs_user_code(reader, frame) &&
+            !(frames.count && runs_user_code(reader, frames.items[frames.count - 1])))
+            note_operands(reader, node, frame);
         /* Pages of a fiber's stack. A generator's frame has a block of its own. */
         if (limit > 1 &&
             !(layout->call_generator != ABSENT &&
@@ -119,14 +145,10 @@ static void link_live_temporaries(struct reader *reader, uint32_t node, uint64_t
     }
 }
 
-/* Nothing tells which of these slots are filled. */
-static void note_temporaries(struct reader *reader, uint32_t node, uint64_t frame, uint64_t first,
-                             uint64_t count)
+/* Nothing tells how many of its arguments a call that is being prepared has got. */
+static void note_pending_calls(struct reader *reader, uint32_t node, uint64_t frame)
 {
     const struct php_layout *layout = reader->layout;
-    count = count_slots(reader, frame, first, count);
-    ARRAY_PUSH(reader->temporaries,
-               (struct area){slot_of(reader, frame, first), count * layout->zval_size, node});
     uint64_t call = word_at(reader, frame + layout->frame_call);
     for (int i = 0; call && i < MAX_PENDING_CALLS && may_step(reader); i++) {
         uint64_t size =
@@ -165,6 +187,6 @@ void expand_frame(struct reader *reader, uint32_t node, uint64_t frame)
     if (given > declared && !(info & layout->call_code))
         link_arguments(reader, node, frame, variables + temporaries, given - declared);
     link_live_temporaries(reader, node, frame, function);
-    note_temporaries(reader, node, frame, variables, temporaries);
+    note_pending_calls(reader, node, frame);
     ARRAY_PUSH(reader->code, (struct area){frame + layout->frame_func, 8, ROOT_NODE});
 }

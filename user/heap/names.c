@@ -148,6 +148,7 @@ void names_touch(struct reader *reader)
         if (byte_at(reader, function + layout->func_type) == layout->type_internal)
             continue;
         touch_string(reader, function + layout->func_filename);
+        heap_touch(reader->copy, word_at(reader, frame + layout->frame_opline), layout->op_size);
         heap_touch(reader->copy, word_at(reader, function + layout->func_live_ranges), MAX_NAME);
         uint64_t names = word_at(reader, function + layout->func_vars);
         for (uint64_t n = u32_at(reader, function + layout->func_last_var); n && may_step(reader);)

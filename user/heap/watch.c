@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "proc/sleep.h"
 
 /* A heap is looked at again before it could reach the threshold at this rate. */
 #define FASTEST_BYTES_PER_NS 4
@@ -16,8 +17,9 @@
 #define MOST_SCAN_GAP_NS (100 * NS_PER_MS)
 #define SCAN_COST_SHARE 20 /* scans take at most one part in this of the time */
 #define MOST_EXAMINE_GAP_NS (5 * NS_PER_S)
-#define SETTLE_NS (50 * NS_PER_MS)
+#define SETTLE_NS (500 * NS_PER_MS)
 #define RESERVE_STEP (UINT64_C(4) << 20)
+#define EARLY_RESERVE (UINT64_C(256) << 20)
 
 struct watched_process {
     pid_t pid;
@@ -136,8 +138,28 @@ static void let_settle(const struct heap_place *place, uint64_t size)
     struct php_usage usage;
     for (int64_t end_ns = clock_now_ns() + SETTLE_NS;
          php_heap_usage(place->pid, &place->heap, &usage) && usage.size == size &&
-         clock_now_ns() < end_ns;)
+         clock_now_ns() < end_ns &&
+         proc_sleep_read(place->tid, &(struct proc_sleep){0}) == -EAGAIN;)
         sleep_for(LEAST_GAP_NS / 4);
+}
+
+/* Fresh memory can cost more than the copy itself. Returns whether it took a step. */
+static bool prepare_copy(struct heap_copy *copy, uint64_t used, uint64_t goal)
+{
+    uint64_t wanted =
+        used > goal / 2 ? goal + RESERVE_STEP : MIN(goal + RESERVE_STEP, EARLY_RESERVE);
+    /* The steps are small, and none is taken near the goal, so as to miss nothing meanwhile. */
+    return goal - used > RESERVE_STEP && copy->room_size < wanted &&
+           heap_copy_reserve(copy, copy->room_size + RESERVE_STEP, NULL) == 0;
+}
+
+static void warn_of_no_limit(struct watch *watch, const struct heap_place *place)
+{
+    if (watch->has_warned_of_no_limit || !heap_is_in_use(place))
+        return;
+    log_warning("process %d has no memory_limit to pass a share of; give a size, such as --at 200M",
+                place->pid);
+    watch->has_warned_of_no_limit = true;
 }
 
 /* Returns 1 if it has passed the threshold, and -1 if it has gone. */
@@ -151,23 +173,16 @@ static int look(struct watch *watch, struct watched_heap *heap, struct heap_copy
             process->examine_ns = 0; /* it may have run exec */
         return -1;
     }
-    uint64_t goal = watch->threshold.bytes ?: (uint64_t)(watch->threshold.share * usage.limit);
-    uint64_t used = watch->threshold.bytes ? usage.size : usage.real_size;
-    int64_t gap_ns = goal ? (int64_t)(goal - MIN(used, goal)) / FASTEST_BYTES_PER_NS : MOST_GAP_NS;
-    heap->look_ns = clock_now_ns() + MIN(MAX(gap_ns, LEAST_GAP_NS), MOST_GAP_NS);
-    if (!heap_is_in_use(place)) {
-        heap->look_ns =
-            clock_now_ns() + MIN((int64_t)(goal ?: INT64_MAX) / FASTEST_BYTES_PER_NS, MOST_GAP_NS);
-        return 0;
-    }
+    uint64_t goal =
+        watch->threshold.bytes ?: (uint64_t)(watch->threshold.share * (double)usage.limit);
+    heap->look_ns = clock_now_ns() + MOST_GAP_NS;
     if (!goal) {
-        if (!watch->has_warned_of_no_limit)
-            log_warning("process %d has no memory_limit to pass a share of; give a size, such as "
-                        "--at 200M",
-                        place->pid);
-        watch->has_warned_of_no_limit = true;
+        warn_of_no_limit(watch, place);
         return 0;
     }
+    uint64_t used = !heap_is_in_use(place)   ? 0
+                    : watch->threshold.bytes ? usage.size
+                                             : usage.real_size;
     /* real_size has the chunks that earlier requests left, which PHP would give up at its limit. */
     if (used >= goal && !watch->threshold.bytes)
         used = heap_copy_survey(copy, place);
@@ -179,9 +194,9 @@ static int look(struct watch *watch, struct watched_heap *heap, struct heap_copy
         let_settle(place, usage.size);
         return 1;
     }
-    /* In small steps, so as to miss nothing meanwhile. */
-    if (used > goal / 2 && copy->room_size < goal + RESERVE_STEP)
-        heap_copy_reserve(copy, copy->room_size + RESERVE_STEP, NULL);
+    int64_t gap_ns =
+        prepare_copy(copy, used, goal) ? 0 : (int64_t)(goal - used) / FASTEST_BYTES_PER_NS;
+    heap->look_ns = clock_now_ns() + MIN(MAX(gap_ns, LEAST_GAP_NS), MOST_GAP_NS);
     return 0;
 }
 
