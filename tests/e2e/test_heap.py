@@ -157,18 +157,20 @@ def test_php_goes_on_if_phpperf_is_killed_in_the_pause(offline, processes, php):
     matrix([("8.2", ["--pause"]), ("8.2", [])], [("7.4", ["--pause"]), ("8.4", ["--pause"])]),
     indirect=["php"],
 )
-def test_at_names_the_variable_of_a_dying_request(offline, start_fpm, flags):
-    fpm = start_fpm(workers=2, mode="opcache", ini={"memory_limit": "32M"}, env={"PAUSE": 25_000})
+def test_at_names_the_variable_of_a_dying_request(offline, start_fpm, workdir, flags):
+    env = {"GO": workdir / "go"}
+    fpm = start_fpm(workers=2, mode="opcache", ini={"memory_limit": "32M"}, env=env)
     heap = offline.start("heap", "--at", "90%", "-p", fpm.pid, "-o", "-", *flags)
     with begin_request(fpm, HEAP / "runs_out.php") as client:
+        assert heap.wait() == 0, heap
+        (workdir / "go").touch()
         assert b"Allowed memory size" in client.makefile("rb").read()
-    assert heap.wait() == 0, heap
     assert retained(Profile.parse(heap.stdout), "export;$rows") > 0.75 * (32 << 20), heap
 
 
 def test_at_a_size_in_a_command(offline, php):
     command = php.command(HEAP / "runs_out.php", mode="opcache", ini={"memory_limit": "32M"})
-    run = offline.run("heap", "--at", "27 MiB", "--pause", "--", *command, env={"PAUSE": 100_000})
+    run = offline.run("heap", "--at", "27 MiB", "--pause", "--", *command, env={"GO": "go"})
     assert re.search(r"9\d\.\d%  export;\$rows", run.stdout), run
 
 
@@ -205,7 +207,7 @@ def test_what_cannot_be_had_is_explained(offline, processes, php, start_fpm):
 
 @pytest.mark.parametrize(
     "php, mode",
-    matrix([("8.2", "plain")], [(name, mode) for name in STRIPPED[:3] for mode in builds.OPCACHE]),
+    matrix([("8.2", "plain")], [("8.2", "opcache"), ("8.4", "plain"), ("8.4", "opcache")]),
     indirect=["php"],
 )
 def test_a_leak_in_laravel_is_the_first_row_of_diff(offline, processes, workdir, php, mode):

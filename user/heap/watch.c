@@ -132,6 +132,17 @@ static void sleep_for(int64_t ns)
         nanosleep(&(struct timespec){.tv_sec = ns / NS_PER_S, .tv_nsec = ns % NS_PER_S}, NULL);
 }
 
+/* A string that outgrows its block is copied whole to one a little larger, and soon again. */
+static bool is_moving_a_string(struct heap_copy *copy, const struct heap_place *place)
+{
+    uint64_t total = heap_copy_survey(copy, place), largest = 0, second = 0;
+    ARRAY_FOR_EACH (region, copy->regions) {
+        second = MAX(second, MIN(largest, region->size));
+        largest = MAX(largest, region->size);
+    }
+    return second > total / 4 && largest - second <= CHUNK_BYTES;
+}
+
 /* The block that took it past may be an array's new one, which PHP is still filling. */
 static void let_settle(const struct heap_place *place, uint64_t size)
 {
@@ -191,7 +202,8 @@ static int look(struct watch *watch, struct watched_heap *heap, struct heap_copy
         watch->nearest = usage;
     }
     if (used >= goal) {
-        let_settle(place, usage.size);
+        if (!is_moving_a_string(copy, place))
+            let_settle(place, usage.size);
         return 1;
     }
     int64_t gap_ns =
