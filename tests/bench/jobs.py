@@ -8,7 +8,7 @@ from .context import Bench
 from .meters import bpf_use, cpu_ns
 
 SCENARIO = "a Laravel worker with opcache, at 999 Hz"
-FLAGS = {"record": [], "record --jobs": ["--jobs"]}
+FLAGS: dict[str, list[str]] = {"record": [], "record --jobs": ["--jobs"]}
 JOB_MS = 10
 
 

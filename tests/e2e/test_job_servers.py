@@ -75,6 +75,7 @@ def test_a_fiber_with_no_id_keeps_its_label_and_is_not_listed(phpperf, start_ser
     assert "give their rule an id" in recording.process.stderr
 
 
+@long
 def test_a_script_that_only_fills_in_server_is_no_request(phpperf, processes, php):
     code = "$_SERVER += ['REQUEST_METHOD' => 'GET', 'REQUEST_URI' => '/']; usleep(9000);"
     command = php.command("-r", code)
@@ -110,6 +111,7 @@ def test_a_command_is_a_request_unless_it_runs_jobs(phpperf, processes, php):
     assert [r["endpoint"] for r in requests_of("app:drain")] == ["job Mail"] * 20
 
 
+@long
 def test_events_of_wordpress_are_jobs_inside_its_cron(phpperf, start_wordpress, own_php):
     site = start_wordpress(php=own_php)
     (site.content / "mu-plugins").mkdir()

@@ -13,6 +13,7 @@ from harness.workers import JOBS, WORKERS, LaravelWorker, MessengerWorker
 
 long = pytest.mark.long
 MODES = ["plain", pytest.param("opcache", marks=long), pytest.param("jit-tracing", marks=long)]
+OTHERS = ["7.3", "7.4", "8.0", "8.4", "8.5", "8.2-zts"]
 
 
 @pytest.fixture(params=["laravel", "messenger", pytest.param("redis", marks=long)])
@@ -74,6 +75,7 @@ def test_every_job_is_listed_once_and_the_slow_one_has_its_queries(phpperf, star
         assert lines[error["line"] - 1].endswith("// fails")
 
 
+@long
 def test_jobs_that_are_shorter_than_a_period_never_add_up_to_a_slow_one(phpperf, start_worker):
     """In cpu mode nothing is seen between them, and they run at the same address."""
     worker = start_worker()
@@ -86,6 +88,17 @@ def test_jobs_that_are_shorter_than_a_period_never_add_up_to_a_slow_one(phpperf,
     assert slow.total() <= held_up
 
 
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize(
+    "php", ["8.2", *(pytest.param(v, marks=long) for v in OTHERS)], indirect=True
+)
+def test_a_loop_alone_tells_its_jobs_apart(phpperf, php, mode):
+    flags = ["--json", "-F", 999, "--no-probes", "--rules", JOBS / "own_loop.rules"]
+    command = php.command(JOBS / "back_to_back.php", mode=mode)
+    requests = parse(phpperf.run("requests", *flags, "--", *command).stdout)
+    assert [r["endpoint"] for r in requests] == ["job Mail"] * 20
+
+
 def test_the_wait_between_jobs_is_idle(phpperf, processes, workdir, php):
     worker = MessengerWorker(processes, workdir, php)
     with phpperf.recording(
@@ -96,6 +109,30 @@ def test_the_wait_between_jobs_is_idle(phpperf, processes, workdir, php):
     assert {stack[0] for stack in waits} == {"[endpoint job App\\Jobs\\BuildReport]"}
     # One that is stuck there must still be found.
     assert "usleep" in phpperf.run("oneshot", "--jobs", "-p", worker.process.pid).stdout
+
+
+@long
+def test_growth_is_that_of_the_job_that_leaks(phpperf, processes, workdir, own_php):
+    worker = LaravelWorker(processes, workdir, own_php)
+    flags = ["--mode", "memory", "--by", "endpoint", "-p", worker.process.pid]
+    with phpperf.recording(*flags) as recording:
+        worker.run(mixture(FillCache=(10, 20), Ping=(10, 1)))
+    leaked = recording.profile.under("[endpoint job App\\Jobs\\FillCache]").total()
+    assert leaked == pytest.approx(200 * 102400, rel=0.05), recording.profile
+    assert leaked > 0.95 * recording.profile.total()
+
+
+@long
+def test_a_fatal_error_is_its_jobs(phpperf, processes, workdir, own_php):
+    worker = LaravelWorker(processes, workdir, own_php)
+    with watching(phpperf, "-p", worker.process.pid) as requests:
+        worker.app.dispatch([("App\\Jobs\\FillCache", 20_000)])
+        assert worker.process.wait()
+    (request,) = requests
+    assert (request["endpoint"], request["error"]["kind"]) == (
+        "job App\\Jobs\\FillCache",
+        "memory_limit",
+    )
 
 
 @long

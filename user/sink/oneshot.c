@@ -198,6 +198,7 @@ void oneshot_take_options(struct oneshot_options *options, struct session_option
     options->max_depth = session->max_depth;
     session->mode = MODE_CPU;
     session->slower_than_ns = 0;
+    session->jobs |= options->endpoint && !session->pinned;
     session->endpoints.filter = NULL;
     session->endpoints.limit = INT_MAX; /* a thread has only one */
     session->calls.limit = INT_MAX;
