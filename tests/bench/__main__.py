@@ -23,6 +23,7 @@ from . import (
     fibers,
     jobs,
     losses,
+    memory,
     requests,
     scale,
     startup,
@@ -43,6 +44,7 @@ SLOW_PARTS: dict[str, Callable[[Bench], None]] = {
     "diff": diff.run,
     "fibers": fibers.run,
     "jobs": jobs.run,
+    "memory": memory.run,
 }
 # These take long or need a browser, and their figures are on other pages of the docs.
 ON_REQUEST = ("agent", "convert", "heap", "page", "request_page")

@@ -1,7 +1,7 @@
 """What --calls costs: short windows with it, each between two without."""
 
 import statistics
-from typing import Callable
+from typing import Callable, Sequence
 
 from harness import builds
 from harness.calls import private_copy
@@ -18,6 +18,7 @@ from .workloads import ask
 SITE = "`--calls --mode wall`: CPU added to a WordPress request"
 LOOP = "`--calls --mode wall`: slowdown of 200,000 SQLite calls a second"
 GOALS = {SITE: 1.5, LOOP: 5}
+FLAGS = ("--calls", "--mode", "wall")
 PAIRS_A_ROUND = 10
 # Gives the ns for one piece of work, with the CPU time of these further processes.
 Meter = Callable[[list[int]], float]
@@ -34,14 +35,21 @@ def note_metered(bench: Bench, scenario: str, share: float) -> None:
     bench.figures.add(scenario, OURS, {"metered_percent": 100 * share})
 
 
-def compare(bench: Bench, phpperf: Phpperf, scenario: str, pid: int, meter: Meter) -> None:
+def compare(
+    bench: Bench,
+    phpperf: Phpperf,
+    scenario: str,
+    pid: int,
+    meter: Meter,
+    flags: Sequence[str] = FLAGS,
+) -> None:
     before = meter([])
     for _ in range(bench.rounds * PAIRS_A_ROUND):
-        with phpperf.recording("--calls", "--mode", "wall", "-p", pid) as recording:
+        with phpperf.recording(*flags, "-p", pid) as recording:
             profiled = meter([recording.process.pid])
         after = meter([])
         alone, before = (before + after) / 2, after
-        assert recording.stats["calls"]["kept"], recording.process
+        assert recording.stats.get("calls", recording.stats)["kept"], recording.process
         values = {"alone_ns": alone, "added_percent": 100 * (profiled / alone - 1)}
         bench.figures.add(scenario, OURS, values)
     mean, noise = added(bench.figures, scenario)
@@ -51,7 +59,9 @@ def compare(bench: Bench, phpperf: Phpperf, scenario: str, pid: int, meter: Mete
     print(f"metered in BPF and in phpperf: {metered}%")
 
 
-def measure_site(bench: Bench, processes: Processes) -> None:
+def measure_site(
+    bench: Bench, processes: Processes, scenario: str = SITE, flags: Sequence[str] = FLAGS
+) -> None:
     php = private_copy(builds.get("8.2"), bench.folder)
     site = WordPress(processes, bench.folder, workers=1, php=php)
 
@@ -64,10 +74,10 @@ def measure_site(bench: Bench, processes: Processes) -> None:
             site.front_page()
             requests += 1
         if profilers:
-            note_metered(bench, SITE, (sum(map(profiler_ns, profilers)) - own) / used)
+            note_metered(bench, scenario, (sum(map(profiler_ns, profilers)) - own) / used)
         return used / requests
 
-    compare(bench, bench.phpperf(processes), SITE, site.fpm.pid, meter)
+    compare(bench, bench.phpperf(processes), scenario, site.fpm.pid, meter, flags)
 
 
 def measure_loop(bench: Bench, processes: Processes) -> None:

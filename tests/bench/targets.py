@@ -3,7 +3,7 @@
 import math
 from typing import Iterator, NamedTuple
 
-from . import calls, losses, startup, switches, throughput
+from . import calls, losses, memory, startup, switches, throughput
 from .contenders import EXCIMER, NATIVE, OTEL, OTHER, OTHER_WALL, OURS, PER_FIELD, PHPSPY, WALL
 from .cost import RARE, SITE, STACK, UNCACHED
 from .figures import Figures, number, print_table
@@ -64,7 +64,7 @@ def all_targets(figures: Figures) -> Iterator[Target]:
         mean, noise = throughput.slowdown(figures, throughput.SCENARIO, OURS)
         figure, met = f"{mean:.2f}% ±{noise:.2f}", mean <= max(0.5, noise)
         yield Target("WordPress slowdown, 99 Hz", "0.5%, or the noise", mean, figure, met)
-    for scenario, goal in calls.GOALS.items():
+    for scenario, goal in (calls.GOALS | memory.GOALS).items():
         if scenario in figures:
             mean, noise = calls.added(figures, scenario)
             metered = figures.median(scenario, OURS, "metered_percent")

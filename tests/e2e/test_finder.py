@@ -96,6 +96,9 @@ def test_a_stripped_binary_gives_what_its_symbols_did(processes, workdir, php):
     run_tool("strip", "-o", workdir / "stripped", php.binary)
     found, symbols = inspect(processes, workdir / "stripped"), symbols_of(php.binary)
     assert found["gc_globals"] == symbols.get("gc_globals_offset", symbols.get("gc_globals"))
+    assert found["allocator"] == symbols.get("alloc_globals_offset", symbols.get("alloc_globals"))
+    for name in ("alloc_pages", "alloc_huge", "alloc_small_slow"):
+        assert found[name] == symbols[f"zend_mm_{name}"]
     assert found["module_initialized"] == symbols["module_initialized"]
 
 

@@ -11,7 +11,8 @@ from harness.servers import Fpm
 
 MEMORY = FIXTURES / "memory"
 STRIPPED = ["7.4", "8.2", "8.4", "8.2-zts-stripped"]
-OTHERS = [name for name in builds.ALL if name not in STRIPPED]
+# musl-gcc writes no index of the unwind table, without which no function gets a probe.
+OTHERS = [name for name in builds.ALL if name not in STRIPPED and "musl" not in name]
 BUILDS = [*STRIPPED, *(pytest.param(name, marks=pytest.mark.long) for name in OTHERS)]
 
 
@@ -34,7 +35,7 @@ def record_script(phpperf, processes, php, script):
 def test_each_step_has_the_bytes_that_it_prints(phpperf, processes, php, own_php):
     if php.version < (7, 4):
         pytest.skip("growth.php has an arrow function")
-    target = php if php.host else own_php
+    target = own_php if php.name in STRIPPED else php  # the others load files beside them
     recording, printed = record_script(phpperf, processes, target, CASES / "growth.php")
     profile = recording.profile
     for step in ("make_rows", "make_pages", "make_blob"):

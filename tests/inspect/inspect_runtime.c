@@ -25,6 +25,10 @@ static void describe_runtime(json_t *out, const struct php_runtime *runtime)
     put(out, "frameless_functions", runtime->engine.frameless_functions);
     put(out, "module_initialized", runtime->addresses.module_initialized);
     put(out, "current_frame_offset", runtime->addresses.current_frame_offset);
+    put(out, "allocator", runtime->addresses.allocator);
+    put(out, "alloc_pages", runtime->addresses.slow_paths.pages);
+    put(out, "alloc_huge", runtime->addresses.slow_paths.huge);
+    put(out, "alloc_small_slow", runtime->addresses.slow_paths.slots_start);
     put(out, "tls_slot", runtime->addresses.tls.slot);
     put(out, "tls_offset", runtime->addresses.tls_offset);
     json_t *candidates = json_array();
