@@ -502,14 +502,21 @@ struct outcome_record {
 };
 
 /* Thinning walks one stack for so many bytes of new pages, and that of each block this large. */
-#define GROWTH_STRIDE (128 << 10)
+#define GROWTH_STRIDE (256 << 10)
+#define MAX_HEAP_STEPS 16
 
-/* A thread's heap, as it needs pages or its request ends. A sample of that `time` is its stack. */
+/* A heap as it needs pages, or as its request ends. */
+struct heap_step {
+    __u64 size, peak;
+    __u32 pages;  /* 0 at the end */
+    __u32 caller; /* the low half of the return address, if they are few enough to be for slots */
+};
+
+/* Only `count` steps are sent. A sample of the same `time` is the stack of the last. */
 struct heap_record {
-    __u16 type, unused;
-    __u32 pid, tid, unused_too;
-    __u64 time;
-    __u64 heap, size, peak;
-    __u64 wanted, caller; /* bytes, and a return address; 0 at the end of a request */
-    __u64 stands_for;     /* so many wanted bytes; 0 if its stack was not walked */
+    __u16 type, count;
+    __u32 pid, tid;
+    __u32 stands_for; /* so many pages; 0 if the last step's stack was not walked */
+    __u64 time, heap;
+    struct heap_step steps[MAX_HEAP_STEPS];
 };

@@ -1,105 +1,138 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /*
- * Memory mode: a look at the heap whenever it needs new pages or a huge block, and for some of
- * those looks a stack. user/request/heap_growth.c works out what grew it.
+ * Memory mode: notes a heap's size whenever it needs new pages or a huge block, and for some of
+ * those steps the stack. user/request/heap_growth.c works out what grew it. A request takes a
+ * thousand steps, so most only add to their thread's record.
  */
 #include "bpf/allocator.h"
 #include "bpf/probes.h"
 #include "bpf/walker/cache.h"
 
-/* Every stack is walked at first, and later 100 a second. The rest are thinned by their bytes. */
-#define FREE_WALK_NS 10000000
-#define FREE_WALKS 16
+/* Every stack is walked at first, and later 20 a second. The rest are thinned by their pages. */
+#define FREE_WALK_NS 50000000ULL
+#define FREE_WALKS 32
+#define STRIDE_PAGES (GROWTH_STRIDE / HEAP_PAGE_BYTES)
 #define MOST_PAGES (CHUNK_BYTES / HEAP_PAGE_BYTES)
+#define MOST_PAGES_OF_SLOTS 7
+#define STEPS_PER_RATE_CHECK 16
 
 /* The page of each stride that is walked is drawn anew, so that no loop falls in step. */
-INLINE __u32 is_drawn(__u64 seed, __u64 stride, __u64 from, __u64 bytes)
+INLINE __u32 is_drawn(__u64 seed, __u64 stride, __u64 from, __u64 pages)
 {
-    __u64 drawn = stride * GROWTH_STRIDE + mix(seed, stride) % GROWTH_STRIDE;
-    return drawn - from < bytes;
+    __u64 drawn = stride * STRIDE_PAGES + (mix(seed, stride) >> 32) % STRIDE_PAGES;
+    return drawn - from < pages;
 }
 
-/* How many bytes a walk would stand for, or 0 if there is to be none. */
-INLINE __u64 choose_walk(struct heap_watch *watch, const struct heap_record *look, __u64 seed)
+/* How many pages a walk would stand for, or 0 if there is to be none. */
+INLINE __u32 choose_walk(struct heap_watch *watch, const struct heap_step *step, __u64 now,
+                         __u64 seed)
 {
-    if (look->wanted >= GROWTH_STRIDE || look->size > watch->expected_size + GROWTH_STRIDE)
-        return look->wanted;
-    if (watch->mark < look->time + (FREE_WALKS - 1) * FREE_WALK_NS) {
-        add_walk_time(&watch->mark, 1, look->time, look->time + FREE_WALK_NS);
-        return look->wanted;
+    if (step->pages >= STRIDE_PAGES || step->size > watch->expected_size + GROWTH_STRIDE)
+        return step->pages;
+    if (watch->mark < now + (FREE_WALKS - 1) * FREE_WALK_NS) {
+        add_walk_time(&watch->mark, 1, now, now + FREE_WALK_NS);
+        return step->pages;
     }
-    __u64 from = watch->thinned_bytes, stride = from / GROWTH_STRIDE;
-    watch->thinned_bytes += look->wanted;
-    return (__u64)GROWTH_STRIDE * (is_drawn(seed, stride, from, look->wanted) +
-                                   is_drawn(seed, stride + 1, from, look->wanted));
+    __u64 from = watch->thinned_pages, stride = from / STRIDE_PAGES;
+    watch->thinned_pages += step->pages;
+    return STRIDE_PAGES * (is_drawn(seed, stride, from, step->pages) +
+                           is_drawn(seed, stride + 1, from, step->pages));
 }
 
-INLINE int read_heap(struct heap_record *look)
+INLINE int read_heap(struct heap_step *step, __u64 heap)
 {
-    __u64 words[2];
     _Static_assert(PEAK_IN_HEAP == SIZE_IN_HEAP + 8, "they are read together");
-    if (look->heap % CHUNK_BYTES != HEAP_IN_CHUNK ||
-        bpf_probe_read_user(words, sizeof(words), (const void *)(look->heap + SIZE_IN_HEAP)))
-        return 0;
-    look->size = words[0];
-    look->peak = words[1];
-    return 1;
+    return heap % CHUNK_BYTES == HEAP_IN_CHUNK &&
+           bpf_probe_read_user(step, 16, (const void *)(heap + SIZE_IN_HEAP)) == 0;
 }
 
-INLINE __u64 return_address(const struct probe_context *context)
+INLINE __u32 return_address(__u64 link)
 {
-#ifdef HAS_LINK_REGISTER
-    return context->registers[REGISTER_LINK];
-#else
-    __u64 address = 0;
-    bpf_probe_read_user(&address, sizeof(address), (const void *)context->registers[REGISTER_SP]);
-    return address;
+#ifndef HAS_LINK_REGISTER
+    bpf_probe_read_user(&link, sizeof(link), (const void *)link);
 #endif
+    return (__u32)link;
 }
 
-/* Returns the id of the thread whose watch now has the record: the walker needs all the stack. */
-GLOBAL int look_at_heap(__u32 pid, __u64 heap, __u64 amount, __u64 address, __u64 caller)
+/* NULL unless the current thread is a target's. */
+INLINE struct heap_watch *begin_watch(const struct config *config, __u32 pid, __u32 tid, __u64 heap)
 {
     static const struct heap_watch fresh;
-    const struct config *config = array_entry(&settings, 0);
-    struct heap_record look = {.type = RECORD_HEAP,
-                               .pid = pid,
-                               .time = bpf_ktime_get_ns(),
-                               .heap = heap,
-                               .caller = caller};
-    /* A heap at its peak has kept what it took, and the memory limit bounds that. */
-    int is_read = read_heap(&look);
-    int is_over = (!is_read || look.size < look.peak) &&
-                  is_too_frequent(pid, address, look.time, MAX_HEAP_LOOKS_PER_S);
-    const struct process *process = config ? current_target(config, pid) : 0;
-    if (!process || !process->engine || !is_read)
+    const struct process *process = current_target(config, pid);
+    if (!process || !process->engine)
         return 0;
-    if (is_over) {
-        COUNT(too_costly);
-        return 0;
-    }
-    __u32 tid = look.tid = current_thread_id(config);
+    bpf_map_update_elem(&heap_watches, &tid, &fresh, BPF_ANY);
     struct heap_watch *watch = bpf_map_lookup_elem(&heap_watches, &tid);
-    if (!watch && bpf_map_update_elem(&heap_watches, &tid, &fresh, BPF_NOEXIST) == 0)
-        watch = bpf_map_lookup_elem(&heap_watches, &tid);
     if (!watch) {
         COUNT(processes_over_limit);
         return 0;
     }
-    look.wanted = amount < MOST_PAGES ? amount * HEAP_PAGE_BYTES
-                                      : (amount + HEAP_PAGE_BYTES - 1) & -HEAP_PAGE_BYTES;
-    look.stands_for = choose_walk(watch, &look, config->seed + tid);
-    watch->expected_size = look.size + look.wanted;
-    watch->look = look;
-    return (int)tid;
+    watch->record.type = RECORD_HEAP;
+    watch->record.pid = pid;
+    watch->record.tid = tid;
+    watch->record.heap = heap;
+    return watch;
 }
 
-INLINE void sample_growth(const struct config *config, __u32 pid, __u64 now)
+INLINE void add_step(struct heap_record *record, const struct heap_step *step, __u64 now)
 {
-    struct process *process = bpf_map_lookup_elem(&processes, &pid);
-    struct walk *walk = process && !is_over_time_limit(process->in_debt_until, now)
-                            ? claim_walk(config, process)
-                            : 0;
+    __u32 index = record->count;
+    OPAQUE(index);
+    index &= MAX_HEAP_STEPS - 1;
+    record->steps[index] = *step;
+    record->count = index + 1;
+    record->time = now;
+}
+
+/* Returns the thread's id if its record is now to be sent. The walker needs all of the stack. */
+GLOBAL int note_step(__u32 pid, __u64 heap, __u64 amount, __u64 address, __u64 link)
+{
+    const struct config *config = array_entry(&settings, 0);
+    if (!config)
+        return 0;
+    __u32 tid = current_thread_id(config);
+    __u64 now = bpf_ktime_get_ns();
+    struct heap_step step = {.pages =
+                                 amount < MOST_PAGES ? amount : (amount - 1) / HEAP_PAGE_BYTES + 1};
+    int is_read = read_heap(&step, heap);
+    struct heap_watch *watch = is_read ? bpf_map_lookup_elem(&heap_watches, &tid) : 0;
+    if (is_read && (!watch || watch->record.pid != pid || watch->record.heap != heap))
+        watch = begin_watch(config, pid, tid, heap);
+    /* A heap at its peak has kept what it took, and the memory limit bounds that. */
+    if ((!is_read || step.size < step.peak) &&
+        (!watch || ++watch->steps_below_peak % STEPS_PER_RATE_CHECK == 0))
+        is_too_frequent(pid, address, now,
+                        watch ? MAX_HEAP_LOOKS_PER_S / STEPS_PER_RATE_CHECK : MAX_HEAP_LOOKS_PER_S);
+    if (!watch)
+        return 0;
+    if (step.pages <= MOST_PAGES_OF_SLOTS)
+        step.caller = return_address(link);
+    /* The step after a walked one shows what came of that. */
+    __u32 was_walked = watch->record.stands_for;
+    watch->record.stands_for = choose_walk(watch, &step, now, config->seed + tid);
+    watch->expected_size = step.size + step.pages * HEAP_PAGE_BYTES;
+    add_step(&watch->record, &step, now);
+    return was_walked || watch->record.stands_for || watch->record.count == MAX_HEAP_STEPS
+               ? (int)tid
+               : 0;
+}
+
+INLINE void send_steps(const struct config *config, struct heap_record *record)
+{
+    __u64 count = record->count;
+    OPAQUE(count);
+    if (count > MAX_HEAP_STEPS ||
+        send_record(config, record,
+                    __builtin_offsetof(struct heap_record, steps) + count * sizeof(*record->steps)))
+        COUNT(ring_full);
+    record->count = 0;
+}
+
+INLINE void sample_growth(const struct config *config, struct process *process, __u32 pid,
+                          __u64 now)
+{
+    struct walk *walk =
+        is_over_time_limit(process->in_debt_until, now) ? 0 : claim_walk(config, process);
     if (!walk) {
         COUNT(too_costly);
         return;
@@ -122,35 +155,36 @@ int on_growth(struct probe_context *context)
     if (!config)
         return 0;
     __u32 pid = current_process_id(config);
-    __u32 tid = look_at_heap(pid, context->registers[REGISTER_FIRST_ARGUMENT],
-                             context->registers[REGISTER_SECOND_ARGUMENT],
-                             context->registers[REGISTER_IP], return_address(context));
+    __u32 tid = note_step(pid, context->registers[REGISTER_FIRST_ARGUMENT],
+                          context->registers[REGISTER_SECOND_ARGUMENT],
+                          context->registers[REGISTER_IP], context->registers[REGISTER_LINK]);
     struct heap_watch *watch = tid ? bpf_map_lookup_elem(&heap_watches, &tid) : 0;
     if (!watch)
         return 0;
-    if (watch->look.stands_for)
-        sample_growth(config, pid, watch->look.time);
-    if (send_record(config, &watch->look, sizeof(watch->look)) != 0)
-        COUNT(ring_full);
+    struct process *process = current_target(config, pid);
+    if (!process || !process->engine) {
+        bpf_map_delete_elem(&heap_watches, &tid); /* it has left the cgroup, say */
+        return 0;
+    }
+    if (watch->record.stands_for)
+        sample_growth(config, process, pid, watch->record.time);
+    send_steps(config, &watch->record);
     return 0;
 }
 
-/* On zend_deactivate(): the last look of a request. */
+/* On zend_deactivate(): the last step of a request. */
 SEC("uprobe")
 int on_heap_end(void *context)
 {
     const struct config *config = active_config();
     __u32 tid = config ? current_thread_id(config) : 0;
-    const struct heap_watch *watch = config ? bpf_map_lookup_elem(&heap_watches, &tid) : 0;
-    if (!watch)
+    struct heap_watch *watch = config ? bpf_map_lookup_elem(&heap_watches, &tid) : 0;
+    struct heap_step step = {0};
+    if (!watch || watch->record.pid != current_process_id(config) ||
+        !read_heap(&step, watch->record.heap))
         return 0;
-    struct heap_record look = {.type = RECORD_HEAP,
-                               .pid = current_process_id(config),
-                               .tid = tid,
-                               .time = bpf_ktime_get_ns(),
-                               .heap = watch->look.heap};
-    if (look.pid == watch->look.pid && read_heap(&look) &&
-        send_record(config, &look, sizeof(look)) != 0)
-        COUNT(ring_full);
+    watch->record.stands_for = 0;
+    add_step(&watch->record, &step, bpf_ktime_get_ns());
+    send_steps(config, &watch->record);
     return 0;
 }

@@ -28,8 +28,9 @@ struct open_request {
 
 /* See growth.bpf.c. */
 struct heap_watch {
-    struct heap_record look; /* the last */
-    __u64 expected_size, thinned_bytes, mark;
+    __u64 expected_size, thinned_pages, mark;
+    __u32 steps_below_peak, unused;
+    struct heap_record record; /* the steps that have yet to be sent */
 };
 
 /* The version is the size, so that it can be had from a pin without trusting any other part. */
@@ -49,8 +50,8 @@ MAP(ARRAY, probing, __u32, struct probing, 1);
 /* How often a probe's record was not sent. What was remembered before then may be out of date. */
 MAP(ARRAY, call_losses, __u32, __u64, 1);
 MAP(ARRAY, probe_rates, __u32, struct probe_rate, 4096);
-MAP(HASH, open_requests, __u32, struct open_request, 16384);  /* by thread id */
-MAP(LRU_HASH, heap_watches, __u32, struct heap_watch, 16384); /* likewise */
+MAP(HASH, open_requests, __u32, struct open_request, 16384); /* by thread id */
+MAP(LRU_HASH, heap_watches, __u32, struct heap_watch, 4096); /* likewise */
 /* How often user space has given a process an engine; see strangers.h. */
 MAP(ARRAY, admissions, __u32, __u64, 1);
 MAP(ARRAY, variable_plan, __u32, struct variable_plan, 1);

@@ -13,6 +13,7 @@ enum {
     REGISTER_IP = 16,
     REGISTER_MODE = 17, /* cs */
     REGISTER_SP = 19,
+    REGISTER_LINK = REGISTER_SP, /* there is none: this points to the return address */
     SAVED_REGISTERS = 21,
 };
 #define IS_USER_MODE(mode) (((mode)&3) != 0)

@@ -114,7 +114,7 @@ def test_requests_have_their_outcomes(out):
 
 def test_growth_is_what_the_program_measures(out):
     grown = profile(out, "growth")
-    printed = dict(line.split() for line in (out / "growth.out").read_text().splitlines())
+    printed = dict(re.findall(r"(make_\w+) (\d+)", (out / "growth.out").read_text()))
     for step in ("make_rows", "make_pages", "make_blob"):
         assert grown.under(step).total() == pytest.approx(int(printed[step]), rel=0.1), grown
     (reached,) = json.loads((out / "exhausted.json").read_text())["limits_reached"]

@@ -56,21 +56,25 @@ static void take(struct requests *requests, struct request_thread *thread,
     heap->growth.forgotten = 0;
 }
 
-void memory_take_look(struct requests *requests, struct request_thread *thread,
-                      const struct heap_record *record, bool is_for_slots)
+void memory_take_steps(struct requests *requests, struct request_thread *thread,
+                       const struct heap_record *record, struct code_range slots)
 {
     struct thread_heap *heap = heap_of(thread);
     bool has_stack = heap->walked.symbols && heap->walked.time_ns == (int64_t)record->time;
-    struct heap_look look = {.size = record->size,
-                             .peak = record->peak,
-                             .wanted = record->wanted,
-                             .is_for_slots = is_for_slots,
-                             .sample = has_stack ? &heap->walked : NULL,
-                             .stands_for = record->stands_for};
     /* An extension may keep a heap of its own. */
     heap->address = heap->address ?: record->heap;
-    if (record->heap == heap->address)
+    for (size_t i = 0; i < record->count && record->heap == heap->address; i++) {
+        const struct heap_step *step = &record->steps[i];
+        bool is_last = i + 1 == record->count;
+        struct heap_look look = {.size = step->size,
+                                 .peak = step->peak,
+                                 .wanted = step->pages * HEAP_PAGE_BYTES,
+                                 .is_for_slots =
+                                     step->caller && step->caller - slots.start < slots.size,
+                                 .sample = is_last && has_stack ? &heap->walked : NULL,
+                                 .stands_for = is_last ? record->stands_for * HEAP_PAGE_BYTES : 0};
         take(requests, thread, &look, (int64_t)record->time);
+    }
     heap->walked.symbols = NULL;
 }
 
@@ -79,8 +83,9 @@ void memory_settle(struct requests *requests, struct request_thread *thread, int
 {
     const struct thread_heap *heap = thread->heap;
     struct heap_look look = {0};
-    /* Only a block is worth a read: the size would say nothing of where other growth was. */
-    if (heap && heap->growth.block.left && (is_last || now_ns - heap->looked_ns >= SETTLED_NS) &&
+    /* Only for a block with a stack: after any other step, the kernel may hold later ones. */
+    if (heap && heap->growth.block.left && heap->growth.block.grower.weight &&
+        (is_last || now_ns - heap->looked_ns >= SETTLED_NS) &&
         requests->options.read_heap(thread->pid, heap->address, &look.size, &look.peak))
         take(requests, thread, &look, now_ns);
 }

@@ -279,10 +279,10 @@ void requests_on_record(struct requests *requests, const struct thread_record *r
 }
 
 void requests_on_heap(struct requests *requests, const struct heap_record *record,
-                      bool is_for_slots)
+                      struct code_range slots)
 {
-    memory_take_look(requests, thread_of(requests, (pid_t)record->pid, (pid_t)record->tid), record,
-                     is_for_slots);
+    memory_take_steps(requests, thread_of(requests, (pid_t)record->pid, (pid_t)record->tid), record,
+                      slots);
 }
 
 void requests_on_outcome(struct requests *requests, const struct outcome_record *outcome)

@@ -70,9 +70,14 @@ void requests_on_record(struct requests *requests, const struct thread_record *r
 /* Takes the sample with SAMPLE_FACTS that was just entered. `values` may be NULL. */
 void requests_take_facts(struct requests *requests, struct request_thread *thread,
                          const struct sample *sample, const struct values_record *values);
-/* The stack of a look, if it has one, was added just before. */
+/* The low half of an address, and a size. */
+struct code_range {
+    uint32_t start, size;
+};
+
+/* `slots` is the function that makes those for small blocks. A stack was added just before. */
 void requests_on_heap(struct requests *requests, const struct heap_record *record,
-                      bool is_for_slots);
+                      struct code_range slots);
 void requests_on_outcome(struct requests *requests, const struct outcome_record *outcome);
 /* Probes were removed, so the requests that go on may not be seen to end. */
 void requests_lose_marks(struct requests *requests);

@@ -98,8 +98,8 @@ void sample_move(struct sample *sample, struct symbols *into, struct symbol_copi
 /* memory.c */
 void memory_hold(struct requests *requests, struct request_thread *thread,
                  const struct sample *sample);
-void memory_take_look(struct requests *requests, struct request_thread *thread,
-                      const struct heap_record *record, bool is_for_slots);
+void memory_take_steps(struct requests *requests, struct request_thread *thread,
+                       const struct heap_record *record, struct code_range slots);
 /* Looks from outside at a heap that took a block and has needed no pages since. */
 void memory_settle(struct requests *requests, struct request_thread *thread, int64_t now_ns,
                    bool is_last);

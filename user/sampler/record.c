@@ -40,7 +40,10 @@ static bool is_whole(const struct ring_record *record)
         return size >= offsetof(struct curl_record, text) &&
                record->curl->size <= size - offsetof(struct curl_record, text);
     case RECORD_HEAP:
-        return size >= sizeof(struct heap_record) && record->heap->time <= INT64_MAX;
+        return size >= offsetof(struct heap_record, steps) && record->heap->time <= INT64_MAX &&
+               record->heap->count <=
+                   MIN((size - offsetof(struct heap_record, steps)) / sizeof(struct heap_step),
+                       MAX_HEAP_STEPS);
     case RECORD_OUTCOME:
         return size >= sizeof(struct outcome_record);
     case RECORD_TOO_FREQUENT ... RECORD_HUGE_PAGES:

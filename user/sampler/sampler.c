@@ -17,7 +17,9 @@
 #define USUAL_NATIVE_BYTES 4096
 #define USUAL_WAITS_PER_S 2000
 #define CALLS_RING_KB 1024
-#define GROWTH_RING_KB 8192 /* one thread can take 300,000 pages a second */
+#define GROWTH_RING_KB 4096 /* one thread can take 300,000 pages a second */
+#define LEAST_WATCHES 4096
+#define WATCHES_PER_CPU 256 /* each CPU keeps half as many in reserve */
 #define NAME_CACHE_SLOTS 131072
 #define SPARE_SLOTS 8
 #define BYTES_PER_DRAIN (2 << 20)
@@ -73,7 +75,8 @@ static int load(struct sampler *sampler, struct error *error)
         .entries[MAP_VARIABLE_LAYOUTS] = options->variables ? MAX_ENGINES : 1,
         .entries[MAP_VARIABLE_READS] = options->variables ? walks : 1,
         .entries[MAP_OPEN_REQUESTS] = outcomes ? options->max_processes : 1,
-        .entries[MAP_HEAP_WATCHES] = options->growth ? options->max_processes : 1,
+        .entries[MAP_HEAP_WATCHES] =
+            options->growth ? MAX(LEAST_WATCHES, sampler->cpus * WATCHES_PER_CPU) : 1,
         .entries[MAP_PROBE_RATES] = !calls,
         .entries[MAP_NATIVE_STACKS] = native ? sampler->cpus : 1,
         .entries[MAP_RING] = power_of_two(ring_kb * 1024),
@@ -116,6 +119,7 @@ static int adopt_pinned(struct sampler *sampler, struct error *error)
     empty_map(maps[MAP_BINARIES]);
     empty_map(maps[MAP_THREADS]);
     empty_map(maps[MAP_OPEN_REQUESTS]);
+    empty_map(maps[MAP_HEAP_WATCHES]);
     struct counters *zeros = xcalloc(sampler->cpus, sizeof(*zeros));
     bpf_map_update_elem(maps[MAP_COUNTERS], &(uint32_t){0}, zeros, BPF_ANY);
     free(zeros);

@@ -307,9 +307,9 @@ static void on_heap(struct pipeline *pipeline, const struct heap_record *record)
     if (!process || process->refused || !pipeline->options.requests.read_heap)
         return;
     const struct php_slow_paths *paths = &process->runtime->addresses.slow_paths;
-    uint64_t caller = record->caller - process->bias;
-    requests_on_heap(pipeline->requests, record,
-                     caller >= paths->slots_start && caller < paths->slots_end);
+    struct code_range slots = {(uint32_t)(process->bias + paths->slots_start),
+                               (uint32_t)(paths->slots_end - paths->slots_start)};
+    requests_on_heap(pipeline->requests, record, slots);
 }
 
 void pipeline_take(void *context, const struct ring_record *record)
