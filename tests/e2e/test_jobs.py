@@ -35,7 +35,7 @@ def span(request):
 def test_each_kind_of_job_has_its_share(phpperf, start_worker):
     worker = start_worker()
     with phpperf.recording("-F", 9000, "--by", "endpoint", "-p", worker.process.pid) as recording:
-        runs = worker.run(mixture(SendInvoice=(12, 100), ResizeImage=(10, 60), Ping=(10, 20)))
+        runs = worker.run(mixture(SendInvoice=(6, 200), ResizeImage=(4, 150), Ping=(2, 100)))
     labels = recording.profile.mapped(lambda stack: stack[:1])
     in_jobs = Counter({label: count for (label,), count in labels.items()})
     assert in_jobs.pop("[no endpoint]", 0) < 0.05 * labels.total()
