@@ -88,7 +88,8 @@ _Static_assert(offsetof(zend_jit_trace_exit_info, opline) == 0 &&
 #endif
 
 /* The constants of user/heap/. */
-#define BIN_DIGEST(bin, size, count, pages, x, y) +((bin) + 1) * ((size) * 8 + (pages))
+// NOLINTNEXTLINE(bugprone-macro-parentheses): each is a term of one sum
+#define BIN_DIGEST(bin, size, count, pages, x, y) +((bin) + 1) * ((size)*8 + (pages))
 _Static_assert(0 ZEND_MM_BINS_INFO(BIN_DIGEST, 0, 0) == 3753254, "bin_sizes and bin_pages");
 _Static_assert(offsetof(struct _zend_vm_stack, prev) == 16, "STACK_PREVIOUS_AT");
 _Static_assert(offsetof(zend_refcounted, gc.u.type_info) == 4, "TYPE_AT");

@@ -1,4 +1,4 @@
-"""What `phpperf heap` takes for a million references and for ten million, and how long it pauses."""
+"""What `phpperf heap` takes for a million references and ten million, and how long it pauses."""
 
 import re
 import statistics

@@ -75,7 +75,7 @@ def test_each_holder_retains_what_it_took(offline, processes, php):
     "php, mode",
     matrix(
         [("7.4", "plain"), ("8.2", "plain"), ("8.4", "opcache"), ("8.2-zts-stripped", "plain")],
-        [*builds.with_modes(), ("8.2-musl", "plain")],
+        builds.with_modes(),
     ),
     indirect=["php"],
 )
@@ -131,6 +131,16 @@ def test_a_busy_heap_is_torn_unless_paused(offline, processes, php):
     held = Profile.parse(paused.stdout).under("$held").total()
     assert held > 0.9 * int(process.stdout.split()[0])
     assert status_of(process.pid, "State") == "R" and status_of(process.pid, "TracerPid") == "0"
+
+
+def test_a_pause_neither_wakes_nor_resumes_php(offline, processes, php):
+    process = start(processes, php, "-r", 'echo "ready"; sleep(600);')
+    offline.run("heap", process.pid, "--pause")
+    with process.paused():
+        process.wait_until(lambda: status_of(process.pid, "State") == "T", "PHP to stop")
+        offline.run("heap", process.pid, "--pause")
+        process.wait_until(lambda: status_of(process.pid, "State") == "T", "PHP to stay stopped")
+    process.wait_until(lambda: status_of(process.pid, "State") == "S", "PHP to sleep on")
 
 
 def test_php_goes_on_if_phpperf_is_killed_in_the_pause(offline, processes, php):

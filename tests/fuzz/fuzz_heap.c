@@ -52,6 +52,7 @@ static void take_heap(void)
         fprintf(stderr, "%s\n", error.text);
         abort();
     }
+    capture.copy.place.statics_size = 0; /* they would take most of each run */
     for (uint64_t at = 0; at < capture.copy.size; at += 8) {
         uint64_t *word = (uint64_t *)(capture.copy.room + at);
         if (*word)

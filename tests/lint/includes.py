@@ -27,7 +27,7 @@ ALLOWED: dict[str, set[str]] = {
     "rebase": {"binfile", "pprof"},
     "sampler": {"proc", ABI, "bpf"},  # it builds the walker for the host
     "php": {"proc", "binfile", ABI},
-    "heap": {"php", "proc", "profile", "symbol", "bpf"},
+    "heap": {"php", "proc", "profile", "symbol", ABI},
     "request": {"symbol", ABI},
     "target": {"sampler", "php", "proc", "binfile", "rule", "symbol"},
     "variable": {"rule", "php", "proc", "symbol", ABI},

@@ -214,6 +214,16 @@ static int capture_at_threshold(struct heap_command *command, struct error *erro
     return status;
 }
 
+/* In PHP's own container the copy counts against its limit, and the kernel must not choose PHP. */
+static void be_killed_first(void)
+{
+    FILE *score = fopen("/proc/self/oom_score_adj", "we");
+    if (score) {
+        fputs("1000", score);
+        fclose(score);
+    }
+}
+
 static int take_heap(struct heap_command *command, struct error *error)
 {
     struct roots *roots = &command->roots;
@@ -223,6 +233,7 @@ static int take_heap(struct heap_command *command, struct error *error)
     int status = words ? roots_fork_command(roots, &mask, false, error)
                              ?: launch_release(&roots->launch, words[0], error)
                        : 0;
+    be_killed_first();
     /* On a busy host, waiting for a CPU would lengthen the pause, or miss the moment. */
     int usual = getpriority(PRIO_PROCESS, 0);
     setpriority(PRIO_PROCESS, 0, MIN(usual, URGENT_PRIORITY));

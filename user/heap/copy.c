@@ -31,7 +31,7 @@ static void forget(struct heap_copy *copy)
         free(INTERNED(struct outside_page, copy->pages, i)->bytes);
     intern_table_free(&copy->pages);
     memset(copy->recent, 0, sizeof(copy->recent));
-    copy->regions.count = 0;
+    copy->regions.count = copy->last_page = 0;
     copy->size = copy->unreadable_bytes = 0;
     copy->has_lost_process = false;
 }
@@ -251,10 +251,13 @@ struct region *heap_search_region(struct heap_copy *copy, uint64_t address)
 
 static const uint8_t *page_at(struct heap_copy *copy, uint64_t address)
 {
+    const struct outside_page *last = INTERNED(struct outside_page, copy->pages, copy->last_page);
+    if (copy->last_page && last->address == address)
+        return last->bytes;
     const struct region *region = heap_region(copy, address);
     if (region)
         return region->bytes + (address - region->address);
-    uint32_t id = intern_find(&copy->pages, &address, sizeof(address));
+    uint32_t id = copy->last_page = intern_find(&copy->pages, &address, sizeof(address));
     if (id || !address || copy->pages.count > MAX_OUTSIDE_PAGES)
         return id ? INTERNED(struct outside_page, copy->pages, id)->bytes : NULL;
     uint8_t *bytes = xreallocarray(NULL, HEAP_PAGE_BYTES, 1);

@@ -28,6 +28,7 @@ struct heap_copy {
     uint64_t unreadable_bytes; /* which the process gave back while they were copied */
     /* Classes and code may lie outside the heap. Such a page is read when it is first needed. */
     struct intern_table pages;
+    uint32_t last_page;
     bool has_lost_process;
     void (*progress)(const char *step, uint64_t done, uint64_t total); /* may be NULL */
 };

@@ -6,6 +6,7 @@
 /* A true heap takes under one step for each word; code outside it takes the rest. */
 #define STEPS_PER_WORD 4
 #define STEPS_OUTSIDE 20000000
+#define MOST_STEPS (UINT64_C(1) << 31) /* so that edges have numbers of 32 bits */
 #define STEPS_TO_TOUCH 100000
 
 static int most_retained_first(const void *a, const void *b)
@@ -60,7 +61,8 @@ static int read_graph(struct reader *reader, struct error *error)
     int status = blocks_index(&reader->blocks, reader->copy, error);
     if (status < 0)
         return status;
-    reader->steps_left = (int64_t)(reader->copy->size / 8 * STEPS_PER_WORD) + STEPS_OUTSIDE;
+    reader->steps_left =
+        (int64_t)MIN(reader->copy->size / 8 * STEPS_PER_WORD + STEPS_OUTSIDE, MOST_STEPS);
     reader->classes = intern_table_of_records(sizeof(struct heap_class), sizeof(uint64_t));
     reader->seen = intern_table_of_records(sizeof(uint64_t), sizeof(uint64_t));
     names_prepare(reader);
