@@ -8,35 +8,51 @@
 #include "bpf/probes.h"
 #include "bpf/walker/cache.h"
 
-/* Every stack is walked at first, and later 20 a second. The rest are thinned by their pages. */
+/*
+ * Of a thread's steps, the first 32 and then 20 a second are all walked. Of the others, the first
+ * 64 MB and then 16 MB a second get a walk for each stride, and the rest one for each four. None of
+ * this depends on what comes of a step, so sizes stay unbiased.
+ */
 #define FREE_WALK_NS 50000000ULL
 #define FREE_WALKS 32
+#define FINE_PAGE_NS 250000ULL
+#define FINE_PAGES 16384
 #define STRIDE_PAGES (GROWTH_STRIDE / HEAP_PAGE_BYTES)
+#define COARSE_STRIDE_PAGES (4 * STRIDE_PAGES)
+
 #define MOST_PAGES (CHUNK_BYTES / HEAP_PAGE_BYTES)
 #define MOST_PAGES_OF_SLOTS 7
 #define STEPS_PER_RATE_CHECK 16
 
-/* The page of each stride that is walked is drawn anew, so that no loop falls in step. */
-INLINE __u32 is_drawn(__u64 seed, __u64 stride, __u64 from, __u64 pages)
+INLINE int may_spend(__u64 *mark, __u64 now, __u64 ns, __u64 most_ahead_ns)
 {
-    __u64 drawn = stride * STRIDE_PAGES + (mix(seed, stride) >> 32) % STRIDE_PAGES;
-    return drawn - from < pages;
+    if (*mark >= now + most_ahead_ns)
+        return 0;
+    add_walk_time(mark, 1, now, now + ns);
+    return 1;
+}
+
+/* One page of each stride is drawn, anew each time so that no loop falls in step. */
+INLINE __u32 draw(__u64 *position, __u64 pages, __u64 stride, __u64 seed)
+{
+    __u64 from = *position, first = from / stride;
+    __u64 one = first * stride + (mix(seed, first) >> 32) % stride;
+    __u64 next = (first + 1) * stride + (mix(seed, first + 1) >> 32) % stride;
+    *position += pages;
+    return stride * ((one - from < pages) + (next - from < pages));
 }
 
 /* How many pages a walk would stand for, or 0 if there is to be none. */
 INLINE __u32 choose_walk(struct heap_watch *watch, const struct heap_step *step, __u64 now,
                          __u64 seed)
 {
-    if (step->pages >= STRIDE_PAGES || step->size > watch->expected_size + GROWTH_STRIDE)
-        return step->pages;
-    if (watch->mark < now + (FREE_WALKS - 1) * FREE_WALK_NS) {
-        add_walk_time(&watch->mark, 1, now, now + FREE_WALK_NS);
-        return step->pages;
-    }
-    __u64 from = watch->thinned_pages, stride = from / STRIDE_PAGES;
-    watch->thinned_pages += step->pages;
-    return STRIDE_PAGES * (is_drawn(seed, stride, from, step->pages) +
-                           is_drawn(seed, stride + 1, from, step->pages));
+    __u64 pages = step->pages;
+    if (pages >= STRIDE_PAGES || step->size > watch->expected_size + GROWTH_STRIDE ||
+        may_spend(&watch->free_mark, now, FREE_WALK_NS, FREE_WALKS * FREE_WALK_NS))
+        return pages;
+    if (may_spend(&watch->fine_mark, now, pages * FINE_PAGE_NS, FINE_PAGES * FINE_PAGE_NS))
+        return draw(&watch->fine_pages, pages, STRIDE_PAGES, seed);
+    return draw(&watch->coarse_pages, pages, COARSE_STRIDE_PAGES, ~seed);
 }
 
 INLINE int read_heap(struct heap_step *step, __u64 heap)

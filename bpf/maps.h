@@ -28,7 +28,7 @@ struct open_request {
 
 /* See growth.bpf.c. */
 struct heap_watch {
-    __u64 expected_size, thinned_pages, mark;
+    __u64 expected_size, free_mark, fine_mark, fine_pages, coarse_pages;
     __u32 steps_below_peak, unused;
     struct heap_record record; /* the steps that have yet to be sent */
 };

@@ -159,7 +159,8 @@ export class Strip {
     const { cursor, marked, times } = this;
     const facts = times.flatMap((ofActivity, activity) => {
       const time = ofActivity[cursor];
-      return time ? [[ACTIVITY_TITLES[activity], formatAmountWithUnit(time)]] : [];
+      const title = data.info.unit === "bytes" ? "Memory" : ACTIVITY_TITLES[activity];
+      return time ? [[title, formatAmountWithUnit(time)]] : [];
     });
     if (!facts.length) facts.push(["No samples", ""]);
     else if (marked)
