@@ -147,8 +147,9 @@ INLINE void send_steps(const struct config *config, struct heap_record *record)
 INLINE void sample_growth(const struct config *config, struct process *process, __u32 pid,
                           __u64 now)
 {
-    struct walk *walk =
-        is_over_time_limit(process->in_debt_until, now) ? 0 : claim_walk(config, process);
+    /* An endless recursion must leave time for the stack at which it fails. */
+    int is_over = is_over_time_limit(process->in_debt_until + MAX_AHEAD_NS / 2, now);
+    struct walk *walk = is_over ? 0 : claim_walk(config, process);
     if (!walk) {
         COUNT(too_costly);
         return;
