@@ -53,12 +53,7 @@ def test_moved_blocks_and_borrowed_ones_count_once_and_a_leak_is_blamed(phpperf,
 
 
 def test_requests_by_endpoint_in_each_format(phpperf, processes, workdir, own_php):
-    script = workdir / "index.php"
-    script.write_text(
-        "<?php function load($n) { for ($a = []; $n--;) $a[] = str_repeat('x', 500 + $n % 2); return $a; }"
-        "$before = memory_get_usage(); $rows = load($_SERVER['REQUEST_URI'] == '/big' ? 15000 : 6000);"
-        "echo memory_get_usage() - $before;"
-    )
+    script = MEMORY / "rows.php"
     fpm = Fpm(processes, workdir, own_php, 2, "opcache")
     names = ("a.pb.gz", "a.svg", "a.html", "a.speedscope.json", "a.callgrind")
     flags = [word for name in names for word in ("-o", name)]
@@ -81,6 +76,13 @@ def test_requests_by_endpoint_in_each_format(phpperf, processes, workdir, own_ph
     assert re.search(rf"^(summary|totals): {total}$", (workdir / "a.callgrind").read_text(), re.M)
     kept = phpperf.run("report", "a.pb.gz", "--by", "endpoint", "-f", "folded", "-o", "-").stdout
     assert Profile.parse(kept) == run.profile
+
+
+def test_a_leak_keeps_the_job_that_made_it(phpperf, own_php):
+    flags = ("--mode", "memory", "--by", "endpoint", "--rules", FIXTURES / "jobs/own_loop.rules")
+    profile = phpperf.record(*flags, "--", *own_php.command(MEMORY / "jobs.php")).profile
+    jobs = profile.under("perform").mapped(lambda stack: (stack[0].split()[-1].rstrip("]"),))
+    assert jobs == pytest.approx({("Leak",): 20 * 300_000, ("Borrow",): 3 << 20}, rel=0.05), profile
 
 
 def test_top_shows_a_block_while_its_script_sleeps(phpperf, own_php):
@@ -111,3 +113,12 @@ def test_it_says_what_cannot_be_had_and_why(phpperf, processes, own_php):
     )
     assert "needs probes" in phpperf.error(*record, "--no-probes", "-p", process.pid)
     assert "is for 'phpperf record'" in phpperf.error("trace", "--mode", "memory", process.pid)
+
+
+def test_it_says_when_no_probe_can_be_set(phpperf, processes, own_php):
+    process = processes.start(own_php.command("-r", "echo 'ready'; sleep(600);"))
+    process.wait_for_output("ready")
+    hide = 'mount -t tmpfs none /sys/bus/event_source/devices/uprobe/ && exec "$@"'
+    record = [phpperf.binary, "record", "--mode", "memory", "-o", "-", process.pid]
+    run = processes.start(["unshare", "--mount", "sh", "-c", hide, "-", *record])
+    assert run.wait() == 1 and "no uprobes" in run.stderr and "oneshot --memory" in run.stderr
