@@ -30,6 +30,7 @@ from . import (
     switches,
     targets,
     throughput,
+    variables,
 )
 from .context import Bench
 from .meters import bpf_statistics
@@ -45,6 +46,7 @@ SLOW_PARTS: dict[str, Callable[[Bench], None]] = {
     "fibers": fibers.run,
     "jobs": jobs.run,
     "memory": memory.run,
+    "variables": variables.run,
 }
 # These take long or need a browser, and their figures are on other pages of the docs.
 ON_REQUEST = ("agent", "convert", "heap", "page", "request_page")

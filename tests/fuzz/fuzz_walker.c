@@ -3,10 +3,8 @@
  * overwritten words of it with numbers and with pointers into it. Its first byte chooses the PHP
  * version.
  */
-#include <errno.h>
-#include <sys/uio.h>
-
 #include "php/arguments.h"
+#include "tests/fuzz/damage.h"
 #include "tests/unit/fake_values.h"
 
 #define SOUND_STACK "/a (/a:1);Job::run (/b:2);[job a b];{closure:/b:0} (/b:3);sleep;[file /f]"
@@ -14,31 +12,7 @@
     "[job]\nfunction = Job::run\ntext = $this->name $-1['k'][0]\ndialect = pdo\n"                  \
     "[file]\nfunction = sleep\ntext = path($1)\nremember = $result\n"
 
-struct edit {
-    uint16_t word, value;
-    uint8_t shift; /* past 63: `value` is a word to point at */
-} __attribute__((packed));
-
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
-
-static const struct fake_php *target;
-
-/* Replaces the system call, which would take most of the time. Only the fake heap is mapped. */
-ssize_t process_vm_readv(pid_t pid, const struct iovec *lvec, unsigned long liovcnt,
-                         const struct iovec *rvec, unsigned long riovcnt, unsigned long flags)
-{
-    if (!pid || liovcnt != 1 || riovcnt != 1 || flags)
-        abort();
-    size_t mapped = target->heap_top - target->heap;
-    size_t offset = (uintptr_t)rvec->iov_base - (uintptr_t)target->heap;
-    if (offset >= mapped) {
-        errno = EFAULT;
-        return -1;
-    }
-    size_t size = MIN(lvec->iov_len, mapped - offset);
-    memcpy(lvec->iov_base, rvec->iov_base, size);
-    return (ssize_t)size;
-}
 
 /* Returns the start of all that is worth changing. Frames are on the heap, to keep that small. */
 static char *build_stack(struct fake_php *php)
@@ -116,12 +90,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct fake_php *php = subject->php;
     php->engine.server = data[0] / COUNT_OF(subjects) % (SERVER_APACHE + 1);
     php->sample_flags = data[0] & 0x80 ? SAMPLE_CALL : 0;
-    for (size_t at = 1; at + sizeof(struct edit) <= size; at += sizeof(struct edit)) {
-        const struct edit *edit = (const struct edit *)(data + at);
-        subject->words[edit->word % subject->count] =
-            edit->shift < 64 ? (uint64_t)edit->value << edit->shift
-                             : (uintptr_t)&subject->words[edit->value % subject->count];
-    }
+    damage(subject->words, subject->count, data + 1, size - 1);
     if (!fake_walk(php))
         abort();
 
