@@ -4,6 +4,10 @@
 #include "bpf/walker/cache.h"
 
 #define BATCHES 64
+#define TRIES_PER_BATCH 32
+#define MAX_SEARCHED 512
+#define SEARCH_ENDED (-1)
+#define SEARCH_FAILED (-2)
 #define NO_FUNCTION 1 /* as a key that no function has */
 
 GLOBAL __u64 variables_function_key(walk_handle handle, __u32 index)
@@ -14,7 +18,7 @@ GLOBAL __u64 variables_function_key(walk_handle handle, __u32 index)
         return 0;
     const struct zend_layout *layout = &walk->engine.layout;
     __u64 id = mix(walk->content_prefix + KEY_FUNCTION_KEY,
-                   walk->sample.frames[index % ADDRESSED_FRAMES].function);
+                   walk->sample.frames[addressed(index)].function);
     __u64 key = cache_get(walk, BY_CONTENT, id);
     if (key || !read_struct(walk, walk->func, larger(layout->func_name, layout->func_scope) + 8,
                             read_field(walk, frame, layout->frame_func)))
@@ -36,60 +40,65 @@ GLOBAL __u64 variables_function_key(walk_handle handle, __u32 index)
     return key;
 }
 
-/* The innermost frame of that function, or a negative number. */
-GLOBAL int variables_find_frame(walk_handle handle, __u64 function)
-{
-    struct walk *walk = port_walk(handle);
-    if (!reader_of(walk))
-        return -1;
-    NO_UNROLL
-    for (int i = 0; i < ADDRESSED_FRAMES; i++) {
-        if (i >= *(volatile __u16 *)&walk->sample.header.frame_count)
-            break;
-        if (variables_function_key(handle, i) == function)
-            return i;
-    }
-    return -1;
-}
-
-/* 0 if the slot has another name than walk.step; else its number from 1, or SLOT_*. */
-#define SLOT_NONE (-1)
-#define SLOT_UNREADABLE (-2)
-GLOBAL int variables_is_slot(walk_handle handle, __u32 slot)
+/* Returns 0 to go on, or else what the search does. */
+GLOBAL int variables_try_next(walk_handle handle, __u32 is_frame, __u64 function)
 {
     struct walk *walk = port_walk(handle);
     struct variable_reader *reader = reader_of(walk);
-    if (!reader || slot >= reader->frame.count)
-        return SLOT_NONE;
-    __u64 name = read_word(walk, reader->frame.names + 8ULL * slot);
+    if (!reader)
+        return SEARCH_FAILED;
+    __u32 index = reader->cursor++;
+    if (index >= (is_frame ? walk->sample.header.frame_count : reader->frame.count))
+        return SEARCH_ENDED;
+    if (is_frame)
+        return variables_function_key(handle, index) == function ? (int)index + 1 : 0;
+    __u64 name = read_word(walk, reader->frame.names + 8ULL * index);
     int is_key = name ? walk_is_key(handle, name) : -1;
-    return is_key < 0 ? SLOT_UNREADABLE : is_key ? (int)slot + 1 : 0;
+    return is_key < 0 ? SEARCH_FAILED : is_key ? (int)index + 1 : 0;
 }
 
-GLOBAL int variables_find_slot(walk_handle handle)
+/*
+ * The number, from 1, of the innermost frame of that function, or else of the slot of reader.frame
+ * that walk.step names; or SEARCH_*. Two short loops verify faster than one.
+ */
+GLOBAL int variables_search_some(walk_handle handle, __u32 is_frame, __u64 function)
 {
     if (!reader_of(port_walk(handle)))
-        return SLOT_UNREADABLE;
+        return SEARCH_FAILED;
     NO_UNROLL
-    for (int slot = 0; slot < MAX_VARIABLES_OF_FUNCTION; slot++) {
-        int result = variables_is_slot(handle, slot);
+    for (int i = 0; i < TRIES_PER_BATCH; i++) {
+        int result = variables_try_next(handle, is_frame, function);
         if (result)
             return result;
     }
-    return SLOT_UNREADABLE;
+    return 0;
+}
+
+GLOBAL int variables_search(walk_handle handle, __u32 is_frame, __u64 function)
+{
+    struct variable_reader *reader = reader_of(port_walk(handle));
+    if (!reader)
+        return SEARCH_FAILED;
+    reader->cursor = 0;
+    NO_UNROLL
+    for (int i = 0; i < MAX_SEARCHED / TRIES_PER_BATCH; i++) {
+        int result = variables_search_some(handle, is_frame, function);
+        if (result)
+            return result;
+    }
+    return SEARCH_FAILED;
 }
 
 INLINE int load_local(walk_handle handle, struct walk *walk, struct variable_reader *reader,
                       const struct asked_variable *asked)
 {
-    int index = variables_find_frame(handle, asked->function);
+    int index = variables_search(handle, 1, asked->function);
     if (index < 0) {
         const struct sample_header *header = &walk->sample.header;
-        int has_seen_all = header->root == ROOT_REACHED && !header->fault_address &&
-                           header->frame_count <= ADDRESSED_FRAMES;
+        int has_seen_all = header->root == ROOT_REACHED && !header->fault_address && index == SEARCH_ENDED;
         return set_no_value(walk, has_seen_all ? ITEM_NOT_RUNNING : ITEM_UNREADABLE);
     }
-    if (!variables_enter_frame(handle, index))
+    if (!variables_enter_frame(handle, --index))
         return set_no_value(walk, ITEM_NOT_FOUND);
     reader->next.parent = reader->item_count;
     variables_put_frame(handle, index, 0);
@@ -97,13 +106,13 @@ INLINE int load_local(walk_handle handle, struct walk *walk, struct variable_rea
         return reader->frame.object ? set_zval(walk, reader->values.is_object, reader->frame.object)
                                     : set_no_value(walk, ITEM_UNSET);
     walk->step = asked->name;
-    int slot = variables_find_slot(handle);
+    int slot = variables_search(handle, 0, 0);
     if (slot > 0)
         variables_load_local(handle, slot - 1);
-    else if (slot == SLOT_NONE && reader->frame.table) /* extract() may have made it */
+    else if (slot == SEARCH_ENDED && reader->frame.table) /* extract() may have made it */
         variables_load(handle, walk_find_entry(handle, reader->frame.table));
     else
-        set_no_value(walk, slot == SLOT_NONE ? ITEM_NOT_FOUND : ITEM_UNREADABLE);
+        set_no_value(walk, slot == SEARCH_ENDED ? ITEM_NOT_FOUND : ITEM_UNREADABLE);
     return 0;
 }
 

@@ -35,9 +35,17 @@ INLINE __u32 padded(__u32 size)
 
 INLINE struct item *item_at(struct variable_reader *reader, __u64 offset)
 {
-    offset &= ~7ULL;
+    if (offset >= MAX_ITEMS_BYTES)
+        return 0;
     OPAQUE(offset);
-    return offset < MAX_ITEMS_BYTES ? (struct item *)((char *)reader->record.items + offset) : 0;
+    return (struct item *)((char *)reader->record.items + (offset & (MAX_ITEMS_BYTES - 8)));
+}
+
+/* The verifier must see the very index that is used bounded. */
+INLINE __u64 addressed(__u64 index)
+{
+    OPAQUE(index);
+    return index % ADDRESSED_FRAMES;
 }
 
 /* Where a frame of the sample lies; 0 if it has no name, or is a call with no frame. */
@@ -45,10 +53,10 @@ INLINE __u64 frame_address(const struct walk *walk, __u32 index)
 {
     __u32 count = walk->sample.header.frame_count, next = index + 1;
     if (index >= count || index >= ADDRESSED_FRAMES ||
-        walk->sample.frames[index % ADDRESSED_FRAMES].function < FIRST_ID)
+        walk->sample.frames[addressed(index)].function < FIRST_ID)
         return 0;
-    __u64 address = walk->addresses[index % ADDRESSED_FRAMES];
-    return next < count && address == walk->addresses[next % ADDRESSED_FRAMES] ? 0 : address;
+    __u64 address = walk->addresses[addressed(index)];
+    return next < count && address == walk->addresses[addressed(next)] ? 0 : address;
 }
 
 /* items.c. Reads a zval, or what it leads to, into walk.zval. It takes what a look-up returns. */
@@ -71,6 +79,7 @@ int variables_set_key(walk_handle handle, __u64 string);
 /* secrets.c. As open_frame.hidden. */
 __u64 variables_hidden_slots(walk_handle handle, __u64 func);
 __u64 variables_hidden_by(walk_handle handle, __u64 zval);
+__u64 variables_next_includer(walk_handle handle);
 /* The function whose variables a frame of included code has, or 0 if it is not found. */
 __u64 variables_includer(walk_handle handle, __u64 frame);
 int variables_is_secret_class(walk_handle handle, __u64 class);
@@ -84,9 +93,9 @@ int variables_put_member(walk_handle handle);
 int variables_begin(walk_handle handle);
 int variables_add_frame(walk_handle handle, __u32 index);
 int variables_answer(walk_handle handle, __u32 index);
-int variables_find_frame(walk_handle handle, __u64 function);
+int variables_search(walk_handle handle, __u32 is_frame, __u64 function);
+int variables_search_some(walk_handle handle, __u32 is_frame, __u64 function);
+int variables_try_next(walk_handle handle, __u32 is_frame, __u64 function);
 __u64 variables_function_key(walk_handle handle, __u32 index);
-int variables_find_slot(walk_handle handle);
-int variables_is_slot(walk_handle handle, __u32 slot);
 int variables_load_static(walk_handle handle, __u64 class);
 int variables_take_step(walk_handle handle);

@@ -83,22 +83,33 @@ GLOBAL __u64 variables_hidden_slots(walk_handle handle, __u64 func)
     return EVERY_SLOT;
 }
 
+/* Moves reader.cursor on to its caller. Returns its function, if that is no included code. */
+GLOBAL __u64 variables_next_includer(walk_handle handle)
+{
+    struct walk *walk = port_walk(handle);
+    struct variable_reader *reader = reader_of(walk);
+    if (!reader || !read_struct(walk, walk->scratch, walk->engine.layout.frame_size, reader->cursor))
+        return 0;
+    const struct zend_layout *layout = &walk->engine.layout;
+    __u64 func = field64(walk->scratch, layout->frame_func);
+    reader->cursor = field64(walk->scratch, layout->frame_prev);
+    if (!func || (field32(walk->scratch, layout->frame_call_info) & layout->call_code))
+        return 0;
+    return read_byte(walk, func + layout->func_type) == layout->type_internal ? 0 : func;
+}
+
 /* Included code and eval() share the variables of the function that they run in. */
 GLOBAL __u64 variables_includer(walk_handle handle, __u64 frame)
 {
-    struct walk *walk = port_walk(handle);
-    if (!reader_of(walk))
+    struct variable_reader *reader = reader_of(port_walk(handle));
+    if (!reader)
         return 0;
-    const struct zend_layout *layout = &walk->engine.layout;
+    reader->cursor = frame;
     NO_UNROLL
     for (int i = 0; i < MAX_INCLUDES; i++) {
-        if (!read_struct(walk, walk->scratch, layout->frame_size, frame))
-            break;
-        __u64 func = field64(walk->scratch, layout->frame_func);
-        if (func && !(field32(walk->scratch, layout->frame_call_info) & layout->call_code) &&
-            read_byte(walk, func + layout->func_type) != layout->type_internal)
+        __u64 func = variables_next_includer(handle);
+        if (func)
             return func;
-        frame = field64(walk->scratch, layout->frame_prev);
     }
     return 0;
 }

@@ -40,6 +40,7 @@ struct variable_reader {
     struct open_frame frame;
     struct open_container container;
     __u64 place; /* where walk.zval was read from */
+    __u64 cursor; /* of a search */
     __u32 was_reference;
     struct item next; /* as it is put together */
     struct variables_record record;
