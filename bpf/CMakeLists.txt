@@ -19,15 +19,17 @@ set(BPF_FLAGS -target bpf -mcpu=v2 -O2 -g -fno-strict-aliasing -Wall -Wextra -We
     CACHE INTERNAL "")
 file(GLOB WALKER_SOURCES CONFIGURE_DEPENDS walker/*.c)
 set(WALKER_SOURCES ${WALKER_SOURCES} CACHE INTERNAL "")
-file(GLOB RULE_SOURCES CONFIGURE_DEPENDS rules/*.c variables/*.c)
+file(GLOB RULE_SOURCES CONFIGURE_DEPENDS rules/*.c)
 set(RULE_SOURCES ${RULE_SOURCES} CACHE INTERNAL "")
+file(GLOB VARIABLE_SOURCES CONFIGURE_DEPENDS variables/*.c)
+set(VARIABLE_SOURCES ${VARIABLE_SOURCES} CACHE INTERNAL "")
 
-# phpperf_bpf_object(NAME PORT SOURCE...) links the sources and the walker, built for the port with
-# the header PORT, into NAME.bpf.o in the calling folder's build folder.
-function(phpperf_bpf_object name port)
+# Sets `objects` to the sources, built for the port with the header PORT.
+function(phpperf_bpf_compile name port)
+  set(objects)
   file(GLOB_RECURSE headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/bpf/*.h
        ${PROJECT_SOURCE_DIR}/vmlinux/*.h)
-  foreach(source ${ARGN} ${WALKER_SOURCES})
+  foreach(source ${ARGN})
     get_filename_component(source ${source} ABSOLUTE)
     get_filename_component(part ${source} NAME_WE)
     set(object ${CMAKE_CURRENT_BINARY_DIR}/${name}-${part}.o)
@@ -39,17 +41,36 @@ function(phpperf_bpf_object name port)
       VERBATIM)
     list(APPEND objects ${object})
   endforeach()
-  set(linked ${CMAKE_CURRENT_BINARY_DIR}/${name}.bpf.o)
-  add_custom_command(OUTPUT ${linked} COMMAND ${BPFTOOL} gen object ${linked} ${objects}
-                     DEPENDS ${objects} VERBATIM)
+  set(objects ${objects} PARENT_SCOPE)
 endfunction()
 
+function(phpperf_bpf_link name)
+  set(linked ${CMAKE_CURRENT_BINARY_DIR}/${name}.bpf.o)
+  add_custom_command(OUTPUT ${linked} COMMAND ${BPFTOOL} gen object ${linked} ${ARGN}
+                     DEPENDS ${ARGN} VERBATIM)
+endfunction()
+
+# phpperf_bpf_object(NAME PORT SOURCE...) links the sources and the walker, built for the port with
+# the header PORT, into NAME.bpf.o in the calling folder's build folder.
+function(phpperf_bpf_object name port)
+  phpperf_bpf_compile(${name} ${port} ${ARGN} ${WALKER_SOURCES})
+  phpperf_bpf_link(${name} ${objects})
+endfunction()
+
+# Two objects with the same maps and programs. Only the second can read variables.
 file(GLOB programs CONFIGURE_DEPENDS *.bpf.c)
-phpperf_bpf_object(phpperf bpf/kernel_port.h ${programs} ${RULE_SOURCES})
-add_custom_command(
-  OUTPUT phpperf.skel.h
-  COMMAND ${BPFTOOL} gen skeleton phpperf.bpf.o name phpperf_bpf > phpperf.skel.h
-  DEPENDS phpperf.bpf.o)
-add_custom_target(bpf_skeleton ALL DEPENDS phpperf.skel.h)
+phpperf_bpf_compile(phpperf bpf/kernel_port.h ${programs} ${RULE_SOURCES} ${WALKER_SOURCES})
+set(common ${objects})
+phpperf_bpf_compile(phpperf bpf/kernel_port.h no_variables.c)
+phpperf_bpf_link(phpperf ${common} ${objects})
+phpperf_bpf_compile(variables bpf/kernel_port.h ${VARIABLE_SOURCES})
+phpperf_bpf_link(variables ${common} ${objects})
+foreach(name phpperf variables)
+  add_custom_command(
+    OUTPUT ${name}.skel.h
+    COMMAND ${BPFTOOL} gen skeleton ${name}.bpf.o name ${name}_bpf > ${name}.skel.h
+    DEPENDS ${name}.bpf.o)
+endforeach()
+add_custom_target(bpf_skeleton ALL DEPENDS phpperf.skel.h variables.skel.h)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/phpperf.bpf.o DESTINATION lib/phpperf)
 add_subdirectory(kit)

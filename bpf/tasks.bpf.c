@@ -7,7 +7,7 @@
 
 char program_license[] SEC("license") = "Dual MIT/GPL";
 
-const volatile __u32 possible_flags = ~CONFIG_VARIABLES; /* pinned maps have no room for those */
+const volatile __u32 possible_flags = ~CONFIG_VARIABLES; /* see no_variables.c */
 
 GLOBAL int is_below_cgroup(__u64 cgroup_address, __u64 id)
 {

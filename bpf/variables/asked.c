@@ -10,10 +10,10 @@
 #define SEARCH_FAILED (-2)
 #define NO_FUNCTION 1 /* as a key that no function has */
 
-GLOBAL __u64 variables_function_key(walk_handle handle, __u32 index)
+/* Inline, as calls from here reach BPF's limit of eight frames. */
+INLINE __u64 function_key(walk_handle handle, struct walk *walk, __u32 index)
 {
-    struct walk *walk = port_walk(handle);
-    __u64 frame = reader_of(walk) ? frame_address(walk, index) : 0;
+    __u64 frame = frame_address(walk, index);
     if (!frame)
         return 0;
     const struct zend_layout *layout = &walk->engine.layout;
@@ -51,7 +51,7 @@ GLOBAL int variables_try_next(walk_handle handle, __u32 is_frame, __u64 function
     if (index >= (is_frame ? walk->sample.header.frame_count : reader->frame.count))
         return SEARCH_ENDED;
     if (is_frame)
-        return variables_function_key(handle, index) == function ? (int)index + 1 : 0;
+        return function_key(handle, walk, index) == function ? (int)index + 1 : 0;
     __u64 name = read_word(walk, reader->frame.names + 8ULL * index);
     int is_key = name ? walk_is_key(handle, name) : -1;
     return is_key < 0 ? SEARCH_FAILED : is_key ? (int)index + 1 : 0;
@@ -95,7 +95,8 @@ INLINE int load_local(walk_handle handle, struct walk *walk, struct variable_rea
     int index = variables_search(handle, 1, asked->function);
     if (index < 0) {
         const struct sample_header *header = &walk->sample.header;
-        int has_seen_all = header->root == ROOT_REACHED && !header->fault_address && index == SEARCH_ENDED;
+        int has_seen_all =
+            header->root == ROOT_REACHED && !header->fault_address && index == SEARCH_ENDED;
         return set_no_value(walk, has_seen_all ? ITEM_NOT_RUNNING : ITEM_UNREADABLE);
     }
     if (!variables_enter_frame(handle, --index))

@@ -17,7 +17,6 @@
 /* Types of walk.zval for what is no value. */
 #define ZVAL_OF_KIND(kind) (0x200 + (kind))
 
-/* With variables off this is known to be NULL, so the verifier skips each function's body. */
 INLINE struct variable_reader *reader_of(struct walk *walk)
 {
     return walk && PORT_WANTS_VARIABLES(walk) ? port_variable_reader(walk) : 0;
@@ -96,6 +95,5 @@ int variables_answer(walk_handle handle, __u32 index);
 int variables_search(walk_handle handle, __u32 is_frame, __u64 function);
 int variables_search_some(walk_handle handle, __u32 is_frame, __u64 function);
 int variables_try_next(walk_handle handle, __u32 is_frame, __u64 function);
-__u64 variables_function_key(walk_handle handle, __u32 index);
 int variables_load_static(walk_handle handle, __u64 class);
 int variables_take_step(walk_handle handle);

@@ -88,7 +88,8 @@ GLOBAL __u64 variables_next_includer(walk_handle handle)
 {
     struct walk *walk = port_walk(handle);
     struct variable_reader *reader = reader_of(walk);
-    if (!reader || !read_struct(walk, walk->scratch, walk->engine.layout.frame_size, reader->cursor))
+    if (!reader ||
+        !read_struct(walk, walk->scratch, walk->engine.layout.frame_size, reader->cursor))
         return 0;
     const struct zend_layout *layout = &walk->engine.layout;
     __u64 func = field64(walk->scratch, layout->frame_func);

@@ -39,7 +39,7 @@ struct variable_reader {
     __u32 text_bytes, item_count;
     struct open_frame frame;
     struct open_container container;
-    __u64 place; /* where walk.zval was read from */
+    __u64 place;  /* where walk.zval was read from */
     __u64 cursor; /* of a search */
     __u32 was_reference;
     struct item next; /* as it is put together */

@@ -32,6 +32,8 @@ def run(bench: Bench) -> None:
                     before = profiler_ns(recording.process.pid)
                     time.sleep(2 * bench.seconds)
                     used = profiler_ns(recording.process.pid) - before
-                assert all(stack[0].endswith(" acme]") == bool(flags) for stack in recording.profile)
+                assert all(
+                    stack[0].endswith(" acme]") == bool(flags) for stack in recording.profile
+                )
                 bench.figures.add(SCENARIO, name, {"us": used / recording.stats["kept"] / 1000})
     bench.figures.print([SCENARIO], {"us": "µs a sample"})

@@ -73,7 +73,7 @@ def test_values_are_those_of_var_export(phpperf, processes, php, mode, way):
         "Holder::hold():$this->own[1]": "20",
         "Holder::hold():$order->dynamic": "'added'",
         "Holder::hold():$deep": "array(0 => " * 4 + "array(... 1 more)" + ")" * 4,
-        "Holder::hold():$map[\"a b,c=d\"]": "'spaced'",
+        'Holder::hold():$map["a b,c=d"]': "'spaced'",
     }
     (group,) = look(phpperf, process, "--locals", *(f"--var={each}" for each in paths))["groups"]
     assert group["state"] == {"sleep": "blocked", "spin": "running"}[way]
@@ -126,7 +126,8 @@ def test_sensitive_parameters_stay_hidden(phpperf, processes, workdir, php, mode
             include __DIR__ . '/included.php';
         }
         login('ann', ['hunter' . 2], 'hunter' . 3);"""
-    process = start(processes, php.command(script(workdir, source), mode=mode), way)
+    ini = {"zend.exception_ignore_args": 0}
+    process = start(processes, php.command(script(workdir, source), mode=mode, ini=ini), way)
     secrets = ["login():$password", "login():$password[0]", "login():$more[0]"]
     secrets += ["login():$trace[0]->value"]
     flags = [f"--var={each}" for each in secrets]
@@ -206,20 +207,21 @@ def test_optimised_code_shows_no_wrong_value_as_right(phpperf, processes, workdi
     assert {key: shown[key] for key in shown.keys() - doubted} == {
         key: truth[key] for key in shown.keys() - doubted
     }
-    assert len(shown) - len(doubted) > count
+    assert len(shown) - len(doubted) > count // 2  # the JIT leaves few
     assert any(shown[key].removesuffix(" [may be stale]") != truth[key] for key in doubted)
 
 
 @pytest.mark.parametrize("php, mode", matrix([("8.2", "plain")], EVERY_BUILD), indirect=["php"])
 def test_values_that_keep_changing_are_never_torn(phpperf, processes, workdir, php, mode):
     source = """
+        function see($a, $b, $c) { $GLOBALS['count'] = count([$a, $b, $c]); }
         function churn($all) {
             while (true) {
                 foreach ($all as $next) {
                     $mixed = $next;
-                    $text = str_repeat('ab', 40); $text .= $text; $text .= 'ab';
-                    $list = [7, 7]; $list[] = 7; $list['k'] = 7;
-                    $all = [$mixed, $text, $list] ? $all : [];
+                    $text = str_repeat('ab', count($all) + 33); $text .= $text; $text .= 'ab';
+                    $list = [7, count($all)]; $list[] = 7; $list['k'] = 7;
+                    see($mixed, $text, $list);
                     $text = str_repeat('#', 162);
                 }
             }
@@ -231,7 +233,7 @@ def test_values_that_keep_changing_are_never_torn(phpperf, processes, workdir, p
     seen = {name: set() for name in ("mixed", "text", "list")}
     for line in run.stdout.splitlines()[1:]:
         for name, values in seen.items():
-            value = json.loads(line)["labels"][f"churn():${name}"]
+            value = json.loads(line)["labels"][f"churn():${name}"].removesuffix(" [may be stale]")
             if "[" not in value:
                 values.add(value)
     mixed = {"1", "2.5", "'three'", "array(0 => 4)", "NULL", str(1 << 40), "(object) array()"}

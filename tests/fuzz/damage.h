@@ -35,8 +35,7 @@ static inline void damage(uint64_t *words, size_t count, const uint8_t *data, si
 {
     for (size_t at = 0; at + sizeof(struct edit) <= size; at += sizeof(struct edit)) {
         const struct edit *edit = (const struct edit *)(data + at);
-        words[edit->word % count] =
-            edit->shift < 64 ? (uint64_t)edit->value << edit->shift
-                             : (uintptr_t)&words[edit->value % count];
+        words[edit->word % count] = edit->shift < 64 ? (uint64_t)edit->value << edit->shift
+                                                     : (uintptr_t)&words[edit->value % count];
     }
 }

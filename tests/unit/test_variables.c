@@ -129,7 +129,8 @@ static void attributes_that_cannot_be_read_hide_all(void **state)
     assert_null(strchr(fake_read(php, &locals, NULL), '7'));
 }
 
-/* An op for each letter: read, write, nothing, exit, or jump, always or maybe, to the digit after. */
+/* An op for each letter: read, write, nothing, exit, or jump, always or maybe, to the digit after.
+ */
 static bool may_differ(const struct php_layout *layout, const char *code, size_t start)
 {
     char ops[16 * 32] = "";

@@ -16,6 +16,7 @@
 #include "sampler/kernel_types.h"
 #include "sampler/triggers.h"
 #include "sampler/uprobes.h"
+#include "variables.skel.h"
 
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 #define VERIFIER_LOG_COUNTS 4 /* BPF_LOG_STATS */
@@ -81,10 +82,29 @@ static int explain_load_failure(int code, struct error *error)
                 strerror(code));
 }
 
-/* `*types` must stay open until the load. Without it, libbpf reads the kernel's BTF itself. */
-static struct phpperf_bpf *open_skeleton(int *types)
+/* Both objects fit the one skeleton. */
+static struct phpperf_bpf *open_object(bool with_variables,
+                                       const struct bpf_object_open_opts *options)
 {
-    struct phpperf_bpf *plain = phpperf_bpf__open();
+    if (!with_variables)
+        return phpperf_bpf__open_opts(options);
+    struct phpperf_bpf *opened = xcalloc(1, sizeof(*opened));
+    int result = phpperf_bpf__create_skeleton(opened);
+    if (result == 0) {
+        opened->skeleton->data = variables_bpf__elf_bytes(&opened->skeleton->data_sz);
+        result = bpf_object__open_skeleton(opened->skeleton, options);
+    }
+    if (result == 0)
+        return opened;
+    phpperf_bpf__destroy(opened);
+    errno = -result;
+    return NULL;
+}
+
+/* `*types` must stay open until the load. Without it, libbpf reads the kernel's BTF itself. */
+static struct phpperf_bpf *open_skeleton(bool with_variables, int *types)
+{
+    struct phpperf_bpf *plain = open_object(with_variables, NULL);
     *types = plain ? kernel_types_extract(KERNEL_BTF, bpf_object__btf(plain->obj)) : -1;
     if (*types < 0)
         return plain;
@@ -92,7 +112,7 @@ static struct phpperf_bpf *open_skeleton(int *types)
     char path[32];
     snprintf(path, sizeof(path), "/proc/self/fd/%d", *types);
     LIBBPF_OPTS(bpf_object_open_opts, options, .btf_custom_path = path);
-    return phpperf_bpf__open_opts(&options);
+    return open_object(with_variables, &options);
 }
 
 static void adapt_probes(struct objects *objects, struct phpperf_bpf *skeleton,
@@ -127,7 +147,7 @@ int objects_load(struct objects *objects, const struct objects_plan *plan, struc
                     "this kernel's BTF is missing (" KERNEL_BTF "); mount sysfs, or boot a kernel "
                     "with CONFIG_DEBUG_INFO_BTF, as all current distributions have");
     int types;
-    struct phpperf_bpf *skeleton = open_skeleton(&types);
+    struct phpperf_bpf *skeleton = open_skeleton(plan->flags & CONFIG_VARIABLES, &types);
     if (!skeleton)
         return explain_load_failure(errno, error);
 
