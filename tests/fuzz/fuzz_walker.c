@@ -7,10 +7,11 @@
 #include "tests/fuzz/damage.h"
 #include "tests/unit/fake_values.h"
 
-#define SOUND_STACK "/a (/a:1);Job::run (/b:2);[job a b];{closure:/b:0} (/b:3);sleep;[file /f]"
+#define SOUND_STACK "/a (/a:1);Job::run (/b:2);[task a b];{closure:/b:0} (/b:3);sleep;[file /f]"
 #define RULES                                                                                      \
-    "[job]\nfunction = Job::run\ntext = $this->name $-1['k'][0]\ndialect = pdo\n"                  \
-    "[file]\nfunction = sleep\ntext = path($1)\nremember = $result\n"
+    "[job]\nfunction = Job::run\ntext = $this->name $-1['k'][0]\nmarker = task\n"                  \
+    "id = $_SERVER['a']\n"                                                                         \
+    "[file]\nfunction = sleep\ntext = path($1)\nremember = $result\ndialect = pdo\n"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -38,6 +39,7 @@ static char *build_stack(struct fake_php *php)
     struct fake_value stream = fake_stream(php, "/f");
     fake_pass(php, fake_enter(php, fake_allocate(php, 160), fake_function(php, "sleep", NULL), 0),
               &stream, 1);
+    fake_set_this(php, job);
 
     char *sapi = fake_allocate(php, 512), *uri = fake_string(php, "/a?b") + zend->string_val;
     php->engine.sapi_globals = (uintptr_t)sapi;
