@@ -100,7 +100,9 @@ def measure_loop(bench: Bench, processes: Processes) -> None:
 
 def run(bench: Bench) -> None:
     """--calls on WordPress with opcache and one worker, and on a hot loop"""
-    for scenario, measure in ((SITE, measure_site), (LOOP, measure_loop)):
+    measures: dict[str, Callable[[Bench, Processes], None]]
+    measures = {SITE: measure_site, LOOP: measure_loop}
+    for scenario, measure in measures.items():
         if bench.wants(scenario):
             with Processes() as processes:
                 measure(bench, processes)
