@@ -64,6 +64,7 @@ enum item_kind {
     ITEM_NOT_RUNNING, /* its function is not on the stack */
     ITEM_NOT_FOUND,   /* its function has no such variable, or its class no such property */
     ITEM_NO_CLASS,
+    ITEM_IN_JIT,
     ITEM_NULL,
     ITEM_BOOL,
     ITEM_INT,

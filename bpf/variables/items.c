@@ -7,6 +7,8 @@
 
 #define TYPE_BITS 0xf
 #define MAX_REFERENCES (1U << 28) /* freed memory has a pointer in place of the count */
+#define JIT_FRAME_BYTES 16384
+#define JIT_OBJECT_BYTES 512
 #define TEXT_FAILED(kind) (-1 - (int)(kind))
 
 /* Of the header in walk.scratch, which all that PHP counts starts with. */
@@ -45,16 +47,20 @@ GLOBAL int variables_load(walk_handle handle, __u64 address)
     return set_no_value(walk, ITEM_TORN);
 }
 
-/* A thread that has blocked is in the middle of nothing. */
-GLOBAL int variables_in_register(walk_handle handle, __u64 value)
+/* Then it is in the middle of nothing. */
+INLINE int is_blocked(const struct walk *walk)
+{
+    return (walk->sample.header.flags & (SAMPLE_WAIT | SAMPLE_RUNNABLE)) == SAMPLE_WAIT;
+}
+
+GLOBAL int variables_in_register(walk_handle handle, __u64 value, __u32 reach)
 {
     struct walk *walk = port_walk(handle);
-    if (!reader_of(walk) || !value ||
-        (walk->sample.header.flags & (SAMPLE_WAIT | SAMPLE_RUNNABLE)) == SAMPLE_WAIT)
+    if (!reader_of(walk) || !value || is_blocked(walk))
         return 0;
     NO_UNROLL
     for (int i = 0; i < REGISTER_IP; i++)
-        if (walk->registers[i] == value)
+        if (value - walk->registers[i] <= reach)
             return 1;
     return 0;
 }
@@ -97,7 +103,7 @@ INLINE enum item_kind put_text(walk_handle handle, struct variable_reader *reade
 INLINE int may_be_changing(walk_handle handle, struct walk *walk)
 {
     return field32(walk->scratch, 0) == 1 && !walk->in_interpreter &&
-           variables_in_register(handle, walk->zval.value);
+           variables_in_register(handle, walk->zval.value, 0);
 }
 
 INLINE enum item_kind describe_object(walk_handle handle, struct walk *walk,
@@ -150,6 +156,23 @@ INLINE enum item_kind describe_counted(walk_handle handle, struct walk *walk,
     return ITEM_ARRAY;
 }
 
+/*
+ * A number's bits and its type are two stores. The interpreter makes them by the zval's address, or
+ * its offset in the frame. The JIT adds a constant to that of a frame, an object or an array.
+ */
+INLINE int may_be_half_stored(walk_handle handle, const struct walk *walk, __u64 place)
+{
+    __u64 offset = place - walk->addresses[0];
+    __u32 flags = walk->sample.header.flags;
+    if ((flags & (SAMPLE_JIT | SAMPLE_STALE | SAMPLE_MAYBE_JIT)) && !is_blocked(walk) &&
+        offset < JIT_FRAME_BYTES)
+        return 1;
+    int is_callers = place > walk->vm_stack && place < walk->addresses[0] &&
+                     walk->addresses[0] < walk->vm_stack_end;
+    __u32 reach = (flags & SAMPLE_JIT) && !is_callers ? JIT_OBJECT_BYTES : 0;
+    return variables_in_register(handle, place, reach) || variables_in_register(handle, offset, 0);
+}
+
 /* Returns an enum item_kind. */
 GLOBAL int variables_describe(walk_handle handle)
 {
@@ -164,7 +187,7 @@ GLOBAL int variables_describe(walk_handle handle)
         return ITEM_UNSET;
     /* A new element holds null, or what was there before, until it gets its value. */
     if ((type == reader->layout.is_null || reader->container.members == MEMBERS_PACKED) &&
-        variables_in_register(handle, reader->place))
+        variables_in_register(handle, reader->place, 0))
         return ITEM_TORN;
     if (type == reader->layout.is_null)
         return ITEM_NULL;
@@ -173,9 +196,7 @@ GLOBAL int variables_describe(walk_handle handle)
         return ITEM_BOOL;
     }
     if (type == reader->values.is_long || type == reader->layout.is_double) {
-        /* Its bits and its type are two stores, by its address or its offset in the frame. */
-        if (variables_in_register(handle, reader->place) ||
-            variables_in_register(handle, reader->place - walk->addresses[0]))
+        if (may_be_half_stored(handle, walk, reader->place))
             return ITEM_TORN;
         reader->next.number = walk->zval.value;
         return type == reader->values.is_long ? ITEM_INT : ITEM_FLOAT;

@@ -4,7 +4,8 @@
 #include "bpf/walker/cache.h"
 
 /* Of the function in walk.func. */
-INLINE void describe_code(struct walk *walk, struct variable_reader *reader, __u32 index)
+INLINE void describe_code(walk_handle handle, struct walk *walk, struct variable_reader *reader,
+                          __u32 index)
 {
     const struct zend_layout *layout = &walk->engine.layout;
     struct frame_code *code = &reader->frame.code;
@@ -25,7 +26,7 @@ INLINE void describe_code(struct walk *walk, struct variable_reader *reader, __u
         return;
     if (!field32(walk->func, reader->layout.func_try_count))
         code->flags |= CODE_IS_OPTIMISED;
-    if ((walk->process.flags & (PROCESS_PROBED | PROCESS_HAS_JIT)) != PROCESS_PROBED)
+    if (walk_note_jit(handle))
         code->flags |= CODE_MAY_BE_JIT;
 }
 
@@ -70,7 +71,7 @@ GLOBAL int variables_enter_frame(walk_handle handle, __u32 index)
         return 0;
     frame->names = field64(walk->func, layout->func_vars);
     frame->count = field32(walk->func, reader->values.func_last_var);
-    describe_code(walk, reader, index);
+    describe_code(handle, walk, reader, index);
     frame->hidden = hidden_slots(handle, walk, reader, func);
     return 1;
 }
@@ -141,5 +142,9 @@ GLOBAL __u64 variables_load_local(walk_handle handle, __u32 slot)
     variables_load(handle, address);
     reader->next.slot = slot;
     reader->next.holding = holding_of(walk, reader);
+    /* The JIT may store a number's type, and leave any bits beside it. */
+    if ((frame->code.flags & CODE_MAY_BE_JIT) && !reader->was_reference &&
+        (walk->zval.type == reader->values.is_long || walk->zval.type == reader->layout.is_double))
+        set_no_value(walk, ITEM_IN_JIT);
     return name;
 }

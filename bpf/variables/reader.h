@@ -65,7 +65,8 @@ int variables_put(walk_handle handle, __u64 name);
 int variables_describe(walk_handle handle);
 /* Returns the string's whole length, or a negative enum item_kind less one. */
 int variables_put_text(walk_handle handle, __u64 string, __u32 limit);
-int variables_in_register(walk_handle handle, __u64 value);
+/* Whether a register holds this, or up to `reach` less. */
+int variables_in_register(walk_handle handle, __u64 value, __u32 reach);
 
 /* locals.c. Sets reader.frame to a frame of the sample. Returns 0 if it can have no variables. */
 int variables_enter_frame(walk_handle handle, __u32 index);

@@ -198,12 +198,12 @@ def test_optimised_code_shows_no_wrong_value_as_right(phpperf, processes, workdi
             (group["frames"][0]["name"], stop, name): value
             for group in look(phpperf, process, "--fibers", "--locals")["suspended"]["groups"]
             for found in [by_name(group["frames"][0]["locals"])]
-            for stop in [found["$n"].split()[0]]
+            for stop in [found["$stop"].split()[0]]
             for name, value in found.items()
         }
 
     truth, shown = variables("plain"), variables(mode)
-    doubted = {key for key, value in shown.items() if value.endswith(("stale]", "out]"))}
+    doubted = {key for key, value in shown.items() if value.endswith(("stale]", "out]", "register]"))}
     assert {key: shown[key] for key in shown.keys() - doubted} == {
         key: truth[key] for key in shown.keys() - doubted
     }
@@ -211,29 +211,30 @@ def test_optimised_code_shows_no_wrong_value_as_right(phpperf, processes, workdi
     assert any(shown[key].removesuffix(" [may be stale]") != truth[key] for key in doubted)
 
 
+@pytest.mark.parametrize("scope", ["churn():", pytest.param("", marks=pytest.mark.long)])
 @pytest.mark.parametrize("php, mode", matrix([("8.2", "plain")], EVERY_BUILD), indirect=["php"])
-def test_values_that_keep_changing_are_never_torn(phpperf, processes, workdir, php, mode):
+def test_values_that_keep_changing_are_never_torn(phpperf, processes, workdir, php, mode, scope):
+    loop = """
+        while (true) {
+            foreach ($all as $next) {
+                $mixed = $next;
+                $text = str_repeat('ab', count($all) + 33); $text .= $text; $text .= 'ab';
+                $list = [7, count($all)]; $list[] = 7; $list['k'] = 7;
+                see($mixed, $text, $list);
+                $text = str_repeat('#', 162);
+            }
+        }"""
     source = """
         function see($a, $b, $c) { $GLOBALS['count'] = count([$a, $b, $c]); }
-        function churn($all) {
-            while (true) {
-                foreach ($all as $next) {
-                    $mixed = $next;
-                    $text = str_repeat('ab', count($all) + 33); $text .= $text; $text .= 'ab';
-                    $list = [7, count($all)]; $list[] = 7; $list['k'] = 7;
-                    see($mixed, $text, $list);
-                    $text = str_repeat('#', 162);
-                }
-            }
-        }
-        churn([1, 2.5, 'three', [4], null, 1 << 40, new stdClass()]);"""
-    flags = [f"--var=churn():${name}" for name in ("mixed", "text", "list")]
+        $all = [1, 2.5, 'three', [4], null, 1 << 40, new stdClass()];"""
+    source += f"function churn($all) {{ {loop} }} churn($all);" if scope else loop
+    flags = [f"--var={scope}${name}" for name in ("mixed", "text", "list")]
     command = php.command(script(workdir, source), mode=mode)
     run = phpperf.run("trace", "--json", "-F5000", "--limit=4000", *flags, "--", *command)
     seen = {name: set() for name in ("mixed", "text", "list")}
     for line in run.stdout.splitlines()[1:]:
         for name, values in seen.items():
-            value = json.loads(line)["labels"][f"churn():${name}"].removesuffix(" [may be stale]")
+            value = json.loads(line)["labels"][f"{scope}${name}"].removesuffix(" [may be stale]")
             if "[" not in value:
                 values.add(value)
     mixed = {"1", "2.5", "'three'", "array(0 => 4)", "NULL", str(1 << 40), "(object) array()"}

@@ -45,11 +45,11 @@ def program(seed: int, functions: int) -> str:
     ]
     start = " ".join(f"{name} = $n;" for name in NAMES)
     lines += [
-        f"function f{i}(int $n) {{ {start} {_block(rng, 2)} yield; }}" for i in range(functions)
+        f"function f{i}(int $n, string $stop) {{ {start} {_block(rng, 2)} yield; }}" for i in range(functions)
     ]
     lines += [
         f"for ($i = 0; $i < {functions}; $i++) for ($stop = 0; $stop < 6; $stop++) {{",
-        "    $kept[] = $generator = ('f' . $i)(1000 + $stop);",
+        "    $kept[] = $generator = ('f' . $i)(1000 + $stop, 's' . $stop);",
         "    for ($generator->current(), $k = 0; $k < $stop; $k++) $generator->next();",
         "}",
         "echo 'ready'; sleep(600);",

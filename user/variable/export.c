@@ -28,6 +28,7 @@ const char *export_reason(const struct item *item)
 {
     static const char *const reasons[ITEM_FRAME + 1] = {
         [ITEM_TORN] = NOTE_TORN,
+        [ITEM_IN_JIT] = "may be in a register",
         [ITEM_SENSITIVE] = "sensitive",
         [ITEM_UNSET] = "unset",
         [ITEM_NOT_RUNNING] = NOTE_NOT_RUNNING,
