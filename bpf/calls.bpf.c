@@ -37,7 +37,7 @@ int on_call(struct probe_context *context)
         return lose_call();
     if (is_own_handler(walk, context->registers[REGISTER_FIRST_ARGUMENT], address)) {
         if (walk_with_paging(walk, pid, now, SAMPLE_CALL) != WALK_DONE ||
-            send_sample(walk->slot, pid) != WALK_DONE)
+            send_with_variables(walk, pid) != WALK_DONE)
             lose_call();
         limit_long_walks(process, walk, now);
     }

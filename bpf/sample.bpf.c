@@ -50,8 +50,11 @@ GLOBAL int send_values(walk_handle handle)
     return (int)port_send(walk, record, __builtin_offsetof(struct values_record, values) + size);
 }
 
-INLINE long send_variables(walk_handle handle, struct walk *walk)
+GLOBAL int send_variables(walk_handle handle)
 {
+    struct walk *walk = port_walk(handle);
+    if (!walk || !PORT_WANTS_VARIABLES(walk))
+        return 0;
     const struct variable_plan *plan = port_variable_plan(walk);
     struct variable_reader *reader = port_variable_reader(walk);
     if (!plan || !reader)
@@ -63,8 +66,8 @@ INLINE long send_variables(walk_handle handle, struct walk *walk)
     OPAQUE(size);
     if (size > sizeof(reader->record.items))
         return -1;
-    return port_send(walk, &reader->record,
-                     __builtin_offsetof(struct variables_record, items) + size);
+    return (int)port_send(walk, &reader->record,
+                          __builtin_offsetof(struct variables_record, items) + size);
 }
 
 GLOBAL int prepare_sample(walk_handle handle, __u32 pid)
@@ -144,8 +147,6 @@ GLOBAL int send_sample(walk_handle handle, __u32 pid)
         header->flags |= SAMPLE_NATIVE;
     }
     if (PORT_WANTS_CALLS(walk) && (header->flags & SAMPLE_VALUES) && send_values(handle) != 0)
-        return WALK_RING_FULL;
-    if (PORT_WANTS_VARIABLES(walk) && send_variables(handle, walk) != 0)
         return WALK_RING_FULL;
     /* A thinned wait stands for others, which had no walk in them. */
     if (header->thinning)

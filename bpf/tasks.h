@@ -21,6 +21,7 @@ int send_outcome(__u32 pid, __u64 now, __u32 status, __u64 peak, __u32 is_exit);
 int add_unknown_process(__u32 pid);
 int capture_native(walk_handle handle);
 int send_values(walk_handle handle);
+int send_variables(walk_handle handle);
 
 INLINE int has_engine(const struct process *process)
 {
@@ -108,6 +109,14 @@ INLINE int walk_current(struct walk *walk, __u32 pid, __u64 time, __u32 period_n
     return result;
 }
 
+/* For a sample that can have labels. The programs that send only facts do without this code. */
+INLINE int send_with_variables(struct walk *walk, __u32 pid)
+{
+    if (PORT_WANTS_VARIABLES(walk) && send_variables(walk->slot) != 0)
+        return WALK_RING_FULL;
+    return send_sample(walk->slot, pid);
+}
+
 /* Walks the current task and sends its sample. */
 INLINE int sample_current(struct walk *walk, __u32 pid, __u64 time, __u32 period_ns, __u16 flags,
                           __u8 thinning)
@@ -116,7 +125,7 @@ INLINE int sample_current(struct walk *walk, __u32 pid, __u64 time, __u32 period
     if (result == WALK_DONE && (walk->sample.header.flags & SAMPLE_JIT) &&
         IS_ON(&walk->config, CONFIG_LINES))
         walk_trace(walk->slot);
-    return result == WALK_DONE ? send_sample(walk->slot, pid) : result;
+    return result == WALK_DONE ? send_with_variables(walk, pid) : result;
 }
 
 /* Returns whether the wait's stack was sent. */

@@ -4,6 +4,7 @@
 #include "bpf/walker/cache.h"
 
 #define BATCHES 64
+#define MANY_ITEMS 32
 #define TRIES_PER_BATCH 32
 #define MAX_SEARCHED 512
 #define SEARCH_ENDED (-1)
@@ -194,6 +195,22 @@ GLOBAL int variables_take_step(walk_handle handle)
     return variables_load(handle, address);
 }
 
+/* Takes the path from walk.zval, and puts what it leads to. */
+GLOBAL int variables_follow(walk_handle handle, __u32 index)
+{
+    struct walk *walk = port_walk(handle);
+    const struct variable_plan *plan = reader_of(walk) ? port_variable_plan(walk) : 0;
+    if (!plan)
+        return 1;
+    const struct asked_variable *asked = &plan->asked[index % MAX_ASKED_VARIABLES];
+    NO_UNROLL
+    for (__u32 i = 0; i < MAX_PATH_STEPS && i < asked->path.step_count; i++) {
+        walk->step = asked->path.steps[i];
+        variables_take_step(handle);
+    }
+    return variables_put(handle, 0);
+}
+
 GLOBAL int variables_answer(walk_handle handle, __u32 index)
 {
     struct walk *walk = port_walk(handle);
@@ -209,12 +226,7 @@ GLOBAL int variables_answer(walk_handle handle, __u32 index)
         load_local(handle, walk, reader, asked);
     else
         load_global(handle, walk, reader, asked);
-    NO_UNROLL
-    for (__u32 i = 0; i < MAX_PATH_STEPS && i < asked->path.step_count; i++) {
-        walk->step = asked->path.steps[i];
-        variables_take_step(handle);
-    }
-    return variables_put(handle, 0);
+    return variables_follow(handle, index);
 }
 
 /* Returns non-zero past the last frame. */
@@ -264,7 +276,9 @@ GLOBAL int walk_variables(walk_handle handle)
     for (int i = 0; i < MAX_FRAMES_WITH_LOCALS && !variables_add_frame(handle, i); i++)
         continue;
     NO_UNROLL
-    for (int i = 0; i < BATCHES && !variables_open_some(handle); i++)
-        walk->was_long = 1;
+    for (int i = 0; i < BATCHES; i++)
+        if (variables_open_some(handle))
+            break;
+    walk->was_long |= reader->item_count > MANY_ITEMS;
     return 0;
 }

@@ -2,7 +2,8 @@
 /* Opens the record's frames, arrays and objects, one member at a step. */
 #include "bpf/variables/reader.h"
 
-#define STEPS_PER_BATCH 64
+#define STEPS_PER_BATCH 48
+#define NO_MORE_MEMBERS 2
 #define MAX_POSITIONS 256 /* of one table; those of removed elements count too */
 
 /* Makes a hash table's entries the next members. */
@@ -113,6 +114,8 @@ GLOBAL int variables_put_member(walk_handle handle)
     if (!reader)
         return 1;
     struct open_container *container = &reader->container;
+    if (container->position >= container->end)
+        return NO_MORE_MEMBERS;
     __u32 position = container->position++;
     __u64 name = 0;
     if (position > MAX_POSITIONS) {
@@ -142,13 +145,13 @@ GLOBAL int variables_put_member(walk_handle handle)
 
 GLOBAL int variables_open_some(walk_handle handle)
 {
-    const volatile struct variable_reader *reader = reader_of(port_walk(handle));
-    if (!reader)
-        return 1;
     NO_UNROLL
-    for (int i = 0; i < STEPS_PER_BATCH; i++)
-        if (reader->container.position < reader->container.end ? variables_put_member(handle)
-                                                               : variables_open_next(handle))
+    for (int i = 0; i < STEPS_PER_BATCH; i++) {
+        int result = variables_put_member(handle);
+        if (result == NO_MORE_MEMBERS)
+            result = variables_open_next(handle);
+        if (result)
             return 1;
+    }
     return 0;
 }

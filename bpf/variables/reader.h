@@ -97,4 +97,5 @@ int variables_search(walk_handle handle, __u32 is_frame, __u64 function);
 int variables_search_some(walk_handle handle, __u32 is_frame, __u64 function);
 int variables_try_next(walk_handle handle, __u32 is_frame, __u64 function);
 int variables_load_static(walk_handle handle, __u64 class);
+int variables_follow(walk_handle handle, __u32 index);
 int variables_take_step(walk_handle handle);

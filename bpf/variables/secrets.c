@@ -2,7 +2,7 @@
 /* What #[SensitiveParameter] hides. In doubt, everything is hidden. */
 #include "bpf/variables/reader.h"
 
-#define MAX_ATTRIBUTES 64
+#define MAX_ATTRIBUTES 32
 #define MAX_INCLUDES 16
 #define EVERY_SLOT (~0ULL)
 /* Names as little-endian words. */

@@ -151,7 +151,8 @@ def test_programs_with_variables_are_too(out, capsys):
     counts = verified((out / "variables.err").read_text())
     with capsys.disabled():
         print("\ninstructions verified with variables", counts)
-    assert max(counts["on_tick"], counts["on_switch"], counts["on_call"]) < VERIFIER_LIMIT / 10
+    assert {"on_tick", "on_switch", "on_call"} <= set(counts)
+    assert max(counts.values()) < VERIFIER_LIMIT / 10
 
 
 def test_programs_are_far_below_the_verifier_limit(out, capsys):
