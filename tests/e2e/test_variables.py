@@ -203,7 +203,9 @@ def test_optimised_code_shows_no_wrong_value_as_right(phpperf, processes, workdi
         }
 
     truth, shown = variables("plain"), variables(mode)
-    doubted = {key for key, value in shown.items() if value.endswith(("stale]", "out]", "register]"))}
+    doubted = {
+        key for key, value in shown.items() if value.endswith(("stale]", "out]", "register]"))
+    }
     assert {key: shown[key] for key in shown.keys() - doubted} == {
         key: truth[key] for key in shown.keys() - doubted
     }

@@ -8,7 +8,7 @@ NAMES = ("$a", "$b", "$c", "$d")
 def _value(rng: random.Random) -> str:
     number, name = rng.randrange(100), rng.choice(NAMES)
     return rng.choice(
-        [f"{number}", f"'s{number}'", f"[{number}]", name, f"$n + {number}", f"'t' . $n"]
+        [f"{number}", f"'s{number}'", f"[{number}]", name, f"$n + {number}", "'t' . $n"]
         + [f"text({number})", f"[$n, {number}]", "new Plain()", f"new Built({number})", "null"]
     )
 
@@ -45,7 +45,8 @@ def program(seed: int, functions: int) -> str:
     ]
     start = " ".join(f"{name} = $n;" for name in NAMES)
     lines += [
-        f"function f{i}(int $n, string $stop) {{ {start} {_block(rng, 2)} yield; }}" for i in range(functions)
+        f"function f{i}(int $n, string $stop) {{ {start} {_block(rng, 2)} yield; }}"
+        for i in range(functions)
     ]
     lines += [
         f"for ($i = 0; $i < {functions}; $i++) for ($stop = 0; $stop < 6; $stop++) {{",
