@@ -1,5 +1,6 @@
 """`phpperf heap`, against PHP's own counts of bytes."""
 
+import platform
 import re
 import socket
 from pathlib import Path
@@ -141,6 +142,23 @@ def test_a_pause_neither_wakes_nor_resumes_php(offline, processes, php):
         offline.run("heap", process.pid, "--pause")
         process.wait_until(lambda: status_of(process.pid, "State") == "T", "PHP to stay stopped")
     process.wait_until(lambda: status_of(process.pid, "State") == "S", "PHP to sleep on")
+
+
+@pytest.mark.parametrize(
+    "way, seconds",
+    matrix(
+        [("socket", 600), ("write", 600), ("signal", 0.002)],
+        [(way, s) for way in ("sleep", "select", "stream", "socket", "signal") for s in (600, 0.002)],
+    ),
+)
+def test_a_pause_cuts_no_wait_short(offline, processes, php, way, seconds):
+    if seconds < 1 and way in ("socket", "signal") and platform.machine() != "x86_64":
+        pytest.skip("only on x86-64 is a call that a stop has failed made again")
+    process = start(processes, php, "-d", "extension=sockets", HEAP / "waits.php", way, seconds)
+    for _ in range(3):
+        assert retained(snapshot(offline, process.pid, "--pause"), "[globals]") > 32 << 20
+    process.wait_until(lambda: process.returncode is not None or is_idle(process.pid), "a wait")
+    assert process.stdout == "ready\n"
 
 
 def test_php_goes_on_if_phpperf_is_killed_in_the_pause(offline, processes, php):

@@ -58,6 +58,16 @@ static bool is_moving_a_block(pid_t tid)
 static int copy_paused(struct capture *capture, const struct heap_place *place,
                        struct capture_options options, struct error *error)
 {
+    /* A thread that sleeps through the copy needs no stop. */
+    for (int tries = 0; tries < (options.is_urgent ? 1 : MAX_TRIES); tries++) {
+        uint64_t sleeps = count_sleeps(place->tid);
+        if (!sleeps || !pause_would_disturb(place->tid))
+            break;
+        int status = copy_now(capture, place, options, error);
+        capture->torn_bytes = capture->copy.unreadable_bytes;
+        if (status < 0 || count_sleeps(place->tid) == sleeps)
+            return status;
+    }
     struct pause pause;
     int status = pause_begin(&pause, place->tid, error);
     for (int tries = 1; status == 0 && tries < MAX_PAUSES && is_moving_a_block(place->tid);
@@ -107,6 +117,7 @@ int capture_take(struct capture *capture, const struct heap_place *place,
                  struct capture_options options, struct error *error)
 {
     struct heap_copy *copy = &capture->copy;
+    capture->paused_ns = 0;
     int status = options.is_urgent
                      ? 0
                      : heap_copy_reserve(copy, heap_copy_survey(copy, place) + SPARE_BYTES, error);

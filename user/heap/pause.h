@@ -2,6 +2,7 @@
 #pragma once
 
 #include <signal.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "base/error.h"
@@ -13,6 +14,8 @@ struct pause {
     sigset_t own_mask;
 };
 
+/* Whether the thread sleeps in a system call that does not simply go on after a stop. */
+bool pause_would_disturb(pid_t tid);
 int pause_begin(struct pause *pause, pid_t tid, struct error *error);
 /* Returns how long it lasted. */
 int64_t pause_end(const struct pause *pause);
