@@ -1,6 +1,7 @@
 #include "heap/blocks.h"
 
 #include "base/alloc.h"
+#include "heap/graph.h"
 
 /* From Zend/zend_alloc.c and zend_alloc_sizes.h; offsets/probe.c asserts them. */
 #define CHUNK_PAGES 512
@@ -99,7 +100,7 @@ int blocks_index(struct blocks *blocks, struct heap_copy *copy, struct error *er
             pages += CHUNK_PAGES;
         }
     }
-    blocks->owners = xcalloc(blocks->count + 1, sizeof(uint32_t));
+    blocks->owners = graph_new_table(blocks->count + 1, sizeof(uint32_t));
     mark_free_blocks(blocks);
     return 0;
 }

@@ -1,6 +1,20 @@
 #include "heap/graph.h"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include "base/alloc.h"
+
+#define LEAST_HUGE_BYTES (2 << 20)
+
+void *graph_new_table(size_t count, size_t size)
+{
+    char *table = xcalloc(count, size);
+    size_t within = (uintptr_t)table % getpagesize();
+    if (count * size >= LEAST_HUGE_BYTES)
+        madvise(table - within, within + count * size, MADV_HUGEPAGE);
+    return table;
+}
 
 uint32_t graph_add_node(struct graph *graph, enum node_kind kind, uint64_t address, uint32_t name)
 {
@@ -22,17 +36,18 @@ void graph_free(struct graph *graph)
     ARRAY_FREE(graph->edges);
 }
 
-struct adjacency graph_adjacency(const struct graph *graph, bool is_reversed)
+struct adjacency graph_adjacency(const struct graph *graph, const uint32_t *numbers)
 {
-    uint32_t *starts = xcalloc(graph->nodes.count + 2, sizeof(uint32_t));
-    uint32_t *ends = xcalloc(graph->edges.count + 1, sizeof(uint32_t));
+    size_t count = graph->nodes.count + 3;
+    uint32_t *starts = graph_new_table(count, sizeof(uint32_t));
+    uint32_t *ends = graph_new_table(graph->edges.count + 1, sizeof(uint32_t));
     ARRAY_FOR_EACH (edge, graph->edges)
-        starts[(is_reversed ? edge->to : edge->from) + 2]++;
-    for (size_t i = 2; i < graph->nodes.count + 2; i++)
+        starts[(numbers ? numbers[edge->to] : edge->from) + 2]++;
+    for (size_t i = 2; i < count; i++)
         starts[i] += starts[i - 1];
     ARRAY_FOR_EACH (edge, graph->edges)
-        ends[starts[(is_reversed ? edge->to : edge->from) + 1]++] =
-            is_reversed ? edge->from : edge->to;
+        ends[starts[(numbers ? numbers[edge->to] : edge->from) + 1]++] =
+            numbers ? numbers[edge->from] : edge->to;
     return (struct adjacency){starts, ends};
 }
 

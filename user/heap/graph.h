@@ -44,9 +44,13 @@ struct adjacency {
     uint32_t *starts, *ends;
 };
 
+/* Zeroed memory that is read in no order, for which huge pages are much quicker. */
+void *graph_new_table(size_t count, size_t size);
+
 uint32_t graph_add_node(struct graph *graph, enum node_kind kind, uint64_t address, uint32_t name);
 void graph_add_edge(struct graph *graph, uint32_t from, uint32_t to, uint32_t name);
 void graph_free(struct graph *graph);
 
-struct adjacency graph_adjacency(const struct graph *graph, bool is_reversed);
+/* With `numbers` the edges are reversed, and nodes go by those, which start from 1. */
+struct adjacency graph_adjacency(const struct graph *graph, const uint32_t *numbers);
 void adjacency_free(struct adjacency *adjacency);

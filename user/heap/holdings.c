@@ -65,6 +65,10 @@ static int read_graph(struct reader *reader, struct error *error)
         (int64_t)MIN(reader->copy->size / 8 * STEPS_PER_WORD + STEPS_OUTSIDE, MOST_STEPS);
     reader->classes = intern_table_of_records(sizeof(struct heap_class), sizeof(uint64_t));
     reader->seen = intern_table_of_records(sizeof(uint64_t), sizeof(uint64_t));
+    /* Few nodes have no block, and pages that are never touched cost nothing. */
+    struct graph *graph = &reader->graph;
+    graph->nodes.capacity = reader->blocks.count;
+    graph->nodes.items = graph_new_table(graph->nodes.capacity, sizeof(struct node));
     names_prepare(reader);
     read_roots(reader);
     blocks_free(&reader->blocks);

@@ -159,7 +159,7 @@ void paths_add_to_profile(struct reader *reader, const struct dominators *tree, 
         .steps = intern_table_of_records(sizeof(struct step), offsetof(struct step, result))};
     prefer_direct_edges(&reader->graph, tree);
     bool *is_shared = find_shared(reader, tree);
-    uint32_t *path_of = xcalloc(graph->nodes.count, sizeof(uint32_t));
+    uint32_t *path_of = graph_new_table(graph->nodes.count, sizeof(uint32_t));
     for (size_t i = 1; i < graph->nodes.count; i++) {
         uint32_t id = tree->order[i];
         const struct node *node = &graph->nodes.items[id];

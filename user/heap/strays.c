@@ -99,7 +99,7 @@ void place_strays(struct reader *reader)
 
     size_t count = graph->nodes.count;
     struct strays strays = {.reader = reader,
-                            .next = graph_adjacency(graph, false),
+                            .next = graph_adjacency(graph, NULL),
                             .is_placed = xcalloc(count, sizeof(bool)),
                             .references = xcalloc(count, sizeof(uint32_t))};
     mark_placed(&strays, ROOT_NODE);
