@@ -13,7 +13,7 @@ struct comparison comparison_of(const struct profile *before, const struct profi
 {
     struct comparison comparison = {.before = before, .after = after};
     const struct profile_info *old = &before->info, *new = &after->info;
-    if (!strcmp(new->column.name, RETAINED_COLUMN.name)) {
+    if (profile_is_heap(new)) {
         /* Each is one moment, and any scale would hide a leak. */
         comparison.scale = 1;
     } else if (old->whole_runs && new->whole_runs) {

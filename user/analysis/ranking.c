@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "analysis/comparison.h"
 #include "analysis/packages.h"
 #include "base/alloc.h"
 #include "symbol/frames.h"
@@ -210,11 +211,14 @@ struct ranking ranking_of(const struct profile *profile, const struct ranking_qu
 {
     struct ranking ranking = {.query = *query};
     struct profile *labelled = is_by_package(query) ? packages_label(profile) : NULL;
-    struct builder builder = {.profile = labelled ?: profile, .ranking = &ranking};
+    ranking.is_of_paths = !strcmp(query->key, PATH_KEY) && profile_is_heap(&profile->info);
+    struct profile *paths =
+        ranking.is_of_paths ? comparison_group_by_stack(labelled ?: profile) : NULL;
+    struct builder builder = {.profile = paths ?: labelled ?: profile, .ranking = &ranking};
     bool is_of_packages = !strcmp(query->key, PACKAGE_KEY) && !packages_are_foreign(profile);
     if (is_of_packages || !strcmp(query->key, FILE_KEY)) {
         group_code(&builder, is_of_packages);
-    } else if (strcmp(query->key, FUNCTION_KEY) != 0) {
+    } else if (!paths && strcmp(query->key, FUNCTION_KEY) != 0) {
         ranking.is_of_label = true;
         builder.values = split_by(builder.profile, &query->key, 1);
     }
@@ -233,6 +237,7 @@ struct ranking ranking_of(const struct profile *profile, const struct ranking_qu
     time_groups_free(&builder.groups);
     if (is_of_packages)
         packages_free(&builder.packages);
+    profile_free(paths);
     profile_free(labelled);
     return ranking;
 }

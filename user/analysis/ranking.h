@@ -5,6 +5,7 @@
 
 #define FUNCTION_KEY "function"
 #define FILE_KEY "file"
+#define PATH_KEY "path" /* of a heap, in which "[elements]" alone says little */
 
 struct ranking_query {
     const char *key;       /* of the rows: FUNCTION_KEY, FILE_KEY, PACKAGE_KEY or a label's */
@@ -35,7 +36,7 @@ struct ranking_part {
 
 struct ranking {
     struct ranking_query query;
-    bool is_of_label;
+    bool is_of_label, is_of_paths;
     ARRAY(struct ranking_part) parts; /* the largest first */
     size_t parts_left_out;
 };

@@ -270,8 +270,7 @@ static int fill_report(struct diff *diff, struct error *error)
         comparison->after = diff->grouped_after = group_by_package(comparison->after);
     }
     /* "[elements]" or "->name" says little without what leads to it. */
-    report->is_by_path = !report->is_by_package &&
-                         !strcmp(comparison->after->info.column.name, RETAINED_COLUMN.name);
+    report->is_by_path = !report->is_by_package && profile_is_heap(&comparison->after->info);
     if (report->is_by_path) {
         comparison->before = diff->grouped_before = comparison_group_by_stack(comparison->before);
         comparison->after = diff->grouped_after = comparison_group_by_stack(comparison->after);

@@ -125,7 +125,8 @@ int report_tables_check(struct report_tables *tables, struct outputs *outputs,
         tables->key = FILE_KEY;
     }
     const char *key = tables->key;
-    if (!key || !strcmp(key, FUNCTION_KEY))
+    if (!key || !strcmp(key, FUNCTION_KEY) ||
+        (!strcmp(key, PATH_KEY) && profile_is_heap(&profile->info)))
         return 0;
     bool is_of_packages = !strcmp(key, PACKAGE_KEY) && !packages_are_foreign(profile);
     if (is_of_packages || !strcmp(key, FILE_KEY))

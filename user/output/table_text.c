@@ -40,7 +40,7 @@ struct columns {
 static struct columns choose_columns(const struct profile *profile, const struct ranking *ranking,
                                      const struct ranking_part *part)
 {
-    struct columns columns = {.total = !ranking->is_of_label};
+    struct columns columns = {.total = !ranking->is_of_label && !ranking->is_of_paths};
     for (size_t i = 0; i < COUNT_OF(waits); i++)
         columns.waits[i] = part->has_state[waits[i].state];
     if (!strcmp(ranking->query.key, FUNCTION_KEY))
@@ -149,7 +149,8 @@ struct ranking_query ranking_usual_query(const struct profile *profile,
     bool is_of_packages = output_is_by(options, PACKAGE_KEY) && !packages_are_foreign(profile);
     if (is_of_packages)
         output_drop_by(options, PACKAGE_KEY);
-    return (struct ranking_query){.key = is_of_packages ? PACKAGE_KEY : FUNCTION_KEY,
+    const char *key = profile_is_heap(&profile->info) ? PATH_KEY : FUNCTION_KEY;
+    return (struct ranking_query){.key = is_of_packages ? PACKAGE_KEY : key,
                                   .by = options->by,
                                   .by_count = options->by_count,
                                   .lines = options->lines,

@@ -35,6 +35,11 @@ void profile_set_time(struct profile_info *info, enum profile_mode mode, int64_t
     info->period_ns = MAX(period_ns, 1);
 }
 
+bool profile_is_heap(const struct profile_info *info)
+{
+    return !strcmp(info->column.name, RETAINED_COLUMN.name);
+}
+
 void profile_set_column(struct profile_info *info, struct column column)
 {
     info->column = column;

@@ -87,6 +87,8 @@ bool profile_is_bytes(const struct profile_info *info);
 bool profile_is_calls(const struct profile_info *info);
 /* Makes the column that of a mode's time. */
 void profile_set_time(struct profile_info *info, enum profile_mode mode, int64_t period_ns);
+/* Whether it is a snapshot of what holds memory. */
+bool profile_is_heap(const struct profile_info *info);
 /* Makes it one that is counted one by one, such as RETAINED_COLUMN. */
 void profile_set_column(struct profile_info *info, struct column column);
 
