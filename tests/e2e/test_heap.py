@@ -98,6 +98,9 @@ def test_table_and_formats(offline, processes, php, workdir):
     names = ["h.pb.gz", "h.folded", "h.html", "h.svg", "h.speedscope.json", "h.callgrind"]
     offline.run("heap", process.pid, *(word for name in names for word in ("-o", name)))
     assert offline.run("report", "h.pb.gz", "-o", "-").stdout == (workdir / "h.folded").read_text()
+    largest = Profile.parse((workdir / "h.folded").read_text()).most_common(1)[0][0]
+    table = offline.run("report", "h.pb.gz").stdout
+    assert table.split("path\n")[1].split("\n")[0].endswith("  " + ";".join(largest))
     for name in names[1:]:
         text = (workdir / name).read_text()
         assert "SplFixedArray" in text and "secret" not in text, name
@@ -148,7 +151,11 @@ def test_a_pause_neither_wakes_nor_resumes_php(offline, processes, php):
     "way, seconds",
     matrix(
         [("socket", 600), ("write", 600), ("signal", 0.002)],
-        [(way, s) for way in ("sleep", "select", "stream", "socket", "signal") for s in (600, 0.002)],
+        [
+            (way, s)
+            for way in ("sleep", "select", "stream", "socket", "signal")
+            for s in (600, 0.002)
+        ],
     ),
 )
 def test_a_pause_cuts_no_wait_short(offline, processes, php, way, seconds):
@@ -156,7 +163,7 @@ def test_a_pause_cuts_no_wait_short(offline, processes, php, way, seconds):
         pytest.skip("only on x86-64 is a call that a stop has failed made again")
     process = start(processes, php, "-d", "extension=sockets", HEAP / "waits.php", way, seconds)
     for _ in range(3):
-        assert retained(snapshot(offline, process.pid, "--pause"), "[globals]") > 32 << 20
+        assert snapshot(offline, process.pid, "--pause").under("$ballast").total() > 32 << 20
     process.wait_until(lambda: process.returncode is not None or is_idle(process.pid), "a wait")
     assert process.stdout == "ready\n"
 

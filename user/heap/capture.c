@@ -121,5 +121,8 @@ int capture_take(struct capture *capture, const struct heap_place *place,
     int status = options.is_urgent
                      ? 0
                      : heap_copy_reserve(copy, heap_copy_survey(copy, place) + SPARE_BYTES, error);
-    return status ?: (options.pauses ? copy_paused : copy_running)(capture, place, options, error);
+    status =
+        status ?: (options.pauses ? copy_paused : copy_running)(capture, place, options, error);
+    copy->is_torn = capture->torn_bytes;
+    return status;
 }

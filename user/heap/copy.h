@@ -29,7 +29,7 @@ struct heap_copy {
     /* Classes and code may lie outside the heap. Such a page is read when it is first needed. */
     struct intern_table pages;
     uint32_t last_page;
-    bool has_lost_process;
+    bool has_lost_process, is_torn;
     void (*progress)(const char *step, uint64_t done, uint64_t total); /* may be NULL */
 };
 

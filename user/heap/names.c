@@ -9,12 +9,21 @@
 #define MAX_TOUCHED_FRAMES 1024
 #define MAX_STORE_BYTES (64 << 20)
 
+bool is_from_code(struct reader *reader, uint64_t string)
+{
+    return u32_at(reader, string + reader->layout->string_type_info) &
+           reader->layout->string_interned;
+}
+
 /* Returns whether it went on after a NUL. */
-static bool append_up_to_nul(struct reader *reader, uint64_t string)
+static bool append_up_to_nul(struct reader *reader, uint64_t string, bool is_file)
 {
     const struct php_layout *layout = reader->layout;
     char text[MAX_NAME];
     if (type_at(reader, string) != layout->is_string)
+        return false;
+    /* In a torn copy a value may lie where a name was. PHP 8 does not intern the names of files. */
+    if (reader->copy->is_torn && !is_file && !is_from_code(reader, string))
         return false;
     size_t size = MIN(word_at(reader, string + layout->string_len), sizeof(text));
     heap_read(reader->copy, string + layout->string_val, text, size);
@@ -25,19 +34,19 @@ static bool append_up_to_nul(struct reader *reader, uint64_t string)
 
 void append_string(struct reader *reader, uint64_t string)
 {
-    append_up_to_nul(reader, string);
+    append_up_to_nul(reader, string, false);
 }
 
 static void append_place(struct reader *reader, uint64_t file_field, uint64_t line_field)
 {
-    append_string(reader, word_at(reader, file_field));
+    append_up_to_nul(reader, word_at(reader, file_field), true);
     buffer_printf(&reader->text, ":%u", u32_at(reader, line_field));
 }
 
 void append_class(struct reader *reader, uint64_t class)
 {
     const struct php_layout *layout = reader->layout;
-    if (append_up_to_nul(reader, word_at(reader, class + layout->class_name))) {
+    if (append_up_to_nul(reader, word_at(reader, class + layout->class_name), false)) {
         buffer_append_text(&reader->text, ":"); /* it is anonymous */
         append_place(reader, class + layout->class_filename, class + layout->class_line_start);
     }
@@ -67,7 +76,6 @@ uint32_t name_of_string(struct reader *reader, const char *prefix, uint64_t stri
 {
     buffer_append_text(&reader->text, prefix);
     append_string(reader, string);
-    /* $GLOBALS[$key] and extract() make variables of keys, which may be data. */
     const char *name = buffer_text(&reader->text) + strlen(prefix);
     if (!*name || (*prefix == '$' && !is_identifier(name)))
         buffer_clear(&reader->text);
@@ -80,9 +88,13 @@ uint32_t name_of_function(struct reader *reader, uint64_t function)
     uint64_t name = word_at(reader, function + layout->func_name);
     uint64_t class = word_at(reader, function + layout->func_scope);
     bool is_user = byte_at(reader, function + layout->func_type) != layout->type_internal;
-    if (!name)
-        return name_of_string(reader, "",
-                              is_user ? word_at(reader, function + layout->func_filename) : 0);
+    if (!name) {
+        if (is_user)
+            append_up_to_nul(reader, word_at(reader, function + layout->func_filename),
+                             byte_at(reader, function + layout->func_type) == layout->type_user &&
+                                 !class);
+        return name_from_text(reader);
+    }
     append_string(reader, name);
     bool is_closure = is_user && strstr(buffer_text(&reader->text), "{closure");
     buffer_clear(&reader->text);

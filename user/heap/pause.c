@@ -19,11 +19,10 @@
 static bool is_fragile(long system_call)
 {
     static const long calls[] = {
-        SYS_read,        SYS_readv,           SYS_recvfrom,     SYS_recvmsg,
-        SYS_recvmmsg,    SYS_write,           SYS_writev,       SYS_sendto,
-        SYS_sendmsg,     SYS_sendmmsg,        SYS_sendfile,     SYS_splice,
-        SYS_accept,      SYS_accept4,         SYS_connect,      SYS_semop,
-        SYS_semtimedop,  SYS_rt_sigtimedwait, SYS_io_getevents, SYS_io_uring_enter,
+        SYS_read,         SYS_readv,      SYS_recvfrom,        SYS_recvmsg,      SYS_recvmmsg,
+        SYS_write,        SYS_writev,     SYS_sendto,          SYS_sendmsg,      SYS_sendmmsg,
+        SYS_sendfile,     SYS_splice,     SYS_accept,          SYS_accept4,      SYS_connect,
+        SYS_semop,        SYS_semtimedop, SYS_rt_sigtimedwait, SYS_io_getevents, SYS_io_uring_enter,
         SYS_epoll_pwait,
 #ifdef SYS_epoll_pwait2
         SYS_epoll_pwait2,
@@ -54,7 +53,8 @@ static void take_back_failure(pid_t tid)
     struct user_regs_struct registers;
     if (ptrace(PTRACE_GETREGS, tid, 0, &registers) == 0 && (long)registers.rax == -EINTR &&
         is_fragile((long)registers.orig_rax))
-        ptrace(PTRACE_POKEUSER, tid, offsetof(struct user, regs.rax), -(long)RESTART_UNLESS_HANDLED);
+        ptrace(PTRACE_POKEUSER, tid, offsetof(struct user, regs.rax),
+               -(long)RESTART_UNLESS_HANDLED);
 #else
     (void)tid;
 #endif

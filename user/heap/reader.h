@@ -8,6 +8,8 @@
 #include "heap/graph.h"
 #include "symbol/symbols.h"
 
+#define OWNERS_AHEAD 8
+
 enum container {
     CONTAINER_NONE,
     CONTAINER_CLOSURE,
@@ -58,6 +60,8 @@ struct reader {
     struct intern_table classes, seen;
     struct heap_class last_class;
     ARRAY(uint32_t) slot_names;
+    const uint32_t *owners_ahead[OWNERS_AHEAD]; /* a ring of those that the cache is fetching */
+    size_t looks;
 
     /* Guesses come last, so that they take nothing from a sure owner. */
     area_list code, private_parts, temporaries;
@@ -96,6 +100,8 @@ void append_class(struct reader *reader, uint64_t class);
 uint32_t name_from_text(struct reader *reader);
 uint32_t name_of_string(struct reader *reader, const char *prefix, uint64_t string);
 uint32_t name_of_function(struct reader *reader, uint64_t function);
+/* Whether the string is interned, as those are that are written in the code. */
+bool is_from_code(struct reader *reader, uint64_t string);
 void names_prepare(struct reader *reader);
 /* Needs no blocks, graph or store. */
 void names_touch(struct reader *reader);

@@ -5,6 +5,8 @@
 #define TYPE_AT 4 /* in a value's header, after its count of references */
 #define MAX_OUTSIDE_TABLE (16 << 20)
 #define PROGRESS_NODES 65536
+#define NODES_AHEAD 12
+#define SLOTS_AHEAD 8
 
 uint32_t type_at(struct reader *reader, uint64_t address)
 {
@@ -179,8 +181,13 @@ void link_variables(struct reader *reader, uint32_t from, uint64_t address)
         link_pointer(reader, from, reader->names.keys, key, layout->is_string);
         uint32_t node =
             node_of_value(reader, word_at(reader, zval), byte_at(reader, zval + layout->zval_type));
-        if (node)
-            graph_add_edge(&reader->graph, from, node, name_of_string(reader, "$", key));
+        if (!node)
+            continue;
+        /* $GLOBALS[$key], $$name and extract() make variables whose names may be data. */
+        bool is_named = type == layout->is_indirect || is_from_code(reader, key) ||
+                        reader->graph.nodes.items[from].kind == NODE_VARIABLES;
+        graph_add_edge(&reader->graph, from, node,
+                       is_named ? name_of_string(reader, "$", key) : reader->names.unknown);
     }
 }
 
@@ -249,12 +256,48 @@ static void expand(struct reader *reader, uint32_t id)
     }
 }
 
+/* The owner's entry for what a slot of the object points to, if it is one and has that slot. */
+static const uint32_t *owner_in_slot(struct reader *reader, const struct node *node, uint32_t slot)
+{
+    const struct php_layout *layout = reader->layout;
+    uint64_t zval = node->address + layout->object_slots + (uint64_t)slot * layout->zval_size;
+    const struct region *region = heap_region(reader->copy, zval);
+    if (!region || zval - region->address + layout->zval_size > region->size)
+        return NULL;
+    const uint8_t *bytes = region->bytes + (zval - region->address);
+    uint64_t address;
+    memcpy(&address, bytes, sizeof(address));
+    return bytes[layout->zval_type] == layout->is_object ? block_at(&reader->blocks, address).owner
+                                                         : NULL;
+}
+
+/* Among objects that refer to each other, each reference would wait for memory twice. */
+static void look_ahead(struct reader *reader)
+{
+    const struct node *nodes = reader->graph.nodes.items;
+    if (reader->expanded + NODES_AHEAD >= reader->graph.nodes.count)
+        return;
+    const struct node *far = &nodes[reader->expanded + NODES_AHEAD];
+    uint32_t slots = far->kind == NODE_OBJECT ? MIN(reader->last_class.slot_count, SLOTS_AHEAD) : 0;
+    for (uint32_t i = 0; i < slots; i++) {
+        const uint32_t *owner = owner_in_slot(reader, far, i);
+        if (!owner)
+            continue;
+        __builtin_prefetch(owner);
+        const uint32_t **earlier = &reader->owners_ahead[reader->looks++ % OWNERS_AHEAD];
+        if (*earlier && **earlier != FREE_BLOCK)
+            __builtin_prefetch(&nodes[**earlier]);
+        *earlier = owner;
+    }
+}
+
 void expand_all(struct reader *reader)
 {
     while (reader->expanded < reader->graph.nodes.count) {
         if (reader->expanded % PROGRESS_NODES == 0)
             heap_progress(reader->copy, "following references", reader->expanded,
                           reader->blocks.count);
+        look_ahead(reader);
         expand(reader, reader->expanded++);
     }
 }
