@@ -196,6 +196,30 @@ def test_source_is_of_the_chosen_function_and_follows_the_filters(site, workdir)
     assert len(site.rows("#callee-rows")) == 2
 
 
+def test_the_jits_time_is_on_its_lines_as_in_report(page, offline, workdir):
+    script = workdir / "hot.php"
+    script.write_text("<?php\nfunction hot() {\nwhile (1)\nmd5('');\n}\n")
+    stacks = [
+        ([f"hot@{script}:3", "[jit trace start]", "[jit]"], 5, ""),
+        ([f"hot@{script}:3", "[jit trace start]", "[jit]", "[waiting for cpu]"], 1, ""),
+        ([f"hot@{script}:0", "[jit side trace from line 3]", "[jit]"], 3, ""),
+        ([f"hot@{script}:4", "md5"], 1, ""),
+    ]
+    page.open(render(offline, stacks, "--embed-source"))
+    assert page.text("#subject") == "hot"
+    assert timed_lines(page) == {3: ["60.0 ms 60.0%"] * 2, 4: ["", "10.0 ms 10.0%"]}
+    assert "a trace starts" in page.text("#source-note") and "no line" in page.text("#source-note")
+    assert [row[-1] for row in page.rows("#callee-rows")] == ["md5"]
+
+    assert [(row["name"], row["self_share"]) for row in reported(offline)[:1]] == [("hot", 0.9)]
+    callers = offline.run("report", "input", "--callers", "hot").stdout
+    assert "md5" in callers and "[jit" not in callers
+    for flags in (["--lines"], ["--annotate", "hot"]):
+        run = offline.run("report", "input", *flags)
+        (line,) = [line for line in run.stdout.splitlines() if line.startswith(" 60.0%")]
+        assert line.endswith((":3)", "while (1)")) and "a trace starts" in run.stderr
+
+
 @pytest.mark.sanitized
 def test_source_is_text_and_only_what_may_be_read(page, offline, workdir):
     script, secret = workdir / "hot.php", workdir / "secret.php"

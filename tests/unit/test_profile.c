@@ -122,6 +122,23 @@ static void test_waiting_is_self_time_of_the_waiter(void **state)
     ARRAY_FREE(rows);
 }
 
+static void test_the_jits_code_is_self_time_of_its_function(void **state)
+{
+    sketch(*state, "hot@a@11|[jit trace start]|[jit]", 8);
+    sketch(*state, "hot@a|[jit side trace from line 11]|[jit]", 4);
+    sketch(*state, "hot@a|[jit]", 2);
+    sketch(*state, "[jit]", 1);
+    time_rows rows = profile_times(*state, TIME_BY_FUNCTION, NULL);
+    assert_int_equal(rows.items[0].self_ns, 14 * SKETCH_PERIOD_NS);
+    assert_int_equal(rows.items[1].self_ns, SKETCH_PERIOD_NS);
+    assert_int_equal(rows.items[1].total_ns, 15 * SKETCH_PERIOD_NS);
+    ARRAY_FREE(rows);
+    rows = profile_times(*state, TIME_BY_LINE, NULL);
+    assert_int_equal(rows.items[0].self_ns, 8 * SKETCH_PERIOD_NS);
+    assert_int_equal(rows.items[1].self_ns, 6 * SKETCH_PERIOD_NS);
+    ARRAY_FREE(rows);
+}
+
 static bool same_group(const struct profile *profile, enum time_grouping grouping, uint32_t a,
                        uint32_t b)
 {
@@ -209,6 +226,7 @@ int main(void)
         SKETCH_TEST(test_frame_names),
         SKETCH_TEST(test_merge_copies_only_the_chosen_entries),
         SKETCH_TEST(test_waiting_is_self_time_of_the_waiter),
+        SKETCH_TEST(test_the_jits_code_is_self_time_of_its_function),
         SKETCH_TEST(test_times_of_random_recursive_stacks),
         SKETCH_TEST(test_depth_is_not_limited_by_our_own_stack),
     };

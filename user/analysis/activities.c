@@ -17,7 +17,7 @@ struct function_note {
 
 struct stack_note {
     uint32_t marker;   /* the part of the stack that ends in its innermost marker */
-    uint32_t leaf;     /* the same for its last frame that is not C or the kernel's */
+    uint32_t leaf;     /* the same for its last frame that is not C, the kernel's or the JIT's */
     uint32_t place;    /* its application's frame */
     uint32_t activity; /* 0 until it is asked for */
 };
@@ -65,7 +65,7 @@ static void note_new_stacks(struct activities *activities)
         struct stack_note note = activities->notes.items[symbol_stack(symbols, id)->caller];
         note.activity = 0;
         if (!note.leaf || (function->kind != FUNCTION_NATIVE && function->kind != FUNCTION_KERNEL))
-            note.leaf = id;
+            note.leaf = symbol_stack_less_jit(symbols, id);
         uint32_t frame = symbol_stack(symbols, id)->frame;
         struct function_note own = note_of_frame(activities, frame);
         if (own.is_call_marker)

@@ -99,7 +99,7 @@ static struct neighbour_list callees_of(const struct search *search, const struc
     for (uint32_t id = symbol_sizes(symbols).stacks - 1; id; id--) {
         uint32_t caller =
             search->is_marker[name] ? symbol_stack(symbols, id)->caller : search->real_callers[id];
-        if (leaf_name(symbols, caller) != name)
+        if (leaf_name(symbols, caller) != name || symbol_stack_less_jit(symbols, id) != id)
             continue;
         bool is_passed_over = search->is_marker[leaf_name(symbols, id)] && !search->is_marker[name];
         (is_passed_over ? groups.owner : groups.last)[id] = group_of(&names, symbols, id, false);

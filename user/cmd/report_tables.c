@@ -279,6 +279,8 @@ int report_tables_show(const struct report_tables *tables, const struct inputs *
         show_rows(&showing);
     if (result < 0 || (result = outfile_flush_stdout(error)) < 0)
         return result;
+    if (outputs->options.lines && !is_json && !tables->calls)
+        annotate_explain_traces(profile);
     finding_list findings = findings_of(profile, NULL);
     if (is_json)
         json_object_set_new(*document, "findings", findings_json(&findings));

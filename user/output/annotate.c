@@ -116,6 +116,19 @@ static void print_listings(FILE *out, const struct profile *profile, struct line
     ARRAY_FREE(listings);
 }
 
+void annotate_explain_traces(const struct profile *profile)
+{
+    for (uint32_t id = 1, end = symbol_sizes(profile->symbols).functions; id < end; id++) {
+        const char *name =
+            symbol_string(profile->symbols, symbol_function(profile->symbols, id)->name);
+        if (!strcmp(name, TRACE_START_FRAME_NAME)) {
+            log_note("under the JIT, the line at which a trace starts has the time of all that "
+                     "trace: a loop's condition has that of its body");
+            return;
+        }
+    }
+}
+
 int annotate_functions(FILE *out, const struct profile *profile,
                        bool (*chosen)(const char *name, const void *context), const void *context,
                        struct error *error)
@@ -139,8 +152,11 @@ int annotate_functions(FILE *out, const struct profile *profile,
         if (function->file)
             ARRAY_PUSH(lines, line);
     }
-    if (any_number)
+    if (any_number) {
         print_listings(out, profile, lines.items, lines.count);
+        fflush(out);
+        annotate_explain_traces(profile);
+    }
     ARRAY_FREE(lines);
     ARRAY_FREE(times);
     if (!any_function)

@@ -120,7 +120,6 @@ time_rows profile_times_of_groups(const struct profile *profile, const struct ti
     return rows;
 }
 
-/* `last` and `owner` are one array. */
 static struct time_groups group_frames(const struct symbols *symbols, enum time_grouping grouping)
 {
     struct key {
@@ -141,10 +140,11 @@ static struct time_groups group_frames(const struct symbols *symbols, enum time_
         }
         of_frame[frame] = 1 + intern_record(&keys, &key);
     }
-    uint32_t *of_stack = xcalloc(sizes.stacks, sizeof(uint32_t));
-    for (uint32_t stack = 0; stack < sizes.stacks; stack++)
-        of_stack[stack] = of_frame[symbol_stack(symbols, stack)->frame];
-    struct time_groups groups = {1 + keys.count, of_stack, of_stack};
+    struct time_groups groups = time_groups_new(symbols, 1 + keys.count);
+    for (uint32_t stack = 0; stack < sizes.stacks; stack++) {
+        groups.last[stack] = of_frame[symbol_stack(symbols, stack)->frame];
+        groups.owner[stack] = groups.last[symbol_stack_less_jit(symbols, stack)];
+    }
     intern_table_free(&keys);
     free(of_frame);
     return groups;
@@ -169,7 +169,7 @@ time_rows profile_times(const struct profile *profile, enum time_grouping groupi
 {
     struct time_groups groups = group_frames(profile->symbols, grouping);
     time_rows rows = profile_times_of_groups(profile, &groups, filter);
-    free(groups.last);
+    time_groups_free(&groups);
     size_t kept = 0;
     ARRAY_FOR_EACH (row, rows)
         if (row->total_ns)

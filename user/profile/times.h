@@ -10,7 +10,10 @@ enum time_grouping {
     TIME_BY_FILE_LINE, /* the same file and line, whichever function: for annotating source */
 };
 
-/* A wait marker gets no row: its time is self time of the frame that waited. */
+/*
+ * A wait marker gets no row: its time is self time of the frame that waited. Those of the JIT have
+ * only total time.
+ */
 struct time_row {
     uint32_t frame; /* one of the group */
     uint32_t group; /* from profile_times_of_groups() */

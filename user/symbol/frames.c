@@ -31,6 +31,24 @@ enum thread_state wait_frame_state(const char *name)
     return state;
 }
 
+static bool ends_in_marker(const struct symbols *symbols, uint32_t stack, const char *start)
+{
+    const struct symbol_stack *leaf = symbol_stack(symbols, stack);
+    const struct symbol_function *function = symbol_frame_function(symbols, leaf->frame);
+    return leaf->caller && function->kind == FUNCTION_MARKER &&
+           !strncmp(symbol_string(symbols, function->name), start, strlen(start));
+}
+
+uint32_t symbol_stack_less_jit(const struct symbols *symbols, uint32_t stack)
+{
+    if (ends_in_marker(symbols, stack, JIT_FRAME_NAME))
+        stack = symbol_stack(symbols, stack)->caller;
+    if (ends_in_marker(symbols, stack, TRACE_START_FRAME_NAME) ||
+        ends_in_marker(symbols, stack, SIDE_TRACE_FRAME_START))
+        stack = symbol_stack(symbols, stack)->caller;
+    return stack;
+}
+
 void symbol_stack_frames(const struct symbols *symbols, uint32_t stack, frame_list *frames)
 {
     frames->count = 0;

@@ -6,6 +6,9 @@
 #include "symbol/sample.h"
 
 #define UNKNOWN_FRAME_NAME "[unknown]"
+#define JIT_FRAME_NAME "[jit]"
+#define TRACE_START_FRAME_NAME "[jit trace start]"
+#define SIDE_TRACE_FRAME_START "[jit side trace from line "
 
 typedef ARRAY(uint32_t) frame_list;
 
@@ -19,6 +22,9 @@ const char *wait_frame_name(enum thread_state state);
 uint32_t symbol_intern_wait_frame(struct symbols *symbols, enum thread_state state);
 /* THREAD_RUNNING for any other name. */
 enum thread_state wait_frame_state(const char *name);
+
+/* The JIT's markers say how a function ran, so their self time is that function's. */
+uint32_t symbol_stack_less_jit(const struct symbols *symbols, uint32_t stack);
 
 /* Replaces the contents of `frames` with those of `stack`, root first. */
 void symbol_stack_frames(const struct symbols *symbols, uint32_t stack, frame_list *frames);

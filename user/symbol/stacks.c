@@ -6,6 +6,7 @@
 
 #include "base/alloc.h"
 #include "base/array.h"
+#include "symbol/frames.h"
 
 #define MEMO_BITS 13
 #define LANES 64
@@ -177,17 +178,16 @@ static bool is_collecting(const struct stacks *stacks, const struct sample_recor
     return true;
 }
 
-/* Which trace a path falls in differs from run to run, so self time stays with one name. */
 static void push_jit_markers(struct building *building, unsigned flags, uint32_t line)
 {
     if (flags & SAMPLE_TRACE_START) {
-        push_marker(building, "[jit trace start]", 0);
+        push_marker(building, TRACE_START_FRAME_NAME, 0);
     } else if (flags & SAMPLE_SIDE_TRACE) {
         char name[48];
-        snprintf(name, sizeof(name), "[jit side trace from line %u]", line);
+        snprintf(name, sizeof(name), SIDE_TRACE_FRAME_START "%u]", line);
         push_marker(building, name, 0);
     }
-    push_marker(building, "[jit]", 0);
+    push_marker(building, JIT_FRAME_NAME, 0);
 }
 
 static void push_php_frames(struct building *building, const struct sample_record *sample,

@@ -124,12 +124,18 @@ static void count_line(const struct builder *builder, struct intern_table *group
                 true);
 }
 
+static const struct symbol_stack *leaf_of(const struct profile *profile,
+                                          const struct profile_entry *entry)
+{
+    return symbol_stack(profile->symbols, symbol_stack_less_jit(profile->symbols, entry->stack));
+}
+
 static void count_label(const struct builder *builder, struct intern_table *groups,
                         const struct profile_entry *entry)
 {
     const struct profile *profile = builder->profile;
     const char *value = label_of(profile, entry, builder->query->view);
-    uint32_t leaf = symbol_stack(profile->symbols, entry->stack)->frame;
+    uint32_t leaf = leaf_of(profile, entry)->frame;
     struct group_key function = {name_of(profile, leaf), (uintptr_t)value};
     int64_t function_ns = count_entry(groups, function, entry, true)->self_ns;
     struct group *group = count_entry(groups, (struct group_key){value, SECTION_MAIN}, entry, true);
@@ -143,7 +149,7 @@ static void count_calls(const struct builder *builder, struct intern_table *grou
                         const struct profile_entry *entry)
 {
     const struct profile *profile = builder->profile;
-    const struct symbol_stack *leaf = symbol_stack(profile->symbols, entry->stack);
+    const struct symbol_stack *leaf = leaf_of(profile, entry);
     for (const struct symbol_stack *callee = leaf; callee->caller;) {
         const struct symbol_stack *caller = symbol_stack(profile->symbols, callee->caller);
         struct group_key from = {name_of(profile, caller->frame), SECTION_CALLERS};

@@ -3,7 +3,7 @@
 
 import { names, tree } from "./data.js";
 import { isMarked } from "./marks.js";
-import { fileOfNode, workerOf } from "./nodes.js";
+import { fileOfNode, selfOwnerOf } from "./nodes.js";
 
 /** @typedef {import("./measure.js").Times} Times */
 /** @typedef {import("./measure.js").Measures} Measures */
@@ -179,12 +179,12 @@ export class CallerBox extends Box {
     const { after, before } = view.measures;
     root.addTime(0, "total");
     for (let leaf = 1; leaf < tree.size; leaf++)
-      if (after.self[leaf] || before.self[leaf]) root.stacks.push(leaf, workerOf(leaf));
+      if (after.self[leaf] || before.self[leaf]) root.stacks.push(leaf, selfOwnerOf(leaf));
     return root;
   }
 
   get anchor() {
-    return workerOf(this.leaf);
+    return selfOwnerOf(this.leaf);
   }
 
   /** @param {number[]} stack */

@@ -2,7 +2,8 @@
 
 import { data, names, tree } from "./data.js";
 import { forEachEntry } from "./entries.js";
-import { ACTIVITIES, fileOfNode, fileOwners, isCallMarker, phpFileOf, workerOf } from "./nodes.js";
+import { ACTIVITIES, fileOfNode, fileOwners, isCallMarker, isJitMarker } from "./nodes.js";
+import { phpFileOf, selfOwnerOf, workerOf } from "./nodes.js";
 
 /**
  * @typedef {import("./entries.js").Filter} Filter
@@ -79,7 +80,7 @@ export function measureNodes(filter) {
  * @param {Grouping} groupOf
  * @param {Grouping} ownerOf Whose self time that of a node is. Either may give NO_GROUP.
  */
-function measureGroups(nodes, size, groupOf, ownerOf = (node) => groupOf(workerOf(node))) {
+function measureGroups(nodes, size, groupOf, ownerOf = (node) => groupOf(selfOwnerOf(node))) {
   return mapMeasures(nodes, (times) => {
     const self = new Float64Array(size);
     const total = new Float64Array(size);
@@ -151,7 +152,8 @@ export function measureNeighbours(nodes, name) {
     callerOf[node] = isCallMarker(parent[node]) ? callerOf[parent[node]] : parent[node];
   const isOfMarker = data.callMarkers.includes(name);
   /** @param {number} node */
-  const isCallee = (node) => nameOf[isOfMarker ? parent[node] : callerOf[node]] === name;
+  const isCallee = (node) =>
+    nameOf[isOfMarker ? parent[node] : callerOf[node]] === name && !isJitMarker(node);
   /** @param {number} node */
   const isPassedOver = (node) => !isOfMarker && isCallMarker(node);
   return {

@@ -22,6 +22,25 @@ export function workerOf(node) {
   return activityOf(node) ? tree.parent[node] : node;
 }
 
+const isJitName = Uint8Array.from(names, ({ kind, text }) =>
+  Number(kind === "marker" && /^\[jit(\]| trace start\]| side trace from line )/.test(text)),
+);
+
+/** @param {number} node */
+export function isJitMarker(node) {
+  return isJitName[tree.name[node]] === 1 && tree.parent[node] !== 0;
+}
+
+/**
+ * Whose self time that of a node is. The JIT's markers say how a function ran, in up to two nodes.
+ * @param {number} node
+ */
+export function selfOwnerOf(node) {
+  let owner = workerOf(node);
+  for (let i = 0; i < 2 && isJitMarker(owner); i++) owner = tree.parent[owner];
+  return owner;
+}
+
 /** 0 for none. */
 export const fileOfNode = data.nodeFiles
   ? Uint32Array.from(data.nodeFiles)

@@ -1,9 +1,9 @@
 // The embedded source of a file, with the time of one function, or of all, by line.
 
 import { timeCell } from "./cells.js";
-import { data, tree } from "./data.js";
+import { data, names, tree } from "./data.js";
 import { measureLines } from "./measure.js";
-import { fileOfNode } from "./nodes.js";
+import { fileOfNode, isJitMarker } from "./nodes.js";
 import { byId, element } from "./text.js";
 
 /** @typedef {import("./measure.js").Measures} Measures */
@@ -44,6 +44,22 @@ function hottestPosition(lines, { self, total }) {
   return best;
 }
 
+/** @param {Measures} nodes @param {(node: number) => boolean} isKept */
+function jitNote({ after }, isKept) {
+  let starts = false;
+  let lineless = false;
+  for (let node = 1; node < tree.size; node++) {
+    if (!after.total[node] || !isJitMarker(node) || !isKept(tree.parent[node])) continue;
+    if (names[tree.name[node]].text === "[jit trace start]") starts = true;
+    else lineless = true;
+  }
+  const notes = [
+    starts && "Under the JIT, the line at which a trace starts has the time of all that trace.",
+    lineless && "Time in the JIT's code that has no line is not shown here.",
+  ];
+  return notes.filter(Boolean).join(" ");
+}
+
 /**
  * @param {number} file 0 hides the panel.
  * @param {number} name Only its time is shown, as another may share its lines; 0 for all.
@@ -55,10 +71,9 @@ export function showSource(file, name, nodes) {
   const path = data.files[file];
   const source = sourceOf(path);
   const lines = source?.lines ?? [];
-  const { after } = measureLines(
-    nodes,
-    (node) => fileOfNode[node] === file && (!name || tree.name[node] === name),
-  );
+  /** @param {number} node */
+  const isKept = (node) => fileOfNode[node] === file && (!name || tree.name[node] === name);
+  const { after } = measureLines(nodes, isKept);
   const rows = sourceRows(lines, after, nodes.after.total[0]);
   const body = byId("source-rows");
   body.replaceChildren();
@@ -66,7 +81,7 @@ export function showSource(file, name, nodes) {
   byId("source-path").textContent = path.split("/").slice(-2).join("/");
   byId("source-path").title = path;
   byId("source-note").textContent = lines.length
-    ? ""
+    ? jitNote(nodes, isKept)
     : `No source: ${source?.problem ?? "the profile has no PHP lines for this frame"}.`;
   const scroller = byId("source-scroll");
   const hottest = rows[hottestPosition(lines, after)];
