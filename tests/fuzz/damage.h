@@ -18,17 +18,22 @@ static const struct fake_php *target;
 ssize_t process_vm_readv(pid_t pid, const struct iovec *lvec, unsigned long liovcnt,
                          const struct iovec *rvec, unsigned long riovcnt, unsigned long flags)
 {
-    if (!pid || liovcnt != 1 || riovcnt != 1 || flags)
+    if (!pid || liovcnt != 1 || flags)
         abort();
-    size_t mapped = target->heap_top - target->heap;
-    size_t offset = (uintptr_t)rvec->iov_base - (uintptr_t)target->heap;
-    if (offset >= mapped) {
-        errno = EFAULT;
-        return -1;
+    size_t mapped = target->heap_top - target->heap, done = 0;
+    for (size_t i = 0; i < riovcnt; i++) {
+        size_t offset = (uintptr_t)rvec[i].iov_base - (uintptr_t)target->heap;
+        if (offset >= mapped) {
+            errno = EFAULT;
+            return done ? (ssize_t)done : -1;
+        }
+        size_t size = MIN(MIN(rvec[i].iov_len, lvec->iov_len - done), mapped - offset);
+        memcpy((char *)lvec->iov_base + done, rvec[i].iov_base, size);
+        done += size;
+        if (size < rvec[i].iov_len)
+            break;
     }
-    size_t size = MIN(lvec->iov_len, mapped - offset);
-    memcpy(lvec->iov_base, rvec->iov_base, size);
-    return (ssize_t)size;
+    return (ssize_t)done;
 }
 
 static inline void damage(uint64_t *words, size_t count, const uint8_t *data, size_t size)

@@ -22,7 +22,8 @@ static bool has_fields(const struct php_layout *layout)
                                layout->cg_class_table,  layout->bucket_hash,
                                layout->object_class,    layout->generator_value,
                                layout->generator_flags, layout->generator_parent,
-                               layout->frame_size,      layout->generator_execute_data};
+                               layout->frame_size,      layout->generator_execute_data,
+                               layout->object_handle};
     const uint32_t fibers[] = {layout->fiber_status, layout->fiber_caller, layout->fiber_suspended,
                                layout->fiber_execute_data, layout->fiber_stack_bottom};
     bool has_all = true;
@@ -63,27 +64,35 @@ static size_t list_objects(struct php_store *store, uint64_t table_at, uint32_t 
         return count;
 
     struct proc_span spans[OBJECTS_AT_ONCE];
-    uint32_t handles[OBJECTS_AT_ONCE];
     size_t live = 0;
     for (size_t i = 0; i < count; i++) {
         if (!objects[i] || objects[i] & 1) /* a link in the list of free handles */
             continue;
-        handles[live] = first + i;
         spans[live++] = (struct proc_span){objects[i] + class_at, 8};
     }
     size_t unread = proc_read_spans(pid, spans, live, classes);
     for (size_t i = 0; i < live; i++)
         if (classes[i] &&
             (classes[i] == store->fiber_class || classes[i] == store->generator_class))
-            ARRAY_PUSH(store->coroutines,
-                       (struct php_coroutine){spans[i].address - class_at, handles[i],
-                                              classes[i] == store->fiber_class});
+            ARRAY_PUSH(store->coroutines, (struct php_coroutine){spans[i].address - class_at,
+                                                                 classes[i] == store->fiber_class});
     return unread;
 }
 
 static int by_address(const void *a, const void *b)
 {
     return ORDER(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+/* As the store is read, an address may be freed and come again under a later handle. */
+static void drop_repeats(struct php_store *store)
+{
+    size_t kept = 0;
+    ARRAY_SORT(store->coroutines, by_address);
+    ARRAY_FOR_EACH (one, store->coroutines)
+        if (!kept || store->coroutines.items[kept - 1].address != one->address)
+            store->coroutines.items[kept++] = *one;
+    store->coroutines.count = kept;
 }
 
 /* A generator that another has given its work to is a frame of that one's stack. */
@@ -135,6 +144,7 @@ int php_store_open(const struct php_process *process, uint64_t cache, int64_t de
         next += count;
     }
     store->unread += top - next;
+    drop_repeats(store);
     drop_delegates(store);
     return 0;
 }
@@ -193,11 +203,17 @@ static bool read_from_stack(struct reading *reading, uint64_t address, size_t si
     return true;
 }
 
-/* Leaves out the count of references, which changes while the object rests. */
+/*
+ * Leaves out the count of references, which changes while the object rests. The handle is the
+ * object's own, since another may have taken the place of the one that the store listed.
+ */
 static bool read_object(struct reading *reading, uint64_t address, uint64_t class, size_t end)
 {
-    return read_part(reading, address, reading->layout->object_class, end) &&
-           field(reading, reading->layout->object_class, 8) == class;
+    const struct php_layout *layout = reading->layout;
+    if (!read_part(reading, address, MIN(layout->object_handle, layout->object_class), end))
+        return false;
+    reading->stack->handle = reading->stack->handle ?: field(reading, layout->object_handle, 4);
+    return field(reading, layout->object_class, 8) == class;
 }
 
 static bool read_frame(struct reading *reading, uint64_t address, struct php_frame *frame)
@@ -295,7 +311,7 @@ int php_suspended_read(const struct php_store *store, const struct php_coroutine
     struct reading reading = {
         .store = store, .layout = &store->process->runtime->layout, .stack = stack};
     stack->kind = coroutine->is_fiber ? SUSPENDED_FIBER : SUSPENDED_GENERATOR;
-    stack->frames.count = stack->spans.count = 0;
+    stack->frames.count = stack->spans.count = stack->handle = 0;
     stack->is_cut = false;
     buffer_clear(&stack->seen);
     return coroutine->is_fiber ? read_fiber(&reading, coroutine->address)

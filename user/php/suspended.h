@@ -17,7 +17,6 @@ enum suspended_kind {
 
 struct php_coroutine {
     uint64_t address;
-    uint32_t handle; /* its spl_object_id() */
     bool is_fiber;
 };
 
@@ -35,6 +34,7 @@ struct php_frame {
 
 struct php_suspended {
     enum suspended_kind kind;
+    uint32_t handle;                /* its spl_object_id() */
     ARRAY(struct php_frame) frames; /* leaf first */
     bool is_cut;                    /* at MAX_FRAMES */
     /* All that the frames were made from, and the bytes that were there. */

@@ -50,7 +50,7 @@ static bool begin_round(struct search *search)
 }
 
 /* Its `stack` is 0 if the store has no room for it. */
-static struct snapshot_thread describe(struct search *search, uint32_t handle)
+static struct snapshot_thread describe(struct search *search)
 {
     static const char *const states[] = {[SUSPENDED_FIBER] = "suspended fiber",
                                          [SUSPENDED_GENERATOR] = "suspended generator",
@@ -66,7 +66,7 @@ static struct snapshot_thread describe(struct search *search, uint32_t handle)
     return (struct snapshot_thread){
         .pid = search->thread->pid,
         .tid = search->thread->tid,
-        .object = handle,
+        .object = search->stack.handle,
         .state = states[search->stack.kind],
         .stack = session_stack_of(search->session, &record, search->lineage),
     };
@@ -123,7 +123,7 @@ static bool try_to_add(struct search *search, const struct php_coroutine *corout
         return true;
     struct snapshot_thread found = {0};
     if (result == 0)
-        found = describe(search, coroutine->handle);
+        found = describe(search);
     if (found.stack && search->options->arguments && search->was_asleep)
         add_arguments(search, &found);
     if (found.stack && session_variables(search->session))
