@@ -2,6 +2,7 @@
 
 import json
 import re
+import signal
 
 import pytest
 
@@ -140,6 +141,18 @@ def test_arguments_tell_fibers_apart(phpperf, processes, workdir, php):
         (2, ['"a"']),
         (1, ['"b"']),
     ]
+
+
+@pytest.mark.long
+def test_a_signal_ends_a_long_search(phpperf, processes, workdir, php):
+    source = """function rows() { yield; }
+        for ($i = 0; $i < 1000000; $i++) $kept[] = rows();
+        echo 'ready'; sleep(1000);"""
+    process = start(processes, workdir, php, source)
+    search = phpperf.start("oneshot", "--fibers", process.pid)
+    search.wait_for_cpu(0.5)
+    search.stop(signal.SIGINT)
+    assert "1 blocked" in search.stdout and "lay past the limits" in search.stderr
 
 
 def test_none_is_said_so(phpperf, processes, workdir, php):

@@ -90,6 +90,14 @@ static void a_failure_names_its_place_or_the_last_one_seen(void **state)
     assert_cause(&request, "uncaught Shop\\Oops at /b.php:12");
 }
 
+static void the_jit_is_no_cause(void **state)
+{
+    struct request_record request = sketch_request(*state, "GET /", 100);
+    sketch_event(&request, THREAD_RUNNING, "hot@/b.php@3|[jit trace start]|[jit]", 70);
+    sketch_event(&request, THREAD_RUNNING, "hot@/b.php|[jit]", 30);
+    assert_cause(&request, "100.0 ms in hot at /b.php");
+}
+
 static void a_call_has_the_time_within_it_once(void **state)
 {
     struct request_record request = sketch_request(*state, "GET /", 100);
@@ -196,6 +204,7 @@ int main(void)
         cmocka_unit_test(percentiles_are_exact_while_few_and_then_within_a_percent),
         REQUEST_TEST(the_largest_cause_is_a_call_a_function_or_a_state),
         REQUEST_TEST(a_failure_names_its_place_or_the_last_one_seen),
+        REQUEST_TEST(the_jit_is_no_cause),
         REQUEST_TEST(a_call_has_the_time_within_it_once),
         REQUEST_TEST(steps_join_what_follows_and_keep_their_order),
         cmocka_unit_test(repeats_are_of_one_shape_and_line_and_ranked_by_time),

@@ -100,18 +100,18 @@ static void drop_delegates(struct php_store *store)
 {
     const struct php_layout *layout = &store->process->runtime->layout;
     ARRAY(struct proc_span) spans = {0};
-    ARRAY_FOR_EACH (one, store->coroutines) {
-        if (one->is_fiber)
-            continue;
-        ARRAY_PUSH(spans, (struct proc_span){one->address + layout->generator_parent, 8});
-        ARRAY_PUSH(spans, (struct proc_span){one->address + layout->generator_execute_data, 8});
-    }
+    ARRAY_FOR_EACH (one, store->coroutines)
+        if (!one->is_fiber)
+            ARRAY_PUSH(spans, (struct proc_span){one->address + layout->generator_parent, 8});
+    pid_t pid = store->process->pid;
     uint64_t *words = xcalloc(spans.count + 1, sizeof(*words));
-    proc_read_spans(store->process->pid, spans.items, spans.count, words);
+    proc_read_spans(pid, spans.items, spans.count, words);
     size_t delegates = 0, kept = 0;
-    for (size_t i = 0; i < spans.count; i += 2)
-        if (words[i] && words[i + 1])
+    for (size_t i = 0; i < spans.count; i++) {
+        uint64_t generator = spans.items[i].address - layout->generator_parent;
+        if (words[i] && proc_read_word(pid, generator + layout->generator_execute_data))
             words[delegates++] = words[i];
+    }
     qsort(words, delegates, sizeof(*words), by_address);
     ARRAY_FOR_EACH (one, store->coroutines)
         if (!bsearch(&one->address, words, delegates, sizeof(*words), by_address))

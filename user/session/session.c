@@ -493,6 +493,13 @@ enum session_event session_run(struct session *session, int64_t deadline_ns, int
     return event;
 }
 
+bool session_has_ending_signal(void)
+{
+    sigset_t pending;
+    return sigpending(&pending) == 0 &&
+           (sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM));
+}
+
 bool session_is_whole_command(const struct session *session)
 {
     return session->is_whole_command && !requests_are_enough(session->pipeline->requests);

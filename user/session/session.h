@@ -93,6 +93,8 @@ enum session_event session_run(struct session *session, int64_t deadline_ns, int
 void session_stop(struct session *session);
 /* Whether the run has ended, and covered a command from its start to its end. */
 bool session_is_whole_command(const struct session *session);
+/* For long work between calls of session_run(), which would take the signal. */
+bool session_has_ending_signal(void);
 
 /* An empty profile of this run, in the generation of symbols that its samples now have. */
 struct profile *session_new_profile(struct session *session);

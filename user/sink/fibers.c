@@ -46,6 +46,8 @@ static bool begin_round(struct search *search)
     search->was_asleep = sleeper_find(search->tracker, &search->sleeper, clock_now_ns(),
                                       &(struct proc_sleep){0}) == 0;
     search->has_true_names = false;
+    if (session_has_ending_signal())
+        search->deadline_ns = 0;
     return sleeper_read(search->tracker, &search->sleeper) == 0;
 }
 
@@ -179,8 +181,10 @@ static int add_thread(struct search *search)
     struct php_process php = runtimes_process(&search->tracker->runtimes, pid, &process);
     search->lineage = process.lineage;
     search->layout = &php.runtime->layout;
-    int result = php_store_open(&php, outside_thread_cache(search->outside), search->deadline_ns,
-                                &search->store);
+    /* Listing a huge store must leave time for its stacks. */
+    int64_t now = clock_now_ns(), listed_ns = now + (search->deadline_ns - now) / 3;
+    int result =
+        php_store_open(&php, outside_thread_cache(search->outside), listed_ns, &search->store);
     add_store(search);
     php_store_free(&search->store);
     return result;
