@@ -3,7 +3,7 @@
 #include "bpf/variables/reader.h"
 #include "bpf/walker/cache.h"
 
-#define BATCHES 64
+#define BATCHES 76
 #define MANY_ITEMS 32
 #define TRIES_PER_BATCH 32
 #define MAX_SEARCHED 512
@@ -22,13 +22,13 @@ INLINE __u64 function_key(walk_handle handle, struct walk *walk, __u32 index)
                    walk->sample.frames[addressed(index)].function);
     __u64 key = cache_get(walk, BY_CONTENT, id);
     if (key || !read_struct(walk, walk->func, larger(layout->func_name, layout->func_scope) + 8,
-                            read_field(walk, frame, layout->frame_func)))
+                            variables_field(handle, frame, layout->frame_func)))
         return key;
     key = NO_FUNCTION;
     if (field64(walk->func, layout->func_name)) {
         __u64 class = field64(walk->func, layout->func_scope);
         if (class) {
-            class = walk_name_hash(handle, read_field(walk, class, layout->class_name));
+            class = walk_name_hash(handle, variables_field(handle, class, layout->class_name));
             if (!class)
                 return 0;
         }
@@ -127,12 +127,12 @@ GLOBAL int variables_load_static(walk_handle handle, __u64 class)
         return 0;
     const struct variable_layout *layout = &reader->layout;
     __u64 entry = walk_find_entry(handle, class + reader->values.class_properties_info);
-    __u64 info = entry > NOT_READ ? read_field(walk, entry, reader->values.zval_value) : 0;
+    __u64 info = entry > NOT_READ ? variables_field(handle, entry, reader->values.zval_value) : 0;
     /* A subclass shares the property with the class that declares it. */
-    class = read_field(walk, info, layout->property_class);
+    class = variables_field(handle, info, layout->property_class);
     if (!class)
         return set_no_value(walk, entry ? ITEM_UNREADABLE : ITEM_NOT_FOUND);
-    if (!(read_field(walk, info, reader->values.property_flags) & reader->values.acc_static))
+    if (!(variables_field(handle, info, reader->values.property_flags) & reader->values.acc_static))
         return set_no_value(walk, ITEM_NOT_FOUND);
 
     __u64 table = 0, pointer = 0;
@@ -140,16 +140,16 @@ GLOBAL int variables_load_static(walk_handle handle, __u64 class)
         return set_no_value(walk, ITEM_UNREADABLE);
     if (table & 1) {
         __u64 compiler = global_address(handle, walk, walk->engine.compiler_globals);
-        pointer =
-            read_field(walk, compiler, layout->cg_map_ptr_base) + table - layout->map_ptr_bias;
+        pointer = variables_field(handle, compiler, layout->cg_map_ptr_base) + table -
+                  layout->map_ptr_bias;
     } else if (layout->map_ptr_is_indirect) {
         pointer = table;
     }
     if (pointer && !read_target(walk, &table, sizeof(table), pointer))
         return set_no_value(walk, ITEM_UNREADABLE);
     /* A request gets its own copy of the defaults when it first uses one. */
-    table = table ?: read_field(walk, class, layout->class_default_statics);
-    __u64 index = (__u32)read_field(walk, info, reader->values.property_offset);
+    table = table ?: variables_field(handle, class, layout->class_default_statics);
+    __u64 index = (__u32)variables_field(handle, info, reader->values.property_offset);
     return variables_load(handle, table ? table + index * reader->values.zval_size : NOT_READ);
 }
 
@@ -167,11 +167,11 @@ INLINE int load_global(walk_handle handle, struct walk *walk, struct variable_re
     }
     walk->step = asked->class_name;
     __u64 entry =
-        walk_find_entry(handle, read_field(walk, executor, reader->layout.eg_class_table));
+        walk_find_entry(handle, variables_field(handle, executor, reader->layout.eg_class_table));
     if (entry <= NOT_READ)
         return set_no_value(walk, entry ? ITEM_UNREADABLE : ITEM_NO_CLASS);
     walk->step = asked->name;
-    return variables_load_static(handle, read_field(walk, entry, reader->values.zval_value));
+    return variables_load_static(handle, variables_field(handle, entry, reader->values.zval_value));
 }
 
 /* Moves walk.zval on by walk.step. As with `??`, a path that does not fit leads to nothing. */
@@ -186,7 +186,7 @@ GLOBAL int variables_take_step(walk_handle handle)
     if (walk->step.kind != STEP_PROPERTY && walk->zval.type == layout->is_array) {
         address = walk_find_entry(handle, value);
     } else if (walk->zval.type == layout->is_object) {
-        if (variables_is_secret_class(handle, read_field(walk, value, layout->object_class)))
+        if (variables_is_secret_class(handle, variables_field(handle, value, layout->object_class)))
             return set_no_value(walk, ITEM_SENSITIVE);
         /* ArrayAccess would take a call. */
         address = walk->step.kind == STEP_PROPERTY ? find_property(handle, walk, layout, value)

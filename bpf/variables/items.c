@@ -18,6 +18,12 @@ INLINE int is_live(const struct walk *walk, __u32 type)
     return (type_info & TYPE_BITS) == type && field32(walk->scratch, 0) - 1 < MAX_REFERENCES;
 }
 
+GLOBAL __u64 variables_field(walk_handle handle, __u64 base, __u32 offset)
+{
+    struct walk *walk = port_walk(handle);
+    return walk ? read_field(walk, base, offset) : 0;
+}
+
 GLOBAL int variables_load(walk_handle handle, __u64 address)
 {
     struct walk *walk = port_walk(handle);
@@ -110,17 +116,18 @@ INLINE enum item_kind describe_object(walk_handle handle, struct walk *walk,
                                       struct variable_reader *reader)
 {
     const struct zend_layout *zend = &walk->engine.layout;
-    __u64 class = read_field(walk, walk->zval.value, reader->values.object_class);
-    __u64 handlers = read_field(walk, walk->zval.value, reader->values.object_handlers);
-    if ((__u32)read_field(walk, handlers, reader->values.handlers_offset))
+    __u64 class = variables_field(handle, walk->zval.value, reader->values.object_class);
+    __u64 handlers = variables_field(handle, walk->zval.value, reader->values.object_handlers);
+    if ((__u32)variables_field(handle, handlers, reader->values.handlers_offset))
         reader->next.flags |= ITEM_KEEPS_MORE;
     if (variables_is_secret_class(handle, class))
         return ITEM_SENSITIVE;
-    enum item_kind kind = put_text(handle, reader, read_field(walk, class, zend->class_name),
+    enum item_kind kind = put_text(handle, reader, variables_field(handle, class, zend->class_name),
                                    MAX_ITEM_NAME, ITEM_OBJECT);
-    reader->next.number = (__u32)read_field(walk, class, reader->layout.class_property_count);
+    reader->next.number =
+        (__u32)variables_field(handle, class, reader->layout.class_property_count);
     if (kind != ITEM_OBJECT ||
-        !(read_field(walk, class, zend->class_flags) & reader->layout.acc_enum))
+        !(variables_field(handle, class, zend->class_flags) & reader->layout.acc_enum))
         return kind;
     reader->next.levels = 1; /* its case is a property */
     return ITEM_ENUM;
@@ -139,7 +146,8 @@ INLINE enum item_kind describe_counted(walk_handle handle, struct walk *walk,
     if (type == layout->is_object)
         return describe_object(handle, walk, reader);
     if (type == layout->is_resource) {
-        reader->next.number = (__u32)read_field(walk, walk->zval.value, layout->resource_handle);
+        reader->next.number =
+            (__u32)variables_field(handle, walk->zval.value, layout->resource_handle);
         return ITEM_RESOURCE;
     }
     int is_interned =

@@ -4,9 +4,12 @@
 #include "bpf/walker/cache.h"
 
 /* Of the function in walk.func. */
-INLINE void describe_code(walk_handle handle, struct walk *walk, struct variable_reader *reader,
-                          __u32 index)
+GLOBAL int variables_describe_code(walk_handle handle, __u32 index)
 {
+    struct walk *walk = port_walk(handle);
+    struct variable_reader *reader = reader_of(walk);
+    if (!reader)
+        return 0;
     const struct zend_layout *layout = &walk->engine.layout;
     struct frame_code *code = &reader->frame.code;
     code->opcodes = field64(walk->func, layout->func_opcodes);
@@ -23,11 +26,12 @@ INLINE void describe_code(walk_handle handle, struct walk *walk, struct variable
     }
     /* Only opcache optimises, and not where variables can be reached by name. */
     if (field64(walk->func, layout->func_refcount) || reader->frame.table)
-        return;
+        return 0;
     if (!field32(walk->func, reader->layout.func_try_count))
         code->flags |= CODE_IS_OPTIMISED;
     if (walk_note_jit(handle))
         code->flags |= CODE_MAY_BE_JIT;
+    return 0;
 }
 
 INLINE __u64 hidden_slots(walk_handle handle, struct walk *walk, struct variable_reader *reader,
@@ -71,7 +75,7 @@ GLOBAL int variables_enter_frame(walk_handle handle, __u32 index)
         return 0;
     frame->names = field64(walk->func, layout->func_vars);
     frame->count = field32(walk->func, reader->values.func_last_var);
-    describe_code(handle, walk, reader, index);
+    variables_describe_code(handle, index);
     frame->hidden = hidden_slots(handle, walk, reader, func);
     return 1;
 }
@@ -100,10 +104,11 @@ GLOBAL int variables_set_key(walk_handle handle, __u64 string)
     struct variable_reader *reader = reader_of(walk);
     if (!reader)
         return 0;
-    __u64 size = read_field(walk, string, walk->engine.layout.string_len);
-    walk->step = (struct path_step){.kind = STEP_KEY,
-                                    .size = size,
-                                    .hash = read_field(walk, string, reader->layout.string_hash)};
+    __u64 size = variables_field(handle, string, walk->engine.layout.string_len);
+    walk->step =
+        (struct path_step){.kind = STEP_KEY,
+                           .size = size,
+                           .hash = variables_field(handle, string, reader->layout.string_hash)};
     if (size > sizeof(walk->step.name))
         size = sizeof(walk->step.name);
     OPAQUE(size);

@@ -2,7 +2,7 @@
 /* Opens the record's frames, arrays and objects, one member at a step. */
 #include "bpf/variables/reader.h"
 
-#define STEPS_PER_BATCH 48
+#define STEPS_PER_BATCH 40
 #define NO_MORE_MEMBERS 2
 #define MAX_POSITIONS 256 /* of one table; those of removed elements count too */
 
@@ -39,7 +39,7 @@ INLINE void open_item(walk_handle handle, struct walk *walk, struct variable_rea
     } else if (item->kind == ITEM_ARRAY) {
         open_table(walk, reader, item->address, MEMBERS_ELEMENTS);
     } else {
-        __u64 class = read_field(walk, item->address, reader->values.object_class);
+        __u64 class = variables_field(handle, item->address, reader->values.object_class);
         open_table(walk, reader, class + reader->values.class_properties_info, MEMBERS_DECLARED);
     }
 }
@@ -59,7 +59,8 @@ GLOBAL int variables_open_next(walk_handle handle)
     }
     if (container->members == MEMBERS_DECLARED) {
         /* A parent's private property that the class declares again is not in its table. */
-        __u64 dynamic = read_field(walk, container->address, reader->values.object_properties);
+        __u64 dynamic =
+            variables_field(handle, container->address, reader->values.object_properties);
         container->is_cut |= container->declared != item->number;
         container->members = MEMBERS_DYNAMIC;
         if (dynamic)
@@ -79,8 +80,8 @@ GLOBAL int variables_open_next(walk_handle handle)
 }
 
 /* Returns the address of the zval, or 0 if the entry is none of the members. */
-INLINE __u64 find_member(struct walk *walk, struct variable_reader *reader, __u32 position,
-                         __u64 *name)
+INLINE __u64 find_member(walk_handle handle, struct walk *walk, struct variable_reader *reader,
+                         __u32 position, __u64 *name)
 {
     const struct value_layout *layout = &reader->values;
     struct open_container *container = &reader->container;
@@ -99,8 +100,8 @@ INLINE __u64 find_member(struct walk *walk, struct variable_reader *reader, __u3
         return container->members == MEMBERS_DYNAMIC && type == reader->layout.is_indirect ? 0
                                                                                            : bucket;
     __u64 info = field64(walk->scratch, layout->zval_value);
-    __s32 offset = (__s32)read_field(walk, info, layout->property_offset);
-    if (offset <= 0 || (read_field(walk, info, layout->property_flags) & layout->acc_static))
+    __s32 offset = (__s32)variables_field(handle, info, layout->property_offset);
+    if (offset <= 0 || (variables_field(handle, info, layout->property_flags) & layout->acc_static))
         return 0;
     container->declared++;
     reader->next.slot = reader->layout.lists_by_offset ? (__u32)offset : container->declared;
@@ -125,7 +126,7 @@ GLOBAL int variables_put_member(walk_handle handle)
     }
     reader->next = (struct item){.parent = container->number, .levels = container->levels};
     if (container->members != MEMBERS_LOCALS) {
-        variables_load(handle, find_member(walk, reader, position, &name));
+        variables_load(handle, find_member(handle, walk, reader, position, &name));
         if (walk->zval.type == ZVAL_UNDEFINED || walk->zval.type == ZVAL_OF_KIND(ITEM_UNSET))
             return 0;
         reader->next.flags = name ? 0 : ITEM_HAS_INDEX;

@@ -58,7 +58,9 @@ INLINE __u64 frame_address(const struct walk *walk, __u32 index)
     return next < count && address == walk->addresses[addressed(next)] ? 0 : address;
 }
 
-/* items.c. Reads a zval, or what it leads to, into walk.zval. It takes what a look-up returns. */
+/* items.c. read_field(), checked once by the verifier instead of at each use. */
+__u64 variables_field(walk_handle handle, __u64 base, __u32 offset);
+/* Reads a zval, or what it leads to, into walk.zval. It takes what a look-up returns. */
 int variables_load(walk_handle handle, __u64 address);
 /* Appends reader.next, with walk.zval and this name, if any. Non-zero if the record is full. */
 int variables_put(walk_handle handle, __u64 name);
@@ -70,6 +72,7 @@ int variables_in_register(walk_handle handle, __u64 value, __u32 reach);
 
 /* locals.c. Sets reader.frame to a frame of the sample. Returns 0 if it can have no variables. */
 int variables_enter_frame(walk_handle handle, __u32 index);
+int variables_describe_code(walk_handle handle, __u32 index);
 int variables_put_frame(walk_handle handle, __u32 index, __u32 levels);
 /* Loads a variable of reader.frame, and describes it in reader.next. Returns its name. */
 __u64 variables_load_local(walk_handle handle, __u32 slot);
