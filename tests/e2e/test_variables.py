@@ -284,3 +284,24 @@ def test_a_bad_variable_is_refused_with_the_fix(offline):
     assert "single quotes" in offline.error("oneshot", "--var", "take_lock():", "1")
     assert "single quotes" in offline.error("record", "--by", "App::", "1")
     assert "no method is called" in offline.error("record", "--by", "$a->b()", "1")
+
+
+@pytest.mark.parametrize("php", ["8.2", pytest.param("7.4", marks=pytest.mark.long)], indirect=True)
+def test_each_request_of_a_pool_has_its_own_label(phpperf, start_fpm, workdir, php):
+    source = """
+        class App { public static $tenant = 'none'; }
+        function spin() { for ($end = microtime(true) + 0.01; microtime(true) < $end;); }
+        function acme() { spin(); }
+        function globex() { spin(); }
+        App::$tenant = substr($_SERVER['REQUEST_URI'], 1);
+        App::$tenant === 'acme' ? acme() : globex();"""
+    page, fpm = script(workdir, source), start_fpm(workers=2, mode="opcache")
+    by = "App::$tenant,$_SERVER['REQUEST_URI']"
+    with phpperf.recording("-F", 999, "--by", by, "-p", fpm.pid) as recording:
+        for tenant in ["acme", "acme", "globex"] * 15:
+            fpm.request(page, f"/{tenant}")
+    for tenant in ("acme", "globex"):
+        labels = recording.profile.under(tenant).mapped(lambda stack: stack[:2])
+        right = (f"[App::$tenant {tenant}]", f"[$_SERVER['REQUEST_URI'] /{tenant}]")
+        assert labels[right] > labels.total() / 2
+        assert all(a == b or "[unreadable]" in a for each in labels for a, b in zip(each, right))

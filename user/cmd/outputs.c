@@ -74,8 +74,8 @@ static void add_by_label(struct outputs *outputs, const char *key, struct argp_s
     struct output_options *chosen = &outputs->options;
     if (output_is_by(chosen, key))
         return;
-    bool plausible =
-        (outputs->any_label || label_is_variable(key)) && *key && text_is_clean(key, strlen(key));
+    bool plausible = (outputs->any_label || (outputs->reads_variables && label_is_variable(key))) &&
+                     *key && text_is_clean(key, strlen(key));
     if (label_by_key(key) == LABEL_COUNT && strcmp(key, PACKAGE_KEY) != 0 && !plausible)
         argp_error(state,
                    "--by: '%s' is not a label; choose from %s, or put a variable in single quotes",

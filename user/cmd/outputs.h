@@ -17,7 +17,8 @@ struct outputs {
     } items[MAX_OUTPUTS];
     size_t count;
     const struct output_format *format; /* -f */
-    bool any_label; /* set before parsing: --by takes any key, as files of other tools have */
+    bool any_label;       /* set before parsing: --by takes any key, as files of other tools have */
+    bool reads_variables; /* so --by may name one */
     /*
      * Set before parsing: the command's own formats, whose names and endings come before the usual
      * ones. They need no ending. Their writers find what they need in options.context.

@@ -39,6 +39,7 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
     if (key == ARGP_KEY_INIT) {
         state->child_inputs[0] = &record->sampling;
         state->child_inputs[1] = &record->outputs;
+        record->outputs.reads_variables = true;
     } else if (key == OPTION_MAX_VALUES) {
         record->sampling.options.variables.max_values =
             parse_number(state, "--max-values", text, 1, MOST_VALUES);
