@@ -105,53 +105,6 @@ INLINE struct thread *find_thread(__u32 tid, __u32 pid)
     return bpf_map_lookup_elem(&threads, &tid);
 }
 
-/* Returns whether it walked the stack. */
-INLINE int leave_cpu(struct bpf_raw_tracepoint_args *context, const struct config *config,
-                     __u64 now)
-{
-    __u64 era = stranger_era();
-    if (is_stranger(context->args[1], era))
-        return 0;
-    __u32 pid = current_process_id(config);
-    struct process *process = pid ? bpf_map_lookup_elem(&processes, &pid) : 0;
-    if (!process || !has_engine(process)) {
-        remember_stranger(context->args[1], era);
-        return 0;
-    }
-    if (!is_in_wanted_cgroup(config, process, (struct task_struct *)context->args[1]) ||
-        is_exiting())
-        return 0;
-    __u32 tid = current_thread_id(config);
-    struct thread *thread = find_thread(tid, pid);
-    if (!thread)
-        return 0;
-    thread->reported = 0;
-    thread->runnable = (__u8)context->args[0] || is_runnable(); /* args[0]: preempted */
-    int wanted = should_walk(config, thread, tid, now);
-    thread->waiting_since = now;
-    __u64 stall = measure_stall(config, now, 0);
-    if (!wanted && !stall)
-        return 0;
-    if (is_over_time_limit(process->in_debt_until, now)) {
-        COUNT(waits_lost);
-        thread->thinning = 0; /* nor is it read from outside */
-        return 0;
-    }
-    struct walk *walk = begin_sample(context, bpf_get_smp_processor_id(), config, process, 1);
-    if (!walk)
-        return 0;
-    load_saved_registers(walk);
-    if (stall)
-        sample_stall(walk, pid, now, stall);
-    if (wanted)
-        thread->reported =
-            sample_wait(walk, pid, now, thread->runnable ? SAMPLE_RUNNABLE : 0, thread->thinning);
-    if (thread->reported)
-        thread->waiting_since = walk->sample.header.time;
-    limit_long_walks(process, walk, now);
-    return 1;
-}
-
 /* Returns whether user space is to hear of it. */
 INLINE int end_wait(const struct config *config, struct thread *thread, __u32 tid, __u64 now)
 {
@@ -197,6 +150,74 @@ GLOBAL int take_cpu(__u64 next, __u64 now)
     if (!send_thread_record(config, RECORD_WAKE, pid, tid, process, now, since))
         COUNT(waits_lost);
     return 0;
+}
+
+/*
+ * A kernel can leave a switch out, so that a thread runs while we think that it waits. The
+ * scheduler knows how long it has run since it came back, unless it is a real-time thread.
+ */
+GLOBAL int end_unseen_wait(__u64 since, __u64 now)
+{
+    struct task_struct *task = current_task();
+    const struct config *config = array_entry(&settings, 0);
+    __u64 ran =
+        BPF_CORE_READ(task, se.sum_exec_runtime) - BPF_CORE_READ(task, se.prev_sum_exec_runtime);
+    if (!config || ran >= now - since) {
+        COUNT(waits_lost);
+        return 0;
+    }
+    take_cpu((__u64)task, now - ran);
+    set_stall_clock(config, 0); /* its ticks have come since */
+    return 0;
+}
+
+/* Returns whether it walked the stack. */
+INLINE int leave_cpu(struct bpf_raw_tracepoint_args *context, const struct config *config,
+                     __u64 now)
+{
+    __u64 era = stranger_era();
+    if (is_stranger(context->args[1], era))
+        return 0;
+    __u32 pid = current_process_id(config);
+    struct process *process = pid ? bpf_map_lookup_elem(&processes, &pid) : 0;
+    if (!process || !has_engine(process)) {
+        remember_stranger(context->args[1], era);
+        return 0;
+    }
+    if (!is_in_wanted_cgroup(config, process, (struct task_struct *)context->args[1]) ||
+        is_exiting())
+        return 0;
+    __u32 tid = current_thread_id(config);
+    struct thread *thread = find_thread(tid, pid);
+    if (!thread)
+        return 0;
+    if (thread->waiting_since)
+        end_unseen_wait(thread->waiting_since, now);
+    thread->reported = 0;
+    thread->runnable = (__u8)context->args[0] || is_runnable(); /* args[0]: preempted */
+    int wanted = should_walk(config, thread, tid, now);
+    thread->waiting_since = now;
+    __u64 stall = measure_stall(config, now, 0);
+    if (!wanted && !stall)
+        return 0;
+    if (is_over_time_limit(process->in_debt_until, now)) {
+        COUNT(waits_lost);
+        thread->thinning = 0; /* nor is it read from outside */
+        return 0;
+    }
+    struct walk *walk = begin_sample(context, bpf_get_smp_processor_id(), config, process, 1);
+    if (!walk)
+        return 0;
+    load_saved_registers(walk);
+    if (stall)
+        sample_stall(walk, pid, now, stall);
+    if (wanted)
+        thread->reported =
+            sample_wait(walk, pid, now, thread->runnable ? SAMPLE_RUNNABLE : 0, thread->thinning);
+    if (thread->reported)
+        thread->waiting_since = walk->sample.header.time;
+    limit_long_walks(process, walk, now);
+    return 1;
 }
 
 /* One run in this many is timed, for the agent's CPU budget. */

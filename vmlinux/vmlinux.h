@@ -112,11 +112,16 @@ struct sched_info {
     unsigned long long run_delay;
 };
 
+struct sched_entity {
+    unsigned long long sum_exec_runtime, prev_sum_exec_runtime;
+};
+
 struct task_struct {
     unsigned int __state; /* from Linux 5.14 */
     unsigned int flags;
     void *stack;
     int pid, tgid, exit_code;
+    struct sched_entity se;
     struct sched_info sched_info; /* with CONFIG_SCHED_INFO */
     struct mm_struct *mm;
     struct task_struct *real_parent, *group_leader;

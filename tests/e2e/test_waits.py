@@ -1,6 +1,8 @@
 """Wall-clock and off-CPU time."""
 
+import json
 import os
+import re
 import time
 from pathlib import Path
 
@@ -8,6 +10,8 @@ import pytest
 
 from harness import CASES, FIXTURES, switching
 from harness.blocked import SCRIPT, WAYS, blocked, wait_until_asleep
+from harness.bpftool import debian_12
+from harness.cache import run_tool
 from harness.profiler import Recording, has_examined
 
 
@@ -125,6 +129,47 @@ def test_a_wait_from_before_the_run_counts_until_it_ends(phpperf, processes, php
     profile, milliseconds = recording.profile, recording.stats["duration_ns"] / 1e6
     assert profile.under("fgets").total() >= 100 and profile.under("sleep").total() >= 100
     assert profile.total() == pytest.approx(milliseconds, rel=0.05)
+
+
+def set_hook_active(pid, is_active):
+    """CONFIG_ACTIVE, the first bit of phpperf's map `settings`."""
+    bpftool = (debian_12(), "--json", "map")
+    infos = "".join(each.read_text() for each in Path(f"/proc/{pid}/fdinfo").iterdir())
+    own = {int(number) for number in re.findall(r"map_id:\s*(\d+)", infos)}
+    maps = json.loads(run_tool(*bpftool, "show"))
+    (number,) = [each["id"] for each in maps if each["id"] in own and each["name"] == "settings"]
+    entry = ("id", number, "key", 0, 0, 0, 0)
+    first, *rest = json.loads(run_tool(*bpftool, "lookup", *entry))["value"]
+    run_tool(*bpftool, "update", *entry, "value", int(first, 16) & ~1 | is_active, *rest)
+
+
+def test_a_wait_whose_end_the_hook_missed_still_counts(phpperf, processes, php, workdir):
+    code = """
+        function missed() { fgets(STDIN); }
+        fgets(STDIN); echo 'first'; missed(); echo 'second';
+        while (!file_exists($argv[1]));
+        echo 'third'; sleep(1000);
+    """
+    read_end, write_end = os.pipe()
+    process = processes.start(php.command("-r", code, workdir / "go"), stdin=read_end)
+    wait_until_asleep(process.pid)
+    with phpperf.recording("--mode", "wall", "-F", 1000, "-p", process.pid) as recording:
+        before = time.monotonic()
+        os.write(write_end, b"\n")
+        process.wait_for_output("first")
+        wait_until_asleep(process.pid)
+        set_hook_active(recording.process.pid, False)
+        time.sleep(0.1)
+        os.write(write_end, b"\n")
+        process.wait_for_output("second")
+        set_hook_active(recording.process.pid, True)
+        (workdir / "go").touch()
+        process.wait_for_output("third")
+        wait_until_asleep(process.pid)
+        milliseconds = 1000 * (time.monotonic() - before)
+    os.close(read_end)
+    os.close(write_end)
+    assert 100 <= recording.profile.under("missed").total() <= milliseconds
 
 
 def test_idle_workers_are_left_out_and_the_profile_says_so(phpperf, start_fpm):
