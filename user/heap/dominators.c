@@ -3,7 +3,7 @@
 
 #include "base/alloc.h"
 
-#define EDGES_AHEAD 16
+#define EDGES_AHEAD 48
 
 /* What compress() reads of a node lies together: in a tangled heap each step misses the cache. */
 struct link {
@@ -66,12 +66,14 @@ static const struct link *compress(struct search *search, uint32_t at, uint32_t 
 }
 
 /* Asks early for what compress() will need for the edges before this one. */
-static void look_ahead(const struct search *search, const uint32_t *ends, uint32_t edge)
+LOOK_AHEAD void look_ahead(const struct search *search, const uint32_t *ends, uint32_t edge)
 {
     if (edge < EDGES_AHEAD)
         return;
-    __builtin_prefetch(&search->links[ends[edge - EDGES_AHEAD]]);
-    __builtin_prefetch(&search->links[search->links[ends[edge - EDGES_AHEAD / 2]].parent]);
+    const struct link *links = search->links;
+    __builtin_prefetch(&links[ends[edge - EDGES_AHEAD]]);
+    __builtin_prefetch(&links[links[ends[edge - EDGES_AHEAD * 2 / 3]].parent]);
+    __builtin_prefetch(&links[links[links[ends[edge - EDGES_AHEAD / 3]].parent].parent]);
 }
 
 static void find_dominators(struct search *search, const struct graph *graph)

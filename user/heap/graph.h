@@ -8,6 +8,8 @@
 
 #define ROOT_NODE 0
 #define NO_EDGE UINT32_MAX
+/* GCC drops a call that only prefetches, as having no effect. */
+#define LOOK_AHEAD static inline __attribute__((always_inline))
 
 enum node_kind {
     NODE_GROUP, /* such as "[static]" */

@@ -7,6 +7,7 @@
 #define MAX_PATHS 200000
 #define RECENT_STEPS 256
 #define MAX_CLIMB 16
+#define NODES_AHEAD 32
 #define PROGRESS_NODES 262144
 
 /* How a path goes on to a node. All but `result` is its key. */
@@ -150,6 +151,17 @@ static void find_holder(const struct graph *graph, const struct edge *edge, stru
     step->holder_kind = holder->kind;
 }
 
+/* In a tangled heap the tree's order is not that of memory. */
+LOOK_AHEAD void look_ahead(const struct graph *graph, const struct dominators *tree, size_t place)
+{
+    if (place + NODES_AHEAD >= graph->nodes.count)
+        return;
+    uint32_t far = tree->order[place + NODES_AHEAD], near = tree->order[place + NODES_AHEAD / 2];
+    __builtin_prefetch(&graph->nodes.items[far]);
+    __builtin_prefetch(&tree->parent[far]);
+    __builtin_prefetch(&graph->edges.items[graph->nodes.items[near].found_by]);
+}
+
 void paths_add_to_profile(struct reader *reader, const struct dominators *tree, uint32_t labels,
                           struct profile *profile)
 {
@@ -161,6 +173,7 @@ void paths_add_to_profile(struct reader *reader, const struct dominators *tree, 
     bool *is_shared = find_shared(reader, tree);
     uint32_t *path_of = graph_new_table(graph->nodes.count, sizeof(uint32_t));
     for (size_t i = 1; i < graph->nodes.count; i++) {
+        look_ahead(graph, tree, i);
         uint32_t id = tree->order[i];
         const struct node *node = &graph->nodes.items[id];
         const struct edge *edge = &graph->edges.items[node->found_by];
