@@ -77,6 +77,7 @@ enum config_flag {
     CONFIG_CALLS = 1 << 7,       /* the maps of rules are set */
     CONFIG_REQUESTS = 1 << 8,    /* with CONFIG_CALLS: each request's facts and outcome are sent */
     CONFIG_VARIABLES = 1 << 9,   /* `variable_plan` is set; see variables/abi.h */
+    CONFIG_CLI_VALUES = 1 << 14, /* with CONFIG_CALLS: none is read under FPM or Apache */
     CONFIG_NO_MARKERS = 1 << 15, /* with CONFIG_CALLS: the rules are there for other ends */
 };
 

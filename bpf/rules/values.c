@@ -171,6 +171,8 @@ GLOBAL int walk_values(walk_handle handle)
     /* Given an array here, clang 14 crashes under UBSan. */
     __builtin_memcpy(__builtin_assume_aligned(&record->rules[0], 8),
                      __builtin_assume_aligned(&walk->call_rules[0], 8), sizeof(record->rules));
+    if ((walk->config.flags & CONFIG_CLI_VALUES) && walk->engine.server != SERVER_BUILT_IN)
+        return 0;
     NO_UNROLL
     for (__u32 call = 1; call <= MAX_CALLS_WITH_VALUES && call <= walk->call_count; call++)
         walk_call_values(handle, call);

@@ -111,12 +111,25 @@ def test_a_command_is_a_request_unless_it_runs_jobs(phpperf, processes, php):
     assert [r["endpoint"] for r in requests_of("app:drain")] == ["job Mail"] * 20
 
 
+def test_a_request_keeps_the_jobs_that_it_runs_unless_they_are_asked_for(phpperf, start_fpm):
+    fpm = start_fpm()
+
+    def labels(*flags):
+        flags += ("--mode", "wall", "--by", "endpoint", "-p", fpm.pid)
+        with phpperf.recording(*flags) as recording:
+            ask(fpm, JOBS / "in_request.php", "/run")
+        return {stack[0] for stack in recording.profile.under("usleep")}
+
+    assert labels("--endpoint", "GET /run") == {"[endpoint GET /run]"}
+    assert labels("--jobs") == {"[endpoint job shop_sync]"}
+
+
 @long
 def test_events_of_wordpress_are_jobs_inside_its_cron(phpperf, start_wordpress, own_php):
     site = start_wordpress(php=own_php)
     (site.content / "mu-plugins").mkdir()
     shutil.copy(JOBS / "cron.php", site.content / "mu-plugins")
-    with watching(phpperf, "-p", site.fpm.pid, "-o", "all.requests") as requests:
+    with watching(phpperf, "--jobs", "-p", site.fpm.pid, "-o", "all.requests") as requests:
         ask(site.fpm, JOBS / "wordpress_cron.php", "/wp-cron.php", HTTP_HOST="127.0.0.1")
         stored = phpperf.folder / "all.requests"
         site.fpm.process.wait_until(

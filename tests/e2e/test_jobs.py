@@ -16,7 +16,12 @@ MODES = ["plain", pytest.param("opcache", marks=long), pytest.param("jit-tracing
 OTHERS = ["7.3", "7.4", "8.0", "8.4", "8.5", "8.2-zts"]
 
 
-@pytest.fixture(params=["laravel", "messenger", pytest.param("redis", marks=long)])
+def workers_with_default(default):
+    names = [pytest.param(name, marks=() if name == default else long) for name in WORKERS]
+    return pytest.mark.parametrize("start_worker", names, indirect=True)
+
+
+@pytest.fixture(params=WORKERS)
 def start_worker(request, processes, workdir, own_php):
     return lambda mode="plain": WORKERS[request.param](processes, workdir, own_php, mode)
 
@@ -32,6 +37,7 @@ def span(request):
     return start, start + request["duration_ns"] / 1e9
 
 
+@workers_with_default("messenger")
 def test_each_kind_of_job_has_its_share(phpperf, start_worker):
     worker = start_worker()
     with phpperf.recording("-F", 9000, "--by", "endpoint", "-p", worker.process.pid) as recording:
@@ -48,6 +54,7 @@ def test_each_kind_of_job_has_its_share(phpperf, start_worker):
     assert not any(frame.startswith(("[sql", "[event")) for frame in recording.profile.frames())
 
 
+@workers_with_default("laravel")
 @pytest.mark.parametrize("mode", MODES)
 def test_every_job_is_listed_once_and_the_slow_one_has_its_queries(phpperf, start_worker, mode):
     worker = start_worker(mode)

@@ -105,6 +105,13 @@ def test_an_object_gives_waits_endpoints_and_slow_requests(host, start_fpm, any_
     assert any(request["finished"] for request in json.loads(stats.read_text())["slowest_requests"])
 
 
+@pytest.mark.long
+def test_an_object_without_rules_refuses_jobs(host, busy, workdir):
+    load(host, unpack_programs(RELEASES[0], workdir) / "phpperf.bpf.o")
+    process = start_record(host, "-p", busy.pid, "-d", "1s", "--jobs")
+    assert process.wait() == 1 and "too old for --jobs" in process.stderr, process
+
+
 @pytest.mark.parametrize("release", RELEASES, ids=lambda release: release.name)
 def test_a_layout_command_of_a_release_still_loads(host, release):
     load(host)

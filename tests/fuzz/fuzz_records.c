@@ -50,6 +50,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     fake_start((struct pipeline_options){
         .calls = {size % 5 ? &rules : NULL, .limit = 2, .memory_ns = 1000},
         .jobs = size % 3 ? &rules : NULL,
+        .jobs_split_requests = size % 3 == 1,
         .launch = &nothing_launched,
         .requests.slower_than_ns = size & 2 ? 1000 : 0,
         .max_depth = MAX_DEPTH,

@@ -127,10 +127,12 @@ static void see(struct scene scene)
     (assert_string_equal(buffer_text(&records), lines), buffer_clear(&records))
 #pragma GCC diagnostic ignored "-Wmissing-field-initializers"
 
-static void start_with(struct request_options options)
+static void start_with(struct pipeline_options options)
 {
     assert_int_equal(rules_parse(&rules, "", RULES, strlen(RULES), NULL), 0);
-    fake_start((struct pipeline_options){.waits = true, .jobs = &rules, .requests = options});
+    options.waits = true;
+    options.jobs = &rules;
+    fake_start(options);
     requests_watch(fake.pipeline->requests, (struct request_sink){.take = describe},
                    fake.pipeline->symbols);
     fake_process(RECORD_PROCESS, 1, 11);
@@ -139,7 +141,7 @@ static void start_with(struct request_options options)
 static int start(void **state)
 {
     (void)state;
-    start_with((struct request_options){0});
+    start_with((struct pipeline_options){.jobs_split_requests = true});
     return 0;
 }
 
@@ -240,6 +242,16 @@ static void a_servers_own_request_yields_only_to_a_job(void **state)
     ASSERT_DELIVERED("#1 GET /a w.php f f f 10\n#2 job A w.php f 10\n");
 }
 
+static void unless_asked_a_servers_request_keeps_its_jobs(void **state)
+{
+    (void)state;
+    start_with((struct pipeline_options){.requests.endpoints.filter = "GET /a"});
+    SEE(100, IN({JOB, "A"}), .path = "/a");
+    SEE(110, IN({JOB, NULL}, {FAILURE}), .path = "/a");
+    ASSERT_DELIVERED("#1 GET /a w.php f 10\n#1 GET /a w.php f f 10\n");
+    assert_int_equal(fake.pipeline->tally.jobs.without_name, 0);
+}
+
 static void a_failure_is_that_of_the_job_around_it(void **state)
 {
     (void)state;
@@ -265,7 +277,7 @@ static void a_child_that_has_its_parents_frames_runs_no_job(void **state)
 static void only_a_slow_job_passes_and_what_is_held_survives_a_move(void **state)
 {
     (void)state;
-    start_with((struct request_options){.slower_than_ns = 20});
+    start_with((struct pipeline_options){.requests.slower_than_ns = 20});
     for (uint64_t i = 0; i < 4; i++)
         SEE(100 + 10 * i, IN({JOB, "quick", i}));
     SEE(200, IN({JOB, "slow"}));
@@ -289,6 +301,7 @@ int main(void)
         TEST(suspended_jobs_are_bounded),
         TEST(a_command_is_a_request_until_it_turns_out_to_be_a_worker),
         TEST(a_servers_own_request_yields_only_to_a_job),
+        cmocka_unit_test_teardown(unless_asked_a_servers_request_keeps_its_jobs, finish),
         TEST(a_failure_is_that_of_the_job_around_it),
         TEST(a_child_that_has_its_parents_frames_runs_no_job),
         cmocka_unit_test_teardown(only_a_slow_job_passes_and_what_is_held_survives_a_move, finish),

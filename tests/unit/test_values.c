@@ -47,6 +47,16 @@ static void a_rule_fits_its_whole_name_in_any_case(void **state)
     assert_string_equal(MARKER("f", TEXT("")), "f");
 }
 
+static void values_can_be_left_unread_under_a_web_server(void **state)
+{
+    struct fake_php *php = start(state, "$1");
+    php->config.flags |= CONFIG_CLI_VALUES;
+    php->engine.server = SERVER_BUILT_IN;
+    assert_string_equal(MARKER("f", TEXT("a")), "[x a]");
+    php->engine.server = SERVER_FASTCGI;
+    assert_string_equal(MARKER("f", TEXT("a")), "[x]");
+}
+
 static void arguments_count_from_either_end(void **state)
 {
     struct fake_php *php = start(state, "$1,$3,$-1,$-3");
@@ -284,6 +294,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(a_rule_fits_its_whole_name_in_any_case),
+        TEST(values_can_be_left_unread_under_a_web_server),
         TEST(arguments_count_from_either_end),
         TEST(a_php_function_has_extra_arguments_after_its_variables),
         TEST(each_type_has_its_text),

@@ -41,7 +41,7 @@ static const struct argp_option options[] = {
     {"interval", OPTION_INTERVAL, "TIME", .doc = "The length of each profile (15s)"},
     {"frequency", 'F', "HZ", .doc = "Samples a second (19)"},
     {"mode", OPTION_MODE, "MODE", .doc = "cpu, or wall for both CPU and wall time (cpu)"},
-    {"jobs", OPTION_JOBS, .doc = "Take the jobs of long-running PHP for requests, as --calls does"},
+    {"jobs", OPTION_JOBS, .doc = "Take jobs for requests, even those inside a request"},
     {"calls", OPTION_CALLS, .doc = "Say which query, URL, key or hook, and count the calls"},
     {"rules", OPTION_RULES, "FILE", .doc = "--calls, with your own rules too"},
     {"cpu-budget", OPTION_CPU_BUDGET, "SHARE",

@@ -128,8 +128,8 @@ static int run(int argc, char **argv)
     }
     options->lines = outputs_need_lines(outputs) || options->calls.rules || options->limits;
     options->labels = outputs_labels(outputs) | GROUP_LABELS;
-    for (size_t i = 0; i < outputs->options.by_count && !options->pinned; i++)
-        options->jobs |= label_by_key(outputs->options.by[i]) == LABEL_ENDPOINT;
+    for (size_t i = 0; i < outputs->options.by_count; i++)
+        options->by_endpoint |= label_by_key(outputs->options.by[i]) == LABEL_ENDPOINT;
     options->conditions = true;
     struct session *session = sampling_start(&record.sampling);
     if (!session) {

@@ -61,7 +61,7 @@ static const struct argp_option option_table[] = {
     {"slower-than", OPTION_SLOWER_THAN, "TIME", .doc = "Keep only requests that took this long"},
     {"route", OPTION_ROUTE, "PATTERN",
      .doc = "Make one endpoint of '/users/{name}', or split by '/?action=*'; repeatable"},
-    {"jobs", OPTION_JOBS, .doc = "Take the jobs of long-running PHP for requests, as --calls does"},
+    {"jobs", OPTION_JOBS, .doc = "Take jobs for requests, even those inside a request"},
     {"max-endpoints", OPTION_MAX_ENDPOINTS, "N", .doc = "Put further ones together (default 200)"},
     {"limits", OPTION_LIMITS, .doc = "Print the stacks at which PHP ran out of memory or time"},
     {.doc = "Calls:", .group = 3},

@@ -11,6 +11,7 @@
 struct job_finder {
     const struct rules *rules;
     const struct names *names;
+    bool splits_requests;
     struct job_sighting sighting;
     struct buffer raw, name, failure_class, failure_file;
 };
@@ -22,10 +23,12 @@ struct candidate {
     const struct value *values[MAX_RULE_VALUES];
 };
 
-struct job_finder *job_finder_new(const struct rules *rules, const struct names *names)
+struct job_finder *job_finder_new(const struct rules *rules, const struct names *names,
+                                  bool splits_requests)
 {
     struct job_finder *finder = xcalloc(1, sizeof(*finder));
-    *finder = (struct job_finder){.rules = rules, .names = names};
+    *finder =
+        (struct job_finder){.rules = rules, .names = names, .splits_requests = splits_requests};
     return finder;
 }
 
@@ -189,8 +192,7 @@ static void note_failure(struct job_finder *finder, const struct candidate *cand
     sighting->failure_line = exception[2]->type == VALUE_IS_NUMBER ? exception[2]->number : 0;
 }
 
-/* The innermost frame has the sample, but any other has it before a command, the outermost first.
- */
+/* The innermost frame has the sample. A command yields to any other, even an outer command. */
 static void take_frame(struct job_finder *finder, const struct sample_record *sample,
                        const struct candidate *candidate)
 {
@@ -223,6 +225,8 @@ const struct job_sighting *job_find(struct job_finder *finder, const struct samp
     struct job_sighting *sighting = &finder->sighting;
     *sighting = (struct job_sighting){.is_whole = sample->header.root == ROOT_REACHED &&
                                                   is_in_script(finder->names, sample)};
+    if (sample->header.path && !finder->splits_requests)
+        return sighting;
     for (size_t i = 0; i < sample->header.frame_count; i++) {
         uint32_t number = sample->frames[i].line >> CALL_SHIFT_IN_LINE;
         /* A frame with no name, or one past the last that can be marked, may be a job's. */

@@ -6,7 +6,9 @@
 
 struct job_finder;
 
-struct job_finder *job_finder_new(const struct rules *rules, const struct names *names);
+/* Without `splits_requests`, none is found inside a request that a server gave PHP. */
+struct job_finder *job_finder_new(const struct rules *rules, const struct names *names,
+                                  bool splits_requests);
 void job_finder_free(struct job_finder *finder);
 /* `values` may be NULL. The result lasts until the next call. */
 const struct job_sighting *job_find(struct job_finder *finder, const struct sample_record *sample,

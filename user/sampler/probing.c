@@ -16,8 +16,8 @@ int sampler_load_rules(struct sampler *sampler, struct error *error)
                     "the pinned object is too old for --mode memory and --limits; load this "
                     "phpperf's");
     if (maps[MAP_CALL_VALUES] < 0)
-        return FAIL(error, ENOTSUP,
-                    "the pinned object is too old for --calls; load this phpperf's");
+        return FAIL(error, ENOTSUP, "the pinned object is too old for %s; load this phpperf's",
+                    sampler->config.flags & CONFIG_NO_MARKERS ? "--jobs" : "--calls");
     /* Pins may hold an earlier run's. */
     for (uint64_t key; bpf_map_get_next_key(maps[MAP_RULE_NUMBERS], NULL, &key) == 0 &&
                        bpf_map_delete_elem(maps[MAP_RULE_NUMBERS], &key) == 0;)

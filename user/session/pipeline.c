@@ -16,7 +16,8 @@ struct pipeline *pipeline_new(const struct pipeline_options *options, struct tra
     if (options->calls.rules)
         pipeline->calls = calls_new(&options->calls, pipeline->names, &pipeline->tally);
     if (options->jobs)
-        pipeline->jobs = job_finder_new(options->jobs, pipeline->names);
+        pipeline->jobs =
+            job_finder_new(options->jobs, pipeline->names, options->jobs_split_requests);
     symbols_set_limit(pipeline->symbols, options->max_symbol_bytes);
     return pipeline;
 }

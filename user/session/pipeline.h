@@ -13,6 +13,7 @@ struct pipeline_options {
     struct request_options requests;
     struct call_options calls;
     const struct rules *jobs; /* NULL if none are looked for */
+    bool jobs_split_requests; /* else a server's request keeps all its samples */
     const struct launch *launch;
     int max_depth;
     bool lines, waits;

@@ -69,11 +69,13 @@ static unsigned config_flags(const struct session *session)
     const struct session_options *options = session->options;
     bool endpoint = (options->labels & LABEL_BIT(LABEL_ENDPOINT)) || options->endpoints.filter ||
                     options->slower_than_ns || options->requests || rules_of(session);
+    bool has_only_jobs = session->job_rules.files;
     return (options->requests ? CONFIG_REQUESTS : 0) | (options->lines ? CONFIG_LINES : 0) |
            (options->native ? CONFIG_NATIVE : 0) |
            (options->labels & LABEL_BIT(LABEL_SCRIPT) ? CONFIG_SCRIPT : 0) |
            (endpoint ? CONFIG_ENDPOINT : 0) | (rules_of(session) ? CONFIG_CALLS : 0) |
-           (session->job_rules.files ? CONFIG_NO_MARKERS : 0);
+           (has_only_jobs ? CONFIG_NO_MARKERS : 0) |
+           (has_only_jobs && !options->jobs ? CONFIG_CLI_VALUES : 0);
 }
 
 static void take_signals(struct session *session)
@@ -107,6 +109,7 @@ static int make_pipeline(struct session *session, struct error *error)
         .requests.read_heap = options->memory ? php_heap_size : NULL,
         .calls = options->calls,
         .jobs = rules_of(session),
+        .jobs_split_requests = options->jobs,
         .launch = &session->roots.launch,
         .max_depth = options->max_depth,
         .lines = options->lines,
@@ -163,7 +166,8 @@ static int start(struct session *session, struct error *error)
 {
     const struct session_options *options = session->options;
     /* A pinned object may be too old for rules. */
-    bool chooses_requests = options->endpoints.filter || options->slower_than_ns;
+    bool chooses_requests =
+        options->by_endpoint || options->endpoints.filter || options->slower_than_ns;
     /* Probes that walk need the maps of rules, so they may as well know the jobs. */
     if (!options->calls.rules &&
         (options->jobs || options->limits || (chooses_requests && !options->pinned)))

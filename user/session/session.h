@@ -32,7 +32,8 @@ struct session_options {
     struct endpoint_options endpoints;
     struct call_options calls;
     struct variable_options variables;
-    bool jobs;          /* look for them even with no rules of calls */
+    bool jobs;          /* look for them in any case, and inside a server's requests too */
+    bool by_endpoint;   /* the user splits by it */
     bool requests;      /* session_watch_requests() will be called; needs wall mode and calls */
     bool conditions;    /* session_conditions() will be called; needs the GROUP_LABELS */
     bool has_no_probes; /* so nothing in a target is changed */
