@@ -7,7 +7,7 @@ import re
 
 import pytest
 
-from harness import CASES, ROOT, builds
+from harness import CASES, ROOT, builds, source_builds
 from harness.cache import run_tool
 from harness.discovery import compile_pretender, inspect, inspect_all, start_ready, symbols_of
 from harness.processes import descendants
@@ -100,6 +100,22 @@ def test_a_stripped_binary_gives_what_its_symbols_did(processes, workdir, php):
     for name in ("alloc_pages", "alloc_huge", "alloc_small_slow"):
         assert found[name] == symbols[f"zend_mm_{name}"]
     assert found["module_initialized"] == symbols["module_initialized"]
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("php", ["8.2-zts"], indirect=True)
+@pytest.mark.parametrize("compiler", ["gcc", "clang", ARM64])
+@pytest.mark.parametrize("flags", ["-O1", "-O2", "-O3", "-Os", "-O2 -finline-limit=3000"])
+def test_the_allocators_slow_paths_are_right_or_unknown(processes, workdir, php, compiler, flags):
+    parts = (php.include_dir / part for part in ("", "main", "Zend", "TSRM"))
+    allocator = f"{source_builds.sources()}/Zend/zend_alloc.c -I{' -I'.join(map(str, parts))}"
+    flags += f" {LIBRARY} -w -D_GNU_SOURCE -Wl,--allow-multiple-definition {allocator}"
+    binary = compile_pretender(workdir / "engine", flags, compiler)
+    run_tool("llvm-strip", "-o", workdir / "stripped", binary)
+    found, symbols = inspect(processes, workdir / "stripped"), symbols_of(binary)
+    is_inlined = "inline" in flags and compiler != "clang"
+    for name in ("alloc_pages", "alloc_huge", "alloc_small_slow"):
+        assert found[name] == (0 if is_inlined else symbols[f"zend_mm_{name}"]), name
 
 
 @pytest.mark.parametrize("php", builds.VERSIONS, indirect=True)

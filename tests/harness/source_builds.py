@@ -22,10 +22,14 @@ def _fetch_sources(folder: Path) -> None:
         suite.unpack_source(folder, "php8.2")
 
 
+def sources() -> Path:
+    return cached("php-8.2-sources", _fetch_sources)
+
+
 @contextmanager
 def _built(prefix: Path, options: Sequence[str], targets: Sequence[str]) -> Iterator[Path]:
     """A temporary build tree in which php.mk has made `targets`."""
-    configure = cached("php-8.2-sources", _fetch_sources) / "configure"
+    configure = sources() / "configure"
     jobs = os.environ.get("PHPPERF_BUILD_JOBS", os.cpu_count())
     with tempfile.TemporaryDirectory(prefix="phpperf-build-") as name:
         tree = Path(name)

@@ -32,6 +32,7 @@ enum {
     X86_MOV_IMMEDIATE = 0xc7,
     X86_CALL = 0xe8,
     X86_JUMP = 0xe9,
+    X86_SHORT_JUMP = 0xeb,
 };
 
 static bool is_rex_w(uint8_t byte)
@@ -183,6 +184,8 @@ static int64_t x86_branch(const uint8_t *code, size_t size)
 {
     if (size >= 5 && (code[0] == X86_CALL || code[0] == X86_JUMP))
         return 5L + word_at(code + 1);
+    if (size >= 2 && code[0] == X86_SHORT_JUMP)
+        return 2L + (int8_t)code[1];
     if (size >= 6 && code[0] == 0x0f && (code[1] & 0xf0) == 0x80) /* on a condition */
         return 6L + word_at(code + 2);
     return 0;
@@ -198,7 +201,8 @@ static int64_t arm64_branch(uint32_t instruction)
 branch_list code_branches(uint16_t machine, const uint8_t *code, size_t size, uint64_t address)
 {
     branch_list targets = {0};
-    for (size_t i = 0; i + 4 <= size; i += machine == EM_X86_64 ? 1 : 4) {
+    size_t step = machine == EM_X86_64 ? 1 : 4;
+    for (size_t i = 0; i + step <= size; i += step) {
         uint64_t offset = i + (machine == EM_X86_64 ? x86_branch(code + i, size - i)
                                                     : arm64_branch(word_at(code + i)));
         if (offset >= size)

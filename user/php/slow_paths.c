@@ -5,6 +5,8 @@
 #include "php/code.h"
 
 #define MAX_FUNCTION 4096
+/* A function that is larger has more in it than one call of a slow path. */
+#define MAX_WRAPPER 256
 
 struct function {
     uint64_t address, size;
@@ -31,20 +33,6 @@ static bool is_in_text(const struct binfile *file, uint64_t address)
     return !section || !gelf_getshdr(section, &text) || address - text.sh_addr < text.sh_size;
 }
 
-/* The others are its own cold part, a panic and the like. */
-static struct function largest_callee(const struct binfile *file, struct function caller)
-{
-    struct function largest = {0};
-    branch_list targets = branches_of(file, caller);
-    ARRAY_FOR_EACH (target, targets) {
-        uint64_t size = is_in_text(file, *target) ? binfile_function_size(file, *target) : 0;
-        if (size > largest.size)
-            largest = (struct function){*target, size};
-    }
-    ARRAY_FREE(targets);
-    return largest;
-}
-
 static bool calls(const struct binfile *file, struct function caller, struct function callee)
 {
     bool does = false;
@@ -55,16 +43,48 @@ static bool calls(const struct binfile *file, struct function caller, struct fun
     return does;
 }
 
+/* Each must have this second caller, or this callee of its own, or it is something else. */
+struct proof {
+    const struct function *caller, *callee;
+};
+
+/* The others are its own cold part, a panic and the like. */
+static struct function largest_callee(const struct binfile *file, struct function caller,
+                                      struct proof proof)
+{
+    struct function largest = {0};
+    branch_list targets = branches_of(file, caller);
+    ARRAY_FOR_EACH (target, targets) {
+        struct function callee = {
+            *target, is_in_text(file, *target) ? binfile_function_size(file, *target) : 0};
+        if (callee.size > largest.size && (!proof.caller || calls(file, *proof.caller, callee)) &&
+            (!proof.callee || calls(file, callee, *proof.callee)))
+            largest = callee;
+    }
+    ARRAY_FREE(targets);
+    return largest;
+}
+
+static struct function find_huge(struct binfile *file, struct function slots)
+{
+    struct function any = exported(file, "_emalloc"), wrapper = exported(file, "_emalloc_huge");
+    if (wrapper.size <= MAX_WRAPPER)
+        return largest_callee(file, wrapper, (struct proof){.caller = &any});
+    /* gcc -O3 copies it into the wrapper, which is for sizes known at compile time. A huge block
+     * is listed in a small one. */
+    return largest_callee(file, any, (struct proof){.callee = &slots});
+}
+
 struct php_slow_paths php_find_slow_paths(struct binfile *file)
 {
-    struct php_slow_paths paths = {
-        .delayed_error =
-            largest_callee(file, exported(file, "zend_mm_delayed_error_or_panic")).address};
-    struct function slots = largest_callee(file, exported(file, "_emalloc_56"));
-    struct function pages = largest_callee(file, exported(file, "_emalloc_large"));
-    struct function huge = largest_callee(file, exported(file, "_emalloc_huge"));
-    /* Each must have a second caller, or it is something else. */
-    if (calls(file, slots, pages) && calls(file, exported(file, "_emalloc"), huge)) {
+    struct function delayer = exported(file, "zend_mm_delayed_error_or_panic");
+    struct php_slow_paths paths = {.delayed_error =
+                                       largest_callee(file, delayer, (struct proof){0}).address};
+    struct function large = exported(file, "_emalloc_large");
+    struct function slots = largest_callee(file, exported(file, "_emalloc_56"), (struct proof){0});
+    struct function pages = largest_callee(file, large, (struct proof){.caller = &slots});
+    struct function huge = find_huge(file, slots);
+    if (large.size <= MAX_WRAPPER && pages.address && huge.address) {
         paths.pages = pages.address;
         paths.huge = huge.address;
         paths.slots_start = slots.address;

@@ -153,7 +153,8 @@ static void add_growth(struct search *search)
     if (!paths->pages && !search->places->trouble)
         search->places->trouble =
             xasprintf("the code of _emalloc_large() and _emalloc_huge() in %s does not show where "
-                      "they get pages, as in a debug build; use a release build",
+                      "they get pages, as in a debug build or one with far more inlining than -O3; "
+                      "use a build made with -O2",
                       php->path);
     add_own(search, php->addresses.request_end, PROBE_HEAP_END, "zend_deactivate");
     add_own(search, paths->huge, PROBE_GROWTH, "zend_mm_alloc_huge");
