@@ -8,13 +8,15 @@ from .contenders import EXCIMER, NATIVE, OTEL, OTHER, OTHER_WALL, OURS, PER_FIEL
 from .cost import RARE, SITE, STACK, UNCACHED
 from .figures import Figures, number, print_table
 
+VERDICTS = {True: "met", False: "missed", None: "undecided"}
+
 
 class Target(NamedTuple):
     measure: str
     goal: str
     value: float  # NaN if this run did not measure it
     figure: str
-    met: bool
+    met: bool | None  # None if the noise hides the answer
 
 
 def fraction(
@@ -27,6 +29,13 @@ def fraction(
 
 def at_most(measure: str, limit: int, unit: str, value: float) -> Target:
     return Target(measure, f"{limit} {unit}", value, f"{number(value)} {unit}", value <= limit)
+
+
+def is_within(goal: float, mean: float, noise: float, least: float = -math.inf) -> bool | None:
+    """`least` is a part of the cost that was metered, and so has no such noise."""
+    if max(mean - noise, least) > goal:
+        return False
+    return True if mean + noise <= goal else None
 
 
 def worst(values: list[float]) -> float:
@@ -49,7 +58,8 @@ def all_targets(figures: Figures) -> Iterator[Target]:
         mean, noise = throughput.slowdown(figures, switches.SLOWDOWN, WALL)
         rate = figures.median(switches.SLOWDOWN, WALL, "alone")
         figure = f"{mean:.2f}% ±{noise:.2f} at {rate:,.0f} switches a second"
-        yield Target("wall mode: slowdown of PHP that switches", "3%", mean, figure, mean <= 3)
+        met = is_within(3, mean, noise)
+        yield Target("wall mode: slowdown of PHP that switches", "3%", mean, figure, met)
     error = figures.median(switches.SHARES, WALL, "error")
     yield at_most("wall mode: error of its shares", 1, "point", error)
 
@@ -69,7 +79,7 @@ def all_targets(figures: Figures) -> Iterator[Target]:
             mean, noise = calls.added(figures, scenario)
             metered = figures.median(scenario, OURS, "metered_percent")
             figure = f"{mean:.2f}% ±{noise:.2f}; metered {metered:.2f}%"
-            yield Target(scenario, f"{goal}%", mean, figure, max(mean - noise, metered) <= goal)
+            yield Target(scenario, f"{goal}%", mean, figure, is_within(goal, mean, noise, metered))
     for subject in (OURS, WALL, NATIVE):
         size = worst([figures.median(scenario, subject, "mb") for scenario in figures])
         yield at_most(f"resident memory with maps, worst scenario: {subject}", 16, "MB", size)
@@ -84,7 +94,7 @@ def all_targets(figures: Figures) -> Iterator[Target]:
 
 def print_targets(figures: Figures) -> None:
     rows = [
-        [target.measure, target.goal, target.figure, "met" if target.met else "missed"]
+        [target.measure, target.goal, target.figure, VERDICTS[target.met]]
         for target in all_targets(figures)
         if not math.isnan(target.value)
     ]
