@@ -90,6 +90,7 @@ def rows(*names):
 def test_sorts_filters_and_opens_a_function(top, shop):
     terminal = top(shop.pid)
     terminal.shows(r"^ +7\d\.\d% .* heavy +\S*shop.php:4\n +2\d\.\d% .* light ")
+    terminal.shows(rf"^largest heap: pid {shop.pid} uses [\d.]+ KiB, peak [\d.]+ KiB, limit ")
     terminal.press("s")
     terminal.shows(rows(".*(shop.php|checkout)", ".*(shop.php|checkout)", "heavy"))
     terminal.press("s")

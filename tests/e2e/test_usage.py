@@ -9,6 +9,7 @@ import pytest
 from harness import FIXTURES, builds
 from harness.agent import Agent
 from harness.processes import wait_for
+from harness.terminal import Terminal
 
 HOLD = FIXTURES / "memory/hold.php"
 LIMIT = 200 << 20
@@ -75,6 +76,8 @@ def test_each_command_shows_them_and_what_a_library_holds(phpperf, processes, ph
     )
     top = phpperf.run("top", "--memory", *flags).stdout
     assert re.search(rf"{usage} +{peak} +200.0 MiB +\d\d.\d MiB  {process.pid} ", top), top
+    heading = f"largest heap: pid {process.pid} uses {usage}, peak {peak}, limit 200.0 MiB\n"
+    assert heading in phpperf.run("top", *flags).stdout
 
     agent = Agent(phpperf, "-p", process.pid, "--dir", "profiles", "--service", "shop")
     wait_for(lambda: agent.metric("samples_total"), "a sample")
@@ -84,12 +87,29 @@ def test_each_command_shows_them_and_what_a_library_holds(phpperf, processes, ph
     assert agent.metric("php_memory_limit_ratio") == pytest.approx(printed["real"] / LIMIT)
 
 
+@pytest.mark.long
 def test_idle_workers_are_listed_and_their_master_is_not(phpperf, start_fpm):
     fpm = start_fpm(3)
     workers = wait_for(lambda: len(fpm.workers()) == 3 and sorted(fpm.workers()), "the workers")
     assert sorted(each["pid"] for each in memory_of(phpperf, fpm.pid)) == workers
     top = phpperf.run("top", "--memory", "-d", "100ms", fpm.pid).stdout
     assert sorted(map(int, re.findall(r"iB  (\d+)", top))) == workers
+
+
+def test_a_person_sees_them_without_asking(phpperf, processes, start_fpm):
+    fpm = start_fpm(7)
+    wait_for(lambda: len(fpm.workers()) == 7, "the workers")
+
+    def shown(*arguments):
+        with Terminal() as terminal:
+            command = [phpperf.binary, *arguments, fpm.pid]
+            assert processes.start(command, stdout=terminal.device).wait() == 0
+            return terminal.shown()
+
+    text = shown("oneshot")
+    assert len(re.findall(r"iB  pool ", text)) == 5 and "and 2 smaller" in text, text
+    assert len(re.findall(r"iB  pool ", shown("oneshot", "--memory"))) == 7
+    assert re.search("USAGE +PEAK +LIMIT", shown("top", "--plain", "--view=workers", "-d100ms"))
 
 
 def test_without_the_allocator_only_the_resident_size_is_known(phpperf, processes, php):

@@ -1,4 +1,5 @@
 #include <string.h>
+#include <unistd.h>
 
 #include "base/log.h"
 #include "base/text.h"
@@ -10,6 +11,8 @@
 #include "sink/oneshot.h"
 #include "sink/usage.h"
 #include "sink/variables.h"
+
+#define UNASKED_MEMORY_ROWS 5
 
 enum {
     OPTION_JSON = 0x100,
@@ -28,7 +31,7 @@ struct oneshot_command {
 
 static const struct argp_option option_table[] = {
     {"json", OPTION_JSON, .doc = "Print JSON"},
-    {"memory", OPTION_MEMORY, .doc = "Add each process's memory usage, peak and limit"},
+    {"memory", OPTION_MEMORY, .doc = "List every process's memory usage, peak and limit"},
     {"fibers", OPTION_FIBERS, .doc = "Add the stacks of suspended fibers and generators"},
     {"args", OPTION_ARGS, .doc = "Add the arguments of a waiting thread's calls"},
     {"locals", OPTION_LOCALS, .doc = "Add the variables of each frame"},
@@ -100,8 +103,10 @@ static int run(int argc, char **argv)
     oneshot_run(session, &command.oneshot, &snapshot);
     if (command.oneshot.fibers || variables_are_elsewhere(&snapshot))
         fibers_add(session, &command.oneshot, &snapshot);
-    if (command.memory || command.json)
+    /* A program that reads the text gets no more than it asks for. */
+    if (command.memory || command.json || isatty(STDOUT_FILENO))
         usage_read_all(session_tracker(session), &snapshot.memory);
+    snapshot.memory_rows = command.memory ? SIZE_MAX : UNASKED_MEMORY_ROWS;
     snapshot_write(stdout, &snapshot, command.json);
     if (command.oneshot.fibers && snapshot.threads.count)
         suspended_warn(&snapshot.suspended);

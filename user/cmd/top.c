@@ -17,6 +17,8 @@
 #define FIRST_TABLE_NS (300 * NS_PER_MS)
 #define DEFAULT_ROWS 20
 #define MAX_ROWS 100000
+/* For the heading alone, reading every process's memory takes at most one part in so many. */
+#define MEMORY_TIME_PARTS 500
 
 enum {
     OPTION_VIEW = 0x200,
@@ -36,6 +38,7 @@ struct top {
     long rows;
     bool plain;
     usage_list memory; /* of a plain table */
+    int64_t memory_due_ns;
 
     struct session *session;
     struct profile_sink sink;
@@ -53,7 +56,7 @@ static const struct argp_option options[] = {
     {"window", OPTION_WINDOW, "TIME",
      .doc = "How far back a table looks (30s; one interval for plain tables)"},
     {"plain", OPTION_PLAIN, .doc = "Print one table after another, as without a terminal"},
-    {"memory", OPTION_MEMORY, .doc = "--view workers, with their memory in a plain table too"},
+    {"memory", OPTION_MEMORY, .doc = "--view workers, with their memory even without a terminal"},
     {"rows", OPTION_ROWS, "N", .doc = "Rows of a plain table (20)"},
     {0},
 };
@@ -117,11 +120,12 @@ static const struct argp top_argp = {
     .doc = "Shows a live table of where PHP spends its time.",
     .children = (const struct argp_child[]){{.argp = &sampling_argp}, {0}}};
 
-static struct top_status status_of(struct session *session)
+static struct top_status status_of(const struct top *top)
 {
-    struct tally tally = session_summary(session).tally;
+    struct tally tally = session_summary(top->session).tally;
     struct top_status status = {tally.counts[TALLY_KEPT] + tally.counts[TALLY_WAITS],
-                                tally_lost(&tally), tally.counts[TALLY_PROCESSES], ""};
+                                tally_lost(&tally), tally.counts[TALLY_PROCESSES], "",
+                                top->status.largest};
     uint64_t most = 0;
     for (enum tally_counter counter = 0; counter < TALLY_COUNTERS; counter++) {
         const struct tally_counter_info *info = tally_counter_info(counter);
@@ -141,14 +145,28 @@ static bool update(struct top *top)
     history_add(&top->history, latest, latest->info.duration_ns);
     profile_free(latest);
     top->updated_ns = clock_now_ns();
-    top->status = status_of(top->session);
+    top->status = status_of(top);
     return has_time;
+}
+
+/* `rows` is NULL if only the heading shows it. */
+static void read_memory(struct top *top, usage_list *rows)
+{
+    if (!rows && clock_now_ns() < top->memory_due_ns)
+        return;
+    usage_list *list = rows ?: &top->memory;
+    int64_t used_ns = clock_thread_cpu_ns();
+    usage_read_all(session_tracker(top->session), list);
+    top->memory_due_ns = clock_now_ns() + MEMORY_TIME_PARTS * (clock_thread_cpu_ns() - used_ns);
+    top->status.largest = (struct usage){0};
+    ARRAY_FOR_EACH (usage, *list)
+        if (usage->size > top->status.largest.size)
+            top->status.largest = *usage;
 }
 
 static void print_table(struct top *top)
 {
-    if (table_shows_memory(&top->query))
-        usage_read_all(session_tracker(top->session), &top->memory);
+    read_memory(top, table_shows_memory(&top->query) ? &top->memory : NULL);
     cells_print_table(top->stream.record, top->history.sum, &top->query, &top->status, top->rows);
     stream_end_record(&top->stream);
 }
@@ -185,8 +203,7 @@ static void browse(struct top *top)
         if (is_fresh || clock_now_ns() >= due_ns || (wants_memory && !has_memory)) {
             update(top);
             has_memory = wants_memory;
-            if (wants_memory)
-                usage_read_all(session_tracker(top->session), &browser.memory);
+            read_memory(top, wants_memory ? &browser.memory : NULL);
             browser_update(&browser, top->history.sum, &top->status);
             due_ns = top->updated_ns + MIN(top->interval_ns, is_fresh ? FIRST_TABLE_NS : INT64_MAX);
         }
@@ -232,7 +249,8 @@ static int run(int argc, char **argv)
     top.sampling.options.labels =
         LABEL_BIT(LABEL_PID) | LABEL_BIT(LABEL_POOL) | LABEL_BIT(LABEL_ENDPOINT);
     sampling_parse(&top_argp, argc, argv, &top, &top.sampling);
-    if (top.sampling.options.memory)
+    /* A program that reads plain tables may count their columns. */
+    if (top.sampling.options.memory || isatty(STDOUT_FILENO))
         top.query.memory = &top.memory;
     if (!stream_open(&top.stream, "-"))
         return EXIT_FAILURE;

@@ -170,7 +170,7 @@ static void print_text(FILE *out, struct snapshot *snapshot, const group_list *g
         fprintf(out, "%s%zu idle\n", groups->count ? "\n" : "", snapshot->idle);
     if (snapshot->memory.count) {
         fputc('\n', out);
-        usage_print_table(out, &snapshot->memory);
+        usage_print_table(out, &snapshot->memory, snapshot->memory_rows);
     }
 }
 

@@ -4,13 +4,14 @@
 
 #include "output/output.h"
 
-void usage_print_table(FILE *out, const usage_list *list)
+void usage_print_table(FILE *out, const usage_list *list, size_t rows)
 {
     fprintf(out, "%8s", "pid");
     for (enum usage_figure figure = 0; figure < USAGE_FIGURES; figure++)
         fprintf(out, "  %9s", figure == USAGE_OUTSIDE_HEAP ? "outside" : usage_figure_name(figure));
     fputc('\n', out);
-    ARRAY_FOR_EACH (usage, *list) {
+    for (size_t i = 0; i < MIN(rows, list->count); i++) {
+        const struct usage *usage = &list->items[i];
         fprintf(out, "%8d", usage->pid);
         for (enum usage_figure figure = 0; figure < USAGE_FIGURES; figure++) {
             uint64_t bytes;
@@ -24,6 +25,8 @@ void usage_print_table(FILE *out, const usage_list *list)
             fprintf(out, "  %s", usage->no_heap);
         fputc('\n', out);
     }
+    if (list->count > rows)
+        fprintf(out, "  and %zu smaller, which --memory lists\n", list->count - rows);
 }
 
 json_t *usage_json(const usage_list *list)

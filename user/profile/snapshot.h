@@ -40,6 +40,7 @@ struct snapshot {
     size_t missed; /* threads that could not be read in time */
     struct snapshot_suspended suspended;
     usage_list memory;
+    size_t memory_rows; /* the most that its text lists */
 };
 
 void snapshot_thread_free(struct snapshot_thread *thread);

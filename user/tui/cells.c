@@ -118,6 +118,15 @@ void cells_append_tally(struct buffer *out, const struct top_status *status)
         buffer_printf(out, " (%s)", status->loss);
 }
 
+void cells_append_largest(struct buffer *out, const struct top_status *status)
+{
+    const struct usage *usage = &status->largest;
+    if (usage->pid)
+        buffer_printf(out, "largest heap: pid %d uses %s, peak %s, limit %s", usage->pid,
+                      text_of_bytes(usage->size).text, text_of_bytes(usage->peak).text,
+                      usage->limit ? text_of_bytes(usage->limit).text : "none");
+}
+
 void cells_print_table(FILE *out, const struct profile *profile, const struct table_query *query,
                        const struct top_status *status, size_t rows)
 {
@@ -134,6 +143,8 @@ void cells_print_table(FILE *out, const struct profile *profile, const struct ta
     cells_append_load(&text, profile, &table);
     buffer_append_text(&text, "; so far ");
     cells_append_tally(&text, status);
+    buffer_append_text(&text, status->largest.pid ? "; " : "");
+    cells_append_largest(&text, status);
 
     for (size_t line = 0; line <= MIN(rows, table.rows.count); line++) {
         const struct table_row *row = line ? &table.rows.items[line - 1] : NULL;

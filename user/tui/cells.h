@@ -9,7 +9,8 @@
 /* The run's tally, since its start. */
 struct top_status {
     uint64_t kept, lost, processes;
-    const char *loss; /* what explains most of `lost` */
+    const char *loss;     /* what explains most of `lost` */
+    struct usage largest; /* the process with the largest heap; its pid is 0 if none is known */
 };
 
 #define MAX_COLUMNS 8
@@ -39,6 +40,8 @@ void cells_append_load(struct buffer *out, const struct profile *profile,
                        const struct table *table);
 /* "5940 samples, 0 lost, 4 processes" */
 void cells_append_tally(struct buffer *out, const struct top_status *status);
+/* "largest heap: pid 4120 uses 10.4 MiB, peak 40.4 MiB, limit 200.0 MiB"; or nothing. */
+void cells_append_largest(struct buffer *out, const struct top_status *status);
 
 /* Prints the first `rows` rows under a heading. */
 void cells_print_table(FILE *out, const struct profile *profile, const struct table_query *query,

@@ -8,6 +8,7 @@
 enum {
     LINE_TITLE,
     LINE_TALLY,
+    LINE_MEMORY,
     LINE_TABS,
     LINE_COLUMNS,
     LINE_ROWS
@@ -50,6 +51,12 @@ static void draw_tally(const struct browser *browser, struct buffer *text)
     put_and_clear(text, lost_much ? STYLE_ALERT : STYLE_PLAIN);
     buffer_printf(text, "  %s", symbol_string(profile->symbols, profile->info.title));
     put_and_clear(text, STYLE_DIM);
+}
+
+static void draw_memory(const struct browser *browser, struct buffer *text)
+{
+    cells_append_largest(text, &browser->status);
+    put_and_clear(text, STYLE_PLAIN);
 }
 
 static void draw_tabs(const struct browser *browser, struct buffer *text)
@@ -232,6 +239,7 @@ void draw_browser(struct browser *browser)
     static void (*const header[])(const struct browser *,
                                   struct buffer *) = {[LINE_TITLE] = draw_title,
                                                       [LINE_TALLY] = draw_tally,
+                                                      [LINE_MEMORY] = draw_memory,
                                                       [LINE_TABS] = draw_tabs,
                                                       [LINE_COLUMNS] = draw_column_titles};
     struct buffer text = {0};
