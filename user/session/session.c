@@ -13,6 +13,8 @@
 #include "target/sleepers.h"
 
 /* A pass costs as much as many samples, so they are as rare as the mode allows. */
+/* In memory mode the timer only finds PHP that is loaded late. A command may be that, and short. */
+#define LATE_PHP_HZ 19
 #define DEFAULT_LATENCY_MS 5000
 #define SHORT_LATENCY_MS 100
 #define NATIVE_LATENCY_MS 1000
@@ -51,7 +53,8 @@ struct session {
 
 void session_fill_defaults(struct session_options *options)
 {
-    options->hz = options->hz ?: DEFAULT_HZ;
+    bool is_timer_idle = options->memory && !options->target.command;
+    options->hz = options->hz ?: is_timer_idle ? LATE_PHP_HZ : DEFAULT_HZ;
     options->max_depth = options->max_depth ?: DEFAULT_MAX_DEPTH;
     options->endpoints.limit = options->endpoints.limit ?: DEFAULT_MAX_ENDPOINTS;
     options->calls.limit = options->calls.limit ?: DEFAULT_MAX_MARKERS;
