@@ -114,9 +114,10 @@ GLOBAL int note_step(__u32 pid, __u64 heap, __u64 amount, __u64 address, __u64 l
     struct heap_watch *watch = is_read ? bpf_map_lookup_elem(&heap_watches, &tid) : 0;
     if (is_read && (!watch || watch->record.pid != pid || watch->record.heap != heap))
         watch = begin_watch(config, pid, tid, heap);
-    /* A heap at its peak has kept what it took, and the memory limit bounds that. */
-    if ((!is_read || step.size < step.peak) &&
-        (!watch || ++watch->steps_below_peak % STEPS_PER_RATE_CHECK == 0))
+    /* A heap that rises at its peak has kept what it took, and the memory limit bounds that. A
+     * script can reset the peak. */
+    if ((!is_read || step.size < step.peak || (watch && (__u32)step.size <= watch->last_size)) &&
+        (!watch || ++watch->repeated_steps % STEPS_PER_RATE_CHECK == 0))
         is_too_frequent(pid, address, now,
                         watch ? MAX_HEAP_LOOKS_PER_S / STEPS_PER_RATE_CHECK : MAX_HEAP_LOOKS_PER_S);
     if (!watch)
@@ -126,6 +127,7 @@ GLOBAL int note_step(__u32 pid, __u64 heap, __u64 amount, __u64 address, __u64 l
     /* The step after a walked one shows what came of that. */
     __u32 was_walked = watch->record.stands_for;
     watch->record.stands_for = choose_walk(watch, &step, now, config->seed + tid);
+    watch->last_size = (__u32)step.size;
     watch->expected_size = step.size + step.pages * HEAP_PAGE_BYTES;
     add_step(&watch->record, &step, now);
     return was_walked || watch->record.stands_for || watch->record.count == MAX_HEAP_STEPS

@@ -29,8 +29,8 @@ struct open_request {
 /* See growth.bpf.c. */
 struct heap_watch {
     __u64 expected_size, free_mark, fine_mark, fine_pages, coarse_pages;
-    __u32 steps_below_peak, unused;
-    struct heap_record record; /* the steps that have yet to be sent */
+    __u32 repeated_steps, last_size; /* the size's low half */
+    struct heap_record record;       /* the steps that have yet to be sent */
 };
 
 /* The version is the size, so that it can be had from a pin without trusting any other part. */

@@ -82,9 +82,12 @@ def test_a_leak_keeps_the_job_that_made_it(phpperf, own_php):
     flags = ("--mode", "memory", "--by", "endpoint", "--rules", FIXTURES / "jobs/own_loop.rules")
     profile = phpperf.record(*flags, "--", *own_php.command(MEMORY / "jobs.php")).profile
     jobs = profile.under("perform").mapped(lambda stack: (stack[0].split()[-1].rstrip("]"),))
-    assert jobs == pytest.approx({("Leak",): 20 * 300_000, ("Borrow",): 3 << 20}, rel=0.05), profile
+    # The last to borrow made the last peak, by as much as had leaked since the one before.
+    expected = {("Leak",): 20 * 300_000, ("Borrow",): (3 << 20) + 300_000}
+    assert jobs == pytest.approx(expected, rel=0.05), profile
 
 
+@pytest.mark.long
 def test_top_shows_a_block_while_its_script_sleeps(phpperf, own_php):
     code = "function blob() { return str_repeat('b', 30 << 20); } $b = blob(); sleep(600);"
     flags = ("--mode", "memory", "--plain", "--interval", "100ms")
@@ -93,8 +96,22 @@ def test_top_shows_a_block_while_its_script_sleeps(phpperf, own_php):
     assert re.search(r"heaps grew by 30\.\d MiB", top.stdout) and top.stop() == 0
 
 
-def test_a_probe_that_slows_a_loop_is_dropped(phpperf, own_php):
-    code = "for ($i = 0; $i < 3e7; $i++) { $a = str_repeat('a', 5000); $a = null; } "
+def test_what_fills_the_heap_to_its_limit_has_all_its_bytes(phpperf, own_php):
+    code = """function borrow() { str_repeat('b', 30 << 20); }
+        function reuse() { return str_repeat('r', 28 << 20); }
+        function fill() { for (;;) $kept[] = str_repeat('f', 4000000); }
+        borrow(); $kept = reuse(); fill();"""
+    command = own_php.command("-r", code, ini={"memory_limit": "64M"})
+    run = phpperf.run("record", "--mode", "memory", "-o", "a.folded", "--", *command, check=False)
+    grown = Profile.parse((phpperf.folder / "a.folded").read_text()).under("fill").total()
+    assert run.returncode == 255 and grown == pytest.approx(8 * 4e6, rel=0.1)
+
+
+@pytest.mark.parametrize(
+    "then", ["memory_reset_peak_usage();", pytest.param("", marks=pytest.mark.long)]
+)
+def test_a_probe_that_slows_a_loop_is_dropped(phpperf, own_php, then):
+    code = f"for ($i = 0; $i < 3e7; $i++) {{ $a = str_repeat('a', 5000); $a = null; {then} }}"
     process = phpperf.start("record", "--mode", "memory", "-o", "a.folded", "--",
                             *own_php.command("-r", code))  # fmt: skip
     process.wait_for_output("zend_mm_alloc_pages() over 50000 times a second")
@@ -115,6 +132,7 @@ def test_it_says_what_cannot_be_had_and_why(phpperf, processes, own_php):
     assert "is for 'phpperf record'" in phpperf.error("trace", "--mode", "memory", process.pid)
 
 
+@pytest.mark.long
 def test_it_says_when_no_probe_can_be_set(phpperf, processes, own_php):
     process = processes.start(own_php.command("-r", "echo 'ready'; sleep(600);"))
     process.wait_for_output("ready")

@@ -21,7 +21,11 @@ def true_stack(truth):
     return [["str_repeat", None], *json.loads(truth.read_text())]
 
 
-@pytest.mark.parametrize("php", ["7.4", "8.2", "8.4"], indirect=True)
+def long(name):
+    return pytest.param(name, marks=pytest.mark.long)
+
+
+@pytest.mark.parametrize("php", ["7.4", long("8.2"), "8.4"], indirect=True)
 def test_a_request_under_fpm_is_reported_with_its_true_stack(phpperf, processes, workdir, own_php):
     fpm, truth = Fpm(processes, workdir, own_php, 2, "opcache", QUIET), workdir / "truth"
     with phpperf.recording("--mode", "memory", "-p", fpm.pid) as recording:
@@ -43,7 +47,7 @@ def test_a_request_under_fpm_is_reported_with_its_true_stack(phpperf, processes,
 
 
 @pytest.mark.sanitized
-@pytest.mark.parametrize("php", ["8.2", "8.2-zts-stripped"], indirect=True)
+@pytest.mark.parametrize("php", ["8.2", long("8.2-zts-stripped")], indirect=True)
 def test_a_script_with_limits_alone(phpperf, workdir, own_php):
     flags = ("--limits", "-o", "a.folded", "--stats", "stats.json")
     truth = workdir / "truth"
@@ -57,6 +61,7 @@ def test_a_script_with_limits_alone(phpperf, workdir, own_php):
     )
 
 
+@pytest.mark.long
 def test_the_agent_keeps_the_stacks_at_both_limits(phpperf, processes, workdir, own_php):
     fpm = Fpm(processes, workdir, own_php, 1, "opcache", QUIET)
     agent = Agent(phpperf, "-p", fpm.pid, "--dir", "profiles", "--requests", "kept")

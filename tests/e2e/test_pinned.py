@@ -187,3 +187,18 @@ def test_the_command_needs_a_binary_and_quotes_its_folder(offline, processes, ph
     assert words.splitlines()[:4] == ["map", "update", "pinned", "/it's $here/maps/engines"]
     assert "give just it" in offline.error("offsets", "--format", "bpftool", "--headers")
     assert "json or bpftool" in offline.error("offsets", "--format", "yaml", php.binary)
+
+
+@pytest.mark.long
+def test_memory_mode_works_or_names_the_old_object(host, own_php, any_object):
+    load(host, any_object)
+    code = "function blob() { return str_repeat('b', 30 << 20); } $a = blob(); blob();"
+    command = own_php.command("-r", code, ini={"memory_limit": "40M", "display_errors": 0})
+    for _ in range(2):  # the second finds the maps used
+        process = start_record(host, "--mode", "memory", "--", *command)
+        if any_object != OBJECT:
+            assert process.wait() == 1 and "too old for --mode memory" in process.stderr, process
+            return
+        assert process.wait() == 255 and "reached the memory limit" in process.stderr, process
+        grown = Profile.parse(process.stdout).under("blob").total()
+        assert grown == pytest.approx(30 << 20, rel=0.01), process

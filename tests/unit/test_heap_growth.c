@@ -114,6 +114,24 @@ static void a_leak_is_charged_and_not_the_block_that_tops_it(void **state)
     assert_int_equal(charged_to("mt"), 5 * MB);
 }
 
+static void what_made_the_last_peak_is_charged_even_if_freed(void **state)
+{
+    (void)state;
+    take_block("mt", 30 * MB);
+    resize(-30 * MB);
+    take_block("mr", 30 * MB);
+    for (int i = 0; i < 20; i++)
+        take_block("mf", MB);
+    resize(-15 * MB);
+    for (int i = 0; i < 15; i++) /* this raises nothing */
+        take_block("mf", MB);
+    look(NULL, 0, 0, false);
+    for (int twice = 0; twice < 2; twice++)
+        heap_growth_end(&heap.growth, take, NULL);
+    assert_int_equal(charged_to("mt"), 30 * MB);
+    assert_int_equal(charged_to("mf"), 20 * MB);
+}
+
 static void a_block_that_moves_counts_by_what_it_gains(void **state)
 {
     (void)state;
@@ -229,6 +247,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(a_block_that_is_freed_and_taken_again_counts_once),
         TEST(a_leak_is_charged_and_not_the_block_that_tops_it),
+        TEST(what_made_the_last_peak_is_charged_even_if_freed),
         TEST(a_block_that_moves_counts_by_what_it_gains),
         TEST(a_refused_block_does_not_count),
         TEST(a_huge_block_may_first_need_pages_to_be_listed_in),

@@ -8,6 +8,7 @@ void heap_growth_free(struct heap_growth *growth)
 {
     ARRAY_FREE(growth->runs);
     ARRAY_FREE(growth->rises);
+    ARRAY_FREE(growth->toppers);
 }
 
 static void begin(struct heap_growth *growth, const struct heap_look *look)
@@ -30,13 +31,15 @@ static bool is_same_grower(const struct grower *one, const struct grower *other)
 
 static void rise(struct heap_growth *growth, struct grower grower, uint64_t bytes)
 {
-    struct heap_rise added = {grower, growth->size, growth->size + bytes};
+    struct heap_rise added = {grower, growth->size, growth->size + bytes, growth->highest};
     growth->size = added.to;
     if (!bytes || !grower.weight)
         return;
     size_t count = growth->rises.count - growth->first_rise;
     struct heap_rise *top = count ? &growth->rises.items[growth->rises.count - 1] : NULL;
-    if (top && top->to == added.from && is_same_grower(&top->grower, &grower))
+    /* Below the peak again, a rise is no part of one that raised it. */
+    if (top && top->to == added.from && is_same_grower(&top->grower, &grower) &&
+        MAX(top->highest, top->to) == added.highest)
         top->to = added.to;
     else if (count < MAX_RISES)
         ARRAY_PUSH(growth->rises, added);
@@ -95,19 +98,26 @@ static void rise_to(struct heap_growth *growth, const struct heap_look *look, ui
         rise(growth, unseen_grower(growth, look, size - growth->size), size - growth->size);
 }
 
+static void charge_rise(const struct heap_growth *growth, struct grower grower, uint64_t bytes,
+                        growth_taker *take, void *context)
+{
+    struct sample sample = growth->last;
+    sample.stack = grower.stack;
+    sample.labels = grower.labels;
+    sample.ns = (int64_t)((double)bytes * grower.weight + 0.5);
+    take(context, &sample);
+}
+
 static void charge(struct heap_growth *growth, uint64_t bytes, growth_taker *take, void *context)
 {
     growth->charged += bytes;
+    growth->toppers.count = 0;
     for (; growth->first_rise < growth->rises.count; growth->first_rise++) {
         struct heap_rise *oldest = &growth->rises.items[growth->first_rise];
         if (oldest->from >= growth->charged)
             break;
         uint64_t to = MIN(oldest->to, growth->charged);
-        struct sample sample = growth->last;
-        sample.stack = oldest->grower.stack;
-        sample.labels = oldest->grower.labels;
-        sample.ns = (int64_t)((double)(to - oldest->from) * oldest->grower.weight + 0.5);
-        take(context, &sample);
+        charge_rise(growth, oldest->grower, to - oldest->from, take, context);
         oldest->from = to;
         if (to < oldest->to)
             break;
@@ -121,6 +131,19 @@ static void charge(struct heap_growth *growth, uint64_t bytes, growth_taker *tak
     }
 }
 
+/* Notes the part of a rise above `size` that raised the peak. */
+static void add_topper(struct heap_growth *growth, const struct heap_rise *rise, uint64_t size)
+{
+    uint64_t from = MAX(MAX(rise->from, rise->highest), size);
+    size_t count = growth->toppers.count;
+    if (from >= rise->to)
+        return;
+    if (count && is_same_grower(&growth->toppers.items[count - 1].grower, &rise->grower))
+        growth->toppers.items[count - 1].left += rise->to - from;
+    else
+        ARRAY_PUSH(growth->toppers, (struct heap_claim){rise->grower, rise->to - from});
+}
+
 /* No probe sees what is freed. Mostly it is what came last. */
 static void fall_to(struct heap_growth *growth, uint64_t size)
 {
@@ -128,10 +151,21 @@ static void fall_to(struct heap_growth *growth, uint64_t size)
     growth->charged = MIN(growth->charged, size);
     for (; growth->rises.count > growth->first_rise; growth->rises.count--) {
         struct heap_rise *top = &growth->rises.items[growth->rises.count - 1];
+        add_topper(growth, top, size);
         top->to = MIN(top->to, size);
         if (top->from < size)
             break;
     }
+}
+
+void heap_growth_end(struct heap_growth *growth, growth_taker *take, void *context)
+{
+    for (; growth->first_rise < growth->rises.count; growth->first_rise++)
+        add_topper(growth, &growth->rises.items[growth->first_rise], 0);
+    ARRAY_FOR_EACH (topper, growth->toppers)
+        charge_rise(growth, topper->grower, topper->left, take, context);
+    growth->toppers.count = 0;
+    growth->charged = growth->size;
 }
 
 static void open_run(struct heap_growth *growth, struct heap_claim run)
@@ -191,6 +225,8 @@ void heap_growth_move(struct heap_growth *growth, struct symbols *into,
     move_grower(&growth->block.grower, copier);
     ARRAY_FOR_EACH (run, growth->runs)
         move_grower(&run->grower, copier);
+    ARRAY_FOR_EACH (topper, growth->toppers)
+        move_grower(&topper->grower, copier);
     for (size_t i = growth->first_rise; i < growth->rises.count; i++)
         move_grower(&growth->rises.items[i].grower, copier);
 }

@@ -1,7 +1,8 @@
 /*
  * What raised one heap's peak, from looks at its size. Memory that is freed and taken again counts
  * once. When the peak rises, the oldest memory that is still held and was never counted is charged:
- * so a leak is, and not the passing block that tops it.
+ * so a leak is, and not the passing block that tops it. What made the last peak is charged too, at
+ * the end.
  */
 #pragma once
 
@@ -36,6 +37,7 @@ struct heap_claim {
 struct heap_rise {
     struct grower grower;
     uint64_t from, to;
+    uint64_t highest; /* of the heap until then */
 };
 
 /* A zeroed one has had no look. */
@@ -51,7 +53,8 @@ struct heap_growth {
     ARRAY(struct heap_claim) runs; /* pages of slots, newest last */
     ARRAY(struct heap_rise) rises; /* between `charged` and `size`, lowest first */
     size_t first_rise;
-    uint64_t forgotten; /* rises past MAX_RISES; the owner may reset it */
+    ARRAY(struct heap_claim) toppers; /* uncharged bytes of the last peak that have been freed */
+    uint64_t forgotten;               /* rises past MAX_RISES; the owner may reset it */
 };
 
 /* `sample->ns` is a number of bytes. */
@@ -59,6 +62,8 @@ typedef void growth_taker(void *context, const struct sample *sample);
 
 void heap_growth_look(struct heap_growth *growth, const struct heap_look *look, growth_taker *take,
                       void *context);
+/* Charges what raised the peak last, though older memory was charged in its place. */
+void heap_growth_end(struct heap_growth *growth, growth_taker *take, void *context);
 void heap_growth_move(struct heap_growth *growth, struct symbols *into,
                       struct symbol_copier *copier);
 void heap_growth_free(struct heap_growth *growth);

@@ -74,6 +74,8 @@ void memory_take_steps(struct requests *requests, struct request_thread *thread,
                                  .sample = is_last && has_stack ? &heap->walked : NULL,
                                  .stands_for = is_last ? record->stands_for * HEAP_PAGE_BYTES : 0};
         take(requests, thread, &look, (int64_t)record->time);
+        if (!step->pages)
+            heap_growth_end(&heap->growth, deliver, &(struct delivery){requests, thread});
     }
     heap->walked.symbols = NULL;
 }
@@ -81,13 +83,15 @@ void memory_take_steps(struct requests *requests, struct request_thread *thread,
 void memory_settle(struct requests *requests, struct request_thread *thread, int64_t now_ns,
                    bool is_last)
 {
-    const struct thread_heap *heap = thread->heap;
+    struct thread_heap *heap = thread->heap;
     struct heap_look look = {0};
     /* Only for a block with a stack: after any other step, the kernel may hold later ones. */
     if (heap && heap->growth.block.left && heap->growth.block.grower.weight &&
         (is_last || now_ns - heap->looked_ns >= SETTLED_NS) &&
         requests->options.read_heap(thread->pid, heap->address, &look.size, &look.peak))
         take(requests, thread, &look, now_ns);
+    if (heap && is_last)
+        heap_growth_end(&heap->growth, deliver, &(struct delivery){requests, thread});
 }
 
 void memory_move(struct thread_heap *heap, struct symbols *into, struct symbol_copier *copier)
