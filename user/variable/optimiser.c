@@ -191,6 +191,17 @@ bool optimiser_may_differ(struct optimiser *optimiser, pid_t pid, const struct p
     return verdict->may_differ;
 }
 
+bool running_op_writes(pid_t pid, const struct php_layout *layout, const struct frame_code *code,
+                       uint32_t slot)
+{
+    unsigned char bytes[MAX_OP_BYTES];
+    if (!can_decode(layout) || proc_read_memory(pid, code->opline, bytes, layout->op_size) < 0)
+        return true;
+    struct op op = decode(layout, bytes, slot);
+    return op.result_is_it || (op.first_is_it && only_writes_first(layout, op.code)) ||
+           (op.second_is_it && is_foreach(layout, op.code));
+}
+
 void optimiser_free(struct optimiser *optimiser)
 {
     HASH_RELEASE_ALL(optimiser->verdicts, free);

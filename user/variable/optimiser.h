@@ -19,6 +19,9 @@ struct optimiser {
 /* Whether a local, of a frame with this code, may differ from what the source says. */
 bool optimiser_may_differ(struct optimiser *optimiser, pid_t pid, const struct php_layout *layout,
                           const struct frame_code *code, const struct item *local);
+/* Whether the op that a frame is running stores to this slot; true if that cannot be told. */
+bool running_op_writes(pid_t pid, const struct php_layout *layout, const struct frame_code *code,
+                       uint32_t slot);
 void optimiser_free(struct optimiser *optimiser);
 
 /* The same question, of these ops; `start` is the running one. */

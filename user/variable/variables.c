@@ -76,6 +76,32 @@ const struct sample_record *variables_sample(const struct variables *variables)
     return variables->sample;
 }
 
+static bool is_this(const struct variables *variables, const struct item *item)
+{
+    return item->asked - 1U < variables->options->count
+               ? variables->options->asked[item->asked - 1].scope == SCOPE_THIS
+               : !item->name_size;
+}
+
+/*
+ * A slot keeps what an earlier call left there, which may be a secret. That passes for a live value
+ * if a store writes the type first, or while the JIT enters a frame that it has yet to clear.
+ */
+static bool may_be_left_over(const struct variables *variables, const struct node *node)
+{
+    const struct sample_header *header = &variables->sample->header;
+    const struct node *frame = node->parent;
+    if (!frame || frame->item->kind != ITEM_FRAME || !export_type(node->item) ||
+        is_this(variables, node->item) || variables->is_suspended ||
+        (header->flags & (SAMPLE_WAIT | SAMPLE_RUNNABLE)) == SAMPLE_WAIT)
+        return false;
+    const struct frame_code *code = (const struct frame_code *)frame->text;
+    if (!code->opline)
+        return code->flags & CODE_MAY_BE_JIT;
+    return frame->item->number == 0 &&
+           running_op_writes((pid_t)header->pid, variables->layout, code, node->item->slot);
+}
+
 static const char *note_of(struct variables *variables, const struct node *node)
 {
     const struct item *item = node->item;
@@ -95,6 +121,8 @@ static const char *note_of(struct variables *variables, const struct node *node)
 /* Its value is `variables->text`, until the next call. */
 static struct variable describe(struct variables *variables, const struct node *node)
 {
+    if (may_be_left_over(variables, node))
+        return (struct variable){.frame = NO_FRAME, .note = NOTE_TORN};
     struct variable variable = {
         .frame = NO_FRAME, .type = export_type(node->item), .note = note_of(variables, node)};
     buffer_clear(&variables->text);
@@ -187,6 +215,7 @@ size_t variables_flaws(const struct variables *variables)
     ARRAY_FOR_EACH (node, variables->nodes) {
         const struct item *item = node->item;
         flaws += item->kind == ITEM_TORN || item->kind == ITEM_UNREADABLE ||
+                 may_be_left_over(variables, node) ||
                  (item->kind == ITEM_FRAME && item->levels && !(item->flags & ITEM_IS_WHOLE));
     }
     return flaws;
