@@ -148,6 +148,33 @@ def test_sensitive_parameters_stay_hidden(phpperf, processes, workdir, php, mode
         assert "[sensitive]" in output and "hunter" not in output + json.dumps(group)
 
 
+@pytest.mark.parametrize("php, mode", matrix([], EVERY_BUILD), indirect=["php"])
+def test_a_secret_left_on_the_stack_is_no_value_of_the_next_call(phpperf, workdir, php, mode):
+    source = """
+        function login($a, $b, $c) { return strlen($a . $b . $c); }
+        function more($u, ...$rest) { $l = $u; $m = $u; return $l . $m; }
+        function optional($u = 'x', $l = 'x') { return $u . $l; }
+        function run($s) { login($s, $s, $s); more('x', $s, $s); login($s, $s, $s); optional(); }
+        for ($secret = 'hunter' . getmypid();;) run($secret);"""
+    by = "more():$l,more():$m,optional():$u,optional():$l"
+    command = php.command(script(workdir, source), mode=mode)
+    profile = phpperf.profile("-F", 5000, "--by", by, "--", *command, samples=10000)
+    assert profile.under("optional").total()
+    assert not [stack for stack in profile if "hunter" in "".join(stack[:4])]
+
+
+def test_a_key_is_typed_as_it_is_shown(phpperf, processes, workdir, php):
+    source = r"""$a = ['A\B' => 1, "c'd" => 2, -1 => 3, '],=' => 4]; echo 'ready'; sleep(600);"""
+    process = start(processes, php.command(script(workdir, source)))
+    keys = {r"$a['A\\B']": 1, r'$a["A\B"]': 1, r"$a['c\'d']": 2, "$a[-1]": 3, "$a['],=']": 4}
+    flags = ("--mode=wall", "-d", "100ms", "-o", "a.pb.gz", "-p", process.pid)
+    run = phpperf.run("record", "--by", ", ".join([*keys, "$typo"]), *flags)
+    assert re.findall(r"--by: (\S+) had no value", run.stderr) == ["$typo"]
+    flags = ("--by", ",".join(keys), "--label", "$a['],=']=4", "-f", "folded")
+    roots = ";".join(f"[{key} {value}]" for key, value in keys.items())
+    assert phpperf.run("report", "a.pb.gz", *flags).stdout.startswith(roots)
+
+
 def test_an_include_leaves_no_dead_copy_in_its_includer(phpperf, processes, workdir, php):
     script(workdir, "$name = 'new'; echo 'ready'; sleep(600);", "view.php")
     source = """function render() {

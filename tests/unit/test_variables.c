@@ -7,6 +7,7 @@
 #include <cmocka.h>
 
 #include "fake_variables.h"
+#include "symbol/labels.h"
 #include "variable/optimiser.h"
 
 static const struct variable_options locals = {.use = VARIABLES_IN_SNAPSHOT, .has_locals = true};
@@ -33,10 +34,11 @@ static void mistakes_are_named(void **state)
         {"f()::$a", "single quotes"},
         {"::f():$a", "single quotes"},
         {"$1", "single quotes"},
-        {" $a", "single quotes"},
-        {"$a ", "not ' '"},
+        {"A\\\\B::$a", "one backslash"},
+        {"{closure}():$a", "--locals"},
+        {"$a['b\\']", "plain quotes"},
         {"$a;", "not ';'"},
-        {"$a[key]", "['key']"},
+        {"$a[key]", "'$name[\"key\"]'"},
         {"$a[‘key’]", "plain quotes"},
         {"‘$a’", "ASCII"},
         {"$é", "ASCII"},
@@ -55,9 +57,19 @@ static void mistakes_are_named(void **state)
     }
     for (char name[] = "$a"; name[1] < 'a' + MAX_ASKED_VARIABLES; name[1]++)
         assert_int_equal(variable_options_add(&options, name, &error), 0);
-    assert_int_equal(variable_options_add(&options, "$a", &error), 0);
+    assert_int_equal(variable_options_add(&options, " $a ", &error), 0);
     assert_int_equal(variable_options_add(&options, "$z", &error), -E2BIG);
     variable_options_free(&options);
+}
+
+static void a_list_is_not_split_inside_a_key(void **state)
+{
+    (void)state;
+    char list[] = "pid, $a['],'] ,$b[\"\\\",\"][0],$c['\\\\'],unit", *rest = list;
+    const char *const keys[] = {"pid", "$a['],']", "$b[\"\\\",\"][0]", "$c['\\\\']", "unit"};
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        assert_string_equal(label_next_key(&rest, ','), keys[i]);
+    assert_null(rest);
 }
 
 static void the_innermost_call_answers(void **state)
@@ -103,6 +115,19 @@ static void what_the_cpu_works_on_is_not_shown(void **state)
     assert_string_equal(fake_read(php, &locals, text.address), "$n = 7;$s = [may be torn];");
     PUT(uint32_t, text.address, 0, 2); /* so PHP would change a copy */
     assert_string_equal(fake_read(php, &locals, text.address), "$n = 7;$s = 'abc';");
+}
+
+static void what_the_running_op_stores_to_is_not_shown(void **state)
+{
+    struct fake_php *php = *state;
+    const struct php_layout *layout = &php->layout;
+    struct fake_value text = fake_live(php, TEXT("abc"));
+    char *frame = fake_enter_with(php, "f", "a b", (struct fake_value[]){text, text});
+    char *op = fake_pointer_at(frame, layout->frame_opline);
+    PUT(uint8_t, op, layout->op_result_type, layout->operand_variable);
+    PUT(uint32_t, op, layout->op_result, fake_slot(php, frame, 1) - frame);
+    assert_string_equal(fake_read(php, &locals, frame), "$a = 'abc';$b = [may be torn];");
+    assert_string_equal(fake_read(php, &locals, NULL), "$a = 'abc';$b = 'abc';");
 }
 
 static void a_full_record_says_what_it_lacks(void **state)
@@ -176,6 +201,9 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(mistakes_are_named),
+        cmocka_unit_test(a_list_is_not_split_inside_a_key),
+        cmocka_unit_test_setup_teardown(what_the_running_op_stores_to_is_not_shown, set_up,
+                                        tear_down),
         cmocka_unit_test_setup_teardown(the_innermost_call_answers, set_up, tear_down),
         cmocka_unit_test_setup_teardown(what_is_freed_or_half_made_is_not_shown, set_up, tear_down),
         cmocka_unit_test_setup_teardown(what_the_cpu_works_on_is_not_shown, set_up, tear_down),

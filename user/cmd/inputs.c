@@ -145,7 +145,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
                             .label = NULL, .pattern = argument, .excludes = key == OPTION_EXCLUDE});
         return 0;
     case OPTION_LABEL: {
-        const char *label = strsep(&argument, "=");
+        const char *label = label_next_key(&argument, '=');
         if (!argument || !*label)
             argp_error(state, "--label takes KEY=PATTERN, such as pool=www");
         add_rule(state, (struct filter_rule){.label = label, .pattern = argument});

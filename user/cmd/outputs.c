@@ -86,17 +86,6 @@ static void add_by_label(struct outputs *outputs, const char *key, struct argp_s
         chosen->by[chosen->by_count++] = key;
 }
 
-/* As strsep(), but a variable's ['key'] may hold a comma. */
-static char *next_key(char **rest)
-{
-    char *key = *rest, *end = key;
-    for (bool is_inside = false; *end && (*end != ',' || is_inside); end++)
-        is_inside = *end == '[' || (is_inside && *end != ']');
-    *rest = *end ? end + 1 : NULL;
-    *end = '\0';
-    return key;
-}
-
 static error_t parse_option(int key, char *argument, struct argp_state *state)
 {
     struct outputs *outputs = state->input;
@@ -117,7 +106,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         return 0;
     case OPTION_BY:
         while (argument)
-            add_by_label(outputs, next_key(&argument), state);
+            add_by_label(outputs, label_next_key(&argument, ','), state);
         return 0;
     case OPTION_EMBED_SOURCE:
         outputs->options.embed_source = true;

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "cmd/command.h"
+#include "cmd/inputs.h"
 #include "cmd/options.h"
 #include "cmd/outputs.h"
 #include "cmd/sampling.h"
@@ -113,6 +114,15 @@ static void print_tables(const struct profile *profile, const struct output_opti
     ARRAY_FREE(rows);
 }
 
+static void warn_of_absent_variables(const struct profile *profile,
+                                     const struct output_options *options)
+{
+    for (size_t i = 0; i < options->by_count && profile_total(profile); i++)
+        if (label_is_variable(options->by[i]) && !inputs_have_label(profile, options->by[i]))
+            log_warning("--by: %s had no value in any sample; 'phpperf trace --var' says why",
+                        options->by[i]);
+}
+
 static int run(int argc, char **argv)
 {
     static struct record record = {.sampling.has_memory_mode = true};
@@ -149,6 +159,7 @@ static int run(int argc, char **argv)
     int written = outputs_write(outputs, profile, &error);
     if (*record.default_path)
         print_tables(profile, &outputs->options);
+    warn_of_absent_variables(profile, &outputs->options);
     finding_list findings = findings_of(profile, NULL);
     profile_free(profile);
     int status = sampling_finish(&record.sampling, session);

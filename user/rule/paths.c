@@ -42,30 +42,53 @@ struct path_step path_named_step(enum step_kind kind, const char *name, size_t s
     return step;
 }
 
-/* `*text` is at its '['. */
-static int parse_element(const char **text, struct path_step *step, struct error *error)
+/* Appends what the brackets hold, and returns where the ']' should be; NULL if nowhere. */
+static const char *read_key(const char *at, bool has_escapes, struct buffer *key)
 {
-    const char *key = *text + 1;
-    bool is_quoted = *key == '\'' || *key == '"';
-    size_t size = is_quoted ? strcspn(key + 1, (char[]){*key, '\0'}) : strspn(key, DIGITS);
-    key += is_quoted;
-    const char *close = key + size + (is_quoted && key[size]);
-    if (!size || *close != ']')
-        return FAIL(error, EINVAL, "an element is written [0] or ['key'], with plain quotes");
-    for (size_t i = 0; i < size; i++)
-        if (!isascii(key[i]))
+    char quote = *at;
+    if (quote != '\'' && quote != '"') {
+        size_t sign = *at == '-', digits = strspn(at + sign, DIGITS);
+        buffer_append(key, at, sign + digits);
+        return digits ? at + sign + digits : NULL;
+    }
+    for (at++; *at && *at != quote; at++) {
+        at += has_escapes && *at == '\\' && (at[1] == '\\' || at[1] == quote);
+        buffer_append(key, at, 1);
+    }
+    return *at && key->size ? at + 1 : NULL;
+}
+
+static int step_of_key(const char *key, bool is_quoted, struct path_step *step, struct error *error)
+{
+    for (const char *at = key; *at; at++)
+        if (!isascii(*at))
             return FAIL(error, EINVAL, "a key must be ASCII");
     /* As in PHP, the keys '7' and '-7' are indexes, and '07' is not. */
     long long index = strtoll(key, NULL, 10);
     char plain[24];
-    bool is_index =
-        (size_t)snprintf(plain, sizeof(plain), "%lld", index) == size && !memcmp(plain, key, size);
+    snprintf(plain, sizeof(plain), "%lld", index);
+    bool is_index = !strcmp(plain, key);
     if (!is_quoted && !is_index)
-        return FAIL(error, EINVAL, "[%.*s] is no index; put quotes around a key", (int)size, key);
+        return FAIL(error, EINVAL, "[%s] is no index; put quotes around a key", key);
     *step = is_index ? (struct path_step){.kind = STEP_INDEX, .hash = index}
-                     : path_named_step(STEP_KEY, key, size);
-    *text = close + 1;
+                     : path_named_step(STEP_KEY, key, strlen(key));
     return 0;
+}
+
+/* `*text` is at its '['. */
+static int parse_element(const char **text, bool has_escapes, struct path_step *step,
+                         struct error *error)
+{
+    struct buffer key = {0};
+    const char *close = read_key(*text + 1, has_escapes, &key);
+    int result =
+        close && *close == ']'
+            ? step_of_key(buffer_text(&key), strchr("'\"", (*text)[1]) != NULL, step, error)
+            : FAIL(error, EINVAL, "an element is written [0] or ['key'], with plain quotes");
+    buffer_free(&key);
+    if (close && result == 0)
+        *text = close + 1;
+    return result;
 }
 
 static int parse_start(const char **text, struct value_path *path, struct error *error)
@@ -95,16 +118,17 @@ static int parse_start(const char **text, struct value_path *path, struct error 
 int path_parse(const char **text, struct value_path *path, struct error *error)
 {
     *path = (struct value_path){0};
-    return parse_start(text, path, error) ?: path_parse_steps(text, path, error);
+    return parse_start(text, path, error) ?: path_parse_steps(text, false, path, error);
 }
 
-int path_parse_steps(const char **text, struct value_path *path, struct error *error)
+int path_parse_steps(const char **text, bool has_escapes, struct value_path *path,
+                     struct error *error)
 {
     int result = 0;
     while (result == 0 && (**text == '[' || text_starts_with(*text, "->"))) {
-        struct path_step step;
+        struct path_step step = {0};
         if (**text == '[') {
-            result = parse_element(text, &step, error);
+            result = parse_element(text, has_escapes, &step, error);
         } else {
             const char *name = *text + 2;
             size_t size = path_word_size(name);

@@ -9,8 +9,9 @@
 
 /* Parses the path at `*text`, which starts with '$', and moves past it. */
 int path_parse(const char **text, struct value_path *path, struct error *error);
-/* The same for what follows a variable. */
-int path_parse_steps(const char **text, struct value_path *path, struct error *error);
+/* The same for what follows a variable. With escapes, a key has \\ and \' as in PHP. */
+int path_parse_steps(const char **text, bool has_escapes, struct value_path *path,
+                     struct error *error);
 struct path_step path_named_step(enum step_kind kind, const char *name, size_t size);
 /* Of the ASCII name that the text starts with. */
 size_t path_word_size(const char *text);

@@ -30,3 +30,27 @@ bool label_is_variable(const char *key)
 {
     return strchr(key, '$') != NULL;
 }
+
+char *label_trim(char *key)
+{
+    key += strspn(key, " ");
+    for (size_t size = strlen(key); size && key[size - 1] == ' '; size--)
+        key[size - 1] = '\0';
+    return key;
+}
+
+char *label_next_key(char **rest, char separator)
+{
+    char *key = *rest, *end = key;
+    for (char quote = 0; *end && (quote || *end != separator); end++) {
+        if (quote && *end == '\\' && end[1])
+            end++;
+        else if (*end == quote)
+            quote = 0;
+        else if (!quote && *end == '[' && (end[1] == '\'' || end[1] == '"'))
+            quote = *++end;
+    }
+    *rest = *end ? end + 1 : NULL;
+    *end = '\0';
+    return label_trim(key);
+}

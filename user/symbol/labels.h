@@ -35,3 +35,7 @@ const char *label_key(enum label label);
 enum label label_by_key(const char *key);
 /* A variable's label has the variable, as it was typed, for its key. */
 bool label_is_variable(const char *key);
+/* Cuts the spaces around a key. */
+char *label_trim(char *key);
+/* As strsep(), but trims the key, and passes over a separator in a variable's ['key']. */
+char *label_next_key(char **rest, char separator);

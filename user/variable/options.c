@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "rule/functions.h"
 #include "rule/paths.h"
+#include "symbol/labels.h"
 
 #define MAX_TYPED_BYTES 1024
 #define FORMS                                                                                      \
@@ -68,13 +69,23 @@ static int parse(const char *text, struct asked_variable *asked, struct error *e
     free(owner);
     if (!is_ascii)
         return FAIL(error, EINVAL, "names and quotes must be ASCII");
+    if (memmem(text, dollar - text, "\\\\", 2))
+        return FAIL(error, EINVAL, "write one backslash between the parts of a name");
+    if (*dollar && text[strcspn(text, "{$")] == '{')
+        return FAIL(error, EINVAL,
+                    "only a named function can be asked for; 'phpperf oneshot --locals' shows a "
+                    "closure's variables, and those of the main script are globals: '$name'");
     if (!has_owner || !size || isdigit((unsigned char)*rest))
         return FAIL(error, EINVAL, FORMS);
     asked->name = path_named_step(STEP_KEY, rest, size);
     rest += size;
-    int result = path_parse_steps(&rest, &asked->path, error);
+    int result = path_parse_steps(&rest, true, &asked->path, error);
     if (result == -E2BIG)
         return FAIL(error, E2BIG, "a path has at most %d properties and keys", MAX_PATH_STEPS);
+    /* The shell takes the quotes of '$a['key']'. */
+    if (result < 0 && *rest == '[' && (isalpha((unsigned char)rest[1]) || rest[1] == '_'))
+        return FAIL(error, EINVAL,
+                    "a key needs quotes, of the kind that the shell leaves: '$name[\"key\"]'");
     if (result < 0)
         return result;
     if (*rest)
@@ -92,7 +103,7 @@ static int parse(const char *text, struct asked_variable *asked, struct error *e
     return 0;
 }
 
-int variable_options_add(struct variable_options *options, const char *text, struct error *error)
+static int add(struct variable_options *options, const char *text, struct error *error)
 {
     if (strlen(text) > MAX_TYPED_BYTES || !text_is_clean(text, strlen(text)))
         return FAIL(error, EINVAL, "a variable is one line of text, of at most %d bytes",
@@ -111,6 +122,14 @@ int variable_options_add(struct variable_options *options, const char *text, str
     options->asked[options->count] = asked;
     options->names[options->count++] = xstrdup(text);
     return 0;
+}
+
+int variable_options_add(struct variable_options *options, const char *text, struct error *error)
+{
+    char *copy = xstrdup(text);
+    int result = add(options, label_trim(copy), error);
+    free(copy);
+    return result;
 }
 
 void variable_options_free(struct variable_options *options)
