@@ -214,10 +214,8 @@
     FLAG(call_has_symbol_table, OPTIONAL, "ZEND_CALL_HAS_SYMBOL_TABLE << CALL_SHIFT",              \
            .since = 70100)                                                                         \
     OFFSET(func_vars, OPTIONAL, "_zend_function", "op_array.vars")                                 \
-    OFFSET(func_line_end, OPTIONAL, "_zend_function", "op_array.line_end")                         \
     OFFSET(func_statics, OPTIONAL, "_zend_function", "op_array.static_variables")                  \
     OFFSET(func_statics_ptr, OPTIONAL, "_zend_function", "op_array.static_variables_ptr__ptr")     \
-    FLAG(acc_variadic, OPTIONAL, "ZEND_ACC_VARIADIC")                                              \
     FLAG(acc_enum, OPTIONAL, "ZEND_ACC_ENUM", .since = 80100)                                      \
     OFFSET(class_type, OPTIONAL, "_zend_class_entry", "type")                                      \
     OFFSET(class_parent, OPTIONAL, "_zend_class_entry", "parent")                                  \
@@ -226,10 +224,8 @@
     OFFSET(class_default_statics, OPTIONAL, "_zend_class_entry", "default_static_members_table")   \
     OFFSET(class_statics, OPTIONAL, "_zend_class_entry", "static_members_table")                   \
     OFFSET(class_statics_ptr, OPTIONAL, "_zend_class_entry", "static_members_table__ptr")          \
-    OFFSET(property_name, OPTIONAL, "_zend_property_info", "name")                                 \
     OFFSET(property_class, OPTIONAL, "_zend_property_info", "ce")                                  \
     OFFSET(object_slots, OPTIONAL, "_zend_object", "properties_table")                             \
-    OFFSET(resource_type, OPTIONAL, "_zend_resource", "type")                                      \
     NUMBER(is_indirect, OPTIONAL, 0xff, "IS_INDIRECT")                                             \
     OFFSET(op_op1, OPTIONAL, "_zend_op", "op1", .width = 4)                                        \
     OFFSET(op_op2, OPTIONAL, "_zend_op", "op2", .width = 4)                                        \
@@ -263,68 +259,42 @@
     NUMBER(opcode_foreach_reference, OPTIONAL, 0xff, "ZEND_FE_FETCH_RW")                           \
     NUMBER(opcode_new, OPTIONAL, 0xff, "ZEND_NEW")
 
-/* For suspended fibers and generators, and the JIT's traces. */
+/* For suspended fibers and generators. */
 #define PHP_FIBER_FIELDS(OFFSET, SIZE, NUMBER, FLAG)                                               \
     OFFSET(fiber_status, OPTIONAL, "_zend_fiber", "context.status")                                \
     OFFSET(fiber_caller, OPTIONAL, "_zend_fiber", "caller")                                        \
     OFFSET(fiber_execute_data, OPTIONAL, "_zend_fiber", "execute_data")                            \
     OFFSET(fiber_stack_bottom, OPTIONAL, "_zend_fiber", "stack_bottom")                            \
-    OFFSET(fiber_vm_stack, OPTIONAL, "_zend_fiber", "vm_stack")                                    \
     OFFSET(fiber_callable, OPTIONAL, "_zend_fiber", "fci.function_name")                           \
     OFFSET(fiber_result, OPTIONAL, "_zend_fiber", "result")                                        \
     NUMBER(fiber_suspended, OPTIONAL, 0xff, "ZEND_FIBER_STATUS_SUSPENDED", .since = 80100)         \
     OFFSET(generator_value, OPTIONAL, "_zend_generator", "value")                                  \
     OFFSET(generator_key, OPTIONAL, "_zend_generator", "key")                                      \
     OFFSET(generator_retval, OPTIONAL, "_zend_generator", "retval")                                \
-    OFFSET(generator_values, OPTIONAL, "_zend_generator", "values")                                \
-    OFFSET(generator_children, OPTIONAL, "_zend_generator", "node.children")                       \
-    OFFSET(trace_root, OPTIONAL, "_zend_jit_trace_info", "root", .is_per_version = true)           \
-    OFFSET(trace_code_size, OPTIONAL, "_zend_jit_trace_info", "code_size", .is_per_version = true) \
-    OFFSET(trace_function, OPTIONAL, "_zend_jit_trace_info", "op_array", .is_per_version = true)   \
-    OFFSET(trace_opline, OPTIONAL, "_zend_jit_trace_info", "opline", .is_per_version = true)       \
-    OFFSET(trace_code_start, OPTIONAL, "_zend_jit_trace_info", "code_start",                       \
-           .is_per_version = true)                                                                 \
-    NUMBER(trace_size, OPTIONAL, 0xffff, "sizeof(zend_jit_trace_info)",                            \
-           .if_defined = "ZEND_JIT_TRACE_LOOP", .is_per_version = true)                            \
-    OFFSET(accel_jit_traces, OPTIONAL, "_zend_accel_shared_globals", "jit_traces",                 \
-           .is_per_version = true)
+    OFFSET(generator_values, OPTIONAL, "_zend_generator", "values")
 
-/* For the heap and its roots. Patch releases move what follows the allocator's `peak`. */
+/* For the roots of a heap, and what containers hold. */
 #define PHP_HEAP_FIELDS(OFFSET, SIZE, NUMBER, FLAG)                                                \
     OFFSET(eg_constants, OPTIONAL, "_zend_executor_globals", "zend_constants")                     \
     OFFSET(eg_included_files, OPTIONAL, "_zend_executor_globals", "included_files")                \
     OFFSET(eg_resources, OPTIONAL, "_zend_executor_globals", "regular_list")                       \
-    OFFSET(eg_objects_size, OPTIONAL, "_zend_executor_globals", "objects_store.size")              \
     OFFSET(eg_error_handler, OPTIONAL, "_zend_executor_globals", "user_error_handler")             \
     OFFSET(eg_exception_handler, OPTIONAL, "_zend_executor_globals", "user_exception_handler")     \
     OFFSET(eg_exception, OPTIONAL, "_zend_executor_globals", "exception")                          \
     OFFSET(cg_arena, OPTIONAL, "_zend_compiler_globals", "arena")                                  \
     OFFSET(cg_interned_strings, OPTIONAL, "_zend_compiler_globals", "interned_strings")            \
-    OFFSET(pg_http_globals, OPTIONAL, "_php_core_globals", "http_globals", .is_per_version = true) \
     OFFSET(frame_call, OPTIONAL, "_zend_execute_data", "call")                                     \
     OFFSET(frame_named_args, OPTIONAL, "_zend_execute_data", "extra_named_params")                 \
     FLAG(call_closure, OPTIONAL, "ZEND_CALL_CLOSURE << CALL_SHIFT")                                \
     FLAG(call_has_named_args, OPTIONAL, "ZEND_CALL_HAS_EXTRA_NAMED_PARAMS", .since = 80000)        \
-    OFFSET(func_literals, OPTIONAL, "_zend_function", "op_array.literals")                         \
-    OFFSET(func_literal_count, OPTIONAL, "_zend_function", "op_array.last_literal")                \
     OFFSET(func_live_ranges, OPTIONAL, "_zend_function", "op_array.live_range")                    \
     OFFSET(func_live_range_count, OPTIONAL, "_zend_function", "op_array.last_live_range")          \
     SIZE(func_size, OPTIONAL, "_zend_function")                                                    \
-    SIZE(class_size, OPTIONAL, "_zend_class_entry")                                                \
-    OFFSET(class_default_properties, OPTIONAL, "_zend_class_entry", "default_properties_table")    \
     OFFSET(class_constants, OPTIONAL, "_zend_class_entry", "constants_table")                      \
     OFFSET(class_mutable_ptr, OPTIONAL, "_zend_class_entry", "mutable_data__ptr")                  \
     OFFSET(array_size, OPTIONAL, "_zend_array", "nTableSize")                                      \
     OFFSET(closure_func, OPTIONAL, "_zend_closure", "func")                                        \
     OFFSET(closure_this, OPTIONAL, "_zend_closure", "this_ptr")                                    \
-    OFFSET(heap_size, OPTIONAL, "_zend_mm_heap", "size", .is_per_version = true)                   \
-    OFFSET(heap_peak, OPTIONAL, "_zend_mm_heap", "peak", .is_per_version = true)                   \
-    OFFSET(heap_free_slots, OPTIONAL, "_zend_mm_heap", "free_slot", .is_per_version = true)        \
-    OFFSET(heap_real_size, OPTIONAL, "_zend_mm_heap", "real_size", .is_per_version = true)         \
-    OFFSET(heap_limit, OPTIONAL, "_zend_mm_heap", "limit", .is_per_version = true)                 \
-    OFFSET(heap_huge_list, OPTIONAL, "_zend_mm_heap", "huge_list", .is_per_version = true)         \
-    OFFSET(chunk_free_map, OPTIONAL, "_zend_mm_chunk", "free_map", .is_per_version = true)         \
-    OFFSET(chunk_page_map, OPTIONAL, "_zend_mm_chunk", "map", .is_per_version = true)              \
     OFFSET(fixedarray_size, OPTIONAL, "_spl_fixedarray_object", "array.size")                      \
     OFFSET(fixedarray_elements, OPTIONAL, "_spl_fixedarray_object", "array.elements")              \
     OFFSET(dllist_next, OPTIONAL, "_spl_ptr_llist_element", "next")                                \

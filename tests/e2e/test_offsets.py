@@ -15,7 +15,7 @@ from harness.debian import Suite
 WITH_DWARF = ("7.3", "7.4-conda", "8.0", "8.1", "8.2-zts")
 NO_TABLES = {"PHPPERF_SKIP_TABLES": "all"}
 # Installed headers do not have these.
-PRIVATE = {"fcgi", "apache", "gc", "smm", "accel", "worker", "trace", "closure", "heap", "chunk"}
+PRIVATE = {"fcgi", "apache", "gc", "smm", "accel", "worker", "closure"}
 PRIVATE |= {"fixedarray", "dllist", "splheap", "storage"}
 
 

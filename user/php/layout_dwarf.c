@@ -19,10 +19,10 @@
 
 /* Between them, these sources see every struct. Reading the hundreds of others would be slow. */
 static const char *const key_sources[] = {
-    "zend_execute.c",   "zend_attributes.c", "zend_gc.c",      "SAPI.c",     "fastcgi.c",
-    "fpm_scoreboard.c", "ZendAccelerator.c", "sapi_apache2.c", "main.c",     "pdo_dbh.c",
-    "zend_alloc.c",     "zend_closures.c",   "zend_fibers.c",  "zend_jit.c", "spl_dllist.c",
-    "spl_fixedarray.c", "spl_heap.c",        "spl_observer.c",
+    "zend_execute.c", "zend_attributes.c", "zend_gc.c",         "SAPI.c",
+    "fastcgi.c",      "fpm_scoreboard.c",  "ZendAccelerator.c", "sapi_apache2.c",
+    "main.c",         "pdo_dbh.c",         "zend_closures.c",   "zend_fibers.c",
+    "spl_dllist.c",   "spl_fixedarray.c",  "spl_heap.c",        "spl_observer.c",
 };
 
 struct layout_scan {
