@@ -62,6 +62,15 @@ def test_its_layout_file_gives_stacks_and_endpoints(phpperf, start_fpm, release)
     assert "warning" not in recording.process.stderr
 
 
+@pytest.mark.parametrize("command", ["oneshot --locals", "oneshot --calls", "heap"])
+def test_its_layout_file_is_blamed_for_what_it_lacks(phpperf, processes, php, release, command):
+    process = processes.start(php.command("-r", "echo 'ready'; sleep(1000);"))
+    process.wait_for_output("ready")
+    layout = for_this_machine(release) / "layout.json"
+    run = phpperf.run(*command.split(), "--offsets", layout, process.pid, check=False)
+    assert "layout.json is too old" in run.stderr
+
+
 def test_no_command_flag_or_format_has_gone(offline, release):
     lines = interface.of_commands(offline, release / "run.pb.gz")
     assert gone(release, ("command", "flag", "format"), lines) == []

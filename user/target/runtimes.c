@@ -76,6 +76,18 @@ static size_t summarize(struct runtimes *runtimes, const struct php_runtime *php
     return index;
 }
 
+/* Every PHP has func_vars, so only a file from an earlier phpperf lacks it. */
+static void warn_of_old_layout(const struct runtimes *runtimes, const struct php_runtime *php)
+{
+    unsigned flags = sampler_config(runtimes->sampler)->flags;
+    bool has_asked =
+        (flags & CONFIG_VARIABLES) || (flags & (CONFIG_CALLS | CONFIG_CLI_VALUES)) == CONFIG_CALLS;
+    if (has_asked && php->layout.func_vars == ABSENT)
+        log_warning("the layout from %s is too old to describe variables, jobs and some markers; "
+                    "make it again with this phpperf, or leave --offsets out",
+                    php->layout_source);
+}
+
 static uint32_t engine_of(struct runtimes *runtimes, const struct php_runtime *php)
 {
     ARRAY_FOR_EACH (known, runtimes->known)
@@ -84,6 +96,7 @@ static uint32_t engine_of(struct runtimes *runtimes, const struct php_runtime *p
     struct known_runtime added = {.php = php,
                                   .engine = sampler_add_engine(runtimes->sampler, &php->engine)};
     if (added.engine) {
+        warn_of_old_layout(runtimes, php);
         struct value_layout values = php_layout_of_values(&php->layout);
         values.core_globals = php->addresses.globals[GLOBAL_CORE];
         sampler_set_value_layout(runtimes->sampler, added.engine, &values);
