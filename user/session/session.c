@@ -1,4 +1,5 @@
-#include "session/session.h"
+/* The event loop: when to empty the ring, and what else is due then. */
+#include "session/state.h"
 
 #include <poll.h>
 #include <sys/signalfd.h>
@@ -6,15 +7,8 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "base/setting.h"
-#include "php/allocator.h"
-#include "session/pipeline.h"
-#include "target/lookout.h"
-#include "target/sleepers.h"
 
 /* A pass costs as much as many samples, so they are as rare as the mode allows. */
-/* In memory mode the timer only finds PHP that is loaded late. A command may be that, and short. */
-#define LATE_PHP_HZ 19
 #define DEFAULT_LATENCY_MS 5000
 #define SHORT_LATENCY_MS 100
 #define NATIVE_LATENCY_MS 1000
@@ -25,110 +19,8 @@
 /* A listing visits every bucket of the map, which costs more than looking up this many threads. */
 #define FEW_THREADS 32
 #define RESCAN_INTERVAL_NS (5 * NS_PER_S)
-#define MOST_PROFILE_MB 65536
 
-struct session {
-    const struct session_options *options;
-    struct rules job_rules; /* where the options have no rules */
-    struct roots roots;
-    char *title;
-    struct sampler *sampler;
-    struct tracker tracker;
-    struct pipeline *pipeline;
-    struct lookout *lookout;  /* NULL unless conditions are wanted */
-    struct counters counters; /* the kernel's, at the last pass */
-    struct thread_list threads;
-    int hz;
-    int signals, ending_signal;
-    sigset_t original_mask;
-    bool has_waits, stopped, is_whole_command;
-    int64_t start_ns, interval_start_ns, end_ns;
-    int64_t last_pass_ns, last_rescan_ns, thinning_seen_ns, cpus_listed_ns, hanging_sought_ns;
-    struct claimed_waits claimed;
-    int64_t threads_listed_ns;
-    int64_t thread_listing_ns; /* the CPU time that the last one took */
-    uint64_t missed_at_rescan;
-    uint64_t calls_lost_before; /* this interval */
-};
-
-void session_fill_defaults(struct session_options *options)
-{
-    bool is_timer_idle = options->memory && !options->target.command;
-    options->hz = options->hz ?: is_timer_idle ? LATE_PHP_HZ : DEFAULT_HZ;
-    options->max_depth = options->max_depth ?: DEFAULT_MAX_DEPTH;
-    options->endpoints.limit = options->endpoints.limit ?: DEFAULT_MAX_ENDPOINTS;
-    options->calls.limit = options->calls.limit ?: DEFAULT_MAX_MARKERS;
-    options->max_processes = options->max_processes ?: DEFAULT_MAX_PROCESSES;
-    options->max_profile_mb = options->max_profile_mb ?: DEFAULT_PROFILE_MB;
-}
-
-static const struct rules *rules_of(const struct session *session)
-{
-    return session->job_rules.files ? &session->job_rules : session->options->calls.rules;
-}
-
-static unsigned config_flags(const struct session *session)
-{
-    const struct session_options *options = session->options;
-    bool endpoint = (options->labels & LABEL_BIT(LABEL_ENDPOINT)) || options->endpoints.filter ||
-                    options->slower_than_ns || options->requests || rules_of(session);
-    bool has_only_jobs = session->job_rules.files;
-    return (options->requests ? CONFIG_REQUESTS : 0) | (options->lines ? CONFIG_LINES : 0) |
-           (options->native ? CONFIG_NATIVE : 0) |
-           (options->labels & LABEL_BIT(LABEL_SCRIPT) ? CONFIG_SCRIPT : 0) |
-           (endpoint ? CONFIG_ENDPOINT : 0) | (rules_of(session) ? CONFIG_CALLS : 0) |
-           (has_only_jobs ? CONFIG_NO_MARKERS : 0) |
-           (has_only_jobs && !options->jobs ? CONFIG_CLI_VALUES : 0);
-}
-
-static void take_signals(struct session *session)
-{
-    sigset_t signals;
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGINT);
-    sigaddset(&signals, SIGTERM);
-    sigaddset(&signals, SIGWINCH);
-    struct sigaction hangup;
-    sigaction(SIGHUP, NULL, &hangup);
-    if (hangup.sa_handler != SIG_IGN || session->options->hangup_reloads) /* nohup */
-        sigaddset(&signals, SIGHUP);
-    pthread_sigmask(SIG_BLOCK, &signals, &session->original_mask);
-    session->signals = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
-}
-
-static int make_pipeline(struct session *session, struct error *error)
-{
-    const struct session_options *options = session->options;
-    long megabytes = options->max_profile_mb;
-    int result =
-        setting_from_environment("PHPPERF_PROFILE_MB", 1, MOST_PROFILE_MB, &megabytes, error);
-    struct pipeline_options stages = {
-        .requests.endpoints = options->endpoints,
-        .requests.slower_than_ns = options->slower_than_ns,
-        .requests.label_endpoints =
-            (options->labels & LABEL_BIT(LABEL_ENDPOINT)) || options->slower_than_ns,
-        .requests.limit = options->limit,
-        .requests.keeps_idle_waits = options->reads_sleepers,
-        .requests.read_heap = options->memory ? php_heap_size : NULL,
-        .calls = options->calls,
-        .jobs = rules_of(session),
-        .jobs_split_requests = options->jobs,
-        .launch = &session->roots.launch,
-        .max_depth = options->max_depth,
-        .lines = options->lines,
-        .waits = session->has_waits,
-        .max_symbol_bytes = (size_t)megabytes << 20,
-    };
-    stages.calls.memory_ns = options->endpoints.memory_ns;
-    session->pipeline = pipeline_new(&stages, &session->tracker);
-    session->pipeline->variables = variables_new(&options->variables);
-    const struct php_finder_options *finder = &options->target.finder;
-    if (options->native)
-        session->pipeline->native = native_symbolizer_new(finder->debuginfo, finder->debuginfod);
-    return result;
-}
-
-static void adopt_found(struct session *session, int64_t from_ns)
+void session_adopt_found(struct session *session, int64_t from_ns)
 {
     if (session->has_waits)
         session->pipeline->tally.counts[TALLY_LOST_WAITS] +=
@@ -136,144 +28,6 @@ static void adopt_found(struct session *session, int64_t from_ns)
     /* Whoever reads sleepers itself needs the list. */
     if (!session->options->reads_sleepers)
         session->tracker.found.count = 0;
-}
-
-static struct walker_rules rules_for_walker(const struct rules *rules)
-{
-    struct walker_rules copy = {0};
-    for (size_t i = 0; rules && i < rules->list.count; i++)
-        ARRAY_PUSH(copy.paths, rules->list.items[i].paths);
-    for (size_t i = 0; rules && i < rules->functions.count; i++)
-        ARRAY_PUSH(copy.functions, (struct ruled_function){rules->functions.items[i].key,
-                                                           rules->functions.items[i].rule});
-    return copy;
-}
-
-static void prepare_probes(struct session *session, bool are_wanted)
-{
-    static const struct rules no_rules;
-    const struct session_options *options = session->options;
-    struct probes *probes = &session->tracker.runtimes.probes;
-    probes->sampler = are_wanted ? session->sampler : NULL;
-    probes->wishes = (struct place_wishes){
-        .outcomes = options->requests, .limits = options->limits, .growth = options->memory};
-    probes->loss = options->memory        ? "some growth is not seen"
-                   : options->calls.rules ? "some calls are not counted"
-                   : options->limits      ? "the stacks at PHP's limits are not seen"
-                                          : NULL;
-    if (options->calls.rules || options->limits)
-        session->tracker.rules = options->calls.rules ?: &no_rules;
-}
-
-static int start(struct session *session, struct error *error)
-{
-    const struct session_options *options = session->options;
-    /* A pinned object may be too old for rules. */
-    bool chooses_requests =
-        options->by_endpoint || options->endpoints.filter || options->slower_than_ns;
-    /* Probes that walk need the maps of rules, so they may as well know the jobs. */
-    if (!options->calls.rules &&
-        (options->jobs || options->limits || (chooses_requests && !options->pinned)))
-        rules_add_jobs(&session->job_rules);
-    int result = make_pipeline(session, error);
-    struct sampler_options sampling = {
-        .config.flags = config_flags(session),
-        .hz = options->mode == MODE_OFFCPU ? 0 : options->hz,
-        .waits = session->has_waits || options->reads_sleepers,
-        .probes = !options->has_no_probes &&
-                  (options->slower_than_ns || options->calls.rules || options->limits),
-        .growth = options->memory,
-        .limits = options->limits,
-        .max_processes = options->max_processes,
-        .pinned = options->pinned,
-        .on_record = pipeline_take,
-        .context = session->pipeline,
-    };
-    if (session->pipeline->variables) {
-        sampling.variables = variables_plan(session->pipeline->variables);
-        sampling.config.flags |= CONFIG_VARIABLES;
-    }
-    if (result == 0)
-        result = endpoints_query_keys(&options->endpoints, &sampling.query_keys, error);
-    if (sampling.query_keys.keys[0] && (sampling.config.flags & CONFIG_ENDPOINT))
-        sampling.config.flags |= CONFIG_QUERY;
-    if (result == 0)
-        result = roots_open(&session->roots, &options->target, &sampling.config, error);
-    if (result == 0)
-        result = examiner_new(&options->target.finder, &session->tracker.examiner, error);
-    if (result < 0)
-        return result;
-    sampling.rules = rules_for_walker(rules_of(session));
-    result = sampler_open(&sampling, &session->sampler, error);
-    if (result < 0)
-        return result;
-    session->tracker.sampler = session->tracker.runtimes.sampler = session->sampler;
-    prepare_probes(session, sampling.probes);
-    session->tracker.runtimes.times_requests = options->slower_than_ns;
-    session->tracker.sampled.labels = options->labels & ~LABEL_BIT(LABEL_ENDPOINT);
-    if (options->conditions)
-        session->lookout = lookout_new(&session->tracker);
-    session->title = roots_describe(&session->roots);
-
-    result = roots_enter(&session->roots, &session->tracker, &session->original_mask, error);
-    if (result < 0)
-        return result;
-    if (options->memory && options->target.pids.count &&
-        probes_see_no_growth(&session->tracker.runtimes.probes))
-        return FAIL(error, ENOTSUP, NO_GROWTH_TO_SEE);
-    session->start_ns = session->interval_start_ns = session->last_pass_ns = clock_now_ns();
-    result = sampler_start(session->sampler, error);
-    if (result == 0 && options->target.command)
-        result = launch_release(&session->roots.launch, options->target.command[0], error);
-    if (result == 0)
-        adopt_found(session, session->start_ns);
-    return result;
-}
-
-int session_open(const struct session_options *options, struct session **opened,
-                 struct error *error)
-{
-    struct session *session = xcalloc(1, sizeof(*session));
-    session->options = options;
-    session->hz = options->hz;
-    session->has_waits = options->mode != MODE_CPU;
-    session->ending_signal = SIGTERM;
-    take_signals(session);
-    int result = start(session, error);
-    if (result < 0) {
-        session_free(session);
-        return result;
-    }
-    runtimes_show_refusals(&session->tracker.runtimes);
-    *opened = session;
-    return 0;
-}
-
-void session_free(struct session *session)
-{
-    if (!session)
-        return;
-    sampler_free(session->sampler);
-    roots_close(&session->roots);
-    pipeline_free(session->pipeline);
-    lookout_free(session->lookout);
-    tracker_free(&session->tracker);
-    ARRAY_FREE(session->threads.tids);
-    ARRAY_FREE(session->threads.states);
-    rules_free(&session->job_rules);
-    free(session->title);
-    close(session->signals);
-    free(session);
-}
-
-void session_connect(struct session *session, struct sink sink)
-{
-    requests_connect(session->pipeline->requests, sink);
-}
-
-void session_watch_requests(struct session *session, struct request_sink sink)
-{
-    requests_watch(session->pipeline->requests, sink, session->pipeline->symbols);
 }
 
 static void rescan_if_needed(struct session *session, int64_t now)
@@ -350,8 +104,7 @@ static void make_pass(struct session *session)
     follow_cpus(session, now);
 }
 
-/* Returns the time up to which everything is delivered. */
-static int64_t flush(struct session *session)
+int64_t session_flush(struct session *session)
 {
     struct requests *requests = session->pipeline->requests;
     struct thread_list *threads = &session->threads;
@@ -380,7 +133,7 @@ void session_stop(struct session *session)
     session->end_ns = clock_now_ns();
     sampler_stop(session->sampler);
     session->stopped = true;
-    flush(session);
+    session_flush(session);
     if (session->lookout)
         lookout_finish(session->lookout, clock_now_ns());
     probes_stop(&session->tracker.runtimes.probes); /* the output may take long */
@@ -457,7 +210,7 @@ static enum session_event wait_for_work(struct session *session, int64_t deadlin
     ppoll(watched, WATCHED, &(struct timespec){left / NS_PER_S, left % NS_PER_S}, NULL);
     if (watched[ANSWERS].revents) {
         tracker_take_answers(&session->tracker);
-        adopt_found(session, clock_now_ns());
+        session_adopt_found(session, clock_now_ns());
     }
     if (watched[ROOT].revents)
         roots_end_one(&session->roots, root);
@@ -495,7 +248,7 @@ enum session_event session_run(struct session *session, int64_t deadline_ns, int
     if (session->lookout && clock_now_ns() >= lookout_due_ns(session->lookout))
         lookout_look(session->lookout, clock_now_ns());
     if (has_hanging_requests(session))
-        flush(session);
+        session_flush(session);
     runtimes_show_refusals(&session->tracker.runtimes);
     return event;
 }
@@ -512,70 +265,6 @@ bool session_is_whole_command(const struct session *session)
     return session->is_whole_command && !requests_are_enough(session->pipeline->requests);
 }
 
-static uint64_t calls_lost(const struct session *session)
-{
-    return session->pipeline->tally.calls.lost + sampler_call_losses(session->sampler);
-}
-
-static bool has_gap_since(const struct probes *probes, int64_t from_ns)
-{
-    return probes->last_gap_ns > from_ns || probes->is_lacking || probes->resting;
-}
-
-static enum call_counts judge_counts(const struct session *session, int64_t from_ns, bool has_lost)
-{
-    const struct probes *probes = &session->tracker.runtimes.probes;
-    bool has_gap = has_gap_since(probes, from_ns);
-    if (!session->options->calls.rules)
-        return CALLS_NOT_ASKED;
-    if (!probes->sampler || (!probes->counting && has_gap))
-        return CALLS_UNKNOWN;
-    return has_gap || has_lost ? CALLS_AT_LEAST : CALLS_EXACT;
-}
-
-struct profile *session_new_profile(struct session *session)
-{
-    struct profile *profile = profile_new_in(session->pipeline->symbols);
-    profile_set_time(&profile->info, session->options->mode, NS_PER_S / session->hz);
-    if (session->options->memory)
-        profile_set_column(&profile->info, GROWTH_COLUMN);
-    profile->info.title = symbol_intern_text(profile->symbols, session->title);
-    return profile;
-}
-
-void session_end_interval(struct session *session, struct profile_info *info)
-{
-    int64_t end_ns = session->stopped ? session->end_ns : flush(session);
-    info->period_ns = session->options->memory ? 1 : NS_PER_S / session->hz;
-    info->start_epoch_ns = session->interval_start_ns - clock_from_epoch_ns(0);
-    info->duration_ns = end_ns - session->interval_start_ns;
-    info->whole_runs =
-        session_is_whole_command(session) && session->interval_start_ns == session->start_ns;
-    uint64_t lost = calls_lost(session);
-    info->calls =
-        judge_counts(session, session->interval_start_ns, lost != session->calls_lost_before);
-    session->calls_lost_before = lost;
-    session->interval_start_ns = end_ns;
-    session_renew_symbols(session);
-}
-
-void session_count_requests(struct session *session, struct profile *profile)
-{
-    const struct session_options *options = session->options;
-    const struct probes *probes = &session->tracker.runtimes.probes;
-    bool is_selection = options->endpoints.filter || options->slower_than_ns || options->limit ||
-                        options->target.match;
-    if (is_selection || !probes->sampler || probes->is_lacking || session->counters.events_lost)
-        return;
-    profile->info.requests = REQUESTS_STARTED;
-    profile_add_requests(profile, 0, (int64_t)requests_started(session->pipeline->requests));
-}
-
-void session_conditions(const struct session *session, condition_list *list)
-{
-    conditions_add_all(list, lookout_conditions(session->lookout));
-}
-
 void session_renew_symbols(struct session *session)
 {
     pipeline_renew_symbols(session->pipeline);
@@ -587,52 +276,6 @@ int session_set_hz(struct session *session, int hz, struct error *error)
     if (result == 0)
         session->hz = hz;
     return result;
-}
-
-struct summary session_summary(struct session *session)
-{
-    const struct tracker *tracker = &session->tracker;
-    struct counters kernel;
-    sampler_read_counters(session->sampler, &kernel);
-    struct summary summary = {
-        .options = session->options,
-        .tally = session->pipeline->tally,
-        .runtimes = &tracker->runtimes,
-        .slow = requests_slow(session->pipeline->requests),
-        .limits = requests_limits(session->pipeline->requests),
-        .has_late_probes = has_gap_since(&tracker->runtimes.probes, session->start_ns),
-        .hz = session->hz,
-        .command_status = session->roots.launch.status,
-        .has_ended = session->stopped,
-        .has_seen_php = tracker->php_seen || tracker->sampled.by_pid || tracker->sampled.total,
-        .has_usable_php = tracker->usable_seen,
-        .kernel_ns = (int64_t)kernel.run_ns,
-    };
-    summary.tally.duration_ns =
-        (session->stopped ? session->end_ns : clock_now_ns()) - session->start_ns;
-    summary.tally.calls.lost = calls_lost(session);
-    summary.calls = judge_counts(session, session->start_ns, summary.tally.calls.lost);
-    uint64_t *counts = summary.tally.counts;
-    counts[TALLY_TICKS] = kernel.ticks + tracker->not_ready;
-    counts[TALLY_LOST_NOT_READY] = tracker->not_ready;
-    counts[TALLY_LOST_RING_FULL] = kernel.ring_full;
-    counts[TALLY_LOST_REFUSED] += kernel.refused;
-    counts[TALLY_LOST_WRONG_LAYOUT] = kernel.wrong_layout;
-    counts[TALLY_LOST_UNREADABLE] = kernel.unreadable;
-    counts[TALLY_LOST_TOO_COSTLY] = kernel.too_costly;
-    counts[TALLY_LOST_WAITS] += kernel.waits_lost;
-    counts[TALLY_EVENTS_LOST] = kernel.events_lost;
-    counts[TALLY_PROCESSES] = tracker->sampled.total;
-    return summary;
-}
-
-struct summary session_explain(struct session *session)
-{
-    struct summary summary = session_summary(session);
-    int64_t cpu_ns = (int64_t)summary.tally.counts[TALLY_KEPT] * (NS_PER_S / session->hz);
-    if (cpu_ns < summary.tally.duration_ns / 2)
-        summary.activity = sleepers_glance(&session->tracker);
-    return summary;
 }
 
 struct tracker *session_tracker(struct session *session)
