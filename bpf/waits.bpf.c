@@ -21,7 +21,8 @@
 #define MAX_THINNING 20
 
 struct thinning {
-    __u64 draws; /* of random numbers; the kernel's take a call each */
+    __u64 draws;      /* of random numbers; the kernel's take a call each */
+    __u64 quick_runs; /* of the hook, between strangers */
     __u64 interval_start;
     __u64 cpu_walks;
     __u8 syscall_walks[SYSCALL_COUNTERS];
@@ -222,13 +223,28 @@ INLINE int leave_cpu(struct bpf_raw_tracepoint_args *context, const struct confi
 
 /* One run in this many is timed, for the agent's CPU budget. */
 #define TIMED_RUNS 16
+#define TIMED_QUICK_RUNS 128
+
+/* Such a run reads no clock, so now and then its look-ups are repeated between two readings. */
+GLOBAL int time_quick_run(__u64 task)
+{
+    struct thinning *state = array_entry(&thinnings, 0);
+    if (!state || ++state->quick_runs % TIMED_QUICK_RUNS)
+        return 0;
+    __u64 start = bpf_ktime_get_ns();
+    int result = is_stranger(task, stranger_era());
+    ADD_TO_COUNTER(run_ns, TIMED_QUICK_RUNS * (bpf_ktime_get_ns() - start));
+    return result;
+}
 
 SEC("raw_tp/sched_switch")
 int on_switch(struct bpf_raw_tracepoint_args *context)
 {
     __u64 era = stranger_era();
-    if (is_stranger(context->args[1], era) && is_stranger(context->args[2], era))
+    if (is_stranger(context->args[1], era) && is_stranger(context->args[2], era)) {
+        time_quick_run(context->args[2]);
         return 0;
+    }
     const struct config *config = array_entry(&settings, 0);
     if (!config || !(config->flags & CONFIG_ACTIVE))
         return 0;

@@ -224,7 +224,7 @@ def test_the_budget_counts_the_hook_on_processes_that_are_not_php(
     agent = Agent(phpperf, "-p", start_fpm().pid, "--mode", "wall", "--dir", workdir / "profiles")
     before, switches = agent.metric("cpu_seconds_total", **{"in": "bpf"}), 20_000
     processes.run(["python3", "-c", f"import time; [time.sleep(1e-6) for _ in range({switches})]"])
-    least_cost = 5e-9  # two look-ups in a hash map, and a reading of the clock
+    least_cost = 5e-9  # the call of a BPF program, and two look-ups
     assert agent.metric("cpu_seconds_total", **{"in": "bpf"}) - before > switches * least_cost
 
 
