@@ -1,6 +1,7 @@
 """--lines: the running line for the leaf, and no line at all where the JIT has kept none.
 
-test_jit_lines.py has the tracing JIT. test_true_stacks.py checks the calling lines against PHP's backtraces.
+test_jit_lines.py has the tracing JIT. test_true_stacks.py checks the calling lines against PHP's
+backtraces.
 """
 
 import pytest

@@ -58,7 +58,7 @@ static void take_number(const struct field *field, const char *key, long long *n
 static int read_header(struct reading *reading, char *rest)
 {
     struct trace_header header = {0};
-    struct field field;
+    struct field field = {.key = "", .value = ""};
     int result;
     while ((result = next_field(reading, &rest, &field)) > 0) {
         take_number(&field, "version", &header.version);
@@ -108,7 +108,7 @@ static int read_sample(struct reading *reading, char *line)
     if (*rest)
         *rest++ = '\0';
     long long frame_count = -1;
-    struct field field;
+    struct field field = {.key = "", .value = ""};
     int result;
     while ((result = next_field(reading, &rest, &field)) > 0) {
         if (field.is_label) {
