@@ -13,13 +13,6 @@
 #define FORMAT_VERSION 1
 #define THREADS_LISTED 10
 
-struct group {
-    const struct snapshot_thread *threads;
-    size_t count;
-};
-
-typedef ARRAY(struct group) group_list;
-
 static int compare_calls(const struct snapshot_thread *a, const struct snapshot_thread *b)
 {
     int order = ORDER(a->calls.count, b->calls.count);
@@ -32,7 +25,7 @@ static int compare_calls(const struct snapshot_thread *a, const struct snapshot_
     return order;
 }
 
-int snapshot_compare_activity(const struct snapshot_thread *a, const struct snapshot_thread *b)
+static int compare_activity(const struct snapshot_thread *a, const struct snapshot_thread *b)
 {
     int order = ORDER(a->stack, b->stack) ?: strcmp(a->state, b->state);
     order = order ?: strcmp(a->system_call, b->system_call);
@@ -43,32 +36,30 @@ int snapshot_compare_activity(const struct snapshot_thread *a, const struct snap
 static int by_activity_then_age(const void *first, const void *second)
 {
     const struct snapshot_thread *a = first, *b = second;
-    int order = snapshot_compare_activity(a, b) ?: ORDER(b->request_age_ns, a->request_age_ns);
-    return order ?: ORDER(a->tid, b->tid);
+    int order = compare_activity(a, b) ?: ORDER(b->request_age_ns, a->request_age_ns);
+    order = order ?: ORDER(a->tid, b->tid);
+    return order ?: ORDER(a->object, b->object);
 }
 
 static int by_age_then_size(const void *first, const void *second)
 {
-    const struct group *a = first, *b = second;
+    const struct snapshot_group *a = first, *b = second;
     int order = ORDER(b->threads->request_age_ns, a->threads->request_age_ns);
     order = order ?: ORDER(b->count, a->count);
     return order ?: ORDER(a->threads->tid, b->threads->tid);
 }
 
-static group_list make_groups(struct snapshot *snapshot)
+snapshot_group_list snapshot_make_groups(snapshot_thread_list *threads,
+                                         int (*compare)(const void *, const void *))
 {
-    group_list groups = {0};
-    if (!snapshot->threads.count)
-        return groups;
-    ARRAY_RESERVE(groups, snapshot->threads.count);
-    qsort(snapshot->threads.items, snapshot->threads.count, sizeof(struct snapshot_thread),
-          by_activity_then_age);
-    ARRAY_FOR_EACH (thread, snapshot->threads) {
-        if (!groups.count || snapshot_compare_activity(thread - 1, thread) != 0)
-            ARRAY_PUSH(groups, (struct group){.threads = thread});
+    snapshot_group_list groups = {0};
+    ARRAY_SORT(*threads, by_activity_then_age);
+    ARRAY_FOR_EACH (thread, *threads) {
+        if (!groups.count || compare_activity(thread - 1, thread) != 0)
+            ARRAY_PUSH(groups, (struct snapshot_group){.threads = thread});
         groups.items[groups.count - 1].count++;
     }
-    qsort(groups.items, groups.count, sizeof(struct group), by_age_then_size);
+    ARRAY_SORT(groups, compare);
     return groups;
 }
 
@@ -153,7 +144,7 @@ void snapshot_print_frames(FILE *out, const struct symbols *symbols,
     }
 }
 
-static void print_text(FILE *out, struct snapshot *snapshot, const group_list *groups)
+static void print_text(FILE *out, struct snapshot *snapshot, const snapshot_group_list *groups)
 {
     ARRAY_FOR_EACH (group, *groups) {
         const struct snapshot_thread *first = group->threads;
@@ -217,7 +208,7 @@ static json_t *thread_json(const struct symbols *symbols, const struct snapshot_
     return json;
 }
 
-static void print_json(FILE *out, struct snapshot *snapshot, const group_list *groups)
+static void print_json(FILE *out, struct snapshot *snapshot, const snapshot_group_list *groups)
 {
     json_t *list = json_array();
     ARRAY_FOR_EACH (group, *groups) {
@@ -244,7 +235,7 @@ static void print_json(FILE *out, struct snapshot *snapshot, const group_list *g
 
 void snapshot_write(FILE *out, struct snapshot *snapshot, bool json)
 {
-    group_list groups = make_groups(snapshot);
+    snapshot_group_list groups = snapshot_make_groups(&snapshot->threads, by_age_then_size);
     (json ? print_json : print_text)(out, snapshot, &groups);
     ARRAY_FREE(groups);
 }

@@ -10,61 +10,33 @@
 #define THREADS_LISTED 10
 #define OBJECTS_LISTED 8
 
-/* Neighbours in the list of stacks. */
-struct run {
-    const struct snapshot_thread *first;
-    size_t count;
-};
-
-typedef ARRAY(struct run) run_list;
-
-static int by_stack_then_place(const void *first, const void *second)
-{
-    const struct snapshot_thread *a = first, *b = second;
-    int order = snapshot_compare_activity(a, b) ?: ORDER(a->tid, b->tid);
-    return order ?: ORDER(a->object, b->object);
-}
-
 static int by_state_then_size(const void *first, const void *second)
 {
-    const struct run *a = first, *b = second;
-    int order = strcmp(a->first->state, b->first->state) ?: ORDER(b->count, a->count);
-    order = order ?: ORDER(a->first->tid, b->first->tid);
-    return order ?: ORDER(a->first->object, b->first->object);
-}
-
-static run_list make_groups(struct snapshot_suspended *suspended)
-{
-    run_list groups = {0};
-    ARRAY_SORT(suspended->stacks, by_stack_then_place);
-    ARRAY_FOR_EACH (stack, suspended->stacks) {
-        if (!groups.count || snapshot_compare_activity(stack - 1, stack) != 0)
-            ARRAY_PUSH(groups, (struct run){.first = stack});
-        groups.items[groups.count - 1].count++;
-    }
-    ARRAY_SORT(groups, by_state_then_size);
-    return groups;
+    const struct snapshot_group *a = first, *b = second;
+    int order = strcmp(a->threads->state, b->threads->state) ?: ORDER(b->count, a->count);
+    order = order ?: ORDER(a->threads->tid, b->threads->tid);
+    return order ?: ORDER(a->threads->object, b->threads->object);
 }
 
 /* Moves on to the part of a group that its next thread has. */
-static bool next_thread(const struct run *group, struct run *part)
+static bool next_thread(const struct snapshot_group *group, struct snapshot_group *part)
 {
-    part->first = part->first ? part->first + part->count : group->first;
-    size_t left = group->first + group->count - part->first;
+    part->threads = part->threads ? part->threads + part->count : group->threads;
+    size_t left = group->threads + group->count - part->threads;
     part->count = 0;
-    while (part->count < left && part->first[part->count].tid == part->first->tid)
+    while (part->count < left && part->threads[part->count].tid == part->threads->tid)
         part->count++;
     return left;
 }
 
-static void print_objects(FILE *out, const struct run *part)
+static void print_objects(FILE *out, const struct snapshot_group *part)
 {
-    fprintf(out, "  pid %d", part->first->pid);
-    if (part->first->tid != part->first->pid)
-        fprintf(out, " thread %d", part->first->tid);
+    fprintf(out, "  pid %d", part->threads->pid);
+    if (part->threads->tid != part->threads->pid)
+        fprintf(out, " thread %d", part->threads->tid);
     fprintf(out, ": object%s", text_plural(part->count));
     for (size_t i = 0; i < MIN(part->count, OBJECTS_LISTED); i++)
-        fprintf(out, "%s %u", i ? "," : "", part->first[i].object);
+        fprintf(out, "%s %u", i ? "," : "", part->threads[i].object);
     if (part->count > OBJECTS_LISTED)
         fprintf(out, " and %zu more", part->count - OBJECTS_LISTED);
     fputc('\n', out);
@@ -72,29 +44,31 @@ static void print_objects(FILE *out, const struct run *part)
 
 void suspended_print(FILE *out, struct snapshot *snapshot)
 {
-    run_list groups = make_groups(&snapshot->suspended);
+    snapshot_group_list groups =
+        snapshot_make_groups(&snapshot->suspended.stacks, by_state_then_size);
     ARRAY_FOR_EACH (group, groups) {
-        fprintf(out, "\n%zu %s%s\n", group->count, group->first->state, text_plural(group->count));
+        fprintf(out, "\n%zu %s%s\n", group->count, group->threads->state,
+                text_plural(group->count));
         size_t threads = 0;
-        for (struct run part = {0}; next_thread(group, &part);)
+        for (struct snapshot_group part = {0}; next_thread(group, &part);)
             if (++threads <= THREADS_LISTED)
                 print_objects(out, &part);
         if (threads > THREADS_LISTED)
             fprintf(out, "  and in %zu more, which --json lists\n", threads - THREADS_LISTED);
-        snapshot_print_frames(out, snapshot->symbols, group->first);
+        snapshot_print_frames(out, snapshot->symbols, group->threads);
     }
     ARRAY_FREE(groups);
 }
 
-static json_t *threads_json(const struct run *group)
+static json_t *threads_json(const struct snapshot_group *group)
 {
     json_t *threads = json_array();
-    for (struct run part = {0}; next_thread(group, &part);) {
+    for (struct snapshot_group part = {0}; next_thread(group, &part);) {
         json_t *objects = json_array();
         for (size_t i = 0; i < part.count; i++)
-            json_array_append_new(objects, json_integer(part.first[i].object));
-        json_array_append_new(threads, json_pack("{si si so}", "pid", part.first->pid, "tid",
-                                                 part.first->tid, "objects", objects));
+            json_array_append_new(objects, json_integer(part.threads[i].object));
+        json_array_append_new(threads, json_pack("{si si so}", "pid", part.threads->pid, "tid",
+                                                 part.threads->tid, "objects", objects));
     }
     return threads;
 }
@@ -102,14 +76,14 @@ static json_t *threads_json(const struct run *group)
 json_t *suspended_json(struct snapshot *snapshot)
 {
     struct snapshot_suspended *suspended = &snapshot->suspended;
-    run_list groups = make_groups(suspended);
+    snapshot_group_list groups = snapshot_make_groups(&suspended->stacks, by_state_then_size);
     json_t *list = json_array();
     ARRAY_FOR_EACH (group, groups) {
         json_array_append_new(
-            list, json_pack("{ss sI so so}", "state", group->first->state, "count",
+            list, json_pack("{ss sI so so}", "state", group->threads->state, "count",
                             (json_int_t)group->count, "threads", threads_json(group), "frames",
-                            snapshot_frames_json(snapshot->symbols, group->first)));
-        variables_add_json(json_array_get(list, group - groups.items), &group->first->variables,
+                            snapshot_frames_json(snapshot->symbols, group->threads)));
+        variables_add_json(json_array_get(list, group - groups.items), &group->threads->variables,
                            NO_FRAME);
     }
     ARRAY_FREE(groups);

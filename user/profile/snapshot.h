@@ -24,10 +24,12 @@ struct snapshot_thread {
     variable_list variables;           /* a local's `frame` is its depth */
 };
 
+typedef ARRAY(struct snapshot_thread) snapshot_thread_list;
+
 /* Fibers and generators. Each is like a thread, whose `state` is such as "suspended fiber". */
 struct snapshot_suspended {
     bool is_wanted;
-    ARRAY(struct snapshot_thread) stacks;
+    snapshot_thread_list stacks;
     size_t changing, unreadable; /* those that are not shown */
     size_t unread;               /* objects that may be more of them */
     size_t missed_threads;
@@ -35,7 +37,7 @@ struct snapshot_suspended {
 
 struct snapshot {
     const struct symbols *symbols; /* of the stacks and labels; not owned */
-    ARRAY(struct snapshot_thread) threads;
+    snapshot_thread_list threads;
     size_t idle;   /* threads with no PHP frame */
     size_t missed; /* threads that could not be read in time */
     struct snapshot_suspended suspended;
