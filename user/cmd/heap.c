@@ -4,6 +4,7 @@
 #include <sys/time.h>
 
 #include "base/log.h"
+#include "base/text.h"
 #include "cmd/command.h"
 #include "cmd/heap_table.h"
 #include "cmd/options.h"
@@ -179,7 +180,7 @@ static int explain_miss(const struct heap_command *command, struct error *error)
     return FAIL(error, ENODATA,
                 "%s, and no heap was caught past %s: the fullest had %s in use. One large block "
                 "can take a request from there to its limit, so try a lower --at",
-                why.text, command->at, output_bytes(watch->nearest.size).text);
+                why.text, command->at, text_of_bytes(watch->nearest.size).text);
 }
 
 static int capture_at_threshold(struct heap_command *command, struct error *error)
@@ -247,11 +248,11 @@ static void warn_of_doubts(const struct heap_command *command, const struct hold
     const struct capture *capture = &command->capture;
     if (capture->paused_ns)
         log_note("PHP was paused for %s, to copy %s", duration_format(capture->paused_ns).text,
-                 output_bytes(capture->copy.size).text);
+                 text_of_bytes(capture->copy.size).text);
     if (capture->torn_bytes)
         log_warning("PHP changed %s of the %s while that was copied; what lies there, or is "
                     "reached only from there, may be torn%s",
-                    output_bytes(capture->torn_bytes).text, output_bytes(capture->copy.size).text,
+                    text_of_bytes(capture->torn_bytes).text, text_of_bytes(capture->copy.size).text,
                     command->how.pauses ? "" : "; --pause prevents that");
     else if (!capture->paused_ns)
         log_note("the heap held still while it was copied");
@@ -261,7 +262,7 @@ static void warn_of_doubts(const struct heap_command *command, const struct hold
     if (holdings->unexplained_bytes > capture->usage.size / 4)
         log_warning("no variable leads to %s; PHP may have been moving or freeing a large value, "
                     "so try again%s",
-                    output_bytes(holdings->unexplained_bytes).text,
+                    text_of_bytes(holdings->unexplained_bytes).text,
                     command->at ? " with a lower --at" : "");
     if (holdings->is_cut_short)
         log_warning("the heap is damaged or forged, and was not read to its end");

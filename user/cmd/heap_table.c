@@ -41,7 +41,7 @@ static child_list large_children(const struct call_tree *tree, uint32_t parent)
 // NOLINTNEXTLINE(misc-no-recursion): paths are short
 static void print_holder(FILE *out, const struct call_tree *tree, struct child holder, int depth)
 {
-    fprintf(out, "%10s %5.1f%%  %*s", output_bytes(holder.bytes).text,
+    fprintf(out, "%10s %5.1f%%  %*s", text_of_bytes(holder.bytes).text,
             output_percent(holder.bytes, bytes_of(tree, 0)), 2 * depth, "");
     child_list children;
     for (uint32_t id = holder.id;;) {
@@ -79,8 +79,8 @@ static void print_classes(FILE *out, const struct holdings *holdings)
         fprintf(out, "\n%10s %10s %9s  class\n", "retained", "own", "objects");
     for (size_t i = 0; i < MIN(count, CLASS_ROWS); i++) {
         const struct class_sum *sum = &holdings->classes.items[i];
-        fprintf(out, "%10s %10s %9" PRIu64 "  %s\n", output_bytes(sum->retained_bytes).text,
-                output_bytes(sum->own_bytes).text, sum->count,
+        fprintf(out, "%10s %10s %9" PRIu64 "  %s\n", text_of_bytes(sum->retained_bytes).text,
+                text_of_bytes(sum->own_bytes).text, sum->count,
                 symbol_string(symbols, symbol_frame_function(symbols, sum->name)->name));
     }
     if (count > CLASS_ROWS)
@@ -95,7 +95,7 @@ struct amount_text heap_explained(const struct heap_report *report)
     struct amount_text line;
     snprintf(line.text, sizeof(line.text), "%.1f%% of the %.16s in use is explained",
              output_percent(found - (int64_t)holdings->unexplained_bytes, MAX(used, found)),
-             output_bytes(used).text);
+             text_of_bytes(used).text);
     return line;
 }
 
@@ -106,17 +106,17 @@ void heap_table_write(FILE *out, const struct profile *profile,
     const struct php_usage *usage = &report->capture->usage;
     const struct holdings *holdings = report->holdings;
     fprintf(out, "%s: %s in use, peak %s, %s from the system, %s%s\n",
-            symbol_string(profile->symbols, profile->info.title), output_bytes(usage->size).text,
-            output_bytes(usage->peak).text, output_bytes(usage->real_size).text,
+            symbol_string(profile->symbols, profile->info.title), text_of_bytes(usage->size).text,
+            text_of_bytes(usage->peak).text, text_of_bytes(usage->real_size).text,
             usage->limit ? "limit " : "no limit",
-            usage->limit ? output_bytes(usage->limit).text : "");
+            usage->limit ? text_of_bytes(usage->limit).text : "");
     print_holders(out, profile);
     print_classes(out, holdings);
     if (holdings->garbage_bytes)
         fprintf(out,
                 "\n%s, with %" PRIu64 " object%s, is garbage that only the cycle collector "
                 "would free.\n",
-                output_bytes(holdings->garbage_bytes).text, holdings->garbage_objects,
+                text_of_bytes(holdings->garbage_bytes).text, holdings->garbage_objects,
                 text_plural(holdings->garbage_objects));
     else
         fputs("\nNo garbage waits for the cycle collector.\n", out);

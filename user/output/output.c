@@ -92,13 +92,6 @@ void output_append_label_name(struct buffer *out, const struct profile *profile,
         buffer_printf(out, "[no %s]", key);
 }
 
-struct amount_text output_bytes(uint64_t bytes)
-{
-    struct amount_text amount;
-    snprintf(amount.text, sizeof(amount.text), "%s", text_of_bytes(bytes).text);
-    return amount;
-}
-
 struct amount_text output_amount(const struct profile *profile, int64_t value)
 {
     struct amount_text amount;
@@ -108,7 +101,7 @@ struct amount_text output_amount(const struct profile *profile, int64_t value)
         snprintf(amount.text, sizeof(amount.text), "%" PRId64 "%s", profile_count(profile, value),
                  profile_is_bytes(&profile->info) ? " B" : "");
     } else {
-        amount = output_bytes(value);
+        snprintf(amount.text, sizeof(amount.text), "%s", text_of_bytes(value).text);
     }
     return amount;
 }

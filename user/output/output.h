@@ -60,8 +60,6 @@ void output_append_label_name(struct buffer *out, const struct profile *profile,
 struct amount_text {
     char text[64];
 };
-/* "2.0 MiB" */
-struct amount_text output_bytes(uint64_t bytes);
 /* "12.3 ms", "4.0 MiB", or a bare count. */
 struct amount_text output_amount(const struct profile *profile, int64_t value);
 /* Outside a table: "12.3 ms", "4.0 MiB inuse_space", "7 samples". */

@@ -5,7 +5,6 @@
 #include "analysis/steps.h"
 #include "base/clock.h"
 #include "base/text.h"
-#include "output/output.h"
 #include "output/requests_text.h"
 #include "output/requests_words.h"
 #include "request/facts.h"
@@ -86,7 +85,7 @@ void request_text_append(struct buffer *out, struct activities *activities,
                   duration_format(request->blocked_ns).text,
                   duration_format(request->runnable_ns).text);
     if (request->peak_bytes)
-        buffer_printf(out, "; peak memory %s", output_bytes(request->peak_bytes).text);
+        buffer_printf(out, "; peak memory %s", text_of_bytes(request->peak_bytes).text);
     buffer_append_text(out, "\n");
     append_steps(out, activities, request);
     if (request->failure) {

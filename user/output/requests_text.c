@@ -6,7 +6,6 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "output/output.h"
 #include "output/requests_words.h"
 #include "request/endpoints.h"
 
@@ -50,7 +49,7 @@ static void append_endpoint(struct buffer *out, struct endpoint_totals *totals, 
         snprintf(queries, sizeof(queries), "%.1f%s", (double)totals->queries / (double)count,
                  totals->lacking_calls ? "+" : "");
     buffer_printf(out, " %7s %9s  %s", queries,
-                  totals->peak_bytes ? output_bytes(totals->peak_bytes).text : "-", totals->name);
+                  totals->peak_bytes ? text_of_bytes(totals->peak_bytes).text : "-", totals->name);
     if (totals->unfinished)
         buffer_printf(out, " (%" PRIu64 " unfinished)", totals->unfinished);
     if (totals->approximate)

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "output/output.h"
+#include "base/text.h"
 
 void usage_print_table(FILE *out, const usage_list *list, size_t rows)
 {
@@ -17,7 +17,7 @@ void usage_print_table(FILE *out, const usage_list *list, size_t rows)
             uint64_t bytes;
             const char *unknown = usage->no_heap ? "?" : "none";
             fprintf(out, "  %9s",
-                    usage_figure(usage, figure, &bytes) ? output_bytes(bytes).text : unknown);
+                    usage_figure(usage, figure, &bytes) ? text_of_bytes(bytes).text : unknown);
         }
         if (*usage->pool)
             fprintf(out, "  pool %s", usage->pool);
