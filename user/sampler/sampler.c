@@ -2,8 +2,10 @@
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
+#include <fcntl.h>
 #include <string.h>
 #include <sys/random.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
@@ -231,6 +233,7 @@ int sampler_open(const struct sampler_options *options, struct sampler **opened,
     sampler->options = *options;
     sampler->config = options->config;
     sampler->cpus = cpus;
+    sampler->online_file = open(ONLINE_CPUS, O_RDONLY | O_CLOEXEC);
     memset(&sampler->objects, -1, sizeof(sampler->objects));
     int result = options->pinned ? adopt_pinned(sampler, error) : load(sampler, error);
     if (result == 0)
@@ -251,6 +254,8 @@ void sampler_free(struct sampler *sampler)
     ring_buffer__free(sampler->ring);
     outside_free(sampler->outside);
     buffer_free(&sampler->online_cpus);
+    if (sampler->online_file >= 0)
+        close(sampler->online_file);
     decoder_free(&sampler->decoder);
     objects_close(&sampler->objects);
     for (int i = 0; i < MAX_ENGINES; i++) {
@@ -293,12 +298,18 @@ static void set_stall_hz(struct sampler *sampler, int hz)
     write_config(sampler);
 }
 
+static int read_online_cpus(const struct sampler *sampler, struct buffer *list)
+{
+    buffer_clear(list);
+    lseek(sampler->online_file, 0, SEEK_SET);
+    return buffer_read_fd(list, sampler->online_file, MAX_CPU_LIST_BYTES);
+}
+
 int sampler_set_hz(struct sampler *sampler, int hz, struct error *error)
 {
     if (!sampler->options.hz)
         return 0;
-    buffer_clear(&sampler->online_cpus);
-    buffer_read_file(&sampler->online_cpus, ONLINE_CPUS, MAX_CPU_LIST_BYTES);
+    read_online_cpus(sampler, &sampler->online_cpus);
     trigger_list timers = {0};
     int result = triggers_add_timers(&timers, sampler->objects.programs[PROGRAM_TICK], hz, error);
     if (result < 0) {
@@ -323,8 +334,7 @@ int sampler_set_hz(struct sampler *sampler, int hz, struct error *error)
 int sampler_follow_cpus(struct sampler *sampler, struct error *error)
 {
     struct buffer online = {0};
-    bool have_changed = sampler->timers.count &&
-                        buffer_read_file(&online, ONLINE_CPUS, MAX_CPU_LIST_BYTES) == 0 &&
+    bool have_changed = sampler->timers.count && read_online_cpus(sampler, &online) == 0 &&
                         strcmp(buffer_text(&online), buffer_text(&sampler->online_cpus)) != 0;
     buffer_free(&online);
     return have_changed ? sampler_set_hz(sampler, sampler->options.hz, error) : 0;

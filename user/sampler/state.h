@@ -21,6 +21,7 @@ struct sampler {
     uint64_t admissions; /* see bpf/strangers.h; 0 unless it samples */
     bool has_removed_engine;
     int cpus;
+    int online_file;           /* it stays open, as opening it would be a tenth of a pass */
     struct buffer online_cpus; /* when the timers were opened */
     long bytes_left;
     long old_bytes; /* at most this much of the ring is from before the names were forgotten */
