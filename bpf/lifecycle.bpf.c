@@ -3,6 +3,12 @@
 #include "bpf/strangers.h"
 #include "bpf/tasks.h"
 
+INLINE void remove_process(__u32 pid)
+{
+    if (bpf_map_delete_elem(&processes, &pid) == 0)
+        note_change(pid);
+}
+
 SEC("raw_tp/sched_process_fork")
 int on_fork(struct bpf_raw_tracepoint_args *context)
 {
@@ -15,7 +21,7 @@ int on_fork(struct bpf_raw_tracepoint_args *context)
     const struct process *parent = bpf_map_lookup_elem(&processes, &parent_pid);
     if (!parent || !pid || ((config->flags & CONFIG_ALL) && !parent->engine)) {
         /* In case the last holder of this PID was entered just as it ended. */
-        bpf_map_delete_elem(&processes, &pid);
+        remove_process(pid);
         return 0;
     }
     struct process process = *parent;
@@ -92,8 +98,9 @@ int on_exit(struct bpf_raw_tracepoint_args *context)
     }
     /* A tick can interrupt this, and must not send a sample after the exit. */
     process->lineage = 0;
+    note_change(pid);
     if (process->engine)
         report_process(RECORD_EXIT, pid, 0, 0);
-    bpf_map_delete_elem(&processes, &pid);
+    remove_process(pid);
     return 0;
 }

@@ -52,7 +52,7 @@ MAP(ARRAY, call_losses, __u32, __u64, 1);
 MAP(ARRAY, probe_rates, __u32, struct probe_rate, 4096);
 MAP(HASH, open_requests, __u32, struct open_request, 16384); /* by thread id */
 MAP(LRU_HASH, heap_watches, __u32, struct heap_watch, 4096); /* likewise */
-/* How often user space has given a process an engine; see strangers.h. */
+/* Counts user space's changes to `processes`; see strangers.h and recent_processes.h. */
 MAP(ARRAY, admissions, __u32, __u64, 1);
 MAP(ARRAY, variable_plan, __u32, struct variable_plan, 1);
 MAP(ARRAY, variable_layouts, __u32, struct variable_layout, 1);

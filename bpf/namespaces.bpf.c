@@ -4,9 +4,12 @@
 
 #define MAX_NAMESPACE_DEPTH 8
 
-GLOBAL int id_in_namespace(__u64 pid_address, __u32 namespace)
+GLOBAL int id_in_namespace(__u64 task_address, __u32 namespace, __u32 of_process)
 {
-    struct pid *pid = (struct pid *)pid_address;
+    struct task_struct *task = (struct task_struct *)task_address;
+    if (of_process)
+        task = BPF_CORE_READ(task, group_leader);
+    struct pid *pid = BPF_CORE_READ(task, thread_pid);
     __u32 levels = BPF_CORE_READ(pid, level);
     const char *numbers = __builtin_preserve_access_index((const char *)&pid->numbers);
     NO_UNROLL

@@ -70,7 +70,7 @@ GLOBAL int send_variables(walk_handle handle)
                           __builtin_offsetof(struct variables_record, items) + size);
 }
 
-GLOBAL int prepare_sample(walk_handle handle, __u32 pid)
+GLOBAL int prepare_sample(walk_handle handle)
 {
     struct walk *walk = port_walk(handle);
     if (!walk)
@@ -78,23 +78,15 @@ GLOBAL int prepare_sample(walk_handle handle, __u32 pid)
     __u32 index = walk->process.engine;
     if (walk->engine_key != walk->config.seed + index) {
         const struct engine *engine = array_entry(&engines, index);
-        if (!engine)
+        const struct query_keys *keys = array_entry(&query_keys, 0);
+        if (!engine || !keys)
             return WALK_UNREADABLE;
         bpf_probe_read_kernel(&walk->engine, sizeof(*engine), engine);
+        bpf_probe_read_kernel(&walk->query_keys, sizeof(*keys), keys);
         walk->engine_key = walk->config.seed + index;
     }
-    const struct query_keys *keys =
-        walk->config.flags & CONFIG_QUERY ? array_entry(&query_keys, 0) : 0;
-    if (keys)
-        walk->query_keys = *keys;
     if (walk->engine.threading != THREADING_NONE)
         walk->thread_pointer = thread_pointer_of(current_task());
-    struct sample_header *header = &walk->sample.header;
-    walk->sent_bytes = 0;
-    header->cpu = handle;
-    header->pid = pid;
-    header->tid = current_thread_id(&walk->config);
-    header->serial = walk->process.serial;
     return WALK_DONE;
 }
 
@@ -111,6 +103,34 @@ INLINE int yields_to_totals(struct walk *walk)
     return 1;
 }
 
+/* A new worker renames itself after its pool only just before it runs PHP. */
+INLINE __u8 stage_of(const struct walk *walk)
+{
+    return walk->sample.header.frame_count ? 2 : 1;
+}
+
+INLINE int needs_probe(const struct walk *walk)
+{
+    return walk->runs_cached_code && !(walk->process.flags & PROCESS_PROBED) &&
+           !walk->process.probe_asked;
+}
+
+INLINE int announce(struct walk *walk, __u32 pid)
+{
+    struct process *process = bpf_map_lookup_elem(&processes, &pid);
+    if (!process)
+        return WALK_NO_PHP;
+    if (process->announced < stage_of(walk)) {
+        if (report_process(RECORD_PROCESS, pid, 1, 0) != 0)
+            return WALK_RING_FULL;
+        process->announced = stage_of(walk);
+    }
+    if (needs_probe(walk) && report_process(RECORD_PROBE, pid, 1, 0) == 0)
+        process->probe_asked = 1;
+    note_change(pid);
+    return WALK_DONE;
+}
+
 GLOBAL int send_sample(walk_handle handle, __u32 pid)
 {
     struct walk *walk = port_walk(handle);
@@ -119,29 +139,14 @@ GLOBAL int send_sample(walk_handle handle, __u32 pid)
     struct sample_header *header = &walk->sample.header;
     if (yields_to_totals(walk))
         return WALK_RING_FULL;
-    if (walk->config.flags & (CONFIG_SCRIPT | CONFIG_ENDPOINT)) {
-        int result = walk_request(handle);
-        if (result != WALK_DONE)
-            return result;
-    }
-
-    int needs_probe = walk->runs_cached_code && !(walk->process.flags & PROCESS_PROBED) &&
-                      !walk->process.probe_asked;
-    /* A new worker renames itself after its pool only just before it runs PHP. */
-    __u8 stage = header->frame_count ? 2 : 1;
-    if (walk->process.announced < stage || needs_probe) {
-        struct process *process = bpf_map_lookup_elem(&processes, &pid);
-        if (!process)
-            return WALK_NO_PHP;
-        if (process->announced < stage) {
-            if (report_process(RECORD_PROCESS, pid, 1, 0) != 0)
-                return WALK_RING_FULL;
-            process->announced = stage;
-        }
-        if (needs_probe && report_process(RECORD_PROBE, pid, 1, 0) == 0)
-            process->probe_asked = 1;
-    }
-    if (walk->config.flags & CONFIG_NATIVE) {
+    int result = WALK_DONE;
+    if (IS_ON(&walk->config, CONFIG_SCRIPT | CONFIG_ENDPOINT))
+        result = walk_request(handle);
+    if ((walk->process.announced < stage_of(walk) || needs_probe(walk)) && result == WALK_DONE)
+        result = announce(walk, pid);
+    if (result != WALK_DONE)
+        return result;
+    if (IS_ON(&walk->config, CONFIG_NATIVE)) {
         if (capture_native(handle) != 0)
             return WALK_RING_FULL;
         header->flags |= SAMPLE_NATIVE;
@@ -157,10 +162,10 @@ GLOBAL int send_sample(walk_handle handle, __u32 pid)
         return WALK_UNREADABLE;
     __u32 size = sizeof(*header) + frames * sizeof(struct frame);
     /* User space can bring in a page that was missing, and the sooner the better. */
-    int urgent = header->fault_address && header->time - walk->last_fault_time > FAULT_WAKE_NS;
-    if (urgent)
+    if (header->fault_address && header->time - walk->last_fault_time > FAULT_WAKE_NS) {
         walk->last_fault_time = header->time;
-    long failed = urgent ? bpf_ringbuf_output(&ring, header, size, BPF_RB_FORCE_WAKEUP)
-                         : port_send(walk, header, size);
-    return failed ? WALK_RING_FULL : WALK_DONE;
+        return bpf_ringbuf_output(&ring, header, size, BPF_RB_FORCE_WAKEUP) ? WALK_RING_FULL
+                                                                            : WALK_DONE;
+    }
+    return port_send(walk, header, size) ? WALK_RING_FULL : WALK_DONE;
 }

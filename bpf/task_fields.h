@@ -10,8 +10,8 @@
 #include "bpf/walker/walk.h"
 #include "vmlinux/vmlinux.h"
 
-/* The id of a struct pid in our PID namespace, or 0 if it has none there. */
-int id_in_namespace(__u64 pid, __u32 namespace);
+/* The id of a task or of its process in our PID namespace, or 0 if it has none there. */
+int id_in_namespace(__u64 task, __u32 namespace, __u32 of_process);
 
 INLINE struct task_struct *current_task(void)
 {
@@ -20,29 +20,28 @@ INLINE struct task_struct *current_task(void)
 
 INLINE __u32 process_id(const struct config *config, struct task_struct *task)
 {
-    if (!config->pid_namespace)
-        return BPF_CORE_READ(task, tgid);
-    return id_in_namespace((__u64)BPF_CORE_READ(task, group_leader, thread_pid),
-                           config->pid_namespace);
+    return config->pid_namespace ? id_in_namespace((__u64)task, config->pid_namespace, 1)
+                                 : BPF_CORE_READ(task, tgid);
 }
 
 INLINE __u32 thread_id(const struct config *config, struct task_struct *task)
 {
-    if (!config->pid_namespace)
-        return BPF_CORE_READ(task, pid);
-    return id_in_namespace((__u64)BPF_CORE_READ(task, thread_pid), config->pid_namespace);
+    return config->pid_namespace ? id_in_namespace((__u64)task, config->pid_namespace, 0)
+                                 : BPF_CORE_READ(task, pid);
 }
 
 INLINE __u32 current_process_id(const struct config *config)
 {
-    return config->pid_namespace ? process_id(config, current_task())
-                                 : bpf_get_current_pid_tgid() >> 32;
+    __u32 namespace = config->pid_namespace;
+    return namespace ? id_in_namespace(bpf_get_current_task(), namespace, 1)
+                     : bpf_get_current_pid_tgid() >> 32;
 }
 
 INLINE __u32 current_thread_id(const struct config *config)
 {
-    return config->pid_namespace ? thread_id(config, current_task())
-                                 : (__u32)bpf_get_current_pid_tgid();
+    __u32 namespace = config->pid_namespace;
+    return namespace ? id_in_namespace(bpf_get_current_task(), namespace, 0)
+                     : (__u32)bpf_get_current_pid_tgid();
 }
 
 INLINE __u64 thread_pointer_of(struct task_struct *task)

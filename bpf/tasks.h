@@ -4,6 +4,7 @@
 
 #include "bpf/kernel_port.h"
 #include "bpf/open_requests.h"
+#include "bpf/recent_processes.h"
 #include "bpf/task_fields.h"
 #include "bpf/time_limit.h"
 #include "bpf/walker/port.h"
@@ -13,12 +14,11 @@ int is_in_cgroup(__u64 cgroups);
 int is_below_cgroup(__u64 cgroup, __u64 id);
 /* Sends a process_record about the current task. Returns 0 if the ring took it. */
 int report_process(__u32 type, __u32 pid, __u32 wake, __u32 from_exec);
-/* The halves of sample_current(), before and after the walk. */
-int prepare_sample(walk_handle handle, __u32 pid);
+/* What only some walks need first. Returns an enum walk_result. */
+int prepare_sample(walk_handle handle);
 int send_sample(walk_handle handle, __u32 pid);
 /* Ends the current thread's request. */
 int send_outcome(__u32 pid, __u64 now, __u32 status, __u64 peak, __u32 is_exit);
-int add_unknown_process(__u32 pid);
 int capture_native(walk_handle handle);
 int send_values(walk_handle handle);
 int send_variables(walk_handle handle);
@@ -59,6 +59,7 @@ INLINE void add_process(__u32 pid, const struct process *process)
 {
     if (bpf_map_update_elem(&processes, &pid, process, BPF_ANY) != 0)
         COUNT(processes_over_limit);
+    note_change(pid);
 }
 
 INLINE int send_thread_record(const struct config *config, enum record_type type, __u32 pid,
@@ -74,37 +75,41 @@ INLINE int send_thread_record(const struct config *config, enum record_type type
 }
 
 /* Readies a slot's walk for sample_current(). The caller adds the registers. */
-INLINE struct walk *begin_sample(void *context, __u32 slot, const struct config *config,
-                                 const struct process *process, __u32 in_kernel)
+INLINE void begin_sample(void *context, struct walk *walk, __u32 slot, const struct config *config,
+                         const struct process *process, __u32 in_kernel)
 {
-    struct walk *walk = port_walk(slot);
-    if (!walk)
-        return 0;
     walk->slot = slot;
     walk->config = *config;
     walk->process = *process;
     struct native_record *native =
-        config->flags & CONFIG_NATIVE ? array_entry(&native_stacks, slot) : 0;
+        IS_ON(config, CONFIG_NATIVE) ? array_entry(&native_stacks, slot) : 0;
     if (native) {
         long size =
             in_kernel ? bpf_get_stack(context, native->kernel, sizeof(native->kernel), 0) : 0;
         native->kernel_frames = size > 0 ? (__u64)size / 8 : 0;
     }
-    return walk;
 }
 
 /* Returns an enum walk_result. */
 INLINE int walk_current(struct walk *walk, __u32 pid, __u64 time, __u32 period_ns, __u16 flags,
                         __u8 thinning)
 {
-    walk->sample.header.time = time;
-    walk->sample.header.period_ns = period_ns;
-    walk->sample.header.flags = flags;
-    walk->sample.header.thinning = thinning;
-    int result = prepare_sample(walk->slot, pid);
-    if (result == WALK_DONE)
-        result = walk_stack(walk->slot);
-    if (result == WALK_DONE && PORT_WANTS_CALLS(walk))
+    struct sample_header *header = &walk->sample.header;
+    header->time = time;
+    header->period_ns = period_ns;
+    header->flags = flags;
+    header->thinning = thinning;
+    header->cpu = walk->slot;
+    header->pid = pid;
+    header->serial = walk->process.serial;
+    header->tid = current_thread_id(&walk->config);
+    walk->sent_bytes = 0;
+    int is_ready = walk->engine_key == walk->config.seed + walk->process.engine &&
+                   walk->engine.threading == THREADING_NONE;
+    if (!is_ready && prepare_sample(walk->slot) != WALK_DONE)
+        return WALK_UNREADABLE;
+    int result = walk_stack(walk->slot);
+    if (PORT_WANTS_CALLS(walk) && result == WALK_DONE)
         walk_values(walk->slot);
     return result;
 }
@@ -122,10 +127,11 @@ INLINE int sample_current(struct walk *walk, __u32 pid, __u64 time, __u32 period
                           __u8 thinning)
 {
     int result = walk_current(walk, pid, time, period_ns, flags, thinning);
-    if (result == WALK_DONE && (walk->sample.header.flags & SAMPLE_JIT) &&
-        IS_ON(&walk->config, CONFIG_LINES))
+    if (result != WALK_DONE)
+        return result;
+    if ((walk->sample.header.flags & SAMPLE_JIT) && IS_ON(&walk->config, CONFIG_LINES))
         walk_trace(walk->slot);
-    return result == WALK_DONE ? send_with_variables(walk, pid) : result;
+    return send_with_variables(walk, pid);
 }
 
 /* Returns whether the wait's stack was sent. */
@@ -143,6 +149,8 @@ INLINE int sample_wait(struct walk *walk, __u32 pid, __u64 since, __u16 flags, _
 INLINE void limit_long_walks(struct process *process, const struct walk *walk, __u64 start)
 {
     __u64 end = walk->was_long ? bpf_ktime_get_ns() : start;
-    if (end - start > LONG_WALK_NS)
+    if (end - start > LONG_WALK_NS) {
         add_walk_time(&process->in_debt_until, A_TENTH, start, end);
+        note_change(walk->sample.header.pid);
+    }
 }

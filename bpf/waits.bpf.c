@@ -206,9 +206,11 @@ INLINE int leave_cpu(struct bpf_raw_tracepoint_args *context, const struct confi
         thread->thinning = 0; /* nor is it read from outside */
         return 0;
     }
-    struct walk *walk = begin_sample(context, bpf_get_smp_processor_id(), config, process, 1);
+    __u32 cpu = bpf_get_smp_processor_id();
+    struct walk *walk = port_walk(cpu);
     if (!walk)
         return 0;
+    begin_sample(context, walk, cpu, config, process, 1);
     load_saved_registers(walk);
     if (stall)
         sample_stall(walk, pid, now, stall);
@@ -226,15 +228,14 @@ INLINE int leave_cpu(struct bpf_raw_tracepoint_args *context, const struct confi
 #define TIMED_QUICK_RUNS 128
 
 /* Such a run reads no clock, so now and then its look-ups are repeated between two readings. */
-GLOBAL int time_quick_run(__u64 task)
+INLINE void time_quick_run(__u64 task)
 {
     struct thinning *state = array_entry(&thinnings, 0);
     if (!state || ++state->quick_runs % TIMED_QUICK_RUNS)
-        return 0;
+        return;
     __u64 start = bpf_ktime_get_ns();
-    int result = is_stranger(task, stranger_era());
-    ADD_TO_COUNTER(run_ns, TIMED_QUICK_RUNS * (bpf_ktime_get_ns() - start));
-    return result;
+    if (is_stranger(task, stranger_era()))
+        ADD_TO_COUNTER(run_ns, TIMED_QUICK_RUNS * (bpf_ktime_get_ns() - start));
 }
 
 SEC("raw_tp/sched_switch")

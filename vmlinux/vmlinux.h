@@ -6,6 +6,15 @@
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
+struct bpf_ringbuf {
+    __u64 mask;
+    unsigned long consumer_pos, producer_pos;
+};
+
+struct bpf_ringbuf_map {
+    struct bpf_ringbuf *rb;
+};
+
 struct list_head {
     struct list_head *next;
 };

@@ -61,6 +61,13 @@ INLINE __u64 cache_get(struct walk *walk, enum cache_half half, __u64 key)
     return (bucket->entries[1].check ^ value) == key ? value : 0;
 }
 
+INLINE void load_bucket(struct walk *walk, __u64 key)
+{
+    const struct cache_bucket *bucket = cache_bucket(walk, BY_ADDRESS, key);
+    if (bucket)
+        LOAD(*bucket);
+}
+
 INLINE void cache_put(struct walk *walk, enum cache_half half, __u64 key, __u64 value)
 {
     struct cache_bucket *bucket = cache_bucket(walk, half, key);
@@ -72,14 +79,25 @@ INLINE void cache_put(struct walk *walk, enum cache_half half, __u64 key, __u64 
 
 /*
  * The key of a call site, whose value is its function and line. Included code runs from a
- * short-lived copy of its op_array, so there the opline alone must tell.
+ * short-lived copy of its op_array, so there the opline alone must tell. Closure::call() makes such
+ * copies too, so only in opcache can `func` do without it.
  */
 INLINE __u64 site_key(const struct walk *walk, __u64 func, __u64 opline, __u32 call_info)
 {
+    __u64 prefix = walk->opcache_prefix;
     if (call_info & walk->engine.layout.call_code)
-        return mix(walk->opcache_prefix, opline);
-    return mix(mix(in_opcache(walk, func) ? walk->opcache_prefix : walk->request_prefix, func),
-               opline);
+        return mix(prefix, opline);
+    if (in_opcache(walk, func))
+        opline &= walk->opline_mask;
+    else
+        prefix = walk->request_prefix;
+    return mix(mix(prefix, func), opline);
+}
+
+INLINE __u64 string_key(const struct walk *walk, __u64 address)
+{
+    __u64 prefix = in_opcache(walk, address) ? walk->opcache_prefix : walk->request_prefix;
+    return mix(prefix + KEY_STRING, address);
 }
 
 /* The site that was last seen in the frame at this address. Its `check` is the key itself. */

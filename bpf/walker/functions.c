@@ -72,6 +72,10 @@ GLOBAL __u64 walk_function_id(walk_handle handle)
                  (!class || in_opcache(walk, class));
     __u64 key = (shared ? walk->opcache_prefix : walk->request_prefix) + KEY_FUNCTION;
     key = mix(mix(mix(key, opcodes), name), class);
+    if (walk->is_cold) {
+        load_bucket(walk, string_key(walk, name));
+        load_bucket(walk, string_key(walk, field64(walk->func, layout->func_filename)));
+    }
     __u64 value = cache_get(walk, BY_ADDRESS, key);
     if (value)
         return value;
@@ -224,6 +228,14 @@ INLINE __u32 line_of_opline(const struct walk *walk)
     return line > LINE_MASK && (flags & CONFIG_CALLS) ? 0 : line;
 }
 
+/* Whether walk_step() has looked for this frame's site. */
+INLINE int is_sought(const struct walk *walk, __u64 opline)
+{
+    int is_any_opline = !walk->opline_mask && in_opcache(walk, walk->site.func);
+    return !walk->at_leaf ||
+           (walk->is_leaf_plain && (is_any_opline || opline == walk->registers[REGISTER_OPLINE]));
+}
+
 INLINE int name_frame(walk_handle handle, struct walk *walk)
 {
     const struct zend_layout *layout = &walk->engine.layout;
@@ -279,7 +291,7 @@ INLINE int name_frame(walk_handle handle, struct walk *walk)
     int site_stays = call_info & layout->call_code
                          ? in_opcache(walk, opline)
                          : (value & FUNCTION_STAYS) && !(flags & layout->acc_closure);
-    if (site_stays && (!walk->at_leaf || walk->in_interpreter))
+    if (site_stays && is_sought(walk, opline))
         cache_put(walk, BY_ADDRESS, site_key(walk, walk->site.func, opline, call_info),
                   (__u64)line << 32 | (__u32)value);
     return push_frame(walk, value, line);

@@ -19,10 +19,11 @@ GLOBAL __u64 walk_thread_global(walk_handle handle, __u64 address)
     return read_word(walk, read_word(walk, walk->thread_globals) + 8ULL * ((__u32)place - 1));
 }
 
-INLINE __u64 find_thread_globals(struct walk *walk)
+GLOBAL __u64 walk_tls_path(walk_handle handle)
 {
-    __u64 pointer = walk->thread_pointer;
-    for (__u32 i = 0; i < MAX_TLS_STEPS && i < walk->process.tls.steps && pointer; i++)
+    struct walk *walk = port_walk(handle);
+    __u64 pointer = walk ? walk->thread_pointer : 0;
+    for (__u32 i = 0; pointer && i < MAX_TLS_STEPS && i < walk->process.tls.steps; i++)
         pointer = read_word(walk, pointer + walk->process.tls.offsets[i]);
     return pointer;
 }
@@ -95,6 +96,8 @@ INLINE void set_prefixes(walk_handle handle, struct walk *walk)
                                header->request_time ? header->request_time : header->time);
     /* A process can choose bytes that collide, but then only among its own names. */
     walk->content_prefix = mix(~walk->config.seed, walk->process.lineage);
+    int oplines_matter = (walk->config.flags & CONFIG_LINES) || walk->engine.frameless_functions;
+    walk->opline_mask = oplines_matter ? ~0ULL : 0;
     set_opcache_prefix(walk);
 }
 
@@ -123,11 +126,33 @@ INLINE void reset(struct walk *walk)
     walk->result = WALK_DONE;
     walk->bytes_left = MAX_WALK_BYTES;
     walk->at_leaf = walk->may_be_compiling = 1;
-    walk->runs_cached_code = walk->in_gc = walk->was_long = walk->call_count = 0;
+    walk->runs_cached_code = walk->in_gc = walk->in_compiler = walk->was_long = walk->call_count =
+        0;
     walk->inner_frame = walk->delegation.innermost = 0;
     walk->main.size = walk->side.size = 0;
     walk->is_cold = header->time - walk->last_time > COLD_AFTER_NS;
     walk->last_time = header->time;
+}
+
+INLINE int read_flag(walk_handle handle, struct walk *walk, __u64 globals, __u32 offset)
+{
+    __u64 address = global_address(handle, walk, globals);
+    return address && read_byte(walk, address + offset);
+}
+
+INLINE void find_activity(walk_handle handle, struct walk *walk)
+{
+    const struct engine *engine = &walk->engine;
+    __u64 ip = walk->registers[REGISTER_IP] - walk->process.bias;
+    walk->in_interpreter = ip >= engine->interpreter_start && ip < engine->interpreter_end;
+    walk->is_leaf_plain = walk->in_interpreter;
+    if (walk->in_interpreter)
+        return;
+    walk->in_gc = read_flag(handle, walk, engine->gc_globals, engine->gc_active);
+    walk->in_compiler =
+        read_flag(handle, walk, engine->compiler_globals, engine->layout.cg_in_compilation);
+    int has_no_jit = (walk->process.flags & (PROCESS_PROBED | PROCESS_HAS_JIT)) == PROCESS_PROBED;
+    walk->is_leaf_plain = has_no_jit && !walk->in_compiler;
 }
 
 GLOBAL int walk_stack(walk_handle handle)
@@ -135,45 +160,36 @@ GLOBAL int walk_stack(walk_handle handle)
     struct walk *walk = port_walk(handle);
     if (!walk)
         return WALK_UNREADABLE;
-    const struct engine *engine = &walk->engine;
+    struct sample_header *header = &walk->sample.header;
     reset(walk);
-    if (engine->threading != THREADING_NONE) {
-        walk->thread_globals = find_thread_globals(walk);
+    if (walk->engine.threading != THREADING_NONE) {
+        walk->thread_globals = walk_tls_path(handle);
         if (!walk->thread_globals)
             return WALK_NO_PHP;
-    } else if (walk->sample.header.tid != walk->sample.header.pid) {
+    } else if (header->tid != header->pid) {
         return WALK_NO_PHP; /* an extension's thread: the one stack belongs to the main thread */
     }
-    __u64 executor = global_address(handle, walk, engine->executor_globals);
+    __u64 executor = global_address(handle, walk, walk->engine.executor_globals);
     if (!executor)
         return WALK_NO_PHP;
     enum walk_result result = read_executor(walk, executor);
     if (result != WALK_DONE)
         return result;
-    int phase = walk->frame ? 0 : walk_phase(handle);
-    if (!walk->frame && !phase && (walk->sample.header.flags & SAMPLE_WAIT))
+    walk->phase = walk->frame ? 0 : walk_phase(handle);
+    if (!walk->frame && !walk->phase && (header->flags & SAMPLE_WAIT))
         return WALK_IDLE;
 
     set_prefixes(handle, walk);
-    __u64 ip = walk->registers[REGISTER_IP] - walk->process.bias;
-    walk->in_interpreter = ip >= engine->interpreter_start && ip < engine->interpreter_end;
-    if (!walk->in_interpreter) {
-        __u64 collector = global_address(handle, walk, engine->gc_globals);
-        walk->in_gc = collector && read_byte(walk, collector + engine->gc_active);
-    }
+    find_activity(handle, walk);
     follow_frames(handle, walk);
 
     if (walk->in_gc)
-        walk->sample.header.flags |= SAMPLE_GC;
-    int stale_opcode = walk->sample.header.flags & (SAMPLE_JIT | SAMPLE_MAYBE_JIT | SAMPLE_STALE);
-    if (!walk->in_interpreter && (walk->may_be_compiling || stale_opcode)) {
-        __u64 compiler = global_address(handle, walk, engine->compiler_globals);
-        if (compiler && read_byte(walk, compiler + engine->layout.cg_in_compilation))
-            walk->sample.header.flags |= SAMPLE_COMPILING;
-    }
+        header->flags |= SAMPLE_GC;
+    int stale_opcode = header->flags & (SAMPLE_JIT | SAMPLE_MAYBE_JIT | SAMPLE_STALE);
+    if (walk->in_compiler && (walk->may_be_compiling || stale_opcode))
+        header->flags |= SAMPLE_COMPILING;
     /* After auto_prepend_file, the script itself is still to be compiled. */
-    if (phase)
-        walk->sample.header.flags |=
-            walk->sample.header.flags & SAMPLE_COMPILING ? SAMPLE_BEFORE_SCRIPT : phase;
+    if (walk->phase)
+        header->flags |= header->flags & SAMPLE_COMPILING ? SAMPLE_BEFORE_SCRIPT : walk->phase;
     return (int)walk->result;
 }

@@ -17,11 +17,14 @@ GLOBAL __u64 walk_text_id(walk_handle handle, __u32 text_size)
     /* Zend's own hash may be unset, and is too weak to stand for the text. */
     const __u64 *words = walk->string_words + 1;
     __u64 key = mix(walk->content_prefix, size);
-    __u64 whole_words = size / 8, done = 0;
-    OPAQUE(whole_words);
+    /* By pairs, as the verifier follows each round of the loop. */
+    __u64 pairs = size / 16;
+    OPAQUE(pairs);
     NO_UNROLL
-    for (; done < whole_words && done < MAX_STRING / 8; done++)
-        key = mix(key, words[done]);
+    for (__u64 i = 0; i < pairs && i < MAX_STRING / 16; i++)
+        key = mix(mix(key, words[2 * i]), words[2 * i + 1]);
+    if (size & 8)
+        key = mix(key, words[size / 16 * 2]);
     key = mix(key, words[size / 8] & ((1ULL << (size % 8 * 8)) - 1));
 
     __u64 id = cache_get(walk, BY_CONTENT, key);
@@ -39,8 +42,7 @@ GLOBAL __u64 walk_string_id(walk_handle handle, __u64 address)
     if (!walk || !address)
         return ID_NONE;
     const struct zend_layout *layout = &walk->engine.layout;
-    int shared = in_opcache(walk, address);
-    __u64 key = mix((shared ? walk->opcache_prefix : walk->request_prefix) + KEY_STRING, address);
+    __u64 key = string_key(walk, address);
     __u64 value = cache_get(walk, BY_ADDRESS, key);
     if (value)
         return value;
@@ -80,7 +82,7 @@ GLOBAL __u64 walk_string_id(walk_handle handle, __u64 address)
         return value;
     if (walk->string.text[(size - 1) & (MAX_STRING - 1)] == '}')
         value |= STRING_NAMES_CLOSURE;
-    if (shared || (type_info & layout->string_interned)) {
+    if (in_opcache(walk, address) || (type_info & layout->string_interned)) {
         value |= STRING_STAYS;
         cache_put(walk, BY_ADDRESS, key, value);
     }

@@ -14,6 +14,8 @@
 
 #define INLINE static inline __attribute__((always_inline))
 #define GLOBAL __attribute__((noinline))
+/* BPF has no prefetch. But loads that follow each other closely wait for memory together. */
+#define LOAD(place) ((void)*(const volatile __u8 *)&(place))
 
 /* Each struct of Zend's that is copied whole fits in this; a field's offset is masked to it. */
 #define STRUCT_BYTES 256
@@ -23,6 +25,7 @@
 #define GLOBALS_BYTES 512
 #define OPCACHE_GLOBALS_WORDS 24
 #define RECENT_SITES 2048
+#define RECENT_PROCESSES 64
 #ifdef __bpf__
 #define ADDRESSED_FRAMES 512
 #else
@@ -94,6 +97,13 @@ struct zval_copy {
     __u32 type;
 };
 
+/* See recent_processes.h. */
+struct recent_process {
+    __u64 pid, era;
+    struct process process;
+};
+
+/* What most walks touch comes first, up to the sample's first frames: see timer.bpf.c. */
 struct walk {
     /* The caller sets these, and the sample's header. */
     struct config config;
@@ -102,7 +112,6 @@ struct walk {
     __u64 registers[SAVED_REGISTERS]; /* zero if unknown */
     __u64 engine_key;                 /* says which engine was last copied here */
     struct engine engine;
-    struct query_keys query_keys; /* with CONFIG_QUERY */
 
     /* These are the caller's own. */
     __u64 ticks_mark; /* see time_limit.h */
@@ -112,11 +121,13 @@ struct walk {
     __u32 slot, ids_made; /* see slots.h */
     __u32 result;         /* enum walk_result */
     __s32 bytes_left;
-    __u8 at_leaf, in_interpreter, runs_cached_code, may_be_compiling, in_gc;
-    __u8 has_included; /* some file, in this request or the last */
-    __u8 was_long;     /* in steps or in bytes, so that it is worth timing */
-    __u8 call_count;   /* of frames that have a rule */
-    __u8 is_cold;      /* PHP has had time to push our data out of the CPU's caches */
+    __u8 at_leaf, in_interpreter, runs_cached_code, may_be_compiling, in_gc, in_compiler;
+    __u8 is_leaf_plain; /* so that the name cache can tell all about it */
+    __u8 has_included;  /* some file, in this request or the last */
+    __u8 was_long;      /* in steps or in bytes, so that it is worth timing */
+    __u8 call_count;    /* of frames that have a rule */
+    __u8 is_cold;       /* PHP has had time to push our data out of the CPU's caches */
+    __u16 phase;        /* from walk_phase() */
     __u64 last_time;
     __u64 thread_globals; /* tsrm_ls_cache */
     __u64 vm_stack, vm_stack_end;
@@ -124,19 +135,23 @@ struct walk {
     struct site site;
     struct delegation delegation;
     struct window main, side;
-    struct uri_filter uri;
-    __u64 cursor;                     /* of a search in servers.c */
-    __u64 jit_end, jit_end_holds_for; /* an opcache_prefix */
-    /* What the name cache's keys start from; see cache.h. */
+    /* What the name cache's keys are made with; see cache.h. */
     __u64 request_prefix, opcache_prefix, content_prefix;
+    __u64 opline_mask;              /* 0 if no opline can give a line or a frameless call */
     __u64 opcache_prefix_holds_for; /* a request_prefix */
 
     __u64 func[STRUCT_BYTES / 8];
     __u64 scratch[GLOBALS_BYTES / 8];
     struct function_record function;
     struct sample_record sample;
+
     struct cache_entry recent_sites[RECENT_SITES];
     __u64 stack_copy[(MAIN_WINDOW + SIDE_WINDOW + 2 * STRUCT_BYTES) / 8];
+    struct recent_process recent_processes[RECENT_PROCESSES]; /* the timer's own */
+    struct query_keys query_keys; /* the caller sets these with CONFIG_QUERY */
+    struct uri_filter uri;
+    __u64 cursor;                     /* of a search in servers.c */
+    __u64 jit_end, jit_end_holds_for; /* an opcache_prefix */
     __u64 call_frames[MAX_CALLS_WITH_VALUES];
     __u8 call_rules[MAX_MARKED_CALLS + 1];
     struct zval_copy zval; /* where a rule's path has got to */
@@ -172,8 +187,6 @@ int walk_trace(walk_handle handle);
 /* The rest is for the walker's own files. Those that walk return non-zero to end the walk. */
 int walk_steps(walk_handle handle);
 int walk_step(walk_handle handle);
-int walk_copy_frame(walk_handle handle);
-int walk_warm_sites(walk_handle handle);
 int walk_empty_frame(walk_handle handle, __u64 object, __u64 caller);
 int walk_check_generator(walk_handle handle, __u64 generator);
 int walk_delegation(walk_handle handle);
@@ -184,6 +197,7 @@ __u64 walk_function_id(walk_handle handle);
 __u64 walk_string_id(walk_handle handle, __u64 address);
 /* The first `size` bytes of walk.string. */
 __u64 walk_text_id(walk_handle handle, __u32 size);
+__u64 walk_tls_path(walk_handle handle);
 __u64 walk_thread_global(walk_handle handle, __u64 address);
 __u64 walk_c_string_id(walk_handle handle, __u64 address);
 __u64 walk_uri_id(walk_handle handle, __u64 address);

@@ -14,7 +14,8 @@ from harness import CASES, Unavailable, builds, fastcgi, servers
 from harness.agent import read_folder
 from harness.blocked import wait_until_asleep
 from harness.privileges import after_mounting
-from harness.processes import descendants, is_idle, wait_for
+from harness.processes import cpu_seconds, descendants, is_idle, wait_for
+from harness.profiler import Recording
 from harness.wire import label_values
 
 SPIN = "<?php function %s() { for ($i = 0; $i < 1e5; $i++); } while (true) %s();"
@@ -188,6 +189,30 @@ def test_a_reused_pid_inherits_nothing(phpperf, processes, workdir, php):
         for name, version in [("first", "8.2"), ("second", "8.0"), ("third", "8.2")]
     }
     assert '"wrong_layout": 0' in (workdir / "stats.json").read_text()
+
+
+def test_the_kernel_alone_follows_an_exec_of_a_known_binary(phpperf, php, workdir):
+    """The timer keeps a copy of what it knew of the process, whose addresses have all changed."""
+    script = workdir / "twice.php"
+    script.write_text(
+        """<?php function after() { while (!file_exists(__DIR__ . '/end')); }
+        if ($argc > 1) exit(after() ?? 0);
+        echo getmypid(), " is ready\\n";
+        while (!file_exists(__DIR__ . '/go'));
+        pcntl_exec(PHP_BINARY, ['-n', __FILE__, 'again']);"""
+    )
+    on_one_cpu = ["taskset", "--cpu-list", min(os.sched_getaffinity(0))]
+    recording = Recording(phpperf, "-F", 999, "--", *on_one_cpu, *php.command(script))
+    process = recording.process
+    process.wait_for_output("ready")
+    pid = int(process.stdout.split()[0])
+    wait_for(lambda: cpu_seconds(pid) > 0.3 and is_idle(process.pid), "PHP to be sampled")
+    with process.paused():
+        (workdir / "go").touch()
+        goal = cpu_seconds(pid) + 0.3
+        wait_for(lambda: cpu_seconds(pid) > goal, "PHP to run again")
+        (workdir / "end").touch()
+    assert recording.finish().profile.under("after").total() > 50
 
 
 def test_past_the_limit_of_processes_it_warns_and_counts(phpperf, start_fpm):

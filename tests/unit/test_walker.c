@@ -3,10 +3,12 @@
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
 
 #include <cmocka.h>
 
 #include "base/text.h"
+#include "bpf/walker/walk.h"
 #include "fake_php.h"
 #include "request/endpoints.h"
 
@@ -73,6 +75,97 @@ static void opcache_is_trusted_only_until_it_restarts(void **state)
     fake_function(php, "3rd", "/a");
     globals[3]++; /* another opcache at the same address */
     assert_string_equal(fake_walk(php), "/a (/a:1);3rd (/a:2);usleep");
+}
+
+/* Opcache's memory is all that has been allocated since `start`. */
+static void share_since(struct fake_php *php, const char *start)
+{
+    char *end = php->heap_top, *globals = fake_allocate(php, 32);
+    php->process.opcache = (struct opcache){7, (uintptr_t)start, (uintptr_t)end, (uintptr_t)globals,
+                                            (uintptr_t)globals + 24};
+}
+
+static void without_lines_all_sites_of_a_shared_function_are_one(void **state)
+{
+    struct fake_php *php = *state;
+    char *start = php->heap_top, *func = fake_function(php, "f", "/a");
+    share_since(php, start);
+    php->config.flags = 0;
+    fake_call(php, func, 1);
+    assert_string_equal(fake_walk(php), "/a (/a);f (/a)");
+    PUT(uint8_t, func, php->engine.layout.func_type, 99); /* so that reading it would show */
+    fake_call(php, func, 2);
+    fake_call(php, func, 3);
+    assert_string_equal(fake_walk(php), "/a (/a);f (/a);f (/a);f (/a)");
+}
+
+/* As Closure::call() does before PHP 8.1, on the C stack. */
+static void copies_at_one_address_keep_their_own_names(void **state)
+{
+    struct fake_php *php = *state;
+    static const char *const names[] = {"first", "second"};
+    char *start = php->heap_top, *caller = php->current;
+    char *funcs[] = {fake_function(php, names[0], "/a"), fake_function(php, names[1], "/a")};
+    share_since(php, start);
+    char *copy = fake_allocate(php, 256);
+    php->config.flags = 0;
+    fake_walk(php);
+    struct walk *walk = (struct walk *)php->outside; /* it stays in the same request */
+    for (size_t i = 0; i < COUNT_OF(funcs); i++) {
+        php->current = caller;
+        fake_call(php, memcpy(copy, funcs[i], 256), 1);
+        for (size_t depth = 0; depth < 2; depth++) {
+            assert_int_equal(walk_stack(walk), WALK_DONE);
+            assert_string_equal(
+                names_bare_function(php->names, walk->sample.frames[depth].function), names[i]);
+            fake_call(php, fake_function(php, "usleep", NULL), 0);
+        }
+    }
+}
+
+static void a_known_leaf_still_shows_the_compiler_and_the_jit(void **state)
+{
+    struct fake_php *php = *state;
+    const struct zend_layout *zend = &php->engine.layout;
+    const struct sample_header *header = &((struct walk *)php->outside)->sample.header;
+    char *start = php->heap_top, *func = fake_function(php, "f", "/a"), *opcodes;
+    share_since(php, start);
+    memcpy(&opcodes, func + zend->func_opcodes, sizeof(opcodes));
+    PUT(uint8_t, opcodes + zend->op_size, zend->op_opcode, zend->opcode_include);
+    char *compiler = fake_allocate(php, 512);
+    php->engine.compiler_globals = (uintptr_t)compiler;
+    php->config.flags = 0;
+    char *frame = fake_call(php, func, 1);
+    assert_string_equal(fake_walk(php), "/a (/a);f (/a)");
+    PUT(uint8_t, compiler, zend->cg_in_compilation, 1);
+    assert_string_equal(fake_walk(php), "/a (/a);f (/a);[compile]");
+    PUT(char *, frame, zend->frame_opline, opcodes); /* a handler that the compiler has called */
+    assert_string_equal(fake_walk(php), "/a (/a);f (/a)");
+
+    PUT(uint8_t, compiler, zend->cg_in_compilation, 0);
+    const uint8_t flags[] = {0, PROCESS_PROBED | PROCESS_HAS_JIT, PROCESS_PROBED};
+    for (size_t i = 0; i < COUNT_OF(flags); i++) {
+        php->process.flags = flags[i];
+        fake_walk(php);
+        assert_int_equal((header->flags & SAMPLE_MAYBE_JIT) != 0, flags[i] != PROCESS_PROBED);
+    }
+}
+
+static void every_byte_of_a_name_tells_it_apart(void **state)
+{
+    struct fake_php *php = *state;
+    char *caller = php->current;
+    for (size_t size = 1; size <= 40; size++) {
+        for (size_t changed = 0; changed <= size; changed++) {
+            char name[48] = {0}, expected[64];
+            memset(name, 'a', size);
+            name[changed] = changed < size ? 'b' : '\0';
+            php->current = caller;
+            fake_call(php, fake_function(php, name, NULL), 0);
+            snprintf(expected, sizeof(expected), "/a (/a:1);%s", name);
+            assert_string_equal(fake_walk(php), expected);
+        }
+    }
 }
 
 static void a_failed_read_keeps_what_is_known(void **state)
@@ -242,6 +335,10 @@ int main(void)
         TEST(every_table_gives_the_same_stack),
         TEST(names_are_sent_once_until_the_seed_changes),
         TEST(opcache_is_trusted_only_until_it_restarts),
+        TEST(without_lines_all_sites_of_a_shared_function_are_one),
+        TEST(copies_at_one_address_keep_their_own_names),
+        TEST(a_known_leaf_still_shows_the_compiler_and_the_jit),
+        TEST(every_byte_of_a_name_tells_it_apart),
         TEST(a_failed_read_keeps_what_is_known),
         TEST(a_freed_name_is_never_shown),
         TEST(a_cycle_ends_at_the_limit),

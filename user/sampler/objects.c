@@ -3,7 +3,6 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <fcntl.h>
-#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
@@ -133,9 +132,7 @@ static bool is_used(const struct objects_plan *plan, enum map_id map)
     if ((plan->flags & CONFIG_VARIABLES) &&
         (map == MAP_VALUE_LAYOUTS || map == MAP_VARIABLE_PLAN || map == MAP_VARIABLE_LAYOUTS))
         return true;
-    if (map == MAP_ADMISSIONS)
-        return !plan->unwanted[PROGRAM_SWITCH];
-    return map < MAP_RULE_NUMBERS || (plan->flags & CONFIG_CALLS) ||
+    return map < MAP_RULE_NUMBERS || map == MAP_ADMISSIONS || (plan->flags & CONFIG_CALLS) ||
            (map == MAP_PROBING && !plan->unwanted[PROGRAM_REQUEST_START]);
 }
 
@@ -166,6 +163,7 @@ int objects_load(struct objects *objects, const struct objects_plan *plan, struc
             bpf_program__set_log_level(programs[i], VERIFIER_LOG_COUNTS);
     }
     skeleton->rodata->possible_flags = plan->flags;
+    skeleton->rodata->may_stall = !plan->unwanted[PROGRAM_SWITCH];
     if (!plan->unwanted[PROGRAM_REQUEST_START])
         adapt_probes(objects, skeleton, programs);
     int result = phpperf_bpf__load(skeleton);
@@ -182,7 +180,6 @@ int objects_load(struct objects *objects, const struct objects_plan *plan, struc
     /* libbpf's copies of the object and of the kernel's BTF are most of our memory. */
     phpperf_bpf__destroy(skeleton);
     close_all(&types, 1);
-    malloc_trim(0);
     return result == 0 ? 0 : explain_load_failure(-result, error);
 }
 

@@ -135,28 +135,34 @@ void sampler_set_admissions(struct sampler *sampler, uint64_t count)
         bpf_map_update_elem(sampler->objects.maps[MAP_ADMISSIONS], &(uint32_t){0}, &count, BPF_ANY);
 }
 
-static int put_process(struct sampler *sampler, pid_t pid, const struct process *process,
-                       uint64_t flags)
+/* The kernel's programs remember what they have found in `processes` until this count changes. */
+static void note_change(struct sampler *sampler)
 {
-    int result = bpf_map_update_elem(sampler->objects.maps[MAP_PROCESSES], &pid, process, flags);
-    if (result == 0 && process->engine && sampler->admissions)
+    if (sampler->admissions)
         sampler_set_admissions(sampler, sampler->admissions + 1);
-    return result;
 }
 
 int sampler_add_process(struct sampler *sampler, pid_t pid, const struct process *process)
 {
-    return put_process(sampler, pid, process, BPF_NOEXIST);
+    int result =
+        bpf_map_update_elem(sampler->objects.maps[MAP_PROCESSES], &pid, process, BPF_NOEXIST);
+    if (result == 0 && process->engine)
+        note_change(sampler);
+    return result;
 }
 
 bool sampler_replace_process(struct sampler *sampler, pid_t pid, const struct process *process)
 {
-    return put_process(sampler, pid, process, BPF_EXIST) == 0;
+    if (bpf_map_update_elem(sampler->objects.maps[MAP_PROCESSES], &pid, process, BPF_EXIST) != 0)
+        return false;
+    note_change(sampler);
+    return true;
 }
 
 void sampler_remove_process(struct sampler *sampler, pid_t pid)
 {
-    bpf_map_delete_elem(sampler->objects.maps[MAP_PROCESSES], &pid);
+    if (bpf_map_delete_elem(sampler->objects.maps[MAP_PROCESSES], &pid) == 0)
+        note_change(sampler);
 }
 
 static void add_pid(void *pids, const void *pid, const void *process)
