@@ -1,4 +1,5 @@
 /* From a command's options to a session that samples. */
+#include <malloc.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
@@ -195,6 +196,7 @@ int session_open(const struct session_options *options, struct session **opened,
         return result;
     }
     runtimes_show_refusals(&session->tracker.runtimes);
+    malloc_trim(0); /* loading BPF and examining binaries take more than all that follows */
     *opened = session;
     return 0;
 }
