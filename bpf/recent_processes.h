@@ -3,8 +3,8 @@
  * A look-up in `processes` waits for memory five times in a row. So each CPU's timer keeps copies,
  * at places that the PID alone gives.
  *
- * Whoever changes an entry must then call note_change(), and user space counts in `admissions`.
- * While that is 0, no copy is trusted.
+ * Whoever changes what a tick reads of an entry must then call note_change(), and user space counts
+ * in `admissions`. While that is 0, no copy is trusted.
  */
 #pragma once
 

@@ -4,7 +4,7 @@
  * this tells most of them apart by the task's address alone, with no call of a helper.
  *
  * A fork or an exec forgets its task. User space, which knows no addresses, forgets all by counting
- * in `admissions`; while that is 0, nothing is remembered.
+ * its changes in `admissions`; while that is 0, nothing is remembered.
  */
 #pragma once
 

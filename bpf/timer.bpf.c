@@ -119,6 +119,17 @@ INLINE void take_registers(struct walk *walk, struct timer_context *context)
     walk->registers[REGISTER_TAIL_CALL_OPLINE] = registers[REGISTER_TAIL_CALL_OPLINE];
 }
 
+/* After a move the answer goes into `processes`, where user space and forks take it from. */
+INLINE int is_still_in_cgroup(const struct config *config, const struct process *copy, __u32 pid)
+{
+    if (copy->cgroups == (__u64)BPF_CORE_READ(current_task(), cgroups))
+        return copy->in_cgroup;
+    struct process *process = bpf_map_lookup_elem(&processes, &pid);
+    int is_in = process && is_in_wanted_cgroup(config, process, current_task());
+    note_change(pid);
+    return is_in;
+}
+
 /* Returns whether the tick is to be sampled. */
 GLOBAL int check_task(__u32 cpu, __u32 pid, __u32 in_kernel)
 {
@@ -126,8 +137,8 @@ GLOBAL int check_task(__u32 cpu, __u32 pid, __u32 in_kernel)
     struct walk *walk = port_walk(cpu);
     if (!config || !walk)
         return 0;
-    struct process *process = &recent_process(walk, pid)->process;
-    if (!is_in_wanted_cgroup(config, process, current_task()))
+    const struct process *process = &recent_process(walk, pid)->process;
+    if (config->cgroup_id && !is_still_in_cgroup(config, process, pid))
         return 0;
     if (!in_kernel)
         return 1;
@@ -139,18 +150,21 @@ GLOBAL int check_task(__u32 cpu, __u32 pid, __u32 in_kernel)
 #define CACHE_LINE 64
 #define FIRST_FRAMES 16
 
+/* Each of these fields has a page of its own. On arm64 that can be more than a load's offset takes.
+ */
 INLINE void load_ring(void)
 {
+#ifdef __TARGET_ARCH_x86
     struct bpf_ringbuf_map *map = (void *)&ring;
     if (!bpf_core_field_exists(map->rb) || !bpf_core_field_exists(struct bpf_ringbuf, mask) ||
         !bpf_core_field_exists(struct bpf_ringbuf, consumer_pos) ||
         !bpf_core_field_exists(struct bpf_ringbuf, producer_pos))
         return;
-    /* Each of these has a page of its own. */
     const volatile struct bpf_ringbuf *buffer = map->rb;
     (void)buffer->mask;
     (void)buffer->consumer_pos;
     (void)buffer->producer_pos;
+#endif
 }
 
 /* Between two ticks, the CPU's caches lose all that the first has touched. */

@@ -129,7 +129,8 @@ GLOBAL int walk_step(walk_handle handle)
             is_plain =
                 walk->is_leaf_plain && !(call_info & (layout->call_code | layout->call_generator));
         }
-        if (is_plain)
+        /* A frame that no call has made may have borrowed its function. */
+        if (is_plain && (call_info || walk->frame))
             site = known_site(walk, site_key(walk, func, opline, call_info));
         if (!site) {
             walk->site = (struct site){.func = func,

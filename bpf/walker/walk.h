@@ -109,8 +109,9 @@ struct walk {
     struct config config;
     struct process process;
     __u64 thread_pointer;
-    __u64 registers[SAVED_REGISTERS]; /* zero if unknown */
-    __u64 engine_key;                 /* says which engine was last copied here */
+    __u64
+        registers[SAVED_REGISTERS]; /* zero if unknown; a plain tick sets only the walker's four */
+    __u64 engine_key;               /* says which engine was last copied here */
     struct engine engine;
 
     /* These are the caller's own. */
@@ -148,7 +149,7 @@ struct walk {
     struct cache_entry recent_sites[RECENT_SITES];
     __u64 stack_copy[(MAIN_WINDOW + SIDE_WINDOW + 2 * STRUCT_BYTES) / 8];
     struct recent_process recent_processes[RECENT_PROCESSES]; /* the timer's own */
-    struct query_keys query_keys; /* the caller sets these with CONFIG_QUERY */
+    struct query_keys query_keys;                             /* the caller sets these too */
     struct uri_filter uri;
     __u64 cursor;                     /* of a search in servers.c */
     __u64 jit_end, jit_end_holds_for; /* an opcache_prefix */

@@ -1,6 +1,7 @@
 """--all and --cgroup: every PHP process, in any container. Other PHP may be running meanwhile."""
 
 import os
+import re
 import shlex
 import shutil
 import signal
@@ -134,6 +135,21 @@ def test_a_cgroup_and_its_labels(phpperf, processes, workdir, php, kind):
     }
     # A unit of the machine's own, in another hierarchy, may have the last word.
     assert kind == "cgroup" or {stack[2] for stack in in_php} == {"[unit shop.service]"}
+
+
+def test_the_memory_of_a_cgroup_follows_its_members(phpperf, processes, workdir, php):
+    leaver, joiner = (processes.start(php.command(spinner(workdir, name))) for name in "ab")
+    with cgroup("cgroup2", "shop") as (top, leaf):
+        (leaf / "cgroup.procs").write_text(str(leaver.pid))
+        flags = ("--memory", "--interval", "1m", "-F", 999, "--cgroup", top)
+        viewer = phpperf.start_sampling("top", *flags)
+        (leaf / "cgroup.procs").write_text(str(joiner.pid))
+        (top.parent / "cgroup.procs").write_text(str(leaver.pid))
+        leaver.wait_for_cpu(0.2)
+        joiner.wait_for_cpu(0.2)
+        viewer.stop(signal.SIGINT)
+        joiner.kill()
+    assert re.findall(r"iB  (\d+)", viewer.stdout) == [str(joiner.pid)], viewer
 
 
 def test_the_agent_labels_a_pod_with_its_namespace(phpperf, processes, workdir, php):

@@ -100,11 +100,13 @@ def test_templates_that_take_turns_at_one_address(phpperf, php):
 def test_closures_that_are_copied_to_one_address(phpperf, php, workdir):
     """Each closure starts on a line of its own, and calls the function that is named after it."""
     script = workdir / "bound.php"
-    script.write_text(f"""<?php function line2() {{ {SPIN} }} function line3() {{ {SPIN} }}
+    script.write_text(
+        f"""<?php function line2() {{ {SPIN} }} function line3() {{ {SPIN} }}
         $closures[] = function () {{ line2(); }};
         $closures[] = function () {{ line3(); }};
         class Host {{}}
-        for ($object = new Host; true;) foreach ($closures as $each) $each->call($object);""")
+        for ($object = new Host; true;) foreach ($closures as $each) $each->call($object);"""
+    )
     profile = phpperf.profile("-F", 999, "--", *php.command(script, mode="opcache"), samples=200)
     assert {stack[-2:] for stack in profile if stack[-1].startswith("line")} == {
         (f"{{closure:{script}:{line}}}", f"line{line}") for line in (2, 3)

@@ -78,7 +78,8 @@ def test_ended_binaries_are_let_go(phpperf, processes, php, workdir, distinct, m
     in_loops = [stack for stack in recording.profile if re.search("work|spin", stack[-1])]
     assert all(leaves[stack[0]] == stack[-1] for stack in in_loops)
     assert recording.profile.under(f"work{count - 1}").total() > 50
-    assert {stack[1:] for stack in recording.profile.under(f"[pid {steady.pid}]")} == {one_stack()}
+    of_steady = recording.profile.under(f"[pid {steady.pid}]")
+    assert {stack[1:] for stack in of_steady} == {one_stack()}, str(of_steady)
     assert len(recording.stats["runtimes"]) > most_files - 30
 
 

@@ -62,6 +62,19 @@ def test_a_coroutine_has_a_whole_stack(phpperf, processes, php, oddities, base):
     assert not any(recording.stats["partial"].values())
 
 
+def test_a_coroutine_is_not_called_by_its_known_creator(phpperf, php, oddities, workdir):
+    script = workdir / "creator.php"
+    script.write_text(
+        """<?php function work() { for ($i = 0; $i < 1e5; $i++); }
+        function job() { work(); }
+        function creator() { while (true) { work(); run_coroutine('job', 2); } }
+        creator();"""
+    )
+    command = php.command(script, mode="opcache", ini=oddities)
+    profile = phpperf.profile("-F", 999, "--", *command, samples=200)
+    assert set(profile.under("work")) == {(str(script), "creator", "work"), ("job", "work")}
+
+
 def test_phpdbg(phpperf, processes):
     command = [require_program("phpdbg8.2", "php8.2-phpdbg"), "-n", "-qrr", ONE_STACK]
     process = start_spinning(processes, command)
