@@ -56,8 +56,16 @@ UNTIMED = ("throughput", "switches")
 
 def program(text: str) -> Path:
     if not (path := shutil.which(text)):
-        raise argparse.ArgumentTypeError(f"{text} is not a program; give its absolute path")
+        raise argparse.ArgumentTypeError(f"{text} is not a program; give its path")
     return Path(path).resolve()
+
+
+def output_file(text: str) -> Path:
+    """It is written only at the end, which may be an hour away."""
+    path = Path(text).resolve()
+    if path.is_dir() or not path.parent.is_dir():
+        raise argparse.ArgumentTypeError(f"cannot write {path}; name a file in an existing folder")
+    return path
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -76,8 +84,8 @@ def parse_arguments() -> argparse.Namespace:
         default = os.environ.get(variable) or None
         add(f"--{name}", type=program, default=default, help=f"{what} (default: ${variable})")
     add("--other-phpperf", type=program, metavar="PATH", help="a second build to compare with")
-    add("--json", type=Path, metavar="FILE", help="keep the figures of every round")
-    add("--chart", type=Path, metavar="FILE", help="draw the costs as SVG")
+    add("--json", type=output_file, metavar="FILE", help="keep the figures of every round")
+    add("--chart", type=output_file, metavar="FILE", help="draw the costs as SVG")
     options = parser.parse_args()
     if unknown := set(options.parts) - {*PARTS, *SLOW_PARTS, *ON_REQUEST}:
         parser.error(f"there is no part {unknown.pop()}; the parts are {parts}")
