@@ -27,23 +27,25 @@ COLUMNS = {
 
 def scenarios(bench: Bench, processes: Processes) -> list[Scenario]:
     """The peers are slow to measure, so they take part in only some."""
-    ours = (OURS, OTHER)
-    most = (ALONE, EMPTY, *ours, NATIVE, PER_FIELD, PHPSPY, OTEL)
+    most = (ALONE, EMPTY, OURS, NATIVE, PER_FIELD, PHPSPY, OTEL)
     stacks = {key: Stack(bench.folder, *key) for key in product(DEPTHS, (False, True), MODES)}
     sites = {key: Site(processes, bench.folder, *key) for key in product((1, 64), MODES)}
     stack, site = stacks.pop((32, False, "opcache")), sites.pop((1, "opcache"))
-    return [
+    in_turn = [
         Scenario(stack, 999, 2, (*most, EXCIMER)),
-        Scenario(stack, 99, 2, (*ours, PER_FIELD, PHPSPY)),
+        Scenario(stack, 99, 2, (OURS, PER_FIELD, PHPSPY)),
         Scenario(site, 99, 15, most),
-        Scenario(site, 19, 30, ours),
-        Scenario(site, 999, 2, (*ours, PER_FIELD)),
-        *(Scenario(each, 99, 2, (*ours, PHPSPY)) for each in sites.values()),
+        Scenario(site, 19, 30, (OURS,)),
+        Scenario(site, 999, 2, (OURS, PER_FIELD)),
+        *(Scenario(each, 99, 2, (OURS, PHPSPY)) for each in sites.values()),
         *(
-            Scenario(each, 999, 1, (*ours, PER_FIELD) if key[1:] == (False, "opcache") else ours)
+            Scenario(each, 999, 1, (OURS, PER_FIELD) if key[1:] == (False, "opcache") else (OURS,))
             for key, each in stacks.items()
         ),
     ]
+    # Two builds differ by less than two windows do on a shared host.
+    pairs = [each._replace(profilers=(OURS, OTHER), at_once=True) for each in in_turn]
+    return in_turn + pairs if bench.other_phpperf else in_turn
 
 
 def run(bench: Bench) -> None:

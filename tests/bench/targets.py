@@ -1,12 +1,14 @@
 """The project's targets for cost, each against its figure from this run."""
 
 import math
+import statistics
 from typing import Iterator, NamedTuple
 
 from . import calls, losses, memory, startup, switches, throughput
 from .contenders import EXCIMER, NATIVE, OTEL, OTHER, OTHER_WALL, OURS, PER_FIELD, PHPSPY, WALL
 from .cost import RARE, SITE, STACK, UNCACHED
 from .figures import Figures, number, print_table
+from .window import AT_ONCE
 
 VERDICTS = {True: "met", False: "missed", None: "undecided"}
 
@@ -22,9 +24,15 @@ class Target(NamedTuple):
 def fraction(
     figures: Figures, scenario: str, peer: str, times: int, measure: str, subject: str = OURS
 ) -> Target:
-    ratio = figures.median(scenario, peer, measure) / figures.median(scenario, subject, measure)
+    """By the ratio within each round. It is undecided if they fall on both sides of the goal."""
+    rounds = zip(*(figures.rounds(scenario, name, measure) for name in (peer, subject)))
+    # A cost that is found by difference can come out at 0 or less.
+    ratios = [theirs / ours if ours > 0 else math.inf for theirs, ours in rounds] or [math.nan]
+    ratio, least, most = statistics.median(ratios), min(ratios), max(ratios)
+    figure = f"1/{number(ratio)} (rounds: {number(least)} to {number(most)})"
+    met = None if least < times <= most else ratio >= times
     title = f"{scenario}: {subject}" + (", with the interrupt" if measure == "with_timer" else "")
-    return Target(title, f"1/{times} of {peer}", ratio, f"1/{number(ratio)}", ratio >= times)
+    return Target(title, f"1/{times} of {peer}", ratio, figure, met)
 
 
 def at_most(measure: str, limit: int, unit: str, value: float) -> Target:
@@ -52,7 +60,7 @@ def all_targets(figures: Figures) -> Iterator[Target]:
     yield fraction(figures, SITE, OTEL, 8, "cpu", NATIVE)
     # These are meant for the first release as the other build.
     for scenario, times in ((SITE, 2), (RARE, 2), (STACK, 1), (UNCACHED, 1)):
-        yield fraction(figures, scenario, OTHER, times, "cpu")
+        yield fraction(figures, scenario + AT_ONCE, OTHER, times, "cpu")
     yield fraction(figures, f"{switches.NOT_PHP}, 99 Hz", OTHER_WALL, 2, "hooks_ns_for_work", WALL)
     if switches.SLOWDOWN in figures:
         mean, noise = throughput.slowdown(figures, switches.SLOWDOWN, WALL)

@@ -14,6 +14,8 @@ from .meters import BpfUse
 from .profilers import Profiler, Window
 from .workloads import Progress, Target, Workload
 
+AT_ONCE = ", at once"
+
 
 class Reading(NamedTuple):
     progress: Progress
@@ -54,27 +56,39 @@ def use_of_cpu(first: Reading, last: Reading, kept: float) -> Round:
     return values
 
 
-def measure(bench: Bench, factory: Factory, workload: Workload, hz: int, seconds: float) -> Round:
-    values: Round = {}
+def measure(
+    bench: Bench, factories: Mapping[str, Factory], workload: Workload, hz: int, seconds: float
+) -> dict[str, Round]:
+    """All at once, on one target. Several must be alike in their settings and their warm-up."""
     with Processes() as processes:
-        profiler = factory(bench, processes, hz)
-        with workload.running(*profiler.target_settings()) as target:
-            profiler.start(target)
-            profiler.warm_up()
-            first = read(profiler, target)
-            profiler.hold(seconds)
-            last = read(profiler, target)
-            if profiler.pid:
-                values["mb"] = meters.resident_bytes(profiler.pid) / 1e6
-                values["descriptors"] = descriptors(profiler.pid)
-            profiler.stop()
+        profilers = [factory(bench, processes, hz) for factory in factories.values()]
+        with workload.running(*profilers[0].target_settings()) as target:
+            for profiler in profilers:
+                profiler.start(target)
+            profilers[0].warm_up()
+            firsts = [read(profiler, target) for profiler in profilers]
+            profilers[0].hold(seconds)
+            lasts = [read(profiler, target) for profiler in profilers]
+            sizes = [size_of(profiler.pid) if profiler.pid else {} for profiler in profilers]
+            for profiler in profilers:
+                profiler.stop()
+    return {
+        name: size | between(profiler, first, last)
+        for name, profiler, first, last, size in zip(factories, profilers, firsts, lasts, sizes)
+    }
 
+
+def size_of(pid: int) -> Round:
+    return {"mb": meters.resident_bytes(pid) / 1e6, "descriptors": descriptors(pid)}
+
+
+def between(profiler: Profiler, first: Reading, last: Reading) -> Round:
     target_ns = last.target_ns - first.target_ns
     # A timer that falls behind skips ticks.
-    ticks = min(hz * target_ns / 1e9, last.timer.since(first.timer).runs or float("inf"))
+    ticks = min(profiler.hz * target_ns / 1e9, last.timer.since(first.timer).runs or float("inf"))
     window = Window((last.ns - first.ns) / 1e9, ticks)
     kept = profiler.kept(window)
-    values |= {"samples": kept, "target_ns": target_ns}
+    values: Round = {"samples": kept, "target_ns": target_ns}
     values["work_a_second"] = last.progress.rate_since(first.progress)
     if undisturbed_ns := last.progress.undisturbed_ns - first.progress.undisturbed_ns:
         values["disturbed_share"] = 1 - undisturbed_ns / target_ns
@@ -99,18 +113,19 @@ class Scenario(NamedTuple):
     hz: int
     windows: float  # its window is this many times --seconds
     profilers: Sequence[str]
+    at_once: bool = False  # so that all meet the same noise
 
     @property
     def name(self) -> str:
-        return f"{self.workload.name}, {self.hz} Hz"
+        return f"{self.workload.name}, {self.hz} Hz" + AT_ONCE * self.at_once
 
     def run_round(self, bench: Bench, backwards: bool) -> None:
         factories, seconds = choose(bench, self.profilers), bench.seconds * self.windows
         progress(f"{self.name}: {', '.join(factories)}")
-        results = {
-            name: measure(bench, factories[name], self.workload, self.hz, seconds)
-            for name in (reversed(factories) if backwards else factories)
-        }
+        order = list(factories.items())[:: -1 if backwards else 1]
+        results: dict[str, Round] = {}
+        for group in [order] if self.at_once and order else [[each] for each in order]:
+            results |= measure(bench, dict(group), self.workload, self.hz, seconds)
         for name, values in results.items():
             compared = against(values, results[ALONE]) if ALONE in results and name != ALONE else {}
             bench.figures.add(self.name, name, values | compared)
