@@ -73,7 +73,7 @@ def measure(
             for profiler in profilers:
                 profiler.stop()
     return {
-        name: size | between(profiler, first, last)
+        name: size | figures_of_window(profiler, first, last)
         for name, profiler, first, last, size in zip(factories, profilers, firsts, lasts, sizes)
     }
 
@@ -82,7 +82,7 @@ def size_of(pid: int) -> Round:
     return {"mb": meters.resident_bytes(pid) / 1e6, "descriptors": descriptors(pid)}
 
 
-def between(profiler: Profiler, first: Reading, last: Reading) -> Round:
+def figures_of_window(profiler: Profiler, first: Reading, last: Reading) -> Round:
     target_ns = last.target_ns - first.target_ns
     # A timer that falls behind skips ticks.
     ticks = min(profiler.hz * target_ns / 1e9, last.timer.since(first.timer).runs or float("inf"))
@@ -122,10 +122,13 @@ class Scenario(NamedTuple):
     def run_round(self, bench: Bench, backwards: bool) -> None:
         factories, seconds = choose(bench, self.profilers), bench.seconds * self.windows
         progress(f"{self.name}: {', '.join(factories)}")
-        order = list(factories.items())[:: -1 if backwards else 1]
+        if not factories:
+            return
+        order = dict(reversed(factories.items())) if backwards else factories
+        groups = [order] if self.at_once else [{name: order[name]} for name in order]
         results: dict[str, Round] = {}
-        for group in [order] if self.at_once and order else [[each] for each in order]:
-            results |= measure(bench, dict(group), self.workload, self.hz, seconds)
+        for group in groups:
+            results |= measure(bench, group, self.workload, self.hz, seconds)
         for name, values in results.items():
             compared = against(values, results[ALONE]) if ALONE in results and name != ALONE else {}
             bench.figures.add(self.name, name, values | compared)

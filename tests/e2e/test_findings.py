@@ -11,7 +11,7 @@ from harness import Unavailable, builds, findings
 from harness.findings import APP, SCRIPTS, Run, write_classes
 from harness.page import Browser
 from harness.php import MODES
-from harness.processes import accepts, cpu_seconds, free_port, is_idle, wait_for
+from harness.processes import accepts, cpu_seconds, free_port, is_idle, on_one_cpu, wait_for
 from harness.servers import Fpm, http_get, load
 
 TRUSTING = {"opcache.validate_timestamps": 0}
@@ -210,9 +210,8 @@ def test_xdebug(phpperf, php, serve):
 
 
 def test_waiting_for_a_cpu(phpperf, processes, php):
-    on_one_cpu = ["taskset", "-c", min(os.sched_getaffinity(0))]
-    processes.start([*on_one_cpu, "sh", "-c", "while :; do :; done"])
-    found = Run(phpperf, *WALL).of_command(*on_one_cpu, *php.command("-r", SPIN)).findings
+    processes.start(on_one_cpu(["sh", "-c", "while :; do :; done"]))
+    found = Run(phpperf, *WALL).of_command(*on_one_cpu(php.command("-r", SPIN))).findings
     assert list(found) == ["cpu_wait"]
 
 

@@ -15,7 +15,7 @@ from harness import CASES, Unavailable, builds, fastcgi, servers
 from harness.agent import read_folder
 from harness.blocked import wait_until_asleep
 from harness.privileges import after_mounting
-from harness.processes import cpu_seconds, descendants, is_idle, wait_for
+from harness.processes import cpu_seconds, descendants, is_idle, on_one_cpu, wait_for
 from harness.profiler import Recording
 from harness.wire import label_values
 
@@ -217,8 +217,7 @@ def test_the_kernel_alone_follows_an_exec_of_a_known_binary(phpperf, php, workdi
         while (!file_exists(__DIR__ . '/go'));
         pcntl_exec(PHP_BINARY, ['-n', __FILE__, 'again']);"""
     )
-    on_one_cpu = ["taskset", "--cpu-list", min(os.sched_getaffinity(0))]
-    recording = Recording(phpperf, "-F", 999, "--", *on_one_cpu, *php.command(script))
+    recording = Recording(phpperf, "-F", 999, "--", *on_one_cpu(php.command(script)))
     process = recording.process
     process.wait_for_output("ready")
     pid = int(process.stdout.split()[0])

@@ -10,7 +10,7 @@ import pytest
 from harness import CASES, FIXTURES, bpftool, builds, servers
 from harness.bpftool import Host
 from harness.folded import Profile
-from harness.processes import descendants, wait_for
+from harness.processes import descendants, on_one_cpu, wait_for
 from release import RELEASES, unpack_programs
 
 CHAINS = CASES / "call_chains.php"
@@ -100,8 +100,7 @@ def up_to_burn(profile):
 def test_every_construct_has_the_stack_that_record_finds(phpperf, processes, php, kit_for):
     ini = {"auto_prepend_file": FIXTURES / "kit/fork_at_each_stack.php"}
     command = php.command(FIXTURES / "truth/constructs.php", 0, 0, ini=ini)
-    one_cpu = ["taskset", "-c", min(os.sched_getaffinity(0))]
-    parent = processes.start([*one_cpu, *command], {"ORACLE": "fork://log"})
+    parent = processes.start(on_one_cpu(command), {"ORACLE": "fork://log"})
     parent.wait_for_output("ready")
     forks = descendants(parent.pid)
     assert len(forks) == int(parent.stdout.split()[0]) > 150

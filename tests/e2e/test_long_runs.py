@@ -13,7 +13,7 @@ import pytest
 from harness import builds
 from harness.cache import run_tool
 from harness.discovery import ONE_STACK, one_stack, start_ready, start_spinning
-from harness.processes import descriptors, is_idle, wait_for
+from harness.processes import descriptors, is_idle, on_one_cpu, wait_for
 
 SYMBOL_BYTES, SIZE_IN_SYMBOL = 24, 16
 LIBPHP_HOST = """
@@ -106,9 +106,8 @@ def test_ended_hosts_of_libphp_are_let_go(phpperf, processes, php, workdir):
 @pytest.mark.long
 def test_a_full_table_empties_when_its_builds_end(phpperf, processes, php, workdir):
     """The first build's place goes to another PHP, on a CPU that last sampled the first."""
-    on_one_cpu = ["taskset", "--cpu-list", min(os.sched_getaffinity(0))]
     other = builds.get("8.4")
-    first = start_spinning(processes, [*on_one_cpu, *php.command(ONE_STACK)])
+    first = start_spinning(processes, on_one_cpu(php.command(ONE_STACK)))
     with phpperf.recording("-p", os.getpid(), "-F", 999, "--by", "pid") as recording:
         at_first = open_files(recording.process.pid)
         crowd = [start_variant(processes, php, workdir, number, number) for number in range(1, 261)]
@@ -120,6 +119,6 @@ def test_a_full_table_empties_when_its_builds_end(phpperf, processes, php, workd
         wait_for(
             lambda: open_files(recording.process.pid) < at_first + 10, "the builds to be let go"
         )
-        last = start_spinning(processes, [*on_one_cpu, *other.command(ONE_STACK)])
+        last = start_spinning(processes, on_one_cpu(other.command(ONE_STACK)))
         spin_once_caught_up(last, recording, 0.5)
     assert recording.profile[(f"[pid {last.pid}]", *one_stack())] > 50

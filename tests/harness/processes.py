@@ -97,6 +97,11 @@ def descriptors(pid: int) -> int:
     return len(os.listdir(f"/proc/{pid}/fd"))
 
 
+def on_one_cpu(argv: Sequence[object]) -> list[object]:
+    """Always the same one."""
+    return ["taskset", "--cpu-list", min(os.sched_getaffinity(0)), *argv]
+
+
 def _text(file: IO[bytes]) -> str:
     size = os.fstat(file.fileno()).st_size
     return os.pread(file.fileno(), size, 0).decode(errors="surrogateescape")

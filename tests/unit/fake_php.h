@@ -50,6 +50,16 @@ static inline char *fake_allocate(struct fake_php *php, size_t size)
     return php->heap_top - ((size + 7) & ~(size_t)7);
 }
 
+/* Opcache takes all allocated since `start`. Returns its three restart counts and start time. */
+static inline uint64_t *fake_opcache(struct fake_php *php, const char *start)
+{
+    const char *end = php->heap_top;
+    uint64_t *globals = (uint64_t *)fake_allocate(php, 32);
+    php->process.opcache = (struct opcache){7, (uintptr_t)start, (uintptr_t)end, (uintptr_t)globals,
+                                            (uintptr_t)&globals[3]};
+    return globals;
+}
+
 static inline void fake_define(void *context, const struct ring_record *record)
 {
     struct fake_php *php = context;

@@ -245,11 +245,10 @@ static void calls_past_the_limits_lose_their_text_and_then_their_marker(void **s
 static void a_cached_call_site_reads_its_value_anew(void **state)
 {
     struct fake_php *php = start(state, "$1");
-    char *globals = fake_allocate(php, 32), *from = php->heap_top;
+    char *from = php->heap_top;
     char *func = fake_function(php, "f", "/a"), *leaf = fake_function(php, "usleep", NULL);
     PUT(uint32_t, func, php->layout.func_num_args, 1);
-    php->process.opcache = (struct opcache){7, (uintptr_t)from, (uintptr_t)php->heap_top,
-                                            (uintptr_t)globals, (uintptr_t)globals + 24};
+    fake_opcache(php, from);
     char *frame = fake_call(php, func, 2);
     php->vm_stack_top += php->layout.zval_size;
     fake_call(php, leaf, 0);

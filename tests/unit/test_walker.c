@@ -57,10 +57,8 @@ static void names_are_sent_once_until_the_seed_changes(void **state)
 static void opcache_is_trusted_only_until_it_restarts(void **state)
 {
     struct fake_php *php = *state;
-    uint64_t *globals = (uint64_t *)fake_allocate(php, 32);
     char *start = php->heap_top, *func = fake_function(php, "old", "/a");
-    php->process.opcache = (struct opcache){7, (uintptr_t)start, (uintptr_t)php->heap_top,
-                                            (uintptr_t)globals, (uintptr_t)&globals[3]};
+    uint64_t *globals = fake_opcache(php, start);
     fake_call(php, func, 2);
     fake_call(php, fake_function(php, "usleep", NULL), 0);
     fake_walk(php);
@@ -77,19 +75,11 @@ static void opcache_is_trusted_only_until_it_restarts(void **state)
     assert_string_equal(fake_walk(php), "/a (/a:1);3rd (/a:2);usleep");
 }
 
-/* Opcache's memory is all that has been allocated since `start`. */
-static void share_since(struct fake_php *php, const char *start)
-{
-    char *end = php->heap_top, *globals = fake_allocate(php, 32);
-    php->process.opcache = (struct opcache){7, (uintptr_t)start, (uintptr_t)end, (uintptr_t)globals,
-                                            (uintptr_t)globals + 24};
-}
-
 static void without_lines_all_sites_of_a_shared_function_are_one(void **state)
 {
     struct fake_php *php = *state;
     char *start = php->heap_top, *func = fake_function(php, "f", "/a");
-    share_since(php, start);
+    fake_opcache(php, start);
     php->config.flags = 0;
     fake_call(php, func, 1);
     assert_string_equal(fake_walk(php), "/a (/a);f (/a)");
@@ -106,7 +96,7 @@ static void copies_at_one_address_keep_their_own_names(void **state)
     static const char *const names[] = {"first", "second"};
     char *start = php->heap_top, *caller = php->current;
     char *funcs[] = {fake_function(php, names[0], "/a"), fake_function(php, names[1], "/a")};
-    share_since(php, start);
+    fake_opcache(php, start);
     char *copy = fake_allocate(php, 256);
     php->config.flags = 0;
     fake_walk(php);
@@ -129,7 +119,7 @@ static void a_known_leaf_still_shows_the_compiler_and_the_jit(void **state)
     const struct zend_layout *zend = &php->engine.layout;
     const struct sample_header *header = &((struct walk *)php->outside)->sample.header;
     char *start = php->heap_top, *func = fake_function(php, "f", "/a"), *opcodes;
-    share_since(php, start);
+    fake_opcache(php, start);
     memcpy(&opcodes, func + zend->func_opcodes, sizeof(opcodes));
     PUT(uint8_t, opcodes + zend->op_size, zend->op_opcode, zend->opcode_include);
     char *compiler = fake_allocate(php, 512);
